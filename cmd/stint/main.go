@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/stintq/stint/internal/stderr"
 )
 
 // version is set for a release, with -ldflags "-X main.version=...".
@@ -26,9 +28,18 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 // run returns the exit code: 0 for success, 1 for a failure, 2 for wrong usage.
 func run(args []string) int {
+	// A closing terminal sends SIGHUP twice, through its shell and through the kernel, so that signal
+	// only ever ends the context. Under nohup it stays ignored.
+	hungUp := context.Background()
+	if !signal.Ignored(syscall.SIGHUP) {
+		var stop context.CancelFunc
+		hungUp, stop = signal.NotifyContext(hungUp, syscall.SIGHUP)
+		defer stop()
+	}
+	defer stderr.Log.Flush()
 	// The first signal ends the command's context, and a second one the process.
 	// Signals are let through before the command hears of the first, or a quick second would be lost.
-	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signalled, stop := signal.NotifyContext(hungUp, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)

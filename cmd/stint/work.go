@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/config"
+	"github.com/stintq/stint/internal/stderr"
 	"github.com/stintq/stint/worker"
 )
 
@@ -42,8 +43,8 @@ func workCommand() *cobra.Command {
   schedules:
     nightly: {cron: "0 3 * * *", queue: ledger, payload: {close_day: true}}
 
-SIGTERM or Ctrl-C lets running jobs finish, and a second signal stops at once. Logs go to stderr:
-readable on a terminal, and JSON otherwise.`,
+SIGTERM, SIGHUP or Ctrl-C lets running jobs finish, and SIGTERM or Ctrl-C after that stops at once.
+Logs go to stderr: readable on a terminal, and JSON otherwise.`,
 		Example: `  stint work --config stint.yaml --check
   stint work --config stint.yaml --listen :9090
   stint work --config stint.yaml --drain`,
@@ -126,6 +127,7 @@ func (o *workOptions) run(cmd *cobra.Command) (err error) {
 			err = nil // It was told to stop while it was starting.
 		}
 	}()
+	cmd.SetErr(stderr.Log) // A last error must not wait for the log's reader either.
 	log := newLogger(o.logLevel)
 	ctx := log.WithContext(cmd.Context())
 	pool, err := connect(cmd, o.sizePool)

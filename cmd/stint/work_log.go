@@ -8,11 +8,13 @@ import (
 
 	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
+
+	"github.com/stintq/stint/internal/stderr"
 )
 
 // newLogger writes to stderr: for a person on a terminal, and otherwise as JSON.
 func newLogger(level string) zerolog.Logger {
-	var out io.Writer = os.Stderr
+	var out io.Writer = stderr.Log
 	if isatty.IsTerminal(os.Stderr.Fd()) {
 		out = readable(out)
 	}
