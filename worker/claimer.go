@@ -136,13 +136,13 @@ func (c *claimer) absorb(t tidings) (expecting bool) {
 }
 
 // dueQueues lists those to claim from now, the longest unserved first, and says when the
-// next that a limit holds back may be tried.
+// next that a limit or a fault holds back may be tried.
 func (c *claimer) dueQueues(now time.Time) (due []*queue, wake time.Time) {
 	for _, q := range c.slots.queues {
-		switch {
+		switch at := q.claimableAt(); {
 		case !q.lanes.anyDue():
-		case now.Before(q.notBefore):
-			wake = earliest(wake, q.notBefore)
+		case now.Before(at):
+			wake = earliest(wake, at)
 		default:
 			due = append(due, q)
 		}

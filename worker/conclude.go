@@ -21,6 +21,9 @@ func (r *run) conclude(t *task) {
 	interrupted, first := t.claimEnding()
 	f := t.failure
 	outside := t.queue.guarantee != transactional
+	if r.noteReadiness(t); f.workersOwn() {
+		f.cause = causeUnstarted
+	}
 
 	switch {
 	case f.cause == "" && !outside:

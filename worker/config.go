@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/stintq/stint/internal/stderr"
 )
 
 // Config sets up a [Worker]. The zero Config is a good one.
@@ -31,7 +32,8 @@ type Config struct {
 	PollOnly bool
 
 	// Logger gets a line for each failure (warn), dead letter (error) and success
-	// (debug). Nil means JSON on stderr, from the info level up.
+	// (debug). Nil means JSON on stderr, from the info level up, with lines dropped rather
+	// than waited for if their reader stalls. The worker waits for any other logger's writes.
 	Logger *zerolog.Logger
 
 	// Middleware wraps every call of a handler, the first outermost.
@@ -59,7 +61,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.Lease = cmp.Or(c.Lease, 15*time.Second)
 	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, 25*time.Second)
 	if c.Logger == nil {
-		c.Logger = new(zerolog.New(os.Stderr).Level(zerolog.InfoLevel).With().Timestamp().Logger())
+		c.Logger = new(zerolog.New(stderr.Log).Level(zerolog.InfoLevel).With().Timestamp().Logger())
 	}
 	return c, nil
 }

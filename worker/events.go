@@ -26,7 +26,8 @@ const (
 	EventRetried EventKind = "retried"
 	// EventSnoozed: the handler put the job off for Delay.
 	EventSnoozed EventKind = "snoozed"
-	// EventInterrupted: the worker stopped, and gave the job back uncharged.
+	// EventInterrupted: the worker stopped, or the handler returned [Unready], and the worker
+	// gave the job back uncharged.
 	EventInterrupted EventKind = "interrupted"
 	// EventCancelled: the job was asked to stop, and has.
 	EventCancelled EventKind = "cancelled"
@@ -69,7 +70,7 @@ func (r *run) reportSettled(e ending, answer string) {
 		r.reportEnd(e, EventDead)
 	case answer == "cancelled":
 		r.reportEnd(e, EventCancelled)
-	case e.cause == causeUnstarted:
+	case e.cause == causeUnstarted && !is[*UnreadyError](e.err):
 	case answer == "lost" || e.cause == causeCrash:
 		r.reportEnd(e, EventLeaseLost)
 	case e.snoozed:

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"sync/atomic"
 	"time"
 )
 
@@ -10,6 +11,8 @@ type queue struct {
 	// capacity is the most slots it can ever have.
 	capacity int
 	gates    []*gate
+	// fault is set while the worker cannot run the queue's jobs.
+	fault atomic.Pointer[fault]
 
 	// Used by the claimer alone.
 	lanes     lanes
@@ -49,7 +52,8 @@ func (q *queue) passGates(n int) {
 
 // prefetch is how many of its jobs may be claimed ahead of a free slot.
 func (q *queue) prefetch() int {
-	if q.guarantee == atMostOnce || q.careful || q.perJob == 0 || q.perJob*time.Duration(q.batchSize) > prefetchTime {
+	if q.guarantee == atMostOnce || q.careful || q.fault.Load() != nil ||
+		q.perJob == 0 || q.perJob*time.Duration(q.batchSize) > prefetchTime {
 		return 0
 	}
 	return min(q.capacity, maxPrefetch) * int(min(prefetchTime/q.perJob, 2*maxBatchSize))

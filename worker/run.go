@@ -31,6 +31,7 @@ type run struct {
 	startedAt time.Time
 	log       zerolog.Logger
 	beginLog  zerolog.Logger
+	faultLog  zerolog.Logger
 	own       *ownPool
 	claiming  *ownPool
 	queries   *db.Queries
@@ -66,6 +67,7 @@ func newRun(ctx context.Context, w *Worker, drain bool) *run {
 	r := &run{Worker: w, id: newToken(), drain: drain, startedAt: time.Now(), base: context.WithoutCancel(ctx), keeper: newSignal()}
 	r.log = w.config.Logger.With().Str("worker", w.name).Logger()
 	r.beginLog = r.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Second})
+	r.faultLog = r.log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 30 * time.Second})
 	if w.config.OnEvent != nil || r.log.GetLevel() <= zerolog.DebugLevel {
 		r.base = jobs.WithHook(r.base, r.reportEnqueued)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/stintq/stint/internal/stderr"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -19,6 +20,7 @@ type Worker struct {
 	handlers []Handler
 	name     string
 	running  atomic.Bool
+	current  atomic.Pointer[run]
 }
 
 // New checks its arguments and returns a Worker. It does no I/O. Its errors wrap
@@ -69,7 +71,8 @@ func (w *Worker) Run(ctx context.Context) error {
 
 // Drain is like [Worker.Run], but also stops once none of its queues has a job that is
 // due or running, here or on another worker. It does not wait for a backoff, a delay
-// or a paused queue. If ctx ends first, it returns ctx's error.
+// or a paused queue, but it does for a handler that returns [Unready]. If ctx ends first,
+// it returns ctx's error.
 func (w *Worker) Drain(ctx context.Context) error {
 	return w.work(ctx, true)
 }
@@ -79,6 +82,7 @@ func (w *Worker) work(ctx context.Context, drain bool) error {
 		return errors.New("this Worker is running already; make another with worker.New")
 	}
 	defer w.running.Store(false)
+	defer stderr.Log.Flush()
 
 	r, err := start(ctx, w, drain)
 	if err != nil {
@@ -87,6 +91,8 @@ func (w *Worker) work(ctx context.Context, drain bool) error {
 		}
 		return fmt.Errorf("start worker: %w", err)
 	}
+	w.current.Store(r)
+	defer w.current.Store(nil)
 	drained := r.claimUntil(ctx)
 	if err := r.stop(); err != nil || drained || !drain {
 		return err
