@@ -29,6 +29,7 @@ func TestSurfaceOfGo(t *testing.T) {
 		}
 	}
 	Check(t, "go.txt", l.lines)
+	Check(t, "comparable.txt", l.comparable)
 }
 
 func isPublic(path string) bool {
@@ -95,7 +96,9 @@ func goList(t *testing.T, args ...string) (packages []listedPackage) {
 
 type goListing struct {
 	lines []string
-	seen  map[*types.TypeName]bool
+	// comparable has the exported structs that == takes. A new field, even a private one, can end that.
+	comparable []string
+	seen       map[*types.TypeName]bool
 }
 
 func (l *goListing) add(format string, args ...any) {
@@ -130,6 +133,9 @@ func (l *goListing) named(t *types.Named) {
 	name, kind := object.Pkg().Name()+"."+object.Name(), "struct"
 	if s, ok := t.Underlying().(*types.Struct); ok {
 		l.fields(name, s)
+		if object.Exported() && isPublic(object.Pkg().Path()) && types.Comparable(t) {
+			l.comparable = append(l.comparable, name)
+		}
 	} else {
 		kind = l.text(t.Underlying())
 	}

@@ -1,0 +1,9067 @@
+--
+-- PostgreSQL database dump
+--
+
+
+-- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
+-- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
+
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+
+--
+-- Name: stint; Type: SCHEMA; Schema: -; Owner: -
+--
+
+CREATE SCHEMA stint;
+
+
+--
+-- Name: SCHEMA stint; Type: COMMENT; Schema: -; Owner: -
+--
+
+COMMENT ON SCHEMA stint IS 'The stint job queue. Read its relations; write through its functions. Names that start with _ are private.';
+
+
+--
+-- Name: enqueue(text, jsonb, text, timestamp with time zone, integer, integer, text, jsonb, text, text, text, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.enqueue(queue text, payload jsonb DEFAULT '{}'::jsonb, idempotency_key text DEFAULT NULL::text, run_at timestamp with time zone DEFAULT NULL::timestamp with time zone, priority integer DEFAULT NULL::integer, max_attempts integer DEFAULT NULL::integer, correlation_id text DEFAULT NULL::text, metadata jsonb DEFAULT NULL::jsonb, ordering_key text DEFAULT NULL::text, tenant text DEFAULT NULL::text, debounce_key text DEFAULT NULL::text, options jsonb DEFAULT NULL::jsonb) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    IF options <> '{}' THEN
+        RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
+            HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
+    END IF;
+    RETURN coalesce(
+        CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key) = 0
+             THEN stint._enqueue_plain(queue, payload, idempotency_key) END,
+        (stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
+                        correlation_id, metadata, ordering_key, tenant, debounce_key)).id);
+END
+$$;
+
+
+--
+-- Name: FUNCTION enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) IS 'Enqueues a job in the caller''s transaction and returns its id, or that of the job that has its key. Access: producer.';
+
+
+--
+-- Name: remind(bigint); Type: FUNCTION; Schema: public; Owner: -
+--
+
+CREATE FUNCTION public.remind(id bigint) RETURNS bigint
+    LANGUAGE sql
+    RETURN stint.enqueue('reminders'::text, jsonb_build_object('order_id', id));
+
+
+--
+-- Name: _acknowledge(bigint, bigint, text, bigint, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    line text;
+BEGIN
+    -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
+    WITH gone AS (
+        DELETE FROM stint.jobs AS j WHERE j.id = job_id AND j._lease_token = token
+        RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token, j.attempts + 1,
+                  j.crashes, j.priority, j.possible_duplicate, 'succeeded'::text, j.queue, j.payload, job_result, by_worker, j.producer,
+                  j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint
+    )
+    INSERT INTO stint.finished_jobs AS f (
+        id, run_at, created_at, finished_at, started_at, _lease_token, attempts,
+        crashes, priority, possible_duplicate, state, queue, payload, result, worker, producer,
+        max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint)
+    TABLE gone
+    RETURNING f.ordering_key INTO line;
+
+    IF FOUND AND line IS NULL THEN
+        RETURN;
+    ELSIF NOT FOUND THEN
+        -- Raising, not returning false, is what rolls a stalled attempt's effect back.
+        RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
+            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+    END IF;
+    INSERT INTO stint._turns (queue, ordering_key) SELECT f.queue, line FROM stint.finished_jobs AS f WHERE f.id = job_id;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) IS 'Finishes a job in the transaction of its effect, or raises if its lease was lost. Access: worker.';
+
+
+--
+-- Name: _acknowledge_many(bigint[], bigint[], text, bigint[], jsonb, boolean); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._acknowledge_many(ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean) RETURNS bigint[]
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    began timestamptz := transaction_timestamp();
+    low integer := (cardinality(ids) + 1) / 2;
+    high integer := low;
+    step integer := low / 2;
+    shift bigint := ids[low] - low;
+    finished integer;
+    lost bigint[];
+BEGIN
+    -- The worker sets aside a job whose row stays locked, so that it holds up no other.
+    IF NOT all_or_none THEN
+        PERFORM set_config('lock_timeout', '100ms', true);
+    END IF;
+
+    -- Jobs that were enqueued together end together, so the ids around the middle are often
+    -- consecutive. Those take one walk along the index, where each of the rest takes a descent.
+    WHILE step > 0 LOOP
+        low := CASE WHEN ids[low - step] = ids[low] - step THEN low - step ELSE low END;
+        high := CASE WHEN ids[high + step] = ids[high] + step THEN high + step ELSE high END;
+        step := step / 2;
+    END LOOP;
+
+    WITH consecutive AS (
+        DELETE FROM stint.jobs AS j WHERE j.id BETWEEN ids[low] AND ids[high] AND j._lease_token = tokens[j.id - shift]
+        RETURNING j.*, ages_us[j.id - shift] AS age_us
+    ), scattered AS (
+        DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids[:low - 1] || ids[high + 1:]) AND j._lease_token = tokens[width_bucket(j.id, ids)]
+        RETURNING j.*, ages_us[width_bucket(j.id, ids)] AS age_us
+    ), gone AS NOT MATERIALIZED (
+        TABLE consecutive UNION ALL TABLE scattered
+    ), turns AS (
+        INSERT INTO stint._turns (queue, ordering_key) SELECT j.queue, j.ordering_key FROM gone AS j WHERE j.ordering_key IS NOT NULL
+    )
+    INSERT INTO stint.finished_jobs (
+        id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
+        state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
+        ordering_key, tenant, debounce_key, errors, checkpoint)
+    SELECT j.id, j.run_at, j.created_at, now, began - j.age_us * interval '1 microsecond',
+           j._lease_token, j.attempts + 1, j.crashes, j.priority, j.possible_duplicate, 'succeeded', j.queue, j.payload,
+           CASE WHEN results IS NOT NULL THEN results -> j.id::text END, by_worker, j.producer, j.max_attempts,
+           j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint
+    FROM gone AS j;
+
+    GET DIAGNOSTICS finished = ROW_COUNT;
+    IF finished = cardinality(ids) THEN
+        RETURN '{}';
+    END IF;
+    lost := ARRAY(SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+                  WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
+    IF all_or_none THEN
+        RAISE EXCEPTION 'job % is no longer leased to this attempt', lost[1] USING ERRCODE = 'ST410',
+            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+    END IF;
+    RETURN lost;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _acknowledge_many(ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._acknowledge_many(ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean) IS 'Finishes jobs that succeeded, and returns the ids of those whose lease was lost. Access: worker.';
+
+
+--
+-- Name: _add_histograms(jsonb, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._add_histograms(a jsonb, b jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+BEGIN
+    IF a IS NULL OR b IS NULL THEN
+        RETURN coalesce(a, b);
+    END IF;
+    RETURN a || (SELECT jsonb_object_agg(e.key, e.value::numeric + coalesce((a -> e.key)::numeric, 0)) FROM jsonb_each(b) AS e);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _add_histograms(a jsonb, b jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._add_histograms(a jsonb, b jsonb) IS 'Merges two histograms of stint._statistics, either of which may be null.';
+
+
+--
+-- Name: _all_due(text, smallint, timestamp with time zone, timestamp with time zone, integer, integer, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb) RETURNS tid[]
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    tids tid[];
+    tenants text[];
+BEGIN
+    SELECT coalesce(array_agg(d.ctid), '{}'), array_agg(d.tenant) INTO tids, tenants
+    FROM (SELECT j.ctid, j.tenant FROM stint.jobs AS j
+          WHERE j.queue = queue AND j._lane = lane AND j.run_at BETWEEN from_run_at AND now
+            AND NOT j._parked AND j._lease_token IS NULL
+          ORDER BY j.run_at, j.id LIMIT most + 1) AS d;
+    IF cardinality(tids) > most THEN
+        RETURN NULL;
+    ELSIF per_tenant IS NOT NULL THEN
+        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t HAVING count(*) + coalesce((running -> t)::integer, 0) > per_tenant) THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+    RETURN tids;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb) IS 'The due jobs of a lane with tenants, unlocked. Null if there are more than most, or more than a tenant may start.';
+
+
+SET default_tablespace = '';
+
+SET default_table_access_method = heap;
+
+--
+-- Name: queues; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint.queues (
+    name text NOT NULL COLLATE pg_catalog."C",
+    guarantee text,
+    owner text,
+    keep_finished interval DEFAULT '24:00:00'::interval NOT NULL,
+    keep_keys interval DEFAULT '30 days'::interval NOT NULL,
+    paused boolean DEFAULT false NOT NULL,
+    max_running integer,
+    max_running_per_tenant integer,
+    rate double precision,
+    burst integer,
+    limit_group text COLLATE pg_catalog."C",
+    max_depth integer,
+    max_debounce interval,
+    hold_on_dead boolean DEFAULT false NOT NULL,
+    on_dead text COLLATE pg_catalog."C",
+    _keys_freed_to timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL
+);
+
+
+--
+-- Name: TABLE queues; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint.queues IS 'Each queue''s settings. A queue needs no row until a worker or stint.configure_queue makes one. Access: reader, worker.';
+
+
+--
+-- Name: COLUMN queues.name; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.name IS 'The queue''s name.';
+
+
+--
+-- Name: COLUMN queues.guarantee; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.guarantee IS 'That of the handler that last started: transactional, at-least-once or at-most-once.';
+
+
+--
+-- Name: COLUMN queues.owner; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.owner IS 'Who answers for its dead letters.';
+
+
+--
+-- Name: COLUMN queues.keep_finished; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.keep_finished IS 'How long a finished job is kept.';
+
+
+--
+-- Name: COLUMN queues.keep_keys; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.keep_keys IS 'How long an idempotency key and its result are kept after the job ends.';
+
+
+--
+-- Name: COLUMN queues.paused; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.paused IS 'No job starts while this is true.';
+
+
+--
+-- Name: COLUMN queues.max_running; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.max_running IS 'The most jobs that hold a lease at once, across all workers.';
+
+
+--
+-- Name: COLUMN queues.max_running_per_tenant; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.max_running_per_tenant IS 'The same for each tenant. Jobs with no tenant count as one.';
+
+
+--
+-- Name: COLUMN queues.rate; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.rate IS 'The most jobs that start in a second, across all workers.';
+
+
+--
+-- Name: COLUMN queues.burst; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.burst IS 'How many may start at once under rate; null means a tenth of a second''s worth.';
+
+
+--
+-- Name: COLUMN queues.limit_group; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.limit_group IS 'Queues of one group share their running and rate limits, each the strictest set on any of them.';
+
+
+--
+-- Name: COLUMN queues.max_depth; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.max_depth IS 'The number of live jobs at which enqueue is refused.';
+
+
+--
+-- Name: COLUMN queues.max_debounce; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.max_debounce IS 'The longest that debouncing puts a job off, from when it was first enqueued.';
+
+
+--
+-- Name: COLUMN queues.hold_on_dead; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.hold_on_dead IS 'A dead letter keeps its ordering key''s turn.';
+
+
+--
+-- Name: COLUMN queues.on_dead; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues.on_dead IS 'The queue that gets a follow-up job for each dead letter.';
+
+
+--
+-- Name: COLUMN queues._keys_freed_to; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queues._keys_freed_to IS 'Keys of jobs that finished up to here are freed, though their history is still kept.';
+
+
+--
+-- Name: _allowance(stint.queues, integer, boolean); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    members text[] := ARRAY[settings.name];
+    now timestamptz;
+    state stint._limits;
+    places integer;
+BEGIN
+    jobs := want;
+    IF settings.paused THEN
+        jobs := 0;
+        wait := 60;
+        RETURN;
+    ELSIF settings.limit_group IS NOT NULL THEN
+        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst)
+        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst
+        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+    END IF;
+    IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
+        RETURN;
+    END IF;
+
+    limits := stint._limits_name(settings.name, settings.limit_group);
+    IF NOT has_slots THEN
+        jobs := 0;
+        RETURN;
+    END IF;
+    SELECT * INTO state FROM stint._limits AS l WHERE l.name = limits FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        jobs := 0;
+        wait := 0.005;
+        RETURN;
+    END IF;
+    now := clock_timestamp();
+
+    IF coalesce(settings.max_running, settings.max_running_per_tenant) IS NULL THEN
+        state.job_ids := NULL;
+    ELSE
+        -- A new limit counts the leases taken before it, and again a moment later for
+        -- claims that were under way. From then on each claim adds its own.
+        IF state.job_ids IS NULL OR state.recount_at <= now THEN
+            state.recount_at := CASE WHEN state.job_ids IS NULL THEN now + interval '1 second' END;
+            state.job_ids := ARRAY(SELECT j.id FROM stint.jobs AS j
+                                   WHERE j.queue = ANY (members) AND NOT j._parked AND j._lease_token IS NOT NULL);
+        END IF;
+        -- Nothing gives a slot back: a job that no longer has a lease just stops counting.
+        WITH leased AS MATERIALIZED (
+            SELECT j.id, coalesce(j.tenant, '') AS tenant FROM stint.jobs AS j
+            WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL
+        )
+        SELECT ARRAY(SELECT l.id FROM leased AS l),
+               (SELECT jsonb_object_agg(t.tenant, t.n) FROM (SELECT l.tenant, count(*) AS n FROM leased AS l GROUP BY 1) AS t)
+        INTO state.job_ids, running;
+        per_tenant := settings.max_running_per_tenant;
+        jobs := greatest(least(jobs, settings.max_running - cardinality(state.job_ids)), 0);
+        wait := 0.1;
+    END IF;
+
+    IF settings.rate IS NULL THEN
+        state.tokens := NULL;
+    ELSE
+        settings.burst := coalesce(settings.burst, ceil(settings.rate / 10));
+        state.tokens := least(settings.burst, state.tokens + settings.rate * greatest(date_part('epoch', now - state.refilled_at), 0));
+        IF state.tokens < 1 THEN
+            -- At a high rate, a claim for each token would keep the database busy.
+            wait := (greatest(least(settings.rate / 100, settings.burst / 4), 1) - state.tokens) / settings.rate;
+        END IF;
+        jobs := least(jobs, floor(state.tokens));
+    END IF;
+
+    places := least(settings.max_running - cardinality(state.job_ids), floor(state.tokens));
+    IF cardinality(members) > 1 AND places IS NOT NULL THEN
+        -- A queue that waits for a token knows when it comes. One that waits for a slot must be told.
+        jobs := least(jobs, stint._wait_in_group(state, settings.name, places, now, settings.max_running IS NOT NULL));
+        wait := coalesce(wait, least(1 / settings.rate, 0.1));
+    END IF;
+
+    IF jobs > 0 THEN
+        UPDATE stint._limits AS l
+        SET job_ids = state.job_ids, recount_at = state.recount_at, tokens = state.tokens, refilled_at = now
+        WHERE l.name = limits;
+    ELSE
+        UPDATE stint._limits AS l SET job_ids = state.job_ids, recount_at = state.recount_at
+        WHERE l.name = limits AND l.recount_at IS DISTINCT FROM state.recount_at;
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) IS 'How many jobs of a queue may start now, and if none, how many seconds to wait. It locks the limits it names until the claim commits.';
+
+
+--
+-- Name: _apply_cancellations(); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._apply_cancellations() RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    request record;
+    j stint.jobs;
+BEGIN
+    FOR request IN
+        SELECT c.job_id FROM stint._cancellations AS c
+        WHERE (SELECT l._lease_token FROM stint.jobs AS l WHERE l.id = c.job_id) IS NULL ORDER BY c.job_id
+    LOOP
+        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        -- A debounce may have withdrawn the request since the loop began.
+        IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) THEN
+            DELETE FROM stint.jobs AS l WHERE l.id = j.id;
+            PERFORM stint._finish(j, 'cancelled', NULL);
+        END IF;
+        CONTINUE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = request.job_id);
+        DELETE FROM stint._cancellations AS c WHERE c.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = request.job_id FOR UPDATE SKIP LOCKED));
+    END LOOP;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _apply_cancellations(); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._apply_cancellations() IS 'Cancels the jobs that were asked to stop and have since gone back to waiting, and forgets requests that came too late.';
+
+
+--
+-- Name: _apply_grants(); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._apply_grants() RETURNS void
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $_$
+DECLARE
+    r record;
+BEGIN
+    REVOKE ALL ON ALL FUNCTIONS IN SCHEMA stint FROM PUBLIC;
+    DELETE FROM stint._access AS a WHERE NOT EXISTS (SELECT FROM pg_roles AS o WHERE o.oid = a.role);
+
+    FOR r IN SELECT DISTINCT a.role FROM stint._access AS a LOOP
+        EXECUTE format('GRANT USAGE ON SCHEMA stint TO %s', r.role);
+        EXECUTE format('GRANT SELECT ON stint._migrations TO %s', r.role);
+    END LOOP;
+    FOR r IN
+        SELECT DISTINCT o.privilege, a.role
+        FROM (SELECT format('EXECUTE ON FUNCTION %s', p.oid::regprocedure), obj_description(p.oid, 'pg_proc')
+              FROM pg_proc AS p WHERE p.pronamespace = 'stint'::regnamespace
+              UNION ALL
+              SELECT format('SELECT ON %s', c.oid::regclass), obj_description(c.oid, 'pg_class')
+              FROM pg_class AS c WHERE c.relnamespace = 'stint'::regnamespace) AS o (privilege, description)
+        JOIN stint._access AS a
+          ON string_to_array(substring(o.description FROM 'Access: ([a-z, ]+)\.$'), ', ') && CASE a.access
+                WHEN 'worker' THEN '{worker,producer}'
+                WHEN 'operator' THEN '{operator,producer,reader}'
+                ELSE ARRAY[a.access] END
+    LOOP
+        EXECUTE format('GRANT %s TO %s', r.privilege, r.role);
+    END LOOP;
+END
+$_$;
+
+
+--
+-- Name: FUNCTION _apply_grants(); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._apply_grants() IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
+
+
+--
+-- Name: _browse_jobs(text, text, timestamp with time zone, bigint, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer) RETURNS TABLE(id bigint, at timestamp with time zone)
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := statement_timestamp();
+    names text[] := CASE WHEN of_queue = '' THEN stint._queue_names() ELSE ARRAY[of_queue] END;
+    rising boolean := of_state IN ('scheduled', 'ready', 'running');
+    from_at timestamptz := coalesce(after_at, CASE WHEN rising THEN '-infinity' ELSE 'infinity' END::timestamptz);
+BEGIN
+    IF of_state = 'running' THEN
+        PERFORM set_config('enable_seqscan', 'on', true);
+        RETURN QUERY
+        SELECT j.id, j.run_at FROM stint.jobs AS j
+        WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue) AND (j.run_at, j.id) > (from_at, after_id)
+        ORDER BY 2, 1 LIMIT most;
+    ELSIF rising THEN
+        RETURN QUERY
+        SELECT j.id, j.run_at FROM unnest(names) AS n (queue), unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
+            SELECT j.id, j.run_at FROM stint.jobs AS j
+            WHERE j.queue = n.queue AND j._lane = l.lane AND NOT j._parked AND j.leased_until IS NULL
+              AND j.run_at >= from_at AND (j.run_at, j.id) > (from_at, after_id)
+              AND CASE WHEN of_state = 'ready' THEN j.run_at <= now ELSE j.run_at > now END
+            ORDER BY j.run_at, j.id LIMIT most) AS j
+        UNION ALL
+        SELECT j.id, j.run_at FROM stint.jobs AS j
+        WHERE of_state = 'ready' AND j._parked AND j.ordering_key IS NOT NULL AND (of_queue = '' OR j.queue = of_queue)
+          AND (j.run_at, j.id) > (from_at, after_id)
+        ORDER BY 2, 1 LIMIT most;
+    ELSIF of_state IN ('cancelled', 'discarded') THEN
+        -- These are few among the finished, and the audit log names each.
+        RETURN QUERY
+        SELECT a.job_id, NULL::timestamptz
+        FROM (SELECT DISTINCT a.job_id FROM stint.audit_log AS a
+              WHERE a.action IN ('cancel', 'discard') AND a.job_id >= (SELECT min(f.id) FROM stint.finished_jobs AS f)
+                AND (after_id IS NULL OR a.job_id < after_id)
+              ORDER BY 1 DESC) AS a
+        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue) FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
+        ORDER BY 1 DESC LIMIT most;
+    ELSE
+        RETURN QUERY
+        SELECT j.id, j.at FROM unnest(names) AS n (queue), LATERAL (
+            (SELECT f.id, f.finished_at AS at FROM stint.finished_jobs AS f
+             WHERE of_state <> 'dead' AND of_state IN ('', f.state) AND f.queue = n.queue
+               AND f.finished_at <= from_at AND (f.finished_at, f.id) < (from_at, after_id)
+             ORDER BY 2 DESC, 1 DESC LIMIT most)
+            UNION ALL
+            (SELECT d.id, d.died_at FROM stint.dead_letters AS d
+             WHERE of_state IN ('', 'dead') AND d.queue = n.queue AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
+             ORDER BY 2 DESC, 1 DESC LIMIT most)
+            UNION ALL
+            SELECT j.id, j.run_at FROM unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
+                SELECT j.id, j.run_at FROM stint.jobs AS j
+                WHERE j.queue = n.queue AND j._lane = l.lane AND NOT j._parked
+                  AND j.run_at <= least(from_at, now) AND (j.run_at, j.id) < (from_at, after_id)
+                ORDER BY 2 DESC, 1 DESC LIMIT most) AS j
+            WHERE of_state = '') AS j
+        UNION ALL
+        SELECT j.id, j.run_at FROM stint.jobs AS j
+        WHERE of_state = '' AND j._parked AND j.ordering_key IS NOT NULL AND (of_queue = '' OR j.queue = of_queue)
+          AND (j.run_at, j.id) < (from_at, after_id)
+        ORDER BY 2 DESC, 1 DESC LIMIT most;
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer) IS 'A page of the jobs of a queue and state, where '''' means any, each with the time that it is sorted by.';
+
+
+--
+-- Name: jobs; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint.jobs (
+    id bigint NOT NULL,
+    run_at timestamp with time zone NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    attempts integer DEFAULT 0 NOT NULL,
+    _bytes integer NOT NULL,
+    crashes smallint DEFAULT 0 NOT NULL,
+    priority smallint NOT NULL,
+    _lane smallint NOT NULL,
+    possible_duplicate boolean DEFAULT false NOT NULL,
+    _parked boolean DEFAULT false NOT NULL,
+    leased_until timestamp with time zone,
+    _lease_token bigint,
+    worker_id bigint,
+    _guarantee "char",
+    _head boolean DEFAULT false NOT NULL,
+    _wakes boolean DEFAULT false NOT NULL,
+    _follow_up boolean DEFAULT false NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    payload jsonb NOT NULL,
+    producer text,
+    max_attempts integer,
+    idempotency_key text COLLATE pg_catalog."C",
+    correlation_id text COLLATE pg_catalog."C",
+    metadata jsonb,
+    ordering_key text COLLATE pg_catalog."C",
+    tenant text COLLATE pg_catalog."C",
+    debounce_key text COLLATE pg_catalog."C",
+    _open_debounce text COLLATE pg_catalog."C",
+    errors jsonb,
+    checkpoint jsonb
+)
+WITH (fillfactor='42', autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='1', autovacuum_vacuum_cost_limit='2000', vacuum_truncate='false');
+
+
+--
+-- Name: TABLE jobs; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint.jobs IS 'Live jobs: scheduled, ready or running. Access: reader.';
+
+
+--
+-- Name: COLUMN jobs.id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.id IS 'The job''s id, which it keeps in every state and through replays.';
+
+
+--
+-- Name: COLUMN jobs.run_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.run_at IS 'When the latest or next attempt is due.';
+
+
+--
+-- Name: COLUMN jobs.created_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.created_at IS 'When the job was enqueued.';
+
+
+--
+-- Name: COLUMN jobs.attempts; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.attempts IS 'Attempts used since the job was enqueued or replayed. One that is running does not count yet.';
+
+
+--
+-- Name: COLUMN jobs._bytes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._bytes IS 'The payload''s size as text.';
+
+
+--
+-- Name: COLUMN jobs.crashes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.crashes IS 'Leases and connections lost since the job was enqueued or replayed. They use no attempt.';
+
+
+--
+-- Name: COLUMN jobs.priority; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.priority IS 'From -100 to 100; lower runs first within the queue.';
+
+
+--
+-- Name: COLUMN jobs._lane; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._lane IS 'Twice the priority, plus one if the job has a tenant.';
+
+
+--
+-- Name: COLUMN jobs.possible_duplicate; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.possible_duplicate IS 'An attempt that was not acknowledged may have had its outside effect.';
+
+
+--
+-- Name: COLUMN jobs._parked; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._parked IS 'Waiting behind another job of its ordering key, out of the claim''s way.';
+
+
+--
+-- Name: COLUMN jobs.leased_until; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.leased_until IS 'When the lease runs out unless it is renewed; null if no worker holds the job.';
+
+
+--
+-- Name: COLUMN jobs._lease_token; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._lease_token IS 'The fence: a random number that every write of an attempt must match.';
+
+
+--
+-- Name: COLUMN jobs.worker_id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.worker_id IS 'The row of stint.workers that holds the lease.';
+
+
+--
+-- Name: COLUMN jobs._guarantee; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._guarantee IS 'That of the handler that last claimed it: t(ransactional), at l(east) once or at m(ost) once.';
+
+
+--
+-- Name: COLUMN jobs._head; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._head IS 'Has its ordering key''s turn, and keeps it through retries.';
+
+
+--
+-- Name: COLUMN jobs._wakes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._wakes IS 'Its commit wakes workers. Set on one job of each call.';
+
+
+--
+-- Name: COLUMN jobs._follow_up; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._follow_up IS 'Made by on_dead, so its own death makes no further job.';
+
+
+--
+-- Name: COLUMN jobs.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.queue IS 'The queue''s name.';
+
+
+--
+-- Name: COLUMN jobs.payload; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.payload IS 'What the handler is given.';
+
+
+--
+-- Name: COLUMN jobs.producer; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.producer IS 'The application_name of the connection that enqueued the job.';
+
+
+--
+-- Name: COLUMN jobs.max_attempts; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.max_attempts IS 'The job''s own limit on attempts; null leaves it to the handler.';
+
+
+--
+-- Name: COLUMN jobs.idempotency_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.idempotency_key IS 'One key gives one job in its queue.';
+
+
+--
+-- Name: COLUMN jobs.correlation_id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.correlation_id IS 'Ties related jobs together. Null stands for the job''s own id, which stint.all_jobs fills in.';
+
+
+--
+-- Name: COLUMN jobs.metadata; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.metadata IS 'A JSON object that travels beside the payload.';
+
+
+--
+-- Name: COLUMN jobs.ordering_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.ordering_key IS 'Jobs of one queue and key run one at a time, by id.';
+
+
+--
+-- Name: COLUMN jobs.tenant; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.tenant IS 'Tenants take turns within a priority.';
+
+
+--
+-- Name: COLUMN jobs.debounce_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.debounce_key IS 'A later enqueue with this key replaces the job until it is first claimed.';
+
+
+--
+-- Name: COLUMN jobs._open_debounce; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs._open_debounce IS 'The debounce key, until the job is first claimed.';
+
+
+--
+-- Name: COLUMN jobs.errors; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
+
+
+--
+-- Name: COLUMN jobs.checkpoint; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.jobs.checkpoint IS 'The progress that a handler last stored.';
+
+
+--
+-- Name: _bury(stint.jobs, text, text, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    error text := coalesce(j.errors -> -1 ->> 'error', '');
+    correlation text := coalesce(j.correlation_id, j.id::text);
+    settings stint.queues;
+    holds boolean;
+BEGIN
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = j.queue;
+    holds := j.ordering_key IS NOT NULL AND coalesce(settings.hold_on_dead, false);
+
+    INSERT INTO stint.dead_letters (
+            id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
+            created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
+            tenant, debounce_key, checkpoint, holds_line, _lease_token, _guarantee, _follow_up, _cause)
+    VALUES (j.id, j.queue, j.payload, why, error, coalesce(j.errors, '[]'), j.attempts, j.crashes, j.possible_duplicate,
+            job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
+            j.idempotency_key, correlation, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.checkpoint, holds,
+            j._lease_token, j._guarantee, j._follow_up, stint._cause(error));
+
+    IF j.ordering_key IS NOT NULL AND NOT holds THEN
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
+    END IF;
+    IF settings.on_dead IS NOT NULL AND NOT j._follow_up THEN
+        PERFORM stint._insert_job(
+            settings.on_dead, jsonb_build_object('job_id', j.id, 'queue', j.queue, 'reason', why, 'last_error', error),
+            correlation, follow_up => true);
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _bury(j stint.jobs, why text, by_worker text, job_result jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) IS 'Makes a dead letter of a job that the caller has deleted.';
+
+
+--
+-- Name: _busy(text[]); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._busy(queues text[]) RETURNS boolean
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM stint.queues AS q
+        WHERE q.name = ANY (queues) AND NOT q.paused
+          AND ((SELECT true FROM stint._turns AS t WHERE t.queue = q.name LIMIT 1)
+            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = q.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _busy(queues text[]); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._busy(queues text[]) IS 'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
+
+
+--
+-- Name: _cause(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._cause(error text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+    AS $$
+DECLARE
+    line text COLLATE "C" := split_part(left(error, 1000), E'\n', 1);
+    code text := coalesce(substring(line FROM '(?i)(?:status|code|http):? \d{3}\M|exit status \d+|sqlstate \w{5}'), '');
+    ids constant text := '[\w.+-]+@[\w-]+(?:\.[\w-]+)+'
+                     || '|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}'
+                     || '|\m[a-z]{2,5}_[a-z0-9]{14,}'
+                     || '|\w*\d\w*(?:[.:-]\w*\d\w*)*';
+BEGIN
+    line := left(replace(regexp_replace(replace(line, code, E'\n'), ids, '#', 'gi'), E'\n', code), 200);
+    -- An empty cause could not be selected: in a filter it means any.
+    RETURN coalesce(nullif(line, ''), '(no message)');
+END
+$$;
+
+
+--
+-- Name: FUNCTION _cause(error text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._cause(error text) IS 'The first line of an error without its ids, so that errors with one cause are equal.';
+
+
+--
+-- Name: _check_casts(jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._check_casts(jobs jsonb) RETURNS void
+    LANGUAGE plpgsql STABLE
+    AS $$
+DECLARE
+    n bigint;
+    field text;
+    given text;
+BEGIN
+    FOR n, field, given IN
+        SELECT e.n, f.name, e.item ->> f.name
+        FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n), unnest('{run_at,delay,priority,max_attempts}'::text[]) AS f (name)
+        WHERE e.item ->> f.name IS NOT NULL ORDER BY e.n
+    LOOP
+        CASE field
+            WHEN 'run_at' THEN PERFORM given::timestamptz;
+            WHEN 'delay' THEN PERFORM now() + given::interval;
+            ELSE PERFORM given::integer;
+        END CASE;
+    END LOOP;
+EXCEPTION WHEN data_exception THEN
+    RAISE EXCEPTION 'job %: % cannot be "%"', n, field, left(given, 64) USING ERRCODE = 'ST400', HINT = CASE field
+        WHEN 'run_at' THEN 'Give a time such as "2030-01-31T09:00:00Z".'
+        WHEN 'delay' THEN 'Give an interval such as "5 minutes".'
+        WHEN 'priority' THEN 'Give a whole number from -100 to 100.'
+        ELSE 'Give a whole number, such as 5.' END;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _check_casts(jobs jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._check_casts(jobs jsonb) IS 'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';
+
+
+--
+-- Name: _check_depth(text, bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._check_depth(queue text, newest_id bigint) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    max_depth integer;
+    depth bigint;
+BEGIN
+    SELECT q.max_depth INTO max_depth FROM stint.queues AS q
+    WHERE q.name = queue AND q.max_depth IS NOT NULL AND (
+        SELECT d.depth < q.max_depth AND d.depth + abs(newest_id - d.as_of_id) - q.max_depth <= q.max_depth / 10
+        FROM stint._depths AS d WHERE d.queue = queue ORDER BY d.as_of_id DESC LIMIT 1) IS NOT TRUE;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    depth := stint._depth(queue, max_depth + 1::bigint);
+    IF depth > max_depth THEN
+        RAISE EXCEPTION 'queue "%" is full: its max_depth is %', queue, max_depth USING ERRCODE = 'ST429',
+            HINT = 'Try again once workers have caught up, or raise max_depth with stint.configure_queue.';
+    END IF;
+    INSERT INTO stint._depths (queue, as_of_id, depth) VALUES (queue, newest_id, depth);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _check_depth(queue text, newest_id bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._check_depth(queue text, newest_id bigint) IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
+
+
+--
+-- Name: _check_items(jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._check_items(jobs jsonb) RETURNS void
+    LANGUAGE plpgsql STABLE
+    AS $$
+DECLARE
+    fields constant text[] := '{queue,payload,idempotency_key,run_at,delay,priority,max_attempts,correlation_id,metadata,ordering_key,tenant,debounce_key}';
+    example constant text := 'Pass something like ''[{"queue": "charges", "payload": {"order_id": 42}}]''.';
+    bad record;
+BEGIN
+    IF jsonb_typeof(jobs) IS DISTINCT FROM 'array' THEN
+        RAISE EXCEPTION 'jobs must be a JSON array' USING ERRCODE = 'ST400', HINT = example;
+    ELSIF jsonb_array_length(jobs) > 100000 THEN
+        RAISE EXCEPTION '% jobs are more than the 100,000 that one call takes', jsonb_array_length(jobs)
+            USING ERRCODE = 'ST413', HINT = 'Make several calls in one transaction.';
+    END IF;
+
+    -- The block writes nothing, so it uses no subtransaction id.
+    BEGIN
+        SELECT f.n, f.fault, f.item INTO bad FROM (
+            SELECT i.n, i.item, CASE
+                WHEN jsonb_typeof(i.item) <> 'object' THEN 'shape'
+                WHEN i.item - fields <> '{}' THEN 'field'
+                WHEN i.item ->> 'run_at' IS NOT NULL AND i.item ->> 'delay' IS NOT NULL THEN 'delay'
+                ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority, i.max_attempts,
+                                  i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key) END AS fault
+            FROM stint._items(jobs, now()) AS i) AS f
+        WHERE f.fault IS NOT NULL LIMIT 1;
+    EXCEPTION WHEN data_exception THEN
+        PERFORM stint._check_casts(jobs);
+        RAISE;
+    END;
+
+    IF bad.fault = 'shape' THEN
+        RAISE EXCEPTION 'job %: not a JSON object', bad.n USING ERRCODE = 'ST400', HINT = example;
+    ELSIF bad.fault = 'field' THEN
+        RAISE EXCEPTION 'job %: unknown field "%"', bad.n, (SELECT left(min(k), 64) FROM jsonb_object_keys(bad.item - fields) AS k)
+            USING ERRCODE = 'ST400', HINT = format('The fields are %s.', array_to_string(fields, ', '));
+    ELSIF bad.fault = 'delay' THEN
+        RAISE EXCEPTION 'job %: run_at and delay are both given', bad.n USING ERRCODE = 'ST400', HINT = 'Give one of them.';
+    ELSIF FOUND THEN
+        PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _check_items(jobs jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._check_items(jobs jsonb) IS 'Raises, naming the job, if the argument of stint.enqueue_many breaks a rule.';
+
+
+--
+-- Name: _check_setting(text, text, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    kinds constant jsonb := '{
+        "owner": "name", "limit_group": "name", "on_dead": "queue", "paused": "boolean", "hold_on_dead": "boolean",
+        "keep_finished": "duration", "keep_keys": "duration", "max_debounce": "duration", "rate": "rate",
+        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}';
+    kind text := kinds ->> name;
+    type text := jsonb_typeof(value);
+    given text := value #>> '{}';
+    valid boolean;
+BEGIN
+    IF kind IS NULL THEN
+        RAISE EXCEPTION 'unknown setting "%"', left(name, 64) USING ERRCODE = 'ST400',
+            HINT = format('The settings are %s.', (SELECT string_agg(k, ', ' ORDER BY k) FROM jsonb_object_keys(kinds) AS k));
+    END IF;
+    BEGIN
+        valid := CASE
+            WHEN type = 'null' THEN true
+            WHEN kind = 'name' THEN type = 'string' AND octet_length(given) BETWEEN 1 AND 128
+            WHEN kind = 'queue' THEN type = 'string' AND octet_length(given) BETWEEN 1 AND 128 AND given <> queue
+            WHEN kind = 'boolean' THEN type = 'boolean'
+            WHEN kind = 'duration' THEN type = 'string' AND given::interval BETWEEN '0' AND '1000 years'
+            WHEN kind = 'rate' THEN type = 'number' AND given::double precision BETWEEN 1e-9 AND 1e9
+            WHEN kind = 'count' THEN type = 'number' AND given::integer >= 1
+        END;
+    EXCEPTION WHEN data_exception THEN
+        valid := false;
+    END;
+    IF NOT valid THEN
+        RAISE EXCEPTION '% cannot be %', name, left(value::text, 64) USING ERRCODE = 'ST400', HINT = format('Give %s, or null to reset it.',
+            CASE kind
+                WHEN 'name' THEN 'a string of 1 to 128 bytes'
+                WHEN 'queue' THEN 'the name of another queue'
+                WHEN 'boolean' THEN 'true or false'
+                WHEN 'duration' THEN 'a duration that is not negative, such as "36 hours"'
+                WHEN 'rate' THEN 'a number of jobs a second above zero (to stop a queue, pause it)'
+                WHEN 'count' THEN 'a whole number from 1 up'
+            END);
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _check_setting(queue text, name text, value jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._check_setting(queue text, name text, value jsonb) IS 'Raises unless a queue''s setting exists and can take this value.';
+
+
+--
+-- Name: _check_topic(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._check_topic(topic text) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF topic IS NULL OR octet_length(topic) NOT BETWEEN 1 AND 128 THEN
+        RAISE EXCEPTION 'a topic name must be 1 to 128 bytes' USING ERRCODE = 'ST400', HINT = 'Name the event, such as ''order.paid''.';
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _check_topic(topic text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._check_topic(topic text) IS 'Raises unless a topic can have this name.';
+
+
+--
+-- Name: _check_undeclared(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._check_undeclared(schedule text) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    declarer text := (SELECT min(d.source) FROM stint._declarations AS d
+                      WHERE schedule = ANY (d.names) AND d.stopped_at IS NULL AND d.expires_at > clock_timestamp());
+BEGIN
+    IF declarer IS NOT NULL THEN
+        RAISE EXCEPTION 'schedule "%" is declared by "%", which is running and would undo this', schedule, declarer
+            USING ERRCODE = 'ST400', HINT = 'Change it there, or pause it.';
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _check_undeclared(schedule text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._check_undeclared(schedule text) IS 'Raises if a running process declares the schedule.';
+
+
+--
+-- Name: _checkpoint(bigint, bigint, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    UPDATE stint.jobs AS j SET checkpoint = progress WHERE j.id = job_id AND j._lease_token = token;
+    RETURN FOUND;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _checkpoint(job_id bigint, token bigint, progress jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) IS 'Stores a running job''s progress. False if its lease was lost. Access: worker.';
+
+
+--
+-- Name: _claim(bigint, bigint, double precision, integer, integer, boolean, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb) RETURNS TABLE(id bigint, queue text, payload jsonb, run_at timestamp with time zone, created_at timestamp with time zone, idempotency_key text, details jsonb)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    lease_end timestamptz := now + make_interval(secs => lease_seconds);
+    report jsonb := '[]';
+    durable boolean := false;
+    request jsonb;
+    cursor jsonb;
+    settings stint.queues;
+    name text;
+    guarantee "char";
+    want integer;
+    slots integer;
+    lane integer;
+    allowed record;
+    picked record;
+    sifted record;
+    most integer;
+    share integer;
+    shared_lane integer;
+    stop_after integer;
+    unparked bigint[];
+    tids tid[];
+    note jsonb;
+BEGIN
+    IF EXISTS (SELECT FROM stint._cancellations AS c ORDER BY c.job_id) THEN
+        PERFORM stint._apply_cancellations();
+    END IF;
+
+    FOR r IN 0 .. jsonb_array_length(requests) - 1 LOOP
+        request := requests -> r;
+        slots := request -> 'slots';
+        want := CASE WHEN slots > 0 THEN (request -> 'want')::integer ELSE least((request -> 'want')::integer, budget) END;
+        CONTINUE WHEN want <= 0 OR byte_budget <= 0;
+        name := request ->> 'queue';
+        guarantee := request ->> 'guarantee';
+        SELECT * INTO settings FROM stint.queues AS q WHERE q.name = request ->> 'queue';
+        unparked := NULL;
+        shared_lane := NULL;
+        stop_after := NULL;
+
+        FOR l IN 0 .. jsonb_array_length(request -> 'lanes') - 1 LOOP
+            cursor := request -> 'lanes' -> l;
+            lane := cursor -> 'lane';
+            EXIT WHEN want <= 0 OR byte_budget <= 0 OR lane >> 1 > stop_after;
+            note := cursor || jsonb_build_object('queue', name);
+
+            allowed := stint._allowance(settings, want, slots > 0);
+            IF allowed.jobs = 0 THEN
+                report := report || (note || jsonb_build_object('wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
+                EXIT;
+            END IF;
+            IF l = 0 THEN
+                unparked := stint._unpark(name, allowed.jobs);
+            END IF;
+
+            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's share.
+            IF lane & 1 = 1 THEN
+                picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, unparked,
+                                             (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1,
+                                             allowed.per_tenant, allowed.running);
+                share := picked.share;
+                shared_lane := lane - 1;
+            ELSE
+                most := least(allowed.jobs, CASE WHEN lane = shared_lane THEN share END);
+                CONTINUE WHEN most = 0;
+                most := greatest(least(most, allowed.per_tenant - coalesce((allowed.running -> '')::integer, 0)), 0);
+                picked := stint._pick(name, cursor, now, most, take_suspect, unparked);
+            END IF;
+            tids := picked.tids;
+            note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
+
+            IF picked.plain AND picked.bytes <= byte_budget THEN
+                byte_budget := byte_budget - picked.bytes;
+            ELSIF cardinality(tids) > 0 THEN
+                sifted := stint._sift(name, tids, now, slots, take_suspect, byte_budget);
+                tids := sifted.kept;
+                byte_budget := byte_budget - sifted.bytes;
+                take_suspect := take_suspect AND NOT sifted.suspect;
+                IF sifted.crashed THEN
+                    note := note || '{"careful": true}';
+                END IF;
+                IF sifted.left_behind THEN
+                    note := note || (cursor - 'tenant') || '{"more": true}';
+                ELSIF sifted.parked IS NOT NULL THEN
+                    note := note || '{"more": true}';
+                END IF;
+            END IF;
+            IF (note -> 'more')::boolean THEN
+                stop_after := lane >> 1;
+            ELSIF allowed.per_tenant IS NOT NULL THEN
+                note := note || '{"wait": 0.1}';
+            END IF;
+            report := report || note;
+            CONTINUE WHEN coalesce(cardinality(tids), 0) = 0;
+
+            IF allowed.limits IS NOT NULL THEN
+                PERFORM stint._spend(allowed.limits, tids);
+            END IF;
+            RETURN QUERY
+            UPDATE stint.jobs AS j
+            SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
+                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL, _open_debounce = NULL
+            WHERE j.ctid = ANY (tids)
+            RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
+                CASE WHEN j._lane <> 0 OR j.possible_duplicate
+                       OR num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) > 0
+                THEN CASE WHEN j._lane = 1 AND NOT j.possible_duplicate AND j.attempts + j.crashes = 0
+                           AND num_nonnulls(j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) = 0
+                THEN jsonb_build_object('tenant', j.tenant)
+                ELSE jsonb_build_object(
+                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority, 'possible_duplicate', j.possible_duplicate,
+                    'max_attempts', j.max_attempts, 'correlation_id', j.correlation_id, 'metadata', j.metadata,
+                    'ordering_key', j.ordering_key, 'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint)
+                END END;
+            durable := durable OR guarantee <> 't';
+            want := want - cardinality(tids);
+            IF slots = 0 THEN
+                budget := budget - cardinality(tids);
+            END IF;
+        END LOOP;
+
+        IF cardinality(unparked) > 0 THEN
+            IF EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = ANY (unparked) AND j._lease_token IS NULL) THEN
+                report := report || jsonb_build_object('queue', name, 'stray', true);
+            END IF;
+        END IF;
+    END LOOP;
+
+    PERFORM stint._lease_durability(durable);
+    RETURN QUERY SELECT 0::bigint, '', 'null'::jsonb, now, now, NULL, report;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb) IS 'Leases due jobs to a worker, lane by lane. Access: worker.';
+
+
+--
+-- Name: _claim_plain(bigint, bigint, double precision, text, "char", timestamp with time zone, bigint, integer, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer) RETURNS TABLE(id bigint, payload jsonb, run_at timestamp with time zone, created_at timestamp with time zone, idempotency_key text)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    durability text := stint._lease_durability(guarantee <> 't');
+BEGIN
+    RETURN QUERY
+    WITH locked AS MATERIALIZED (
+        SELECT j.ctid, j._bytes, j.crashes = 0 AND NOT j.possible_duplicate
+               AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) = 0 AS plain
+        FROM stint.jobs AS j
+        WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
+          AND NOT j._parked AND j._lease_token IS NULL
+          AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue
+                          AND (q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate) > 0))
+          AND (SELECT true FROM stint._cancellations AS c ORDER BY c.job_id LIMIT 1) IS NULL
+        ORDER BY j.run_at, j.id LIMIT want
+        FOR UPDATE OF j SKIP LOCKED
+    )
+    UPDATE stint.jobs AS j
+    SET leased_until = now + make_interval(secs => lease_seconds), _lease_token = token, worker_id = claimer, _guarantee = guarantee
+    WHERE j.ctid = ANY ((SELECT array_agg(l.ctid) FROM locked AS l HAVING bool_and(l.plain) AND sum(l._bytes) <= byte_budget)::tid[])
+    RETURNING j.id, j.payload, j.run_at, j.created_at, j.idempotency_key;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer) IS 'Leases the next due jobs of a queue''s lane 0, if the queue has no limits and they have no option but a key. Otherwise it leases none, and leaves them to stint._claim. Access: worker.';
+
+
+--
+-- Name: _count_dead(); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._count_dead() RETURNS TABLE(queue text, dead bigint, holds_line boolean, estimated boolean)
+    LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET max_parallel_workers_per_gather TO '0'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    share double precision := stint._sample_share('stint.dead_letters');
+    names text[];
+    most integer;
+BEGIN
+    names := ARRAY(
+        WITH RECURSIVE found AS (
+            (SELECT d.queue FROM stint.dead_letters AS d ORDER BY d.queue LIMIT 1)
+            UNION ALL
+            SELECT (SELECT d.queue FROM stint.dead_letters AS d WHERE d.queue > f.queue ORDER BY d.queue LIMIT 1)
+            FROM found AS f WHERE f.queue IS NOT NULL)
+        SELECT f.queue FROM found AS f WHERE f.queue IS NOT NULL);
+    SELECT greatest(100, 100000 / greatest(count(*), 1)) INTO most FROM unnest(names) AS n
+    WHERE (SELECT true FROM stint.dead_letters AS d WHERE d.queue = n OFFSET 100 LIMIT 1);
+
+    RETURN QUERY
+    WITH counted AS MATERIALIZED (
+        SELECT n.queue, (SELECT count(*) FROM (SELECT FROM stint.dead_letters AS d WHERE d.queue = n.queue LIMIT most + 1) AS d) AS dead
+        FROM unnest(names) AS n (queue)
+    ), sampled AS MATERIALIZED (
+        SELECT d.queue, count(*) / share AS dead FROM stint.dead_letters AS d TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+        WHERE EXISTS (SELECT FROM counted AS c WHERE c.dead > most)
+        GROUP BY d.queue
+    )
+    SELECT c.queue, greatest(c.dead, CASE WHEN c.dead > most THEN s.dead END)::bigint,
+           coalesce((SELECT true FROM stint.dead_letters AS d WHERE d.queue = c.queue AND d.holds_line ORDER BY d.ordering_key LIMIT 1), false),
+           c.dead > most AND share < 1
+    FROM counted AS c LEFT JOIN sampled AS s ON s.queue = c.queue;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _count_dead(); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._count_dead() IS 'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
+
+
+--
+-- Name: _count_jobs(timestamp with time zone, timestamp with time zone); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._count_jobs(now timestamp with time zone, since timestamp with time zone) RETURNS TABLE(queue text, ready bigint, in_line bigint, scheduled bigint, running bigint, arrived bigint, oldest_due_at timestamp with time zone, largest_payload integer, estimated text[])
+    LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET max_parallel_workers_per_gather TO '0'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    share double precision := stint._sample_share('stint.jobs');
+    names text[];
+    most integer;
+BEGIN
+    names := ARRAY(
+        WITH RECURSIVE found AS (
+            (SELECT j.queue FROM stint.jobs AS j WHERE NOT j._parked ORDER BY j.queue LIMIT 1)
+            UNION ALL
+            SELECT (SELECT j.queue FROM stint.jobs AS j WHERE NOT j._parked AND j.queue > f.queue ORDER BY j.queue LIMIT 1)
+            FROM found AS f WHERE f.queue IS NOT NULL)
+        SELECT f.queue FROM found AS f WHERE f.queue IS NOT NULL
+        UNION
+        SELECT q.name FROM stint.queues AS q);
+    -- The queues that are not short share one allowance of rows.
+    SELECT greatest(100, 20000 / greatest(count(*), 2)) INTO most FROM unnest(names) AS n
+    WHERE (SELECT true FROM stint.jobs AS j WHERE j.queue = n AND NOT j._parked OFFSET 100 LIMIT 1)
+       OR (SELECT true FROM stint.jobs AS j WHERE j.queue = n AND j.ordering_key IS NOT NULL OFFSET 100 LIMIT 1);
+
+    RETURN QUERY
+    WITH counted AS MATERIALIZED (
+        SELECT n.queue, due.jobs AS due, due.running, due.jobs > most AS more_due,
+               future.jobs AS scheduled, future.jobs > most AS more_scheduled,
+               greatest(due.arrived, recent.arrived) + lines.arrived AS arrived, greatest(due.arrived, recent.jobs, lines.jobs) > most AS more_arrived,
+               lines.parked, lines.jobs > most AS more_parked,
+               least(due.oldest, heads.oldest, lines.oldest) AS oldest, greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes
+        FROM unnest(names) AS n (queue), stint._lanes(n.queue) AS l (lanes),
+        LATERAL (
+            SELECT count(*) AS jobs, count(j.leased_until) AS running, max(j._bytes) AS bytes,
+                   count(*) FILTER (WHERE j.attempts = 0 AND j.due_at >= since) AS arrived,
+                   min(j.due_at) FILTER (WHERE j.leased_until IS NULL) AS oldest
+            FROM (SELECT j.leased_until, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at FROM stint.jobs AS j
+                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at <= now AND NOT j._parked LIMIT most + 1) AS j) AS due,
+        LATERAL (
+            SELECT count(*) AS jobs, max(j._bytes) AS bytes
+            FROM (SELECT j._bytes FROM stint.jobs AS j
+                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at > now AND NOT j._parked LIMIT most + 1) AS j) AS future,
+        LATERAL (
+            SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j.attempts = 0) AS arrived
+            FROM (SELECT j._bytes, j.attempts FROM stint.jobs AS j
+                  WHERE due.jobs > most AND due.arrived <= most
+                    AND j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at BETWEEN since AND now AND NOT j._parked
+                  LIMIT most + 1) AS j) AS recent,
+        LATERAL (
+            SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j._parked) AS parked,
+                   count(*) FILTER (WHERE j._parked AND j.attempts = 0 AND j.due_at >= since) AS arrived,
+                   min(j.due_at) FILTER (WHERE j._parked) AS oldest
+            FROM (SELECT j._parked, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at FROM stint.jobs AS j
+                  WHERE j.queue = n.queue AND j.ordering_key IS NOT NULL LIMIT most + 1) AS j) AS lines,
+        LATERAL (
+            SELECT min((SELECT greatest(j.run_at, j.created_at) FROM stint.jobs AS j
+                        WHERE j.queue = n.queue AND j._lane = lane AND j.run_at <= now AND NOT j._parked AND j.leased_until IS NULL
+                        ORDER BY j.run_at LIMIT 1)) AS oldest
+            FROM unnest(l.lanes) AS lane WHERE due.jobs > most) AS heads
+    ), sampled AS MATERIALIZED (
+        -- The same pages each time: they stay in the cache, and an estimate moves only when the jobs do.
+        SELECT j.queue, count(*) FILTER (WHERE j.run_at <= now AND NOT j._parked) / share AS due,
+               count(*) FILTER (WHERE j.run_at > now AND NOT j._parked) / share AS scheduled,
+               count(*) FILTER (WHERE j._parked) / share AS parked, count(j.leased_until) AS running,
+               count(*) FILTER (WHERE j.attempts = 0 AND j.run_at <= now AND greatest(j.run_at, j.created_at) >= since) / share AS arrived,
+               min(greatest(j.run_at, j.created_at)) FILTER (WHERE j.run_at <= now AND j.leased_until IS NULL) AS oldest,
+               max(j._bytes) AS bytes
+        FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+        WHERE EXISTS (SELECT FROM counted AS c WHERE c.more_due OR c.more_scheduled OR c.more_parked)
+        GROUP BY j.queue
+    )
+    SELECT c.queue, greatest(e.due - e.running, 0) + e.parked, e.parked, e.scheduled, e.running, e.arrived,
+           least(c.oldest, s.oldest), greatest(c.bytes, s.bytes),
+           CASE WHEN share = 1 THEN '{}' ELSE array_remove(ARRAY[
+               CASE WHEN c.more_due OR c.more_parked THEN 'ready' END, CASE WHEN c.more_parked THEN 'in_line' END,
+               CASE WHEN c.more_scheduled THEN 'scheduled' END, CASE WHEN c.more_due THEN 'running' END,
+               CASE WHEN c.more_arrived THEN 'in_per_minute' END], NULL) END
+    FROM counted AS c
+    LEFT JOIN sampled AS s ON s.queue = c.queue,
+    LATERAL (
+        SELECT greatest(c.due, CASE WHEN c.more_due THEN s.due END)::bigint AS due,
+               greatest(c.scheduled, CASE WHEN c.more_scheduled THEN s.scheduled END)::bigint AS scheduled,
+               greatest(c.parked, CASE WHEN c.more_parked THEN s.parked END)::bigint AS parked,
+               greatest(c.arrived, CASE WHEN c.more_arrived OR share = 1 THEN s.arrived END)::bigint AS arrived,
+               -- Leases are too few to sample. Most are at the head of a lane, and workers report the rest.
+               greatest(c.running, s.running, CASE WHEN c.more_due AND share < 1 THEN (
+                   SELECT sum((w.running -> c.queue)::integer) FROM stint.workers AS w WHERE w.expires_at > now) END) AS running) AS e;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _count_jobs(now timestamp with time zone, since timestamp with time zone); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._count_jobs(now timestamp with time zone, since timestamp with time zone) IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
+
+
+--
+-- Name: _dead_causes(jsonb, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._dead_causes(filter jsonb, most integer) RETURNS json
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(c), '[]') FROM (
+            SELECT d.queue, d.reason, d._cause AS cause, count(*) AS count,
+                   min(d.died_at) AS oldest, max(d.died_at) AS newest, min(d.id) AS example_id
+            FROM stint._dead_matching(filter) AS d
+            GROUP BY 1, 2, 3 ORDER BY count(*) DESC, min(d.id) LIMIT most) AS c);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _dead_causes(filter jsonb, most integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._dead_causes(filter jsonb, most integer) IS 'The dead letters that a filter selects, grouped by queue, reason and cause, largest group first. Access: reader.';
+
+
+--
+-- Name: dead_letters; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint.dead_letters (
+    id bigint NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    payload jsonb NOT NULL,
+    reason text NOT NULL,
+    last_error text NOT NULL,
+    errors jsonb NOT NULL,
+    attempts integer NOT NULL,
+    crashes smallint NOT NULL,
+    possible_duplicate boolean NOT NULL,
+    result jsonb,
+    died_at timestamp with time zone NOT NULL,
+    run_at timestamp with time zone NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    worker text,
+    producer text,
+    priority smallint NOT NULL,
+    max_attempts integer,
+    idempotency_key text COLLATE pg_catalog."C",
+    correlation_id text NOT NULL COLLATE pg_catalog."C",
+    metadata jsonb,
+    ordering_key text COLLATE pg_catalog."C",
+    tenant text COLLATE pg_catalog."C",
+    debounce_key text COLLATE pg_catalog."C",
+    checkpoint jsonb,
+    holds_line boolean NOT NULL,
+    _lease_token bigint,
+    _guarantee "char",
+    _follow_up boolean NOT NULL,
+    _cause text NOT NULL COLLATE pg_catalog."C"
+);
+
+
+--
+-- Name: TABLE dead_letters; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint.dead_letters IS 'Jobs that failed for good, kept until someone replays, resolves or discards them. Access: reader.';
+
+
+--
+-- Name: COLUMN dead_letters.id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.id IS 'The job''s id, which it keeps in every state and through replays.';
+
+
+--
+-- Name: COLUMN dead_letters.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.queue IS 'The queue''s name.';
+
+
+--
+-- Name: COLUMN dead_letters.payload; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.payload IS 'What the handler is given.';
+
+
+--
+-- Name: COLUMN dead_letters.reason; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.reason IS 'exhausted, permanent, undecodable, crashed, outcome_unknown or unrecorded.';
+
+
+--
+-- Name: COLUMN dead_letters.last_error; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.last_error IS 'The error that ended the job.';
+
+
+--
+-- Name: COLUMN dead_letters.errors; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
+
+
+--
+-- Name: COLUMN dead_letters.attempts; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.attempts IS 'Attempts used since the job was enqueued or replayed. One that is running does not count yet.';
+
+
+--
+-- Name: COLUMN dead_letters.crashes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.crashes IS 'Leases and connections lost since the job was enqueued or replayed. They use no attempt.';
+
+
+--
+-- Name: COLUMN dead_letters.possible_duplicate; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.possible_duplicate IS 'An attempt that was not acknowledged may have had its outside effect.';
+
+
+--
+-- Name: COLUMN dead_letters.result; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.result IS 'What the handler reported, if the reason is unrecorded.';
+
+
+--
+-- Name: COLUMN dead_letters.died_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.died_at IS 'When the job became a dead letter.';
+
+
+--
+-- Name: COLUMN dead_letters.run_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.run_at IS 'When the latest or next attempt is due.';
+
+
+--
+-- Name: COLUMN dead_letters.created_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.created_at IS 'When the job was enqueued.';
+
+
+--
+-- Name: COLUMN dead_letters.worker; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.worker IS 'The name of the worker that last held the job.';
+
+
+--
+-- Name: COLUMN dead_letters.producer; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.producer IS 'The application_name of the connection that enqueued the job.';
+
+
+--
+-- Name: COLUMN dead_letters.priority; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.priority IS 'From -100 to 100; lower runs first within the queue.';
+
+
+--
+-- Name: COLUMN dead_letters.max_attempts; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.max_attempts IS 'The job''s own limit on attempts; null leaves it to the handler.';
+
+
+--
+-- Name: COLUMN dead_letters.idempotency_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.idempotency_key IS 'One key gives one job in its queue.';
+
+
+--
+-- Name: COLUMN dead_letters.correlation_id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.correlation_id IS 'Ties related jobs together.';
+
+
+--
+-- Name: COLUMN dead_letters.metadata; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.metadata IS 'A JSON object that travels beside the payload.';
+
+
+--
+-- Name: COLUMN dead_letters.ordering_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.ordering_key IS 'Jobs of one queue and key run one at a time, by id.';
+
+
+--
+-- Name: COLUMN dead_letters.tenant; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.tenant IS 'Tenants take turns within a priority.';
+
+
+--
+-- Name: COLUMN dead_letters.debounce_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.debounce_key IS 'A later enqueue with this key replaces the job until it is first claimed.';
+
+
+--
+-- Name: COLUMN dead_letters.checkpoint; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.checkpoint IS 'The progress that a handler last stored.';
+
+
+--
+-- Name: COLUMN dead_letters.holds_line; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters.holds_line IS 'Other jobs of its ordering key wait for this one, as the queue''s hold_on_dead asks.';
+
+
+--
+-- Name: COLUMN dead_letters._lease_token; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters._lease_token IS 'The fence: a random number that every write of an attempt must match.';
+
+
+--
+-- Name: COLUMN dead_letters._guarantee; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters._guarantee IS 'That of the handler that last claimed it: t(ransactional), at l(east) once or at m(ost) once.';
+
+
+--
+-- Name: COLUMN dead_letters._follow_up; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters._follow_up IS 'Made by on_dead, so its own death makes no further job.';
+
+
+--
+-- Name: COLUMN dead_letters._cause; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.dead_letters._cause IS 'stint._cause of last_error, which is too slow to work out for every letter at every look.';
+
+
+--
+-- Name: _dead_matching(jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._dead_matching(filter jsonb) RETURNS SETOF stint.dead_letters
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT * FROM stint.dead_letters AS d
+    WHERE (NOT filter ? 'ids' OR d.id = ANY (ARRAY(SELECT jsonb_array_elements(filter -> 'ids')::bigint)))
+      AND (NOT filter ? 'after' OR d.id > (filter -> 'after')::bigint)
+      AND (NOT filter ? 'queue' OR d.queue = filter ->> 'queue')
+      AND (NOT filter ? 'reason' OR d.reason = filter ->> 'reason')
+      AND (NOT filter ? 'correlation_id' OR d.correlation_id = filter ->> 'correlation_id')
+      AND (NOT filter ? 'since' OR d.died_at >= (SELECT (filter ->> 'since')::timestamptz))
+      AND (NOT filter ? 'until' OR d.died_at <= (SELECT (filter ->> 'until')::timestamptz))
+      AND (NOT filter ? 'error' OR strpos(lower(d.last_error), lower(filter ->> 'error')) > 0)
+      AND (NOT filter ? 'cause' OR d._cause = filter ->> 'cause')
+$$;
+
+
+--
+-- Name: FUNCTION _dead_matching(filter jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._dead_matching(filter jsonb) IS 'The dead letters that a filter selects.';
+
+
+--
+-- Name: _dead_page(jsonb, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._dead_page(filter jsonb, most integer) RETURNS text
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+DECLARE
+    page text[] := '{}';
+    bytes integer := 0;
+    letter text;
+BEGIN
+    FOR letter IN
+        SELECT to_json(l) FROM (
+            SELECT d.*, 'dead' AS state, d.died_at AS finished_at FROM stint._dead_matching(filter) AS d ORDER BY d.id LIMIT most) AS l
+    LOOP
+        IF octet_length(letter) > 2 * 9900 THEN
+            letter := stint._decodable(letter::jsonb);
+        END IF;
+        page := array_append(page, letter);
+        bytes := bytes + octet_length(letter);
+        EXIT WHEN bytes >= 4194304;
+    END LOOP;
+    RETURN '[' || array_to_string(page, ',') || ']';
+END
+$$;
+
+
+--
+-- Name: FUNCTION _dead_page(filter jsonb, most integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._dead_page(filter jsonb, most integer) IS 'The first dead letters that a filter selects, by id, as a JSON array with the columns of stint.all_jobs. It stops early at 4 MiB. Access: reader.';
+
+
+--
+-- Name: _dead_scope(jsonb, integer, boolean); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) RETURNS json
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    RETURN (
+        WITH matching AS MATERIALIZED (
+            SELECT d.id, d.queue, d.reason, d.died_at, d.possible_duplicate, force OR NOT stint._needs_force(d.reason) AS allowed
+            FROM stint._dead_matching(filter) AS d
+        ), taken AS MATERIALIZED (
+            SELECT * FROM matching AS m WHERE m.allowed ORDER BY m.id LIMIT most
+        ), groups AS (
+            SELECT t.queue, t.reason, count(*) AS count, count(*) FILTER (WHERE t.possible_duplicate) AS possible_duplicates,
+                   min(t.died_at) AS oldest, max(t.died_at) AS newest, q.guarantee, q.paused,
+                   (SELECT count(*) FROM stint.workers AS w
+                    WHERE t.queue = ANY (w.queues) AND w.expires_at > clock_timestamp()) AS workers
+            FROM taken AS t LEFT JOIN stint.queues AS q ON q.name = t.queue
+            GROUP BY t.queue, t.reason, q.guarantee, q.paused
+        )
+        SELECT json_build_object(
+            'ids', (SELECT json_agg(t.id ORDER BY t.id) FROM taken AS t),
+            'count', (SELECT count(*) FROM taken),
+            'left_out', (SELECT count(*) FROM matching AS m WHERE NOT m.allowed),
+            'over_limit', (SELECT count(*) FROM matching AS m WHERE m.allowed) - (SELECT count(*) FROM taken),
+            'newest', (SELECT max(g.newest) FROM groups AS g),
+            'groups', (SELECT coalesce(json_agg(g ORDER BY g.queue, g.reason), '[]') FROM groups AS g)));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _dead_scope(filter jsonb, most integer, force boolean); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) IS 'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
+
+
+--
+-- Name: _debounce(bigint, text, jsonb, timestamp with time zone, integer, integer, text, jsonb, text, text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text) RETURNS bigint
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    settings record;
+    job record;
+BEGIN
+    SELECT q.max_debounce, q.max_depth INTO settings FROM stint.queues AS q WHERE q.name = new_queue;
+
+    -- A claim clears _open_debounce under the row's lock. So this either replaces the
+    -- payload before any worker reads it, or finds no conflict and makes a new job.
+    INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+                                 max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key, _open_debounce)
+    VALUES (new_id, least(coalesce(new_run_at, now), now + settings.max_debounce), now, octet_length(new_payload::text),
+            coalesce(new_priority, 0), stint._lane(new_priority, new_tenant), true, new_queue, new_payload,
+            nullif(current_setting('application_name'), ''), new_max_attempts,
+            coalesce(new_correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
+            new_metadata, new_ordering_key, new_tenant, new_debounce_key, new_debounce_key)
+    ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE
+    SET payload = excluded.payload, _bytes = excluded._bytes, _parked = false,
+        run_at = least(excluded.run_at, j.created_at + settings.max_debounce)
+    -- The subquery sees the row as it was before this statement.
+    RETURNING j.id, j.ordering_key, j.run_at < (SELECT o.run_at FROM stint.jobs AS o WHERE o.id = j.id) AS earlier INTO job;
+
+    IF job.id = new_id AND settings.max_depth IS NOT NULL THEN
+        -- A bulk enqueue draws its ids beforehand, so new_id may be older than the last count.
+        PERFORM stint._check_depth(new_queue, nextval('stint._job_ids'));
+    ELSIF job.id <> new_id THEN
+        -- Only an insert fires stint._wake, and workers are waiting for the old time.
+        IF job.earlier IS NOT FALSE AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+            PERFORM pg_notify('stint', new_queue);
+        END IF;
+        -- A request to cancel that is still pending was meant for the old payload.
+        DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
+        IF job.ordering_key IS NOT NULL THEN
+            -- It may have been the first of its line, and no longer be due.
+            INSERT INTO stint._turns (queue, ordering_key) VALUES (new_queue, job.ordering_key);
+        END IF;
+    END IF;
+    RETURN job.id;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text) IS 'Replaces the unclaimed job that has a debounce key, or makes one. Returns its id.';
+
+
+--
+-- Name: _declare_schedules(bigint, text, text, jsonb, double precision); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    now timestamptz;
+    me stint._declarations;
+    outranked text[];
+    declared text[];
+BEGIN
+    PERFORM pg_advisory_xact_lock(1937008960, 0);
+    now := clock_timestamp();
+    SELECT * INTO me FROM stint._declarations AS d WHERE d.id = declarer;
+    IF FOUND THEN
+        UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds) WHERE d.id = declarer;
+        -- After an outage the others have lapsed too. They get a round to come back.
+        IF me.expires_at < now THEN
+            RETURN;
+        END IF;
+    ELSE
+        INSERT INTO stint._declarations (id, source, digest, names, first_seen, started_at, expires_at)
+        SELECT declarer, new_source, new_digest, ARRAY(SELECT e ->> 'name' FROM jsonb_array_elements(definitions) AS e),
+               coalesce(min(d.first_seen), now), now, now + make_interval(secs => lease_seconds)
+        FROM stint._declarations AS d WHERE d.source = new_source AND d.digest = new_digest
+        RETURNING * INTO me;
+        DELETE FROM stint._declarations AS d
+        WHERE d.expires_at < now - interval '1 day' OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
+    END IF;
+
+    -- A process that stopped is gone at once for its successor. Those that ran beside it wait
+    -- out its lease, since it may only be restarting.
+    SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'), coalesce(array_agg(DISTINCT n), '{}')
+    INTO outranked, declared
+    FROM (SELECT DISTINCT l.first_seen, l.names FROM stint._declarations AS l
+          WHERE l.expires_at > now AND coalesce(l.stopped_at > me.started_at, true)) AS d, unnest(d.names) AS n;
+
+    PERFORM stint._put_schedule(e, new_source) FROM jsonb_array_elements(definitions) AS e WHERE e ->> 'name' <> ALL (outranked);
+
+    WITH removed AS (
+        UPDATE stint.schedules AS s SET removed = true, next_at = NULL
+        WHERE s.source = new_source AND NOT s.removed AND s.name <> ALL (declared)
+        RETURNING s.name, s.queue
+    )
+    INSERT INTO stint.audit_log (action, queue, details)
+    SELECT 'remove_schedule', r.queue, jsonb_build_object('schedule', r.name, 'source', new_source) FROM removed AS r;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) IS 'Sets the schedules that no newer running process declares, and stops those of the source that no running process declares. Access: operator, worker.';
+
+
+--
+-- Name: _decodable(jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._decodable(job jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE STRICT
+    AS $_$
+BEGIN
+    IF NOT job @? 'strict $.**{9900}' THEN
+        RETURN job;
+    END IF;
+    RETURN (SELECT jsonb_object_agg(f.key, CASE WHEN f.value @? 'strict $.**{9899}' THEN to_jsonb(f.value::text) ELSE f.value END)
+            FROM jsonb_each(job) AS f);
+END
+$_$;
+
+
+--
+-- Name: FUNCTION _decodable(job jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._decodable(job jsonb) IS 'A job as JSON, with any field that is nested 9,900 deep replaced by its text.';
+
+
+--
+-- Name: _delete_schedule(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._delete_schedule(schedule text, why text DEFAULT NULL::text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    PERFORM stint._check_undeclared(schedule);
+    WITH deleted AS (DELETE FROM stint.schedules AS s WHERE s.name = schedule RETURNING s.queue, s.cron, s.zone)
+    INSERT INTO stint.audit_log (action, note, queue, details)
+    SELECT 'delete_schedule', why, d.queue, jsonb_build_object('schedule', schedule, 'cron', d.cron, 'zone', d.zone) FROM deleted AS d;
+    RETURN FOUND;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _delete_schedule(schedule text, why text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._delete_schedule(schedule text, why text) IS 'Deletes a schedule, and leaves its jobs. Returns false if there was none. Access: operator, worker.';
+
+
+--
+-- Name: _depth(text, bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._depth(queue text, up_to bigint) RETURNS bigint
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN (SELECT count(*) FROM (
+        SELECT FROM stint.jobs AS j WHERE j.queue = queue AND NOT j._parked
+        UNION ALL
+        SELECT FROM stint.jobs AS j WHERE j.queue = queue AND j.ordering_key IS NOT NULL AND j._parked
+        LIMIT up_to) AS live);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _depth(queue text, up_to bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._depth(queue text, up_to bigint) IS 'Counts a queue''s live jobs, stopping at up_to.';
+
+
+--
+-- Name: _deregister(bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._deregister(worker_id bigint) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    DELETE FROM stint.workers AS w WHERE w.id = worker_id;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _deregister(worker_id bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._deregister(worker_id bigint) IS 'Takes a worker that holds no more leases off the list. Access: worker.';
+
+
+--
+-- Name: _discard(bigint[], boolean, text, timestamp with time zone, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb) RETURNS TABLE(id bigint, answer text)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    job_id bigint;
+    d stint.dead_letters;
+BEGIN
+    -- In id order, as stint._replay locks them, so that two operators cannot deadlock.
+    PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
+    FOREACH job_id IN ARRAY ids LOOP
+        id := job_id;
+        SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
+        IF NOT FOUND THEN
+            answer := 'not_found';
+        ELSIF stint._needs_force(d.reason) AND force IS NOT TRUE THEN
+            answer := 'needs_force';
+        ELSE
+            DELETE FROM stint.dead_letters AS l WHERE l.id = d.id;
+            PERFORM stint._finish(stint._job_of(d), 'discarded', d.worker, d.result);
+            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+            VALUES ('discard', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object(
+                'reason', d.reason, 'scope', scope, 'force', nullif(stint._needs_force(d.reason), false))));
+            answer := 'discarded';
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb) IS 'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';
+
+
+--
+-- Name: _due_schedules(); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due jsonb) RETURNS record
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    now := clock_timestamp();
+    SELECT coalesce(jsonb_agg(d ORDER BY d.next_at, d.name), '[]') INTO due
+    FROM (SELECT s.name, s.cron, s.zone, s.missed, s.max_missed, s.next_at FROM stint.schedules AS s WHERE s.next_at <= now) AS d;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _due_schedules(OUT now timestamp with time zone, OUT due jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due jsonb) IS 'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. Access: worker.';
+
+
+--
+-- Name: _end_attempt(stint.jobs, jsonb, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) RETURNS text
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    reason text := verdict ->> 'reason';
+    cancelled boolean;
+BEGIN
+    IF verdict ? 'error' THEN
+        IF jsonb_array_length(j.errors) >= 20 THEN
+            j.errors := j.errors - 1;
+        END IF;
+        j.errors := coalesce(j.errors, '[]') || jsonb_strip_nulls(jsonb_build_object(
+            'attempt', j.attempts + 1, 'kind', verdict -> 'kind', 'error', verdict -> 'error', 'at', now,
+            'started_at', now - (verdict -> 'age_us')::bigint * interval '1 microsecond', 'worker', by_worker));
+    END IF;
+    j.attempts := j.attempts + (verdict @> '{"charge": "attempt"}')::integer;
+    j.crashes := j.crashes + (verdict @> '{"charge": "crash"}')::integer;
+    j.possible_duplicate := j.possible_duplicate OR verdict @> '{"may_have_sent": true}';
+
+    -- Not knowing whether it happened matters more than the wish that it had not.
+    cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) AND NOT stint._needs_force(reason);
+    IF NOT cancelled AND reason IS NULL THEN
+        UPDATE stint.jobs AS l
+        SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
+            attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
+            run_at = coalesce(now + (verdict -> 'delay_us')::bigint * interval '1 microsecond', l.run_at)
+        WHERE l.id = j.id;
+        RETURN 'waiting';
+    END IF;
+
+    DELETE FROM stint.jobs AS l WHERE l.id = j.id;
+    DELETE FROM stint._cancellations AS c
+    WHERE c.ctid = ANY (ARRAY(SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
+    IF cancelled THEN
+        PERFORM stint._finish(j, 'cancelled', by_worker);
+        RETURN 'cancelled';
+    END IF;
+    PERFORM stint._bury(j, reason, by_worker, verdict -> 'result');
+    RETURN 'dead';
+END
+$$;
+
+
+--
+-- Name: FUNCTION _end_attempt(j stint.jobs, verdict jsonb, by_worker text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) IS 'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
+
+
+--
+-- Name: _end_declaration(bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._end_declaration(declarer bigint) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    UPDATE stint._declarations AS d SET stopped_at = clock_timestamp() WHERE d.id = declarer;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _end_declaration(declarer bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._end_declaration(declarer bigint) IS 'Notes that a process that declared schedules is stopping. They go on ticking. Access: operator, worker.';
+
+
+--
+-- Name: _enqueue(text, jsonb, text, timestamp with time zone, integer, integer, text, jsonb, text, text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) RETURNS record
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    bytes integer := octet_length(payload::text);
+    fault text := stint._fault(queue, bytes, idempotency_key, run_at, priority, max_attempts,
+                               correlation_id, metadata, ordering_key, tenant, debounce_key);
+    now timestamptz;
+    holder bigint;
+BEGIN
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault);
+    END IF;
+
+    id := nextval('stint._job_ids');
+    IF debounce_key IS NOT NULL THEN
+        holder := stint._debounce(id, queue, payload, run_at, priority, max_attempts,
+                                  correlation_id, metadata, ordering_key, tenant, debounce_key);
+        duplicate := holder <> id;
+        id := holder;
+        state := stint._state(id);
+        RETURN;
+    END IF;
+
+    WHILE idempotency_key IS NOT NULL LOOP
+        INSERT INTO stint._keys (job_id, queue, key) VALUES (id, queue, idempotency_key) ON CONFLICT DO NOTHING;
+        EXIT WHEN FOUND;
+        SELECT k.job_id, k.state INTO holder, state FROM stint._key_holder(queue, idempotency_key) AS k;
+        -- Retention may have freed the key since the insert met it.
+        IF holder IS NOT NULL THEN
+            id := holder;
+            duplicate := true;
+            RETURN;
+        END IF;
+    END LOOP;
+
+    now := clock_timestamp();
+    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+    VALUES (id, coalesce(run_at, now), now, bytes, coalesce(priority, 0), stint._lane(priority, tenant), true, queue, payload,
+            nullif(current_setting('application_name'), ''), max_attempts, idempotency_key,
+            coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), '')), metadata, ordering_key, tenant);
+    IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(queue, id);
+    END IF;
+    duplicate := false;
+    state := CASE WHEN run_at > now THEN 'scheduled' ELSE 'ready' END;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
+
+
+--
+-- Name: _enqueue_many_plain(text, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) RETURNS bigint[]
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    application text := nullif(current_setting('application_name'), '');
+    inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    now timestamptz := clock_timestamp();
+    ids bigint[];
+    largest integer;
+    fault text;
+BEGIN
+    WITH inserted AS (
+        INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
+        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1, new_queue, p.payload, application, inherited
+        FROM jsonb_array_elements(payloads) WITH ORDINALITY AS p (payload, n)
+        RETURNING j.id, j._bytes
+    )
+    SELECT array_agg(i.id), max(i._bytes) INTO ids, largest FROM inserted AS i;
+
+    fault := stint._fault(new_queue, largest, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault);
+    END IF;
+    PERFORM stint._check_depth(new_queue, ids[cardinality(ids)]);
+    RETURN ids;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _enqueue_many_plain(new_queue text, payloads jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) IS 'Enqueues a job with no options for each element of an array, and returns their ids in order. Access: producer.';
+
+
+--
+-- Name: _enqueue_plain(text, jsonb, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    bytes integer := octet_length(new_payload::text);
+    new_id bigint := nextval('stint._job_ids');
+    now timestamptz := clock_timestamp();
+BEGIN
+    IF (bytes <= 1048576 AND new_queue <> '' AND octet_length(new_queue) <= 128
+        AND (new_key IS NULL OR new_key <> '' AND octet_length(new_key) <= 512)) IS NOT TRUE THEN
+        RETURN NULL;
+    ELSIF new_key IS NOT NULL THEN
+        INSERT INTO stint._keys (job_id, queue, key) VALUES (new_id, new_queue, new_key) ON CONFLICT DO NOTHING;
+        IF NOT FOUND THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+
+    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, idempotency_key, correlation_id)
+    VALUES (new_id, now, now, bytes, 0, 0, true, new_queue, new_payload, nullif(current_setting('application_name'), ''),
+            new_key, nullif(current_setting('stint.correlation_id', true), ''));
+    IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(new_queue, new_id);
+    END IF;
+    RETURN new_id;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _enqueue_plain(new_queue text, new_payload jsonb, new_key text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) IS 'Enqueues a job with no option but a key, and returns its id. If the key is taken or a rule is broken it does nothing and returns null, for stint._enqueue to explain. Access: producer.';
+
+
+--
+-- Name: _erase_copies(bigint, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._erase_copies(erased bigint, correlation text) RETURNS boolean
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_custom_plan'
+    AS $$
+DECLARE
+    about constant jsonb := jsonb_build_object('job_id', erased);
+    blank constant jsonb := '{"last_error": ""}';
+    follow_ups bigint[];
+    copied boolean := false;
+BEGIN
+    -- A follow-up may be moving between tables, so look until none is left.
+    LOOP
+        follow_ups := ARRAY(
+            SELECT j.id FROM stint.jobs AS j
+            WHERE (correlation IS NULL OR j.correlation_id = correlation)
+              AND j._follow_up AND j.payload @> about AND j.payload ->> 'last_error' <> ''
+            UNION ALL
+            SELECT d.id FROM stint.dead_letters AS d
+            WHERE (correlation IS NULL OR d.correlation_id = correlation)
+              AND d._follow_up AND d.payload @> about AND d.payload ->> 'last_error' <> ''
+            UNION ALL
+            SELECT f.id FROM stint.finished_jobs AS f
+            WHERE (correlation IS NULL OR f.correlation_id = correlation)
+              AND f.producer = 'stint' AND f.payload @> about AND f.payload ->> 'last_error' <> '');
+        EXIT WHEN follow_ups = '{}';
+        copied := true;
+        UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
+        WHERE j.id = ANY (follow_ups);
+        UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
+        UPDATE stint.finished_jobs AS f SET payload = f.payload || blank WHERE f.id = ANY (follow_ups);
+    END LOOP;
+
+    -- A follow-up that was replayed with a new payload left its old one here.
+    UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
+    WHERE a.details -> 'old_payload' @> about AND a.details #>> '{old_payload,last_error}' <> '';
+    copied := copied OR FOUND;
+
+    UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
+    WHERE a.job_id = erased;
+    RETURN copied OR FOUND;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _erase_copies(erased bigint, correlation text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._erase_copies(erased bigint, correlation text) IS 'Scrubs what the audit log and on_dead follow-ups hold of a job. Returns whether they knew of it.';
+
+
+--
+-- Name: _fault(text, integer, text, timestamp with time zone, integer, integer, text, jsonb, text, text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT CASE
+        WHEN queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN 'queue'
+        WHEN payload_bytes IS NULL THEN 'payload'
+        WHEN payload_bytes > 1048576 THEN 'payload_size'
+        WHEN octet_length(idempotency_key) NOT BETWEEN 1 AND 512 THEN 'idempotency_key'
+        WHEN run_at NOT BETWEEN '0001-01-01 00:00+00' AND '9999-12-31 00:00+00' THEN 'run_at'
+        WHEN priority NOT BETWEEN -100 AND 100 THEN 'priority'
+        WHEN max_attempts < 1 THEN 'max_attempts'
+        WHEN octet_length(correlation_id) NOT BETWEEN 1 AND 512 THEN 'correlation_id'
+        WHEN jsonb_typeof(metadata) <> 'object' THEN 'metadata'
+        WHEN octet_length(metadata::text) > 16384 THEN 'metadata_size'
+        WHEN octet_length(ordering_key) NOT BETWEEN 1 AND 512 THEN 'ordering_key'
+        WHEN octet_length(tenant) NOT BETWEEN 1 AND 512 THEN 'tenant'
+        WHEN octet_length(debounce_key) NOT BETWEEN 1 AND 512 THEN 'debounce_key'
+        WHEN debounce_key IS NOT NULL AND idempotency_key IS NOT NULL THEN 'both_keys'
+    END
+$$;
+
+
+--
+-- Name: FUNCTION _fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) IS 'Names the first rule that a new job breaks, for stint._refuse; null if it breaks none.';
+
+
+--
+-- Name: _finish(stint.jobs, text, text, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb DEFAULT NULL::jsonb) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO stint.finished_jobs (
+            id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
+            state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
+            ordering_key, tenant, debounce_key, errors, checkpoint)
+    VALUES (j.id, j.run_at, j.created_at, clock_timestamp(), NULL, j._lease_token, j.attempts, j.crashes,
+            j.priority, j.possible_duplicate, new_state, j.queue, j.payload, job_result, by_worker, j.producer, j.max_attempts,
+            j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint);
+    -- A job that did nothing may be enqueued again. One that may have been sent must not be.
+    IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
+        DELETE FROM stint._keys AS k WHERE k.queue = j.queue AND k.key = j.idempotency_key AND k.job_id = j.id;
+    END IF;
+    IF j.ordering_key IS NOT NULL THEN
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _finish(j stint.jobs, new_state text, by_worker text, job_result jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) IS 'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
+
+
+--
+-- Name: _fire_schedules(jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._fire_schedules(plans jsonb) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    p record;
+    s stint.schedules;
+    tick timestamptz;
+BEGIN
+    FOR p IN
+        SELECT * FROM jsonb_to_recordset(plans) AS r (name text, cron text, zone text, next_at timestamptz, ticks timestamptz[], then_at timestamptz)
+    LOOP
+        SELECT * INTO s FROM stint.schedules AS l
+        WHERE l.name = p.name AND l.cron = p.cron AND l.zone = p.zone AND l.next_at = p.next_at FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN NOT FOUND;
+
+        IF s.skip_if_unfinished THEN
+            p.ticks := p.ticks[cardinality(p.ticks):];
+        END IF;
+        FOREACH tick IN ARRAY coalesce(p.ticks, '{}') LOOP
+            -- A change of timing that raced with a tick may have put next_at back on it.
+            CONTINUE WHEN tick <= s.last_tick;
+            IF s.skip_if_unfinished AND EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = s.last_job_id) THEN
+                s.last_skipped := tick;
+            ELSE
+                s.last_job_id := stint._tick_job(s, tick);
+                s.last_tick := tick;
+                s._last_state := NULL;
+            END IF;
+        END LOOP;
+        UPDATE stint.schedules AS l
+        SET next_at = p.then_at, last_tick = s.last_tick, last_skipped = s.last_skipped, last_job_id = s.last_job_id, _last_state = s._last_state
+        WHERE l.name = s.name;
+    END LOOP;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _fire_schedules(plans jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._fire_schedules(plans jsonb) IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Access: worker.';
+
+
+--
+-- Name: _first_in_line(text, text, timestamp with time zone); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) RETURNS bigint
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN (
+        SELECT j.id FROM stint.jobs AS j
+        WHERE j.queue = queue AND j.ordering_key = key AND (j._head OR j._parked OR j.run_at <= now)
+          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
+        ORDER BY j._head DESC, j.id LIMIT 1);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _first_in_line(queue text, key text, now timestamp with time zone); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due. Null while a dead letter holds the line.';
+
+
+--
+-- Name: _get(bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._get(job_id bigint) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN stint._decodable(coalesce(
+        (SELECT to_jsonb(j) FROM stint.all_jobs AS j WHERE j.id = job_id),
+        (SELECT jsonb_build_object('id', o.job_id, 'queue', o.queue, 'state', o.state, 'result', o.result,
+                                   'idempotency_key', o.key, 'finished_at', o.completed_at)
+         FROM stint._outcomes AS o WHERE o.job_id = job_id)));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _get(job_id bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._get(job_id bigint) IS 'A job''s row of stint.all_jobs as JSON, or what its key has kept of it; else null. Access: producer, reader.';
+
+
+--
+-- Name: _heartbeat(bigint, double precision, boolean, jsonb, bigint[], bigint[]); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) RETURNS record
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    until timestamptz := now + make_interval(secs => lease_seconds);
+    renewed bigint[];
+BEGIN
+    UPDATE stint.workers AS w
+    SET seen_at = now, expires_at = until, running = now_running, _connected = connected, _rescue_at = NULL
+    WHERE w.id = claimer;
+    registered := FOUND;
+
+    WITH done AS (
+        UPDATE stint.jobs AS j SET leased_until = until
+        WHERE j.id = ANY (ARRAY(
+            SELECT l.id FROM stint.jobs AS l WHERE l.id = ANY (ids) AND l._lease_token = tokens[width_bucket(l.id, ids)]
+            FOR UPDATE SKIP LOCKED))
+        RETURNING j.id
+    )
+    SELECT ARRAY(SELECT d.id FROM done AS d) INTO renewed;
+
+    -- A locked row is still held: most likely its own acknowledgement is committing.
+    skipped := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(renewed));
+    lost := skipped;
+    skipped := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
+    lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped));
+
+    cancelled := ARRAY(
+        SELECT j.id FROM stint.jobs AS j
+        WHERE j.id = ANY (ARRAY(SELECT c.job_id FROM stint._cancellations AS c ORDER BY c.job_id)) AND j.worker_id = claimer);
+
+    -- A renewal that a crash undoes harms nobody, and waiting for a standby could cost the lease.
+    PERFORM set_config('synchronous_commit', 'off', true);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) IS 'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. Access: worker.';
+
+
+--
+-- Name: _history(text, interval, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._history(of_queue text, step interval, steps integer) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET max_parallel_workers_per_gather TO '0'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+DECLARE
+    most CONSTANT integer := 20000;
+    now timestamptz := statement_timestamp();
+    latest timestamptz := date_bin(step, now, 'epoch');
+    earliest timestamptz := latest - (steps - 1) * step;
+    source text := CASE WHEN step < interval '1 hour' THEN 'minute' ELSE 'hour' END;
+    share double precision := stint._sample_share('stint.jobs');
+    lanes smallint[] := stint._lanes(of_queue);
+BEGIN
+    RETURN (
+        WITH counted AS MATERIALIZED (
+            (SELECT j.run_at, j.created_at, j.attempts, true AS counts FROM stint.jobs AS j
+             WHERE j.queue = of_queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked)
+            UNION ALL
+            (SELECT j.run_at, j.created_at, j.attempts, j._parked FROM stint.jobs AS j WHERE j.queue = of_queue AND j.ordering_key IS NOT NULL)
+            LIMIT most + 1
+        ), too_many AS (
+            SELECT count(*) > most AS yes FROM counted
+        ), live AS MATERIALIZED (
+            SELECT date_bin(step, greatest(j.run_at, j.created_at, earliest - step), 'epoch') AS at,
+                   sum(j.weight) AS due, sum(j.weight) FILTER (WHERE j.attempts = 0) AS arrived
+            FROM (SELECT c.run_at, c.created_at, c.attempts, 1 AS weight FROM counted AS c
+                  WHERE c.counts AND NOT (SELECT t.yes FROM too_many AS t)
+                  UNION ALL
+                  SELECT j.run_at, j.created_at, j.attempts, 1 / share FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+                  WHERE j.queue = of_queue AND j.run_at <= now AND (SELECT t.yes FROM too_many AS t)) AS j
+            GROUP BY 1
+        ), ended AS MATERIALIZED (
+            SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived, sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
+                   sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
+                   sum(s.succeeded + s.retried + s.died - s.arrived - s.due_again) AS drained,
+                   stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
+            FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
+            GROUP BY 1
+        ), points AS (
+            SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
+                   coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried, coalesce(e.died, 0) AS died,
+                   coalesce(e.leases_lost, 0) AS leases_lost,
+                   greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
+                       sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0)))::bigint AS backlog,
+                   (e.wait).p50 AS wait_p50_seconds, (e.wait).p99 AS wait_p99_seconds, (e.run).p50 AS run_p50_seconds, (e.run).p99 AS run_p99_seconds
+            FROM generate_series(earliest - step, latest, step) AS t (at)
+            LEFT JOIN live AS l ON l.at = t.at
+            LEFT JOIN ended AS e ON e.at = t.at
+        )
+        SELECT jsonb_build_object(
+            'queue', of_queue, 'step_seconds', date_part('epoch', step), 'until', now,
+            'estimated', share < 1 AND (SELECT t.yes FROM too_many AS t), 'points', jsonb_agg(p ORDER BY p.at))
+        FROM points AS p WHERE p.at >= earliest);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _history(of_queue text, step interval, steps integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._history(of_queue text, step interval, steps integer) IS 'A queue''s recent past in equal steps, the last of which is under way. Access: reader.';
+
+
+--
+-- Name: _insert_job(text, jsonb, text, jsonb, boolean); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_correlation_id text DEFAULT NULL::text, new_metadata jsonb DEFAULT NULL::jsonb, follow_up boolean DEFAULT false) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    new_id bigint := nextval('stint._job_ids');
+    now timestamptz := clock_timestamp();
+BEGIN
+    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, _follow_up,
+                            queue, payload, producer, correlation_id, metadata)
+    VALUES (new_id, now, now, octet_length(new_payload::text), 0, 0, true, follow_up,
+            new_queue, new_payload, 'stint', new_correlation_id, new_metadata);
+    RETURN new_id;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _insert_job(new_queue text, new_payload jsonb, new_correlation_id text, new_metadata jsonb, follow_up boolean); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_correlation_id text, new_metadata jsonb, follow_up boolean) IS 'Enqueues a job that stint makes itself, which max_depth never refuses.';
+
+
+--
+-- Name: _items(jsonb, timestamp with time zone); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._items(jobs jsonb, now timestamp with time zone) RETURNS TABLE(n bigint, queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, item jsonb)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT e.n, e.item ->> 'queue', coalesce(e.item -> 'payload', '{}'), e.item ->> 'idempotency_key',
+           coalesce((e.item ->> 'run_at')::timestamptz, now + (e.item ->> 'delay')::interval, now),
+           (e.item ->> 'priority')::integer, (e.item ->> 'max_attempts')::integer, e.item ->> 'correlation_id',
+           nullif(e.item -> 'metadata', 'null'), e.item ->> 'ordering_key', e.item ->> 'tenant', e.item ->> 'debounce_key', e.item
+    FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n)
+$$;
+
+
+--
+-- Name: FUNCTION _items(jobs jsonb, now timestamp with time zone); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._items(jobs jsonb, now timestamp with time zone) IS 'The argument of stint.enqueue_many as rows.';
+
+
+--
+-- Name: _job_of(stint.dead_letters); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._job_of(d stint.dead_letters) RETURNS stint.jobs
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    SELECT d.id, d.run_at, d.created_at, d.attempts, d.crashes, d.priority, d.possible_duplicate, d._lease_token,
+           d.queue, d.payload, d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text),
+           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint
+    INTO j.id, j.run_at, j.created_at, j.attempts, j.crashes, j.priority, j.possible_duplicate, j._lease_token,
+         j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id,
+         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint;
+    RETURN j;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _job_of(d stint.dead_letters); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._job_of(d stint.dead_letters) IS 'The job that a dead letter was, for stint._finish.';
+
+
+--
+-- Name: _key_holder(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._key_holder(queue text, key text, OUT job_id bigint, OUT state text) RETURNS record
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    SELECT k.job_id, stint._state(k.job_id) INTO job_id, state
+    FROM stint._keys AS k WHERE k.queue = queue AND k.key = key;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _key_holder(queue text, key text, OUT job_id bigint, OUT state text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._key_holder(queue text, key text, OUT job_id bigint, OUT state text) IS 'The job that has an idempotency key, and its state, from one snapshot.';
+
+
+--
+-- Name: _lane(integer, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._lane(priority integer, tenant text) RETURNS integer
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT coalesce(priority, 0) * 2 + (tenant IS NOT NULL)::integer
+$$;
+
+
+--
+-- Name: FUNCTION _lane(priority integer, tenant text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._lane(priority integer, tenant text) IS 'A job''s lane. Jobs with a tenant get one of their own at each priority, so the others are claimed with no thought of fairness.';
+
+
+--
+-- Name: _lanes(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._lanes(queue text) RETURNS smallint[]
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    lanes smallint[] := '{}';
+    lane smallint := -32768;
+BEGIN
+    LOOP
+        SELECT j._lane INTO lane FROM stint.jobs AS j WHERE j.queue = queue AND j._lane > lane AND NOT j._parked ORDER BY j._lane LIMIT 1;
+        EXIT WHEN NOT FOUND;
+        lanes := lanes || lane;
+    END LOOP;
+    RETURN lanes;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _lanes(queue text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._lanes(queue text) IS 'The lanes in which a queue has jobs. Naming them lets a condition on run_at use the claim index.';
+
+
+--
+-- Name: _lease_durability(boolean); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._lease_durability(outside boolean) RETURNS text
+    LANGUAGE sql
+    AS $$
+    SELECT CASE WHEN NOT outside THEN set_config('synchronous_commit', 'off', true)
+                WHEN current_setting('synchronous_commit') NOT IN ('on', 'remote_apply') THEN set_config('synchronous_commit', 'on', true) END
+$$;
+
+
+--
+-- Name: FUNCTION _lease_durability(outside boolean); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._lease_durability(outside boolean) IS 'Sets how a claim''s transaction commits.';
+
+
+--
+-- Name: _limits_name(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._limits_name(queue text, limit_group text) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT coalesce('group ' || limit_group, 'queue ' || queue)
+$$;
+
+
+--
+-- Name: FUNCTION _limits_name(queue text, limit_group text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._limits_name(queue text, limit_group text) IS 'The row of stint._limits that a queue draws on.';
+
+
+--
+-- Name: _limits_reached(text, bigint, bigint, timestamp with time zone); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) RETURNS text[]
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    settings stint.queues;
+    state stint._limits;
+    slots_full boolean;
+    lanes smallint[];
+    reasons text[] := '{}';
+BEGIN
+    SELECT bool_and((w.running -> queue)::integer >= nullif((w.handlers -> queue ->> 'concurrency')::integer, 0) IS TRUE
+                    OR (SELECT coalesce(sum(r.value::integer), 0) FROM jsonb_each(w.running) AS r) >= w.concurrency)
+    INTO slots_full FROM stint.workers AS w WHERE w.expires_at > now AND w.handlers ? queue;
+    IF slots_full THEN
+        reasons := '{slots_full}';
+    END IF;
+
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
+    IF settings.limit_group IS NOT NULL THEN
+        SELECT min(q.max_running), min(q.max_running_per_tenant), min(q.rate)
+        INTO settings.max_running, settings.max_running_per_tenant, settings.rate
+        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+    END IF;
+    IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
+        RETURN reasons;
+    END IF;
+    SELECT * INTO state FROM stint._limits AS l WHERE l.name = stint._limits_name(queue, settings.limit_group);
+
+    IF running >= settings.max_running OR NOT slots_full AND running + claimable > settings.max_running THEN
+        reasons := reasons || '{max_running}';
+    END IF;
+    IF settings.max_running_per_tenant IS NOT NULL AND NOT slots_full THEN
+        lanes := stint._lanes(queue);
+        PERFORM FROM (
+            (SELECT j.id, j.tenant FROM stint.jobs AS j
+             WHERE j.queue = queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked ORDER BY j._lane, j.run_at LIMIT 1000)
+            UNION
+            SELECT j.id, j.tenant FROM stint.jobs AS j WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL) AS due
+        GROUP BY due.tenant HAVING count(*) > settings.max_running_per_tenant;
+        IF FOUND THEN
+            reasons := reasons || '{max_running_per_tenant}';
+        END IF;
+    END IF;
+    -- The latest claim took the last token, and was not long ago.
+    IF state.tokens < 1 AND date_part('epoch', now - state.refilled_at) < 1 / settings.rate + 2 THEN
+        reasons := reasons || '{rate}';
+    END IF;
+    RETURN reasons;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) IS 'Which limits keep a queue''s workers from starting its ready jobs. running counts its whole limit group. Access: reader.';
+
+
+--
+-- Name: _list_audit(text, text, bigint, bigint, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) RETURNS json
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(e ORDER BY e.id DESC), '[]') FROM (
+            SELECT a.id, a.at, a.actor, a.application, a.action, a.queue, a.job_id, a.note,
+                   coalesce(a.details - 'old_payload', '{}') AS details, left((a.details -> 'old_payload')::text, 1000) AS old_payload
+            FROM stint.audit_log AS a
+            WHERE (of_queue = '' OR a.queue = of_queue) AND (of_action = '' OR a.action = of_action)
+              AND (of_job = 0 OR a.job_id = of_job) AND (before_id = 0 OR a.id < before_id)
+            ORDER BY a.id DESC LIMIT most) AS e);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) IS 'A page of the audit log, newest first. An empty or zero argument matches all. Access: reader.';
+
+
+--
+-- Name: _list_jobs(jsonb, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._list_jobs(filter jsonb, most integer) RETURNS json
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+DECLARE
+    of_queue text := filter ->> 'queue';
+    of_state text := filter ->> 'state';
+    after_id bigint := filter ->> 'after_id';
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(to_jsonb(s) || jsonb_build_object('sorted_at', p.at) ORDER BY p.ordinality), '[]')
+        FROM (SELECT * FROM stint._search_jobs(filter ->> 'search', (filter ->> 'search_id')::bigint, of_queue, of_state, after_id, most) WITH ORDINALITY
+              WHERE filter ->> 'search' <> ''
+              UNION ALL
+              SELECT * FROM stint._browse_jobs(of_queue, of_state, (filter ->> 'after_at')::timestamptz, after_id, most) WITH ORDINALITY
+              WHERE filter ->> 'search' = '') AS p,
+        LATERAL (
+            SELECT j.id, j.queue, j.state, coalesce(j.finished_at, j.run_at) AS at, j.attempts, j.reason, j.idempotency_key,
+                   left(j.last_error, 200) AS last_error,
+                   -- A page of large payloads would take long to unpack.
+                   CASE WHEN pg_column_size(j.payload) < 2000 THEN left(j.payload::text, 200) END AS payload_start
+            FROM stint.all_jobs AS j WHERE j.id = p.id
+            UNION ALL
+            SELECT o.job_id, o.queue, o.state, o.completed_at, 0, NULL, o.key, NULL, NULL FROM stint._outcomes AS o WHERE o.job_id = p.id
+            LIMIT 1) AS s);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _list_jobs(filter jsonb, most integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._list_jobs(filter jsonb, most integer) IS 'A page of jobs in brief. The filter is {queue, state, search, search_id, after_at, after_id}. Access: reader.';
+
+
+--
+-- Name: _list_schedules(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._list_schedules(only_name text) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    RETURN (SELECT coalesce(jsonb_agg(to_jsonb(s) || jsonb_build_object('last_state', coalesce(stint._state(s.last_job_id), s._last_state))
+                                      ORDER BY s.name), '[]')
+            FROM stint.schedules AS s WHERE only_name IS NULL OR s.name = only_name);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _list_schedules(only_name text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._list_schedules(only_name text) IS 'One schedule or all of them as a JSON array, each with the state of its last job. Access: reader, worker.';
+
+
+--
+-- Name: _lock_lines(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._lock_lines(queue text) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    -- With one snapshot for the whole claim, it would not see what the lock's last holder did.
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE EXCEPTION 'ordered jobs cannot be claimed at isolation level %', current_setting('transaction_isolation')
+            USING ERRCODE = 'ST400', HINT = 'Set default_transaction_isolation to ''read committed'' for the worker''s role.';
+    END IF;
+    RETURN pg_try_advisory_xact_lock(1937008946, hashtext(queue));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _lock_lines(queue text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._lock_lines(queue text) IS 'Tries for the right to park and unpark a queue''s ordered jobs, until the transaction ends.';
+
+
+--
+-- Name: _look(text[], integer[], timestamp with time zone[], bigint[], integer[]); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) RETURNS TABLE(queue text, lane integer, run_at timestamp with time zone, id bigint, now timestamp with time zone)
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    clock timestamptz := clock_timestamp();
+BEGIN
+    RETURN QUERY
+    WITH RECURSIVE heads AS (
+        SELECT s.queue, s.below, h._lane, h.run_at, h.id
+        FROM unnest(queues, from_lanes, from_run_ats, from_ids, below_lanes) AS s (queue, lane, run_at, id, below),
+        LATERAL (
+            SELECT j._lane, j.run_at, j.id FROM stint.jobs AS j
+            WHERE j.queue = s.queue AND (j._lane, j.run_at, j.id) >= (s.lane::smallint, s.run_at, s.id) AND j._lane < s.below
+              AND NOT j._parked AND j._lease_token IS NULL
+            ORDER BY j._lane, j.run_at, j.id LIMIT 1) AS h
+        UNION ALL
+        SELECT p.queue, p.below, h._lane, h.run_at, h.id
+        FROM heads AS p,
+        LATERAL (
+            SELECT j._lane, j.run_at, j.id FROM stint.jobs AS j
+            WHERE j.queue = p.queue AND j._lane > p._lane AND j._lane < p.below
+              AND NOT j._parked AND j._lease_token IS NULL
+            ORDER BY j._lane, j.run_at, j.id LIMIT 1) AS h
+    )
+    SELECT h.queue, h._lane::integer, h.run_at, h.id, clock FROM heads AS h;
+
+    -- A row with id 0 is a queue whose lines have moved, or, with no queue, just the time.
+    IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
+        RETURN QUERY
+        SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
+        WHERE (SELECT true FROM stint._turns AS t WHERE t.queue = q ORDER BY t.id LIMIT 1);
+    END IF;
+    RETURN QUERY SELECT '', 0, clock, 0::bigint, clock;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) IS 'The first unleased job of each lane, due or not, within the given stretches of the claim index. Access: worker.';
+
+
+--
+-- Name: _move_jobs(text, text, bigint[], text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_nestloop TO 'off'
+    AS $$
+BEGIN
+    -- The target's claims park them again as needed. Where both queues have a debounced job of
+    -- one key, both run, since either may hold the newer payload.
+    WITH moved AS (
+        UPDATE stint.jobs AS j
+        SET queue = target, _parked = false, _open_debounce = CASE WHEN rival.id IS NULL THEN j._open_debounce END
+        FROM unnest(ids) AS i (id)
+        JOIN stint.jobs AS own ON own.id = i.id
+        LEFT JOIN stint.jobs AS rival ON rival.queue = target AND rival._open_debounce = own._open_debounce
+        WHERE j.id = i.id
+        RETURNING j.id, j.idempotency_key, j.ordering_key
+    ), freed AS (
+        DELETE FROM stint._keys AS k USING moved AS m WHERE k.queue = source AND k.key = m.idempotency_key AND k.job_id = m.id
+    ), turns AS (
+        DELETE FROM stint._turns AS t WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
+    ), audited AS (
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m
+    )
+    INSERT INTO stint._keys (job_id, queue, key)
+    SELECT m.id, target, m.idempotency_key FROM moved AS m WHERE m.idempotency_key IS NOT NULL ORDER BY m.idempotency_key;
+
+    -- These jobs drew no new ids, so the target's last count no longer bounds its depth.
+    DELETE FROM stint._depths AS d WHERE d.queue = target;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _move_jobs(source text, target text, ids bigint[], why text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) IS 'Moves jobs that the caller has locked, and their keys, to another queue.';
+
+
+--
+-- Name: _move_obstacles(text, text, boolean, bigint[]); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[]) RETURNS TABLE(id bigint, obstacle text)
+    LANGUAGE plpgsql STABLE
+    SET enable_nestloop TO 'off'
+    AS $$
+BEGIN
+    RETURN QUERY
+    WITH own AS (
+        SELECT j.id, j.ordering_key, j._head, CASE
+            WHEN l.id IS NULL THEN 'running'
+            WHEN k.key IS NOT NULL THEN 'key_taken'
+            WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
+        FROM stint.jobs AS j
+        LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
+        LEFT JOIN stint._keys AS k ON k.queue = target AND k.key = j.idempotency_key
+        WHERE j.queue = source
+    ), taken AS (
+        SELECT j.ordering_key FROM stint.jobs AS j WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
+        UNION ALL
+        SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = target AND d.holds_line
+    ), stuck AS (
+        -- A line moves whole or not at all, and two lines merge only if one has not started.
+        SELECT o.ordering_key FROM own AS o WHERE o.obstacle IS NOT NULL
+        UNION
+        SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = source AND d.holds_line
+        UNION
+        SELECT o.ordering_key FROM own AS o JOIN taken AS t USING (ordering_key) WHERE o._head
+    )
+    SELECT o.id, coalesce(o.obstacle, CASE WHEN s.ordering_key IS NOT NULL THEN 'in_line' END)
+    FROM own AS o LEFT JOIN stuck AS s USING (ordering_key);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _move_obstacles(source text, target text, force boolean, locked bigint[]); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[]) IS 'For each live job of a queue, what keeps it from moving to another, or null. The caller has locked the waiting ones.';
+
+
+--
+-- Name: _needs_force(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._needs_force(reason text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT coalesce(reason IN ('outcome_unknown', 'unrecorded'), false)
+$$;
+
+
+--
+-- Name: FUNCTION _needs_force(reason text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._needs_force(reason text) IS 'Whether a dead letter with this reason may have had an effect that must not be repeated by accident.';
+
+
+--
+-- Name: _note_last_states(); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._note_last_states() RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    -- The lock lasts as long as the pruning, so leave a schedule that is about to tick.
+    WITH ended AS (
+        SELECT s.name, f.state FROM stint.schedules AS s JOIN stint.finished_jobs AS f ON f.id = s.last_job_id
+        WHERE s._last_state IS NULL AND coalesce(s.next_at > clock_timestamp() + interval '5 seconds', true)
+        FOR UPDATE OF s SKIP LOCKED
+    )
+    UPDATE stint.schedules AS s SET _last_state = e.state FROM ended AS e WHERE s.name = e.name;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _note_last_states(); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._note_last_states() IS 'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';
+
+
+--
+-- Name: _park(text, tid[], timestamp with time zone, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._park(queue text, tids tid[], now timestamp with time zone, further integer) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    keys text[];
+    last_ids bigint[];
+BEGIN
+    WITH parked AS (UPDATE stint.jobs AS j SET _parked = true WHERE j.ctid = ANY (tids) RETURNING j.ordering_key, j.id)
+    SELECT array_agg(l.ordering_key), array_agg(l.id) INTO keys, last_ids
+    FROM (SELECT p.ordering_key, max(p.id) AS id FROM parked AS p GROUP BY 1) AS l;
+    IF further = 0 THEN
+        RETURN;
+    END IF;
+
+    -- Otherwise a worker with one free slot would need a claim for each job of a stuck line.
+    -- None of these can be first, since each has a parked job ahead of it.
+    tids := ARRAY(
+        SELECT n.ctid FROM unnest(keys, last_ids) AS l (key, id),
+        LATERAL (
+            SELECT j.ctid, j._parked, j.run_at FROM stint.jobs AS j
+            WHERE j.queue = queue AND j.ordering_key = l.key AND NOT j._head AND j.id > l.id
+            ORDER BY j.ordering_key, j._head DESC, j.id LIMIT further / cardinality(keys)) AS n
+        WHERE NOT n._parked AND n.run_at <= now);
+    UPDATE stint.jobs AS j SET _parked = true
+    WHERE j.ctid = ANY (ARRAY(SELECT l.ctid FROM stint.jobs AS l WHERE l.ctid = ANY (tids) AND l.run_at <= now FOR UPDATE SKIP LOCKED));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _park(queue text, tids tid[], now timestamp with time zone, further integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._park(queue text, tids tid[], now timestamp with time zone, further integer) IS 'Parks jobs that a claim has locked and whose turn has not come, and up to further of the due jobs behind them. The caller holds stint._lock_lines.';
+
+
+--
+-- Name: _pause_schedule(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._pause_schedule(schedule text, why text DEFAULT NULL::text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    s stint.schedules;
+BEGIN
+    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE;
+    IF NOT s.paused THEN
+        UPDATE stint.schedules AS l SET paused = true, next_at = NULL WHERE l.name = schedule;
+        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+    END IF;
+    RETURN s.name IS NOT NULL;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _pause_schedule(schedule text, why text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._pause_schedule(schedule text, why text) IS 'Stops a schedule''s ticks. Returns false if there is no such schedule. Access: operator, worker.';
+
+
+--
+-- Name: _percentiles(jsonb[]); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision) RETURNS record
+    LANGUAGE plpgsql IMMUTABLE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+DECLARE
+    seconds double precision[];
+    up_to double precision[];
+BEGIN
+    -- The status of 200 queues takes 600 calls. Text and floats are quicker here than jsonb and numeric.
+    SELECT array_agg(c.bound / 1e6::double precision), array_agg(c.up_to) INTO seconds, up_to
+    FROM (SELECT b.bound, sum(b.n) OVER (ORDER BY b.bound ROWS UNBOUNDED PRECEDING) AS up_to
+          FROM (SELECT e.key::bigint AS bound, sum(e.value::bigint::double precision) AS n
+                FROM unnest(histograms) AS h, jsonb_each_text(h) AS e WHERE e.key COLLATE "C" <> 'sum' GROUP BY 1) AS b) AS c;
+    -- width_bucket counts the buckets that end before the percentile's rank.
+    p50 := seconds[width_bucket(ceil(up_to[cardinality(up_to)] * 50 / 100) - 1, up_to) + 1];
+    p99 := seconds[width_bucket(ceil(up_to[cardinality(up_to)] * 99 / 100) - 1, up_to) + 1];
+END
+$$;
+
+
+--
+-- Name: FUNCTION _percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision) IS 'The median and the 99th percentile of some histograms together, in seconds, each rounded up to its bucket''s bound. Access: reader.';
+
+
+--
+-- Name: _pick(text, jsonb, timestamp with time zone, integer, boolean, bigint[]); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    lane smallint := cursor -> 'lane';
+    from_run_at timestamptz := cursor ->> 'run_at';
+    from_id bigint := cursor -> 'id';
+    behind tid[];
+BEGIN
+    -- A job whose turn has come is usually behind the cursor.
+    IF cardinality(unparked) > 0 THEN
+        behind := ARRAY(
+            SELECT j.ctid FROM stint.jobs AS j
+            WHERE j.id = ANY (unparked) AND j._lane = lane AND (j.run_at, j.id) < (from_run_at, from_id) LIMIT want);
+        want := want - cardinality(behind);
+    END IF;
+
+    WITH locked AS MATERIALIZED (
+        SELECT j.ctid, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL AS plain
+        FROM stint.jobs AS j
+        WHERE j.queue = queue AND j._lane = lane AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
+          AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+        ORDER BY j.run_at, j.id LIMIT want
+        FOR UPDATE SKIP LOCKED
+    )
+    SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.plain) INTO tids, bytes, plain FROM locked AS l;
+
+    IF tids IS NULL THEN
+        resume := '{}';
+    ELSE
+        SELECT jsonb_build_object('run_at', j.run_at, 'id', j.id + 1) INTO resume
+        FROM stint.jobs AS j WHERE j.ctid = tids[cardinality(tids)];
+    END IF;
+    more := coalesce(cardinality(tids) = want, cardinality(behind) > 0, false);
+    IF cardinality(behind) > 0 THEN
+        tids := behind || tids;
+        plain := false;
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) IS 'Locks the next due jobs of a lane with no tenants. Unless they are plain they must pass stint._sift. Its result has the shape of stint._pick_fairly''s.';
+
+
+--
+-- Name: _pick_fairly(text, jsonb, timestamp with time zone, integer, boolean, bigint[], boolean, integer, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    priority smallint := (cursor -> 'lane')::integer >> 1;
+    from_run_at timestamptz := cursor ->> 'run_at';
+    after text := coalesce(cursor ->> 'tenant', '');
+    tenants text[];
+    run_ats timestamptz[];
+    ids bigint[];
+    served integer;
+    rest tid[];
+BEGIN
+    IF cardinality(unparked) > 0 THEN
+        from_run_at := least(from_run_at, (SELECT min(j.run_at) FROM stint.jobs AS j WHERE j.id = ANY (unparked)));
+    END IF;
+
+    -- A round reads past every job that is scheduled for later. None is needed if all that are due may start.
+    IF after = '' THEN
+        tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
+                               want - coalesce(with_untenanted, false)::integer, per_tenant, running);
+        IF tids IS NOT NULL THEN
+            SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.crashes = 0 AND l.ordering_key IS NULL) INTO tids, bytes, plain
+            FROM (SELECT j.ctid, j._bytes, j.crashes, j.ordering_key FROM stint.jobs AS j
+                  WHERE j.ctid = ANY (tids) AND (j.run_at <= now AND NOT j._parked AND j._lease_token IS NULL) IS TRUE
+                    AND (j.crashes < 2 OR take_suspect)
+                  FOR UPDATE SKIP LOCKED) AS l;
+            more := false;
+            resume := '{"tenant": ""}';
+            RETURN;
+        END IF;
+    END IF;
+
+    WITH RECURSIVE round AS (
+        SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id, 0 AS bytes, true AS plain
+        UNION ALL
+        SELECT h.* FROM round AS r,
+        LATERAL (
+            SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL
+            FROM stint.jobs AS j
+            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
+              AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+            ORDER BY j.tenant, j.run_at, j.id LIMIT 1
+            FOR UPDATE SKIP LOCKED) AS h
+    )
+    SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id), count(*), sum(r.bytes), bool_and(r.plain)
+    INTO tids, tenants, run_ats, ids, served, bytes, plain
+    FROM (SELECT * FROM round AS r
+          WHERE r.tid IS NOT NULL AND (per_tenant IS NULL OR coalesce((running -> r.tenant)::integer, 0) < per_tenant)
+          LIMIT want) AS r;
+
+    resume := jsonb_build_object('tenant', CASE WHEN served = want THEN tenants[served] ELSE '' END);
+    more := true;
+    IF served = want THEN
+        share := 0;
+    ELSIF after <> '' THEN
+        share := 1;
+    ELSIF served = 0 THEN
+        more := false;
+    ELSE
+        share := want / (served + coalesce(with_untenanted, false)::integer);
+        SELECT array_agg(m.ctid), share = 1 OR coalesce(max(m.n) = share - 1, false) INTO rest, more
+        FROM unnest(tenants, run_ats, ids) AS t (tenant, run_at, id),
+        LATERAL (
+            SELECT l.ctid, row_number() OVER () AS n FROM (
+                SELECT j.ctid FROM stint.jobs AS j
+                WHERE j.queue = queue AND j.priority = priority AND j.tenant = t.tenant
+                  AND (j.run_at, j.id) > (t.run_at, t.id) AND j.run_at <= now
+                  AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+                ORDER BY j.run_at, j.id
+                LIMIT least(share, per_tenant - coalesce((running -> t.tenant)::integer, 0)) - 1
+                FOR UPDATE SKIP LOCKED) AS l) AS m;
+        IF rest IS NOT NULL THEN
+            tids := tids || rest;
+            SELECT sum(j._bytes), bool_and(j.crashes = 0 AND j.ordering_key IS NULL) INTO bytes, plain
+            FROM stint.jobs AS j WHERE j.ctid = ANY (tids);
+        END IF;
+        IF NOT more THEN
+            share := NULL;
+        END IF;
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
+
+
+--
+-- Name: _prune(integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._prune(batch integer) RETURNS integer
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    pruned integer := 0;
+    name text := '';
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(1937008947, 1) THEN
+        RETURN 0;
+    END IF;
+    PERFORM stint._apply_cancellations();
+    PERFORM stint._note_last_states();
+    DELETE FROM stint._depths AS d
+    WHERE d.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = d.queue);
+
+    pruned := stint._prune_statistics(now, batch);
+
+    -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
+    WHILE pruned < batch LOOP
+        name := least(
+            (SELECT f.queue FROM stint.finished_jobs AS f WHERE f.queue > name ORDER BY f.queue LIMIT 1),
+            (SELECT o.queue FROM stint._outcomes AS o WHERE o.queue > name ORDER BY o.queue LIMIT 1));
+        EXIT WHEN name IS NULL;
+        pruned := pruned + stint._prune_queue(name, now, batch - pruned);
+    END LOOP;
+    RETURN pruned;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _prune(batch integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._prune(batch integer) IS 'Removes about one batch of the history and keys that have outlived their queue''s settings, and returns how many rows. Access: worker.';
+
+
+--
+-- Name: _prune_queue(text, timestamp with time zone, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    settings stint.queues;
+    history_to timestamptz;
+    keys_to timestamptz;
+    pruned integer;
+    expired record;
+    freed_to timestamptz;
+BEGIN
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
+    history_to := now - coalesce(settings.keep_finished, '24 hours');
+    keys_to := now - coalesce(settings.keep_keys, '30 days');
+
+    -- A keyed job's row is its idempotency record, so what a repeat needs of it moves on.
+    WITH gone AS (
+        DELETE FROM stint.finished_jobs AS f WHERE f.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint.finished_jobs AS l WHERE l.queue = queue AND l.finished_at < history_to
+            ORDER BY l.finished_at LIMIT batch FOR UPDATE SKIP LOCKED))
+        RETURNING f.id, f.finished_at, f.idempotency_key, f.state, f.result
+    ), kept AS (
+        INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result)
+        SELECT g.id, g.finished_at, queue, g.idempotency_key, g.state, g.result FROM gone AS g
+        WHERE g.idempotency_key IS NOT NULL
+          AND g.id = (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = queue AND k.key = g.idempotency_key)
+    )
+    SELECT count(*) INTO pruned FROM gone;
+
+    FOR expired IN
+        DELETE FROM stint._outcomes AS o WHERE o.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._outcomes AS l WHERE l.queue = queue AND l.completed_at < keys_to
+            ORDER BY l.completed_at LIMIT batch FOR UPDATE SKIP LOCKED))
+        RETURNING o.job_id, o.key
+    LOOP
+        DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = expired.key AND k.job_id = expired.job_id;
+        pruned := pruned + 1;
+    END LOOP;
+
+    -- Keys that are kept for less time than the history are freed from behind a moving mark.
+    -- An open configure_queue has the mark's row, and must not hold a worker up.
+    IF keys_to > history_to AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = queue FOR UPDATE SKIP LOCKED) THEN
+        FOR expired IN
+            SELECT f.id AS job_id, f.idempotency_key AS key, f.finished_at FROM stint.finished_jobs AS f
+            WHERE f.queue = queue AND f.finished_at > settings._keys_freed_to AND f.finished_at < keys_to
+            ORDER BY f.finished_at FETCH FIRST batch ROWS WITH TIES
+        LOOP
+            DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = expired.key AND k.job_id = expired.job_id;
+            freed_to := expired.finished_at;
+            pruned := pruned + 1;
+        END LOOP;
+        UPDATE stint.queues AS q SET _keys_freed_to = freed_to WHERE freed_to IS NOT NULL AND q.name = queue;
+    END IF;
+    RETURN pruned;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _prune_queue(queue text, now timestamp with time zone, batch integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) IS 'stint._prune for one queue.';
+
+
+--
+-- Name: _prune_statistics(timestamp with time zone, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    keep_from timestamptz := now - interval '7 days';
+    pruned integer;
+BEGIN
+    DELETE FROM stint._flushes AS f
+    WHERE f.source = ANY (ARRAY(SELECT l.source FROM stint._flushes AS l WHERE l.at < keep_from ORDER BY l.source FOR UPDATE SKIP LOCKED));
+    DELETE FROM stint._statistics AS s WHERE s.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._statistics AS l WHERE l.period IN ('minute', 'hour') AND l.at < keep_from
+        LIMIT batch FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS pruned = ROW_COUNT;
+    RETURN pruned;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _prune_statistics(now timestamp with time zone, batch integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) IS 'stint._prune for statistics older than 7 days.';
+
+
+--
+-- Name: _publish(text, jsonb, text, timestamp with time zone, integer, integer, text, jsonb, text, text, text, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb DEFAULT NULL::jsonb) RETURNS TABLE(queue text, id bigint, duplicate boolean, state text)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    fault text;
+BEGIN
+    PERFORM stint._check_topic(topic);
+    IF metadata IS NULL OR jsonb_typeof(metadata) = 'object' THEN
+        metadata := coalesce(metadata, '{}') || jsonb_build_object('topic', topic);
+    END IF;
+    -- A bad call must not go unnoticed until the topic gets its first subscriber.
+    fault := stint._fault(topic, octet_length(payload::text), idempotency_key, run_at, priority, max_attempts,
+                          correlation_id, metadata, ordering_key, tenant, debounce_key);
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault);
+    END IF;
+
+    correlation_id := coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), ''));
+    -- In one order, so that two publishers of one key cannot deadlock.
+    FOR queue IN
+        SELECT s.queue FROM stint.subscriptions AS s WHERE s.topic = topic AND subscribers IS NULL
+        UNION ALL SELECT jsonb_array_elements_text(subscribers) ORDER BY 1
+    LOOP
+        SELECT e.id, e.duplicate, e.state INTO id, duplicate, state
+        FROM stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
+                            correlation_id, metadata, ordering_key, tenant, debounce_key) AS e;
+        IF correlation_id IS NULL THEN
+            correlation_id := coalesce(CASE WHEN duplicate THEN stint._get(id) ->> 'correlation_id' END, id::text);
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb) IS 'stint.publish, with a row for each subscriber. A caller that has already read who they are may say so. Access: producer.';
+
+
+--
+-- Name: _put_schedule(jsonb, text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._put_schedule(definition jsonb, new_source text, why text DEFAULT NULL::text) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    d stint.schedules := jsonb_populate_record(NULL::stint.schedules, definition - 'payload');
+BEGIN
+    -- Read apart, or a payload of JSON null would become SQL's.
+    d.payload := definition -> 'payload';
+    IF octet_length(d.payload::text) > 1048576 THEN
+        PERFORM stint._refuse('payload_size', format('schedule "%s": ', d.name));
+    END IF;
+    -- Most calls change nothing, and must not lock a row that is about to tick.
+    PERFORM FROM stint.schedules AS s
+    WHERE s.name = d.name AND NOT s.removed
+      AND (s.cron, s.zone, s.queue, s.payload, s.missed, s.max_missed, s.skip_if_unfinished, s.source) IS NOT DISTINCT FROM
+          (d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source);
+    IF FOUND THEN
+        RETURN false;
+    END IF;
+
+    INSERT INTO stint.schedules AS s (name, cron, zone, queue, payload, missed, max_missed, skip_if_unfinished, source, next_at)
+    VALUES (d.name, d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source, d.next_at)
+    ON CONFLICT (name) DO UPDATE
+    SET cron = d.cron, zone = d.zone, queue = d.queue, payload = d.payload, missed = d.missed, max_missed = d.max_missed,
+        skip_if_unfinished = d.skip_if_unfinished, source = new_source, removed = false,
+        next_at = CASE WHEN s.paused THEN NULL
+                       WHEN (s.cron, s.zone) = (d.cron, d.zone) AND NOT s.removed THEN s.next_at
+                       ELSE d.next_at END;
+    INSERT INTO stint.audit_log (action, note, queue, details)
+    VALUES ('set_schedule', why, d.queue, definition - '{name,queue,payload,next_at}'::text[] || jsonb_build_object('schedule', d.name, 'source', new_source));
+    RETURN true;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _put_schedule(definition jsonb, new_source text, why text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._put_schedule(definition jsonb, new_source text, why text) IS 'Makes or changes a schedule, keeping its pause and its history. Returns false if it was so already.';
+
+
+--
+-- Name: _queue_names(); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._queue_names() RETURNS text[]
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE found (queue) AS (
+            SELECT ''::text COLLATE "C"
+            UNION ALL
+            SELECT least((SELECT min(q.name) FROM stint.queues AS q WHERE q.name > f.queue),
+                         (SELECT min(j.queue) FROM stint.jobs AS j WHERE j.queue > f.queue AND NOT j._parked),
+                         (SELECT min(d.queue) FROM stint.dead_letters AS d WHERE d.queue > f.queue),
+                         (SELECT min(l.queue) FROM stint.finished_jobs AS l WHERE l.queue > f.queue),
+                         (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue))
+            FROM found AS f WHERE f.queue IS NOT NULL)
+        SELECT f.queue FROM found AS f WHERE f.queue <> '');
+END
+$$;
+
+
+--
+-- Name: FUNCTION _queue_names(); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._queue_names() IS 'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
+
+
+--
+-- Name: _record_statistics(bigint, bigint, bigint, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET "TimeZone" TO 'UTC'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    INSERT INTO stint._flushes AS f (source, number, at) VALUES (from_source, batch_number, now)
+    ON CONFLICT (source) DO UPDATE SET number = excluded.number, at = excluded.at WHERE f.number < excluded.number;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO stint._statistics AS s (
+           period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates, largest_payload, wait, run, completion)
+    SELECT p.period, p.at, r.queue, sum(r.arrived), sum(r.due_again), sum(r.succeeded), sum(r.retried), sum(r.died),
+           sum(r.leases_lost), sum(r.possible_duplicates), max(r.largest_payload),
+           -- Only the one row of each queue that has no "at" has histograms.
+           jsonb_agg(r.wait) FILTER (WHERE r.at IS NULL AND r.wait IS NOT NULL) -> 0,
+           jsonb_agg(r.run) FILTER (WHERE r.at IS NULL AND r.run IS NOT NULL) -> 0,
+           jsonb_agg(r.completion) FILTER (WHERE r.at IS NULL AND r.completion IS NOT NULL) -> 0
+    FROM jsonb_populate_recordset(NULL::stint._statistics, batch) AS r,
+         least(r.at, now - age_us * interval '1 microsecond') AS moment,
+         LATERAL (VALUES ('minute', date_trunc('minute', moment)), ('hour', date_trunc('hour', moment)), ('ever', 'epoch')) AS p (period, at)
+    WHERE p.period = 'ever' OR moment > now - interval '7 days'
+    GROUP BY p.period, p.at, r.queue
+    -- Every worker locks the rows in one order.
+    ORDER BY p.period, p.at, r.queue
+    ON CONFLICT (period, at, queue) DO UPDATE
+    SET arrived = s.arrived + excluded.arrived,
+        due_again = s.due_again + excluded.due_again,
+        succeeded = s.succeeded + excluded.succeeded,
+        retried = s.retried + excluded.retried,
+        died = s.died + excluded.died,
+        leases_lost = s.leases_lost + excluded.leases_lost,
+        possible_duplicates = s.possible_duplicates + excluded.possible_duplicates,
+        largest_payload = greatest(s.largest_payload, excluded.largest_payload),
+        wait = stint._add_histograms(s.wait, excluded.wait),
+        run = stint._add_histograms(s.run, excluded.run),
+        completion = stint._add_histograms(s.completion, excluded.completion);
+
+    -- Other workers wait for these rows, and a count is not worth a wait for the disk.
+    PERFORM set_config('synchronous_commit', 'off', true);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) IS 'Adds a worker''s counts to the statistics, unless that batch was added before. Access: worker.';
+
+
+--
+-- Name: _refuse(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._refuse(fault text, place text DEFAULT ''::text) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    refusal record;
+BEGIN
+    SELECT * INTO STRICT refusal FROM (VALUES
+        ('queue', 'ST400', 'a queue name must be 1 to 128 bytes', 'Name the type of job, such as ''charges''.'),
+        ('payload', 'ST400', 'the payload is NULL', 'Pass ''{}'' for a job that needs none.'),
+        ('payload_size', 'ST413', 'the payload is over 1 MiB', 'Store the data and pass a reference to it.'),
+        ('result_size', 'ST413', 'the result is over 1 MiB', 'Store the data and pass a reference to it.'),
+        ('idempotency_key', 'ST400', 'idempotency_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('correlation_id', 'ST400', 'correlation_id must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer id.'),
+        ('ordering_key', 'ST400', 'ordering_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('tenant', 'ST400', 'tenant must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer name.'),
+        ('debounce_key', 'ST400', 'debounce_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('run_at', 'ST400', 'run_at must be in the years 1 to 9999', 'Pass NULL to run the job now.'),
+        ('priority', 'ST400', 'priority must be from -100 to 100', 'Lower runs first; the default is 0.'),
+        ('max_attempts', 'ST400', 'max_attempts must be at least 1', 'Pass NULL to leave it to the handler.'),
+        ('metadata', 'ST400', 'metadata must be a JSON object', 'Pass something like ''{"source": "web"}''.'),
+        ('metadata_size', 'ST413', 'the metadata is over 16 KiB', 'Move the data into the payload.'),
+        ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
+         'Use idempotency_key to keep the first payload, or debounce_key to keep the last.')
+    ) AS r (name, code, message, hint) WHERE r.name = fault;
+    RAISE EXCEPTION '%', place || refusal.message USING ERRCODE = refusal.code, HINT = refusal.hint;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _refuse(fault text, place text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._refuse(fault text, place text) IS 'Raises the error for a rule that stint._fault named.';
+
+
+--
+-- Name: _register(bigint, text, jsonb, integer, double precision, bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    -- Rows that are right already are left alone, so an open configure_queue holds no worker up.
+    INSERT INTO stint.queues AS q (name, guarantee)
+    SELECT h.key, h.value ->> 'guarantee' FROM jsonb_each(new_handlers) AS h
+    WHERE NOT EXISTS (SELECT FROM stint.queues AS o WHERE o.name = h.key AND o.guarantee = h.value ->> 'guarantee')
+    ORDER BY h.key COLLATE "C"
+    ON CONFLICT (name) DO UPDATE SET guarantee = excluded.guarantee;
+
+    INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
+    VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k), new_handlers, new_concurrency,
+            now - age_us * interval '1 microsecond', now, now + make_interval(secs => lease_seconds))
+    ON CONFLICT (id) DO NOTHING;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) IS 'Lists a worker, and gives each of its queues a row. Access: worker.';
+
+
+--
+-- Name: _release_claim(bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._release_claim(token bigint) RETURNS integer
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    released integer;
+BEGIN
+    UPDATE stint.jobs AS j SET leased_until = NULL, _lease_token = NULL, worker_id = NULL WHERE j._lease_token = token;
+    GET DIAGNOSTICS released = ROW_COUNT;
+    IF released > 0 THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+    RETURN released;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _release_claim(token bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._release_claim(token bigint) IS 'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
+
+
+--
+-- Name: _replay(bigint[], jsonb, boolean, text, timestamp with time zone, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) RETURNS TABLE(id bigint, answer text)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    replayed bigint[];
+    refused bigint[];
+BEGIN
+    IF octet_length(new_payload::text) > 1048576 THEN
+        PERFORM stint._refuse('payload_size');
+    END IF;
+
+    SELECT array_agg(d.id) FILTER (WHERE d.allowed), array_agg(d.id) FILTER (WHERE NOT d.allowed) INTO replayed, refused
+    FROM (SELECT l.id, force IS TRUE OR NOT stint._needs_force(l.reason) AS allowed FROM stint.dead_letters AS l
+          WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE) AS d;
+    DELETE FROM stint._cancellations AS c WHERE c.job_id = ANY (replayed);
+    -- These jobs draw no new id, so stint._check_depth's last count must be raised by hand.
+    WITH returning_to AS MATERIALIZED (SELECT d.queue FROM stint.dead_letters AS d WHERE d.id = ANY (replayed))
+    INSERT INTO stint._depths (queue, as_of_id, depth)
+    SELECT b.queue, b.newest_id, b.depth + abs(b.newest_id - b.as_of_id)
+    FROM (SELECT r.queue, nextval('stint._job_ids') AS newest_id, c.depth + r.jobs AS depth, c.as_of_id
+          FROM (SELECT d.queue, count(*) AS jobs FROM returning_to AS d GROUP BY 1) AS r,
+          LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
+
+    WITH gone AS (
+        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*
+    ), audited AS (
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        SELECT 'replay', d.queue, d.id, why,
+               jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope, 'force', nullif(stint._needs_force(d.reason), false)))
+               || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', d.payload) END
+        FROM gone AS d
+    )
+    INSERT INTO stint.jobs (
+           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue, payload,
+           producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint)
+    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority, stint._lane(d.priority, d.tenant),
+           -- A handler that gave up for good may have got part of the way.
+           d.possible_duplicate OR d._guarantee = 'l' AND d.reason = 'permanent',
+           d.holds_line, d.id = replayed[1], d._follow_up, d.queue, coalesce(new_payload, d.payload),
+           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata, d.ordering_key,
+           d.tenant, d.debounce_key, d.errors, CASE WHEN new_payload IS NULL THEN d.checkpoint END
+    FROM gone AS d;
+
+    RETURN QUERY
+    SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
+                      WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE 'not_found' END
+    FROM unnest(ids) AS i (id);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
+
+
+--
+-- Name: _rescue(bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._rescue(rescuer bigint) RETURNS TABLE(id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET "TimeZone" TO 'UTC'
+    SET jit TO 'off'
+    SET max_parallel_workers_per_gather TO '0'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    small boolean := pg_relation_size('stint.jobs') < 4 << 20;
+    spared bigint[];
+    disconnected bigint[];
+    dead bigint[];
+    j stint.jobs;
+    next_at jsonb := '{}';
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(1937008947, 0) THEN
+        RETURN;
+    END IF;
+
+    -- A worker last seen before the server started gets one lease's time to come back.
+    SELECT coalesce(array_agg(w.id) FILTER (WHERE w.spared), '{}'),
+           coalesce(array_agg(w.id) FILTER (WHERE NOT w.spared AND w.disconnected), '{}'),
+           array_agg(w.id) FILTER (WHERE NOT w.spared AND (w.disconnected OR w.expires_at < now) AND coalesce(w._rescue_at <= now, true))
+    INTO spared, disconnected, dead
+    FROM (SELECT l.id, l.expires_at, l._rescue_at,
+                 l.seen_at < pg_postmaster_start_time() AND now < pg_postmaster_start_time() + (l.expires_at - l.seen_at) AS spared,
+                 l._connected AND l.id NOT IN (
+                     SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
+                     WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted) AS disconnected
+          FROM stint.workers AS l WHERE l.id <> rescuer) AS w;
+    IF dead IS NULL AND NOT small AND (SELECT c.due_at > now FROM stint._chores AS c WHERE c.name = 'rescue') THEN
+        RETURN;
+    END IF;
+
+    FOR j IN
+        SELECT * FROM stint.jobs AS l
+        WHERE (l.leased_until < now OR l.worker_id = ANY (dead)) AND l.worker_id <> ALL (spared)
+    LOOP
+        -- The fence makes it safe to take a transactional job from a worker that only seems dead.
+        IF j.leased_until >= now AND NOT (j._guarantee = 't' AND j.worker_id = ANY (disconnected)) THEN
+            next_at := next_at || jsonb_build_object(j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
+            CONTINUE;
+        END IF;
+        RETURN QUERY SELECT * FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
+        IF NOT FOUND THEN
+            next_at := next_at || jsonb_build_object(j.worker_id, now);
+        END IF;
+    END LOOP;
+
+    WITH locked AS (SELECT w.id FROM stint.workers AS w WHERE w.id = ANY (dead) AND w.seen_at <= now FOR UPDATE SKIP LOCKED),
+    waiting AS (
+        UPDATE stint.workers AS w SET _rescue_at = (next_at ->> w.id::text)::timestamptz
+        FROM locked AS l WHERE w.id = l.id AND next_at ? w.id::text
+    )
+    DELETE FROM stint.workers AS w USING locked AS l WHERE w.id = l.id AND NOT next_at ? w.id::text;
+    IF NOT small THEN
+        UPDATE stint._chores AS c SET due_at = now + least((clock_timestamp() - now) * 100, interval '1 minute') WHERE c.name = 'rescue';
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _rescue(rescuer bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._rescue(rescuer bigint) IS 'Ends the leases that have run out, and those on transactional jobs whose worker''s connection has closed. Access: worker.';
+
+
+--
+-- Name: _rescue_job(bigint, bigint, timestamp with time zone); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until timestamp with time zone) RETURNS TABLE(id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    j stint.jobs;
+BEGIN
+    -- Not if it has been acknowledged or renewed since, or is being so now.
+    SELECT * INTO j FROM stint.jobs AS l
+    WHERE l.id = job_id AND l._lease_token = token AND l.leased_until = seen_until FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    id := j.id;
+    queue := j.queue;
+    attempt := j.attempts + 1;
+    correlation_id := coalesce(j.correlation_id, j.id::text);
+    worker := (SELECT w.name FROM stint.workers AS w WHERE w.id = j.worker_id);
+    reason := CASE WHEN j._guarantee = 'm' THEN 'outcome_unknown' WHEN j.crashes + 1 >= 5 THEN 'crashed' END;
+    answer := stint._end_attempt(j, jsonb_build_object(
+        'kind', 'crash', 'error', 'lease lost: the worker died, froze or was cut off from the database',
+        'charge', CASE WHEN j._guarantee = 'm' THEN 'attempt' ELSE 'crash' END,
+        'may_have_sent', j._guarantee <> 't', 'reason', reason), worker);
+    PERFORM pg_notify('stint', '');
+    RETURN NEXT;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _rescue_job(job_id bigint, token bigint, seen_until timestamp with time zone); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until timestamp with time zone) IS 'Ends one lost lease as its guarantee says. Returns no row if the lease is not as it was seen.';
+
+
+--
+-- Name: _resolve(bigint[], jsonb, text, timestamp with time zone, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) RETURNS TABLE(id bigint, answer text)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    job_id bigint;
+    d stint.dead_letters;
+BEGIN
+    IF octet_length(new_result::text) > 1048576 THEN
+        PERFORM stint._refuse('result_size');
+    END IF;
+    -- In id order, as stint._replay locks them, so that two operators cannot deadlock.
+    PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
+    FOREACH job_id IN ARRAY ids LOOP
+        id := job_id;
+        answer := 'not_found';
+        DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
+        IF FOUND THEN
+            -- The one attempt that was in doubt is now known to be the job's effect.
+            d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
+            PERFORM stint._finish(stint._job_of(d), 'succeeded', d.worker, coalesce(new_result, d.result));
+            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+            VALUES ('resolve', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
+            answer := 'resolved';
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) IS 'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
+
+
+--
+-- Name: _resume_schedule(text, text, text, timestamp with time zone, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text DEFAULT NULL::text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    s stint.schedules;
+BEGIN
+    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
+    IF s.paused THEN
+        UPDATE stint.schedules AS l SET paused = false, next_at = CASE WHEN NOT l.removed THEN next_tick END WHERE l.name = schedule;
+        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+    END IF;
+    RETURN s.name IS NOT NULL;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text) IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
+
+
+--
+-- Name: _role(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._role(name text) RETURNS regrole
+    LANGUAGE plpgsql STABLE
+    AS $$
+DECLARE
+    role regrole := to_regrole(quote_ident(name));
+BEGIN
+    IF role IS NULL THEN
+        RAISE EXCEPTION 'role "%" does not exist', name USING ERRCODE = 'ST404', HINT = 'Check its spelling, or make it with CREATE ROLE.';
+    END IF;
+    RETURN role;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _role(name text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._role(name text) IS 'The role with exactly this name.';
+
+
+--
+-- Name: _run_schedule(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._run_schedule(schedule text, why text DEFAULT NULL::text) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    s stint.schedules;
+    job bigint;
+BEGIN
+    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE;
+    IF FOUND THEN
+        job := stint._tick_job(s, clock_timestamp());
+        UPDATE stint.schedules AS l SET last_job_id = job, _last_state = NULL WHERE l.name = schedule;
+        INSERT INTO stint.audit_log (action, note, queue, job_id, details) VALUES ('run_schedule', why, s.queue, job, jsonb_build_object('schedule', schedule));
+    END IF;
+    RETURN job;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _run_schedule(schedule text, why text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._run_schedule(schedule text, why text) IS 'Enqueues a schedule''s job now, beside its ticks, and returns its id; null if there is no such schedule. Access: operator, worker.';
+
+
+--
+-- Name: _sample_share(regclass); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._sample_share(relation regclass) RETURNS double precision
+    LANGUAGE sql
+    AS $$
+    SELECT least(1, 1000 * current_setting('block_size')::double precision / greatest(pg_relation_size(relation), 1))
+$$;
+
+
+--
+-- Name: FUNCTION _sample_share(relation regclass); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._sample_share(relation regclass) IS 'The share of a table that a sample of 1,000 pages is; 1 for a small table.';
+
+
+--
+-- Name: _search_jobs(text, bigint, text, text, bigint, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer) RETURNS TABLE(id bigint, at timestamp with time zone)
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    SELECT m.id, NULL::timestamptz
+    FROM (SELECT u.id FROM (
+              SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
+              UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
+              UNION SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
+              UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
+              UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
+          WHERE (before_id IS NULL OR u.id < before_id) AND of_queue IN ('', u.queue)
+          ORDER BY u.id DESC OFFSET 0) AS m
+    WHERE of_state = '' OR stint._state(m.id) = of_state
+    ORDER BY m.id DESC LIMIT most;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer) IS 'The jobs with an id, idempotency key or correlation id, highest id first.';
+
+
+--
+-- Name: _sent_once(stint.dead_letters); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._sent_once(d stint.dead_letters) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RETURN d._guarantee <> 'l' AND NOT EXISTS (
+        SELECT FROM stint.audit_log AS a WHERE a.job_id = d.id AND a.action = 'replay' AND a.details ? 'force');
+END
+$$;
+
+
+--
+-- Name: FUNCTION _sent_once(d stint.dead_letters); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._sent_once(d stint.dead_letters) IS 'Whether no attempt but a dead letter''s last can have had an effect.';
+
+
+--
+-- Name: _server_facts(); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._server_facts() RETURNS jsonb
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $$
+BEGIN
+    RETURN jsonb_build_object(
+        'settings', ARRAY(
+            SELECT jsonb_build_object('name', s.name, 'value', s.setting) FROM pg_settings AS s
+            WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation', 'autovacuum')
+            UNION ALL
+            SELECT jsonb_build_object('name', split_part(c, '=', 1), 'value', lower(split_part(c, '=', 2)), 'role', r.rolname)
+            FROM pg_db_role_setting AS s JOIN pg_roles AS r ON r.oid = s.setrole, unnest(s.setconfig) AS c
+            WHERE s.setdatabase IN (0, (SELECT d.oid FROM pg_database AS d WHERE d.datname = current_database()))
+              AND split_part(c, '=', 1) IN ('synchronous_commit', 'default_transaction_isolation')
+              AND r.rolname <> session_user AND has_function_privilege(r.oid, 'stint.enqueue'::regproc, 'EXECUTE')),
+        'unlogged', ARRAY(
+            SELECT c.oid::regclass::text FROM pg_class AS c
+            WHERE c.relnamespace = 'stint'::regnamespace AND c.relkind = 'r' AND c.relpersistence = 'u' ORDER BY 1),
+        'holders', ARRAY(
+            SELECT to_jsonb(h) FROM (
+                SELECT 'session', a.pid::text, a.usename, a.application_name, date_part('epoch', statement_timestamp() - a.xact_start),
+                       greatest(age(a.backend_xmin), age(a.backend_xid)), age(a.backend_xid)
+                FROM pg_stat_activity AS a
+                WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL) AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
+                  AND coalesce(a.datname = current_database(), true) AND a.pid NOT IN (SELECT v.pid FROM pg_stat_progress_vacuum AS v)
+                UNION ALL
+                SELECT 'prepared transaction', p.gid, p.owner, NULL, date_part('epoch', statement_timestamp() - p.prepared),
+                       age(p.transaction), age(p.transaction)
+                FROM pg_prepared_xacts AS p WHERE p.database = current_database()
+                UNION ALL
+                SELECT 'replication slot', s.slot_name, NULL, NULL, NULL, age(s.xmin), NULL FROM pg_replication_slots AS s WHERE s.xmin IS NOT NULL
+            ) AS h (kind, name, role, application, seconds, transactions, own_age)
+            -- A transaction that has written makes every later snapshot seem as old as itself.
+            ORDER BY h.transactions DESC, h.own_age DESC NULLS LAST, h.seconds DESC NULLS LAST));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _server_facts(); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._server_facts() IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum. Access: reader.';
+
+
+--
+-- Name: _set_schedule(jsonb, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._set_schedule(definition jsonb, why text DEFAULT NULL::text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    PERFORM stint._check_undeclared(definition ->> 'name');
+    RETURN stint._put_schedule(definition, NULL, why);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _set_schedule(definition jsonb, why text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._set_schedule(definition jsonb, why text) IS 'Makes or changes a schedule that no running process declares. Access: operator, worker.';
+
+
+--
+-- Name: _settle(jsonb, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._settle(verdicts jsonb, by_worker text) RETURNS text[]
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+DECLARE
+    answers text[] := '{}';
+    answer text;
+    verdict jsonb;
+    job_id bigint;
+    token bigint;
+    j stint.jobs;
+    released boolean := false;
+BEGIN
+    FOR verdict IN SELECT jsonb_array_elements(verdicts) LOOP
+        job_id := verdict -> 'id';
+        token := verdict -> 'token';
+        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token = token FOR UPDATE SKIP LOCKED;
+        IF FOUND THEN
+            answer := stint._end_attempt(j, verdict, by_worker);
+            released := released OR answer = 'waiting' AND NOT verdict ? 'delay_us';
+        ELSE
+            answer := coalesce(
+                (SELECT 'busy' FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token = token),
+                (SELECT 'succeeded' FROM stint.finished_jobs AS f
+                 WHERE f.id = job_id AND f._lease_token = token AND f.started_at IS NOT NULL),
+                'lost');
+            -- It is no longer in doubt, but must not pass for finished with its OnSuccess undone.
+            IF answer = 'lost' AND verdict ->> 'reason' = 'unrecorded' THEN
+                UPDATE stint.dead_letters AS d
+                SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error', _cause = stint._cause(verdict ->> 'error')
+                WHERE d.id = job_id AND d.reason = 'outcome_unknown';
+                answer := CASE WHEN FOUND THEN 'dead' ELSE answer END;
+            END IF;
+        END IF;
+        answers := answers || answer;
+    END LOOP;
+    IF released THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+    RETURN answers;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _settle(verdicts jsonb, by_worker text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._settle(verdicts jsonb, by_worker text) IS 'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
+
+
+--
+-- Name: _sift(text, tid[], timestamp with time zone, integer, boolean, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[]) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    keys text[];
+BEGIN
+    left_behind := false;
+    -- Given IS NOT NULL, a planner that thinks the table small would read all of jobs_lines.
+    keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
+                  WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
+    IF cardinality(keys) > 0 THEN
+        IF stint._lock_lines(queue) THEN
+            -- A statement of its own, so that it sees all that the lock's last holder did.
+            WITH firsts AS MATERIALIZED (SELECT stint._first_in_line(queue, k, now) AS id FROM unnest(keys) AS k)
+            SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
+            WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head
+              AND j.id NOT IN (SELECT f.id FROM firsts AS f WHERE f.id IS NOT NULL);
+            -- Their old versions, which tids still points to, are then out of sight.
+            IF parked IS NOT NULL THEN
+                PERFORM stint._park(queue, parked, now, CASE WHEN cardinality(parked) * 2 > cardinality(tids) THEN 2000 ELSE 0 END);
+            END IF;
+        ELSE
+            tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND (j.ordering_key IS NULL OR j._head));
+            left_behind := true;
+        END IF;
+    END IF;
+
+    -- A job that lost a lease may be what kills workers. It starts at once or not at all, and from
+    -- its second crash on it is a suspect, of which a process runs one: so the blame is its alone.
+    SELECT array_agg(s.ctid) FILTER (WHERE s.fits), coalesce(sum(s._bytes) FILTER (WHERE s.fits), 0),
+           coalesce(bool_or(s.crashes > 0), false), coalesce(bool_or(s.fits AND s.crashes > 1), false),
+           left_behind OR coalesce(bool_or(NOT s.fits), false)
+    INTO kept, bytes, crashed, suspect, left_behind
+    FROM (
+        SELECT j.ctid, j._bytes, j.crashes,
+               sum(j._bytes) OVER earlier - j._bytes < byte_budget
+               AND (j.crashes = 0 OR count(*) FILTER (WHERE j.crashes > 0) OVER earlier <= slots)
+               AND (j.crashes < 2 OR take_suspect AND count(*) FILTER (WHERE j.crashes > 1) OVER earlier = 1) AS fits
+        FROM stint.jobs AS j WHERE j.ctid = ANY (tids)
+        WINDOW earlier AS (ORDER BY j.run_at, j.id ROWS UNBOUNDED PRECEDING)) AS s;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[]); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[]) IS 'Of the jobs picked, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
+
+
+--
+-- Name: _spend(text, tid[]); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._spend(limits text, tids tid[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    UPDATE stint._limits AS l
+    SET tokens = l.tokens - cardinality(tids),
+        job_ids = CASE WHEN l.job_ids IS NOT NULL
+                       THEN l.job_ids || ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.ctid = ANY (tids)) END
+    WHERE l.name = limits;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _spend(limits text, tids tid[]); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._spend(limits text, tids tid[]) IS 'Counts jobs that are about to be leased against the limits that stint._allowance locked.';
+
+
+--
+-- Name: _state(bigint); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._state(job_id bigint) RETURNS text
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN coalesce(
+        (SELECT CASE WHEN j.state = 'scheduled' AND j.run_at <= clock_timestamp() THEN 'ready' ELSE j.state END
+         FROM stint.all_jobs AS j WHERE j.id = job_id),
+        (SELECT o.state FROM stint._outcomes AS o WHERE o.job_id = job_id));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _state(job_id bigint); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._state(job_id bigint) IS 'A job''s state at this instant, also when only its key is left.';
+
+
+--
+-- Name: _succeed_late(bigint, bigint, text, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    SET lock_timeout TO '100ms'
+    AS $$
+DECLARE
+    d stint.dead_letters;
+BEGIN
+    -- The job may be moving between tables, so look until it is caught in one.
+    LOOP
+        IF EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = job_id AND f._lease_token = token AND f.state = 'succeeded') THEN
+            RETURN 'succeeded';
+        END IF;
+
+        DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND l.reason = 'outcome_unknown' RETURNING * INTO d;
+        IF FOUND THEN
+            d.possible_duplicate := NOT stint._sent_once(d);
+            d._lease_token := token;
+            PERFORM stint._finish(stint._job_of(d), 'succeeded', by_worker, job_result);
+            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+            VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease', jsonb_build_object('reason', d.reason));
+            RETURN 'resolved';
+        END IF;
+
+        UPDATE stint.jobs AS j SET possible_duplicate = true WHERE j.id = job_id;
+        EXIT WHEN FOUND;
+        UPDATE stint.dead_letters AS l SET possible_duplicate = true WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
+        EXIT WHEN FOUND;
+        UPDATE stint.finished_jobs AS f SET possible_duplicate = true WHERE f.id = job_id;
+        EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = job_id);
+    END LOOP;
+    RETURN 'duplicate';
+END
+$$;
+
+
+--
+-- Name: FUNCTION _succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) IS 'Records an outside success whose acknowledgement matched no lease. Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';
+
+
+--
+-- Name: _take_keys(jsonb, bigint[]); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    holders bigint[];
+BEGIN
+    LOOP
+        -- Sorted, so that two calls with the same keys cannot deadlock.
+        INSERT INTO stint._keys (job_id, queue, key)
+        SELECT ids[i.n], i.queue, i.idempotency_key FROM stint._items(jobs, NULL) AS i
+        WHERE i.idempotency_key IS NOT NULL
+        ORDER BY i.queue COLLATE "C", i.idempotency_key COLLATE "C", i.n
+        ON CONFLICT DO NOTHING;
+
+        holders := ARRAY(
+            SELECT CASE WHEN i.idempotency_key IS NULL THEN ids[i.n]
+                        ELSE (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
+            FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
+        -- Retention may have freed a key since the insert met it.
+        IF array_position(holders, NULL) IS NULL THEN
+            RETURN holders;
+        END IF;
+    END LOOP;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _take_keys(jobs jsonb, ids bigint[]); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) IS 'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
+
+
+--
+-- Name: schedules; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint.schedules (
+    name text NOT NULL COLLATE pg_catalog."C",
+    cron text NOT NULL,
+    zone text NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    payload jsonb NOT NULL,
+    missed text NOT NULL,
+    max_missed integer,
+    skip_if_unfinished boolean NOT NULL,
+    source text COLLATE pg_catalog."C",
+    paused boolean DEFAULT false NOT NULL,
+    removed boolean DEFAULT false NOT NULL,
+    next_at timestamp with time zone,
+    last_tick timestamp with time zone,
+    last_skipped timestamp with time zone,
+    last_job_id bigint,
+    _last_state text,
+    CONSTRAINT schedules_next_at CHECK (((next_at IS NULL) = (paused OR removed)))
+)
+WITH (fillfactor='50');
+
+
+--
+-- Name: TABLE schedules; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint.schedules IS 'Recurring jobs. Any running worker turns their ticks into jobs. Access: reader.';
+
+
+--
+-- Name: COLUMN schedules.name; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.name IS 'The schedule''s name.';
+
+
+--
+-- Name: COLUMN schedules.cron; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.cron IS 'When it ticks: five cron fields, a word such as @daily, or @every and a duration.';
+
+
+--
+-- Name: COLUMN schedules.zone; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.zone IS 'The IANA time zone in which cron is read.';
+
+
+--
+-- Name: COLUMN schedules.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.queue IS 'The queue that gets its jobs.';
+
+
+--
+-- Name: COLUMN schedules.payload; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.payload IS 'The payload of each of its jobs.';
+
+
+--
+-- Name: COLUMN schedules.missed; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.missed IS 'Which missed ticks still get a job: latest, all or none.';
+
+
+--
+-- Name: COLUMN schedules.max_missed; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.max_missed IS 'With all, how many of the most recent missed ticks get a job.';
+
+
+--
+-- Name: COLUMN schedules.skip_if_unfinished; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.skip_if_unfinished IS 'A tick gets no job while the last job is still live.';
+
+
+--
+-- Name: COLUMN schedules.source; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.source IS 'The file or program that declares it; null if it was set on its own.';
+
+
+--
+-- Name: COLUMN schedules.paused; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.paused IS 'Someone has paused it. Only resuming undoes that.';
+
+
+--
+-- Name: COLUMN schedules.removed; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.removed IS 'Its source no longer declares it, so it does not tick.';
+
+
+--
+-- Name: COLUMN schedules.next_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.next_at IS 'The first tick that has not been dealt with; null if it is paused or removed.';
+
+
+--
+-- Name: COLUMN schedules.last_tick; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.last_tick IS 'The latest tick that got a job.';
+
+
+--
+-- Name: COLUMN schedules.last_skipped; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.last_skipped IS 'The latest tick that got no job because the last job was unfinished.';
+
+
+--
+-- Name: COLUMN schedules.last_job_id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules.last_job_id IS 'Its latest job, from a tick or run by hand.';
+
+
+--
+-- Name: COLUMN schedules._last_state; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.schedules._last_state IS 'How that job ended, noted before retention removes it.';
+
+
+--
+-- Name: _tick_job(stint.schedules, timestamp with time zone); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._tick_job(s stint.schedules, tick timestamp with time zone) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    RETURN stint._insert_job(s.queue, s.payload, new_metadata => jsonb_build_object(
+        'schedule', s.name, 'tick', to_char(tick AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _tick_job(s stint.schedules, tick timestamp with time zone); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._tick_job(s stint.schedules, tick timestamp with time zone) IS 'Enqueues a schedule''s job, with the schedule''s name and the tick''s time in its metadata.';
+
+
+--
+-- Name: _trace(bigint, text, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $_$
+DECLARE
+    correlation text := coalesce((SELECT j.correlation_id FROM stint.all_jobs AS j WHERE j.id = of_id), of_correlation);
+    origin bigint := CASE WHEN correlation ~ '^[1-9][0-9]{0,17}$' THEN correlation::bigint END;
+    ids bigint[];
+BEGIN
+    ids := ARRAY(
+        SELECT f.id FROM (
+            SELECT j.id FROM stint.all_jobs AS j WHERE j.id IN (of_id, origin) AND j.correlation_id = correlation
+            UNION (SELECT j.id FROM stint.jobs AS j WHERE j.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
+            UNION (SELECT d.id FROM stint.dead_letters AS d WHERE d.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
+            UNION (SELECT l.id FROM stint.finished_jobs AS l WHERE l.correlation_id IN (correlation, of_correlation) LIMIT most + 1)) AS f
+        ORDER BY f.id <> of_id, f.id LIMIT most + 1);
+
+    RETURN jsonb_build_object(
+        'correlation_id', correlation, 'now', statement_timestamp(), 'truncated', cardinality(ids) > most,
+        'jobs', ARRAY(
+            SELECT to_jsonb(t) FROM (
+                SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors, j.created_at, j.run_at, j.started_at, j.finished_at,
+                       j.worker, j.producer, j.possible_duplicate,
+                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || '…' ELSE j.result::text END AS result_text,
+                       ARRAY(SELECT jsonb_build_object('at', a.at, 'action', a.action, 'actor', a.actor, 'note', a.note, 'reason', a.details -> 'reason')
+                             FROM stint.audit_log AS a WHERE a.job_id = j.id ORDER BY a.id) AS audit
+                FROM stint.all_jobs AS j WHERE j.id = ANY (ids[:most])) AS t
+            ORDER BY t.id));
+END
+$_$;
+
+
+--
+-- Name: FUNCTION _trace(of_id bigint, of_correlation text, most integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) IS 'The jobs that share a job''s correlation id, or have the one given, each with its audit entries and without its payload. Access: reader.';
+
+
+--
+-- Name: _unpark(text, integer); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._unpark(queue text, want integer) RETURNS bigint[]
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    unparked bigint[] := '{}';
+    turn record;
+    first bigint;
+BEGIN
+    PERFORM FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT 1;
+    IF NOT FOUND OR NOT stint._lock_lines(queue) THEN
+        RETURN NULL;
+    END IF;
+
+    FOR turn IN SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT want + 1000 LOOP
+        EXIT WHEN cardinality(unparked) >= want;
+        first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
+        IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
+            UPDATE stint.jobs AS j SET _parked = false
+            WHERE j.id = (SELECT l.id FROM stint.jobs AS l WHERE l.id = first FOR UPDATE SKIP LOCKED);
+            -- An open transaction is cancelling or debouncing it. The turn waits for that.
+            CONTINUE WHEN NOT FOUND;
+            unparked := unparked || first;
+        END IF;
+        DELETE FROM stint._turns AS t WHERE t.ctid = turn.ctid;
+    END LOOP;
+    RETURN unparked;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _unpark(queue text, want integer); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._unpark(queue text, want integer) IS 'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
+
+
+--
+-- Name: _until_tick(timestamp with time zone); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._until_tick(after timestamp with time zone) RETURNS double precision
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp()) FROM stint.schedules AS s WHERE s.next_at > after));
+END
+$$;
+
+
+--
+-- Name: FUNCTION _until_tick(after timestamp with time zone); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._until_tick(after timestamp with time zone) IS 'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. Access: worker.';
+
+
+--
+-- Name: _limits; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._limits (
+    name text NOT NULL COLLATE pg_catalog."C",
+    job_ids bigint[],
+    recount_at timestamp with time zone,
+    tokens double precision,
+    refilled_at timestamp with time zone,
+    waiting text[] DEFAULT '{}'::text[] NOT NULL,
+    offered_at timestamp with time zone
+)
+WITH (fillfactor='20');
+
+
+--
+-- Name: TABLE _limits; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._limits IS 'The leases and rate tokens of each limited queue or limit group.';
+
+
+--
+-- Name: _wait_in_group(stint._limits, text, integer, timestamp with time zone, boolean); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    line text[] := state.waiting;
+    kept_since timestamptz := state.offered_at;
+    ahead integer;
+BEGIN
+    IF kept_since < now - interval '250 milliseconds' AND line[1] <> queue THEN
+        line := line[2:];
+        kept_since := NULL;
+    END IF;
+    ahead := coalesce(array_position(line, queue) - 1, cardinality(line));
+
+    IF places > ahead THEN
+        line := array_remove(line, queue);
+    ELSIF queue <> ALL (line) THEN
+        line := line || queue;
+    END IF;
+    IF ahead = 0 OR places <= 0 THEN
+        kept_since := NULL;
+    ELSIF kept_since IS NULL THEN
+        kept_since := now;
+        IF announce THEN
+            PERFORM pg_notify('stint', line[1]);
+        END IF;
+    END IF;
+
+    UPDATE stint._limits AS l SET waiting = line, offered_at = kept_since
+    WHERE l.name = state.name AND (l.waiting, l.offered_at) IS DISTINCT FROM (line, kept_since);
+    RETURN greatest(places - ahead, 0);
+END
+$$;
+
+
+--
+-- Name: FUNCTION _wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) IS 'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+
+
+--
+-- Name: _wake(); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint._wake() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    -- One expression and no PERFORM, which would start a query in the middle of every commit.
+    notified boolean := CASE
+        -- A transaction that has notified cannot be prepared for two-phase commit.
+        WHEN pg_catalog.current_setting('stint.notify', true) OPERATOR(pg_catalog.=) 'off' THEN false
+        WHEN pg_catalog.pg_try_advisory_xact_lock(1937008945, pg_catalog.hashfloat8(pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.now()))))
+        THEN pg_catalog.pg_notify('stint', NEW.queue) IS NOT NULL
+    END;
+BEGIN
+    RETURN NULL;
+END
+$$;
+
+
+--
+-- Name: FUNCTION _wake(); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint._wake() IS 'Wakes workers when a job commits, unless stint.notify is off.';
+
+
+--
+-- Name: cancel(bigint, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.cancel(id bigint, note text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    answer text := 'cancelled';
+    j stint.jobs;
+BEGIN
+    -- The caller's transaction may stay open, so it must not lock a row that a worker needs.
+    SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        DELETE FROM stint.jobs AS l WHERE l.id = id;
+        PERFORM stint._finish(j, 'cancelled', NULL);
+    ELSE
+        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
+        IF NOT FOUND THEN
+            RETURN CASE coalesce(stint._state(id), '') WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
+        END IF;
+        INSERT INTO stint._cancellations (job_id) VALUES (id);
+        answer := 'requested';
+    END IF;
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('cancel', j.queue, id, note, jsonb_build_object('answer', answer));
+    RETURN answer;
+END
+$$;
+
+
+--
+-- Name: FUNCTION cancel(id bigint, note text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.cancel(id bigint, note text) IS 'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. Access: producer.';
+
+
+--
+-- Name: configure_queue(text, jsonb, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.configure_queue(queue text, settings jsonb, note text DEFAULT NULL::text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    before stint.queues;
+    after stint.queues;
+BEGIN
+    IF queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN
+        PERFORM stint._refuse('queue');
+    ELSIF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
+        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400', HINT = 'Pass something like ''{"max_running": 5}''.';
+    END IF;
+    PERFORM stint._check_setting(queue, s.key, s.value) FROM jsonb_each(settings) AS s;
+
+    INSERT INTO stint.queues (name) VALUES (queue) ON CONFLICT DO NOTHING;
+    SELECT * INTO STRICT before FROM stint.queues AS q WHERE q.name = queue FOR UPDATE;
+    after := jsonb_populate_record(before, settings);
+    UPDATE stint.queues AS q
+    SET owner = after.owner, keep_finished = coalesce(after.keep_finished, '24 hours'), keep_keys = coalesce(after.keep_keys, '30 days'),
+        paused = coalesce(after.paused, false), max_running = after.max_running, max_running_per_tenant = after.max_running_per_tenant,
+        rate = after.rate, burst = after.burst, limit_group = after.limit_group, max_depth = after.max_depth,
+        max_debounce = after.max_debounce, hold_on_dead = coalesce(after.hold_on_dead, false), on_dead = after.on_dead
+    WHERE q.name = queue RETURNING * INTO after;
+    IF after IS NOT DISTINCT FROM before THEN
+        RETURN;
+    END IF;
+
+    IF (after.max_running, after.max_running_per_tenant, after.rate, after.limit_group) IS DISTINCT FROM
+       (before.max_running, before.max_running_per_tenant, before.rate, before.limit_group) THEN
+        INSERT INTO stint._limits (name)
+        SELECT DISTINCT stint._limits_name(queue, g) FROM unnest(ARRAY[before.limit_group, after.limit_group]) AS g ORDER BY 1
+        ON CONFLICT (name) DO UPDATE SET job_ids = NULL;
+    END IF;
+    IF after.max_depth IS NOT NULL THEN
+        PERFORM setval('stint._depth_limited', 1);
+    END IF;
+    IF before.hold_on_dead AND NOT after.hold_on_dead THEN
+        WITH freed AS (
+            UPDATE stint.dead_letters AS d SET holds_line = false WHERE d.queue = after.name AND d.holds_line RETURNING d.ordering_key
+        )
+        INSERT INTO stint._turns (queue, ordering_key) SELECT after.name, f.ordering_key FROM freed AS f;
+    END IF;
+
+    INSERT INTO stint.audit_log (action, queue, note, details)
+    SELECT 'configure_queue', after.name, note, jsonb_build_object(
+        'before', jsonb_object_agg(k, to_jsonb(before) -> k), 'after', jsonb_object_agg(k, to_jsonb(after) -> k))
+    FROM jsonb_object_keys(settings) AS k;
+    IF current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+END
+$$;
+
+
+--
+-- Name: FUNCTION configure_queue(queue text, settings jsonb, note text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.configure_queue(queue text, settings jsonb, note text) IS 'Changes the settings named, which are columns of stint.queues; null resets one. Access: operator, worker.';
+
+
+--
+-- Name: discard(bigint, boolean, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.discard(id bigint, force boolean DEFAULT false, note text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    RETURN (SELECT r.answer FROM stint._discard(ARRAY[discard.id], force, note, NULL, NULL) AS r);
+END
+$$;
+
+
+--
+-- Name: FUNCTION discard(id bigint, force boolean, note text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.discard(id bigint, force boolean, note text) IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, not_found or needs_force. Access: operator.';
+
+
+--
+-- Name: enqueue_many(jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.enqueue_many(jobs jsonb) RETURNS TABLE(id bigint, duplicate boolean, state text)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $_$
+#variable_conflict use_variable
+DECLARE
+    producer text := nullif(current_setting('application_name'), '');
+    inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    debounced boolean;
+    now timestamptz;
+    ids bigint[];
+    holders bigint[];
+    first_new bigint;
+    r record;
+BEGIN
+    PERFORM stint._check_items(jobs);
+    ids := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
+    holders := CASE WHEN jobs @? '$[*].idempotency_key'
+                    THEN stint._take_keys(jobs, ids) ELSE ids END;
+    debounced := jobs @? '$[*].debounce_key';
+    first_new := (SELECT n FROM generate_subscripts(ids, 1) AS n
+                  WHERE holders[n] = ids[n] AND jobs -> (n - 1) ->> 'debounce_key' IS NULL LIMIT 1);
+    now := clock_timestamp();
+
+    FOR r IN
+        WITH inserted AS (
+            INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+                                         max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+            SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
+                   stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
+                   i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
+            FROM stint._items(jobs, now) AS i
+            WHERE holders[i.n] = ids[i.n] AND i.debounce_key IS NULL
+            RETURNING j.queue
+        )
+        SELECT q.name FROM stint.queues AS q
+        WHERE q.name = ANY (ARRAY(SELECT DISTINCT i.queue FROM inserted AS i)) AND q.max_depth IS NOT NULL
+    LOOP
+        PERFORM stint._check_depth(r.name, ids[cardinality(ids)]);
+    END LOOP;
+
+    IF debounced THEN
+        FOR r IN
+            SELECT * FROM stint._items(jobs, now) AS i WHERE i.debounce_key IS NOT NULL
+            ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
+        LOOP
+            holders[r.n] := stint._debounce(ids[r.n], r.queue, r.payload, r.run_at, r.priority, r.max_attempts,
+                                            r.correlation_id, r.metadata, r.ordering_key, r.tenant, r.debounce_key);
+        END LOOP;
+    END IF;
+
+    RETURN QUERY
+    SELECT holders[i.n], holders[i.n] <> ids[i.n],
+           -- Only a finished job loses its key, so one that has just vanished had succeeded.
+           CASE WHEN holders[i.n] <> ids[i.n] THEN coalesce(stint._state(holders[i.n]), 'succeeded')
+                WHEN i.run_at > now THEN 'scheduled' ELSE 'ready' END
+    FROM stint._items(jobs, now) AS i ORDER BY i.n;
+END
+$_$;
+
+
+--
+-- Name: FUNCTION enqueue_many(jobs jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.enqueue_many(jobs jsonb) IS 'Enqueues up to 100,000 jobs, all or none, and returns a row for each in input order. Each is an object with the arguments of stint.enqueue, or a delay in place of run_at. Access: producer.';
+
+
+--
+-- Name: erase(bigint, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.erase(id bigint, note text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    state text;
+    queue text;
+    correlation text;
+    d stint.dead_letters;
+    j stint.jobs;
+    copied boolean;
+BEGIN
+    -- The job may be moving between tables, so look until it is caught in one.
+    LOOP
+        state := stint._state(id);
+        EXIT WHEN state IS NULL;
+        IF state IN ('scheduled', 'ready', 'running') THEN
+            RETURN 'not_finished';
+        END IF;
+
+        DELETE FROM stint.dead_letters AS l WHERE l.id = id RETURNING * INTO d;
+        IF FOUND THEN
+            -- stint._finish would free the key, so it is put back on the row below.
+            j := stint._job_of(d);
+            j.idempotency_key := NULL;
+            j.payload := '{}';
+            PERFORM stint._finish(j, 'discarded', d.worker);
+            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+            VALUES ('discard', d.queue, id, note, jsonb_build_object('reason', d.reason));
+        END IF;
+
+        UPDATE stint.finished_jobs AS f
+        SET payload = '{}', result = NULL, errors = NULL, metadata = NULL, checkpoint = NULL,
+            idempotency_key = coalesce(f.idempotency_key, d.idempotency_key)
+        WHERE f.id = id RETURNING f.queue, coalesce(f.correlation_id, f.id::text) INTO queue, correlation;
+        EXIT WHEN FOUND;
+        UPDATE stint._outcomes AS o SET result = NULL WHERE o.job_id = id RETURNING o.queue INTO queue;
+        EXIT WHEN FOUND;
+    END LOOP;
+
+    -- The copies may outlive the job's own history.
+    copied := stint._erase_copies(id, correlation);
+    IF state IS NULL AND NOT copied THEN
+        RETURN 'not_found';
+    END IF;
+    INSERT INTO stint.audit_log (action, queue, job_id, note) VALUES ('erase', queue, id, note);
+    RETURN 'erased';
+END
+$$;
+
+
+--
+-- Name: FUNCTION erase(id bigint, note text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.erase(id bigint, note text) IS 'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. A dead letter is discarded. The idempotency key is kept and still deduplicates. Returns erased, not_finished or not_found. Access: operator.';
+
+
+--
+-- Name: grant_access(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.grant_access(role text, access text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    IF access IS NULL OR access NOT IN ('producer', 'worker', 'operator', 'reader') THEN
+        RAISE EXCEPTION 'unknown access "%"', access USING ERRCODE = 'ST400', HINT = 'Give producer, worker, operator or reader.';
+    END IF;
+    INSERT INTO stint._access VALUES (stint._role(role), access) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        INSERT INTO stint.audit_log (action, details) VALUES ('grant_access', jsonb_build_object('role', role, 'access', access));
+    END IF;
+    PERFORM stint._apply_grants();
+END
+$$;
+
+
+--
+-- Name: FUNCTION grant_access(role text, access text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.grant_access(role text, access text) IS 'Lets a role act as a producer, worker, operator or reader, now and after later migrations. Only the schema''s owner may call it.';
+
+
+--
+-- Name: move_queue(text, text, boolean, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.move_queue(source text, target text, force boolean DEFAULT false, note text DEFAULT NULL::text) RETURNS TABLE(moved bigint, running bigint, key_taken bigint, possible_duplicate bigint, in_line bigint)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    locked bigint[];
+    ids bigint[];
+BEGIN
+    IF (octet_length(source) BETWEEN 1 AND 128 AND octet_length(target) BETWEEN 1 AND 128) IS NOT TRUE THEN
+        PERFORM stint._refuse('queue');
+    ELSIF source = target THEN
+        RAISE EXCEPTION 'a queue cannot be moved to itself' USING ERRCODE = 'ST400', HINT = 'Name two queues.';
+    ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
+        RAISE EXCEPTION 'a move must see the jobs that workers have just claimed' USING ERRCODE = 'ST400',
+            HINT = 'Call it after BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
+
+    -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
+    PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(source), hashtext(target)));
+    PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(source), hashtext(target)));
+    locked := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.queue = source AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
+
+    FOR try IN 1 .. 10 LOOP
+        SELECT array_agg(m.id) FILTER (WHERE m.obstacle IS NULL), count(*) FILTER (WHERE m.obstacle IS NULL),
+               count(*) FILTER (WHERE m.obstacle = 'running'), count(*) FILTER (WHERE m.obstacle = 'key_taken'),
+               count(*) FILTER (WHERE m.obstacle = 'possible_duplicate'), count(*) FILTER (WHERE m.obstacle = 'in_line')
+        INTO ids, moved, running, key_taken, possible_duplicate, in_line
+        FROM stint._move_obstacles(source, target, force, locked) AS m;
+        BEGIN
+            PERFORM stint._move_jobs(source, target, ids, note);
+            EXIT;
+        EXCEPTION WHEN unique_violation THEN
+            -- A producer has just given one of the keys to a job of the target.
+            IF try = 10 THEN
+                RAISE;
+            END IF;
+        END;
+    END LOOP;
+
+    IF moved > 0 AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', target);
+    END IF;
+    RETURN NEXT;
+END
+$$;
+
+
+--
+-- Name: FUNCTION move_queue(source text, target text, force boolean, note text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.move_queue(source text, target text, force boolean, note text) IS 'Moves a queue''s waiting jobs, with their keys, to another. Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. Access: operator.';
+
+
+--
+-- Name: publish(text, jsonb, text, timestamp with time zone, integer, integer, text, jsonb, text, text, text, jsonb); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.publish(topic text, payload jsonb DEFAULT '{}'::jsonb, idempotency_key text DEFAULT NULL::text, run_at timestamp with time zone DEFAULT NULL::timestamp with time zone, priority integer DEFAULT NULL::integer, max_attempts integer DEFAULT NULL::integer, correlation_id text DEFAULT NULL::text, metadata jsonb DEFAULT NULL::jsonb, ordering_key text DEFAULT NULL::text, tenant text DEFAULT NULL::text, debounce_key text DEFAULT NULL::text, options jsonb DEFAULT NULL::jsonb) RETURNS integer
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    IF options <> '{}' THEN
+        RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
+            HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
+    END IF;
+    RETURN (SELECT count(*) FROM stint._publish(topic, payload, idempotency_key, run_at, priority, max_attempts,
+                                                correlation_id, metadata, ordering_key, tenant, debounce_key) AS p
+            WHERE NOT p.duplicate);
+END
+$$;
+
+
+--
+-- Name: FUNCTION publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) IS 'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, and returns how many are new. Access: producer.';
+
+
+--
+-- Name: replay(bigint, jsonb, boolean, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.replay(id bigint, payload jsonb DEFAULT NULL::jsonb, force boolean DEFAULT false, note text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    RETURN (SELECT r.answer FROM stint._replay(ARRAY[replay.id], payload, force, note, NULL, NULL) AS r);
+END
+$$;
+
+
+--
+-- Name: FUNCTION replay(id bigint, payload jsonb, force boolean, note text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text) IS 'Makes a dead letter a job again, with its id, key and options, fresh attempts, and a new payload if one is given. Returns replayed, not_found or needs_force. Access: operator.';
+
+
+--
+-- Name: resolve(bigint, jsonb, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.resolve(id bigint, result jsonb DEFAULT NULL::jsonb, note text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    RETURN (SELECT r.answer FROM stint._resolve(ARRAY[resolve.id], result, note, NULL, NULL) AS r);
+END
+$$;
+
+
+--
+-- Name: FUNCTION resolve(id bigint, result jsonb, note text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.resolve(id bigint, result jsonb, note text) IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved or not_found. Access: operator.';
+
+
+--
+-- Name: revoke_access(text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.revoke_access(role text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    target regrole := stint._role(role);
+BEGIN
+    DELETE FROM stint._access AS a WHERE a.role = target;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    -- The owner would lose the use of its own schema.
+    IF target <> stint._role(current_user) THEN
+        EXECUTE format('REVOKE ALL ON ALL FUNCTIONS IN SCHEMA stint FROM %s', target);
+        EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA stint FROM %s', target);
+        EXECUTE format('REVOKE ALL ON SCHEMA stint FROM %s', target);
+    END IF;
+    INSERT INTO stint.audit_log (action, details) VALUES ('revoke_access', jsonb_build_object('role', role));
+END
+$$;
+
+
+--
+-- Name: FUNCTION revoke_access(role text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.revoke_access(role text) IS 'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
+
+
+--
+-- Name: subscribe(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.subscribe(topic text, queue text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    PERFORM stint._check_topic(topic);
+    IF queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN
+        PERFORM stint._refuse('queue');
+    END IF;
+    INSERT INTO stint.subscriptions (topic, queue) VALUES (topic, queue) ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    INSERT INTO stint.audit_log (action, queue, details) VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
+    RETURN true;
+END
+$$;
+
+
+--
+-- Name: FUNCTION subscribe(topic text, queue text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.subscribe(topic text, queue text) IS 'Gives a queue a job for all that is published to a topic from now on. Returns false if it was subscribed already. Access: operator, worker.';
+
+
+--
+-- Name: unsubscribe(text, text); Type: FUNCTION; Schema: stint; Owner: -
+--
+
+CREATE FUNCTION stint.unsubscribe(topic text, queue text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    DELETE FROM stint.subscriptions AS s WHERE s.topic = unsubscribe.topic AND s.queue = unsubscribe.queue;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    INSERT INTO stint.audit_log (action, queue, details) VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
+    RETURN true;
+END
+$$;
+
+
+--
+-- Name: FUNCTION unsubscribe(topic text, queue text); Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON FUNCTION stint.unsubscribe(topic text, queue text) IS 'Ends a subscription, and leaves the jobs that it has made. Returns false if there was none. Access: operator, worker.';
+
+
+--
+-- Name: finished_jobs; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint.finished_jobs (
+    id bigint NOT NULL,
+    run_at timestamp with time zone NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    finished_at timestamp with time zone NOT NULL,
+    started_at timestamp with time zone,
+    _lease_token bigint,
+    attempts integer NOT NULL,
+    crashes smallint NOT NULL,
+    priority smallint NOT NULL,
+    possible_duplicate boolean NOT NULL,
+    state text NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    payload jsonb NOT NULL,
+    result jsonb,
+    worker text,
+    producer text,
+    max_attempts integer,
+    idempotency_key text COLLATE pg_catalog."C",
+    correlation_id text COLLATE pg_catalog."C",
+    metadata jsonb,
+    ordering_key text COLLATE pg_catalog."C",
+    tenant text COLLATE pg_catalog."C",
+    debounce_key text COLLATE pg_catalog."C",
+    errors jsonb,
+    checkpoint jsonb
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+
+--
+-- Name: TABLE finished_jobs; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint.finished_jobs IS 'Jobs that succeeded, or were cancelled or discarded, kept for their queue''s keep_finished. Access: reader.';
+
+
+--
+-- Name: COLUMN finished_jobs.id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.id IS 'The job''s id, which it keeps in every state and through replays.';
+
+
+--
+-- Name: COLUMN finished_jobs.run_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.run_at IS 'When the latest or next attempt is due.';
+
+
+--
+-- Name: COLUMN finished_jobs.created_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.created_at IS 'When the job was enqueued.';
+
+
+--
+-- Name: COLUMN finished_jobs.finished_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.finished_at IS 'When the job ended.';
+
+
+--
+-- Name: COLUMN finished_jobs.started_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.started_at IS 'When the attempt that succeeded began.';
+
+
+--
+-- Name: COLUMN finished_jobs._lease_token; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs._lease_token IS 'The fence: a random number that every write of an attempt must match.';
+
+
+--
+-- Name: COLUMN finished_jobs.attempts; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.attempts IS 'Attempts used since the job was enqueued or replayed. One that is running does not count yet.';
+
+
+--
+-- Name: COLUMN finished_jobs.crashes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.crashes IS 'Leases and connections lost since the job was enqueued or replayed. They use no attempt.';
+
+
+--
+-- Name: COLUMN finished_jobs.priority; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.priority IS 'From -100 to 100; lower runs first within the queue.';
+
+
+--
+-- Name: COLUMN finished_jobs.possible_duplicate; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.possible_duplicate IS 'An attempt that was not acknowledged may have had its outside effect.';
+
+
+--
+-- Name: COLUMN finished_jobs.state; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.state IS 'succeeded, cancelled or discarded.';
+
+
+--
+-- Name: COLUMN finished_jobs.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.queue IS 'The queue''s name.';
+
+
+--
+-- Name: COLUMN finished_jobs.payload; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.payload IS 'What the handler is given.';
+
+
+--
+-- Name: COLUMN finished_jobs.result; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
+
+
+--
+-- Name: COLUMN finished_jobs.worker; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.worker IS 'The name of the worker that last held the job.';
+
+
+--
+-- Name: COLUMN finished_jobs.producer; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.producer IS 'The application_name of the connection that enqueued the job.';
+
+
+--
+-- Name: COLUMN finished_jobs.max_attempts; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.max_attempts IS 'The job''s own limit on attempts; null leaves it to the handler.';
+
+
+--
+-- Name: COLUMN finished_jobs.idempotency_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.idempotency_key IS 'One key gives one job in its queue.';
+
+
+--
+-- Name: COLUMN finished_jobs.correlation_id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.correlation_id IS 'Ties related jobs together. Null stands for the job''s own id, which stint.all_jobs fills in.';
+
+
+--
+-- Name: COLUMN finished_jobs.metadata; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.metadata IS 'A JSON object that travels beside the payload.';
+
+
+--
+-- Name: COLUMN finished_jobs.ordering_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.ordering_key IS 'Jobs of one queue and key run one at a time, by id.';
+
+
+--
+-- Name: COLUMN finished_jobs.tenant; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.tenant IS 'Tenants take turns within a priority.';
+
+
+--
+-- Name: COLUMN finished_jobs.debounce_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.debounce_key IS 'A later enqueue with this key replaces the job until it is first claimed.';
+
+
+--
+-- Name: COLUMN finished_jobs.errors; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
+
+
+--
+-- Name: COLUMN finished_jobs.checkpoint; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.finished_jobs.checkpoint IS 'The progress that a handler last stored.';
+
+
+--
+-- Name: workers; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint.workers (
+    id bigint NOT NULL,
+    name text NOT NULL,
+    queues text[] NOT NULL,
+    handlers jsonb NOT NULL,
+    concurrency integer NOT NULL,
+    running jsonb DEFAULT '{}'::jsonb NOT NULL,
+    started_at timestamp with time zone NOT NULL,
+    seen_at timestamp with time zone NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    _connected boolean DEFAULT false NOT NULL,
+    _rescue_at timestamp with time zone
+)
+WITH (fillfactor='50');
+
+
+--
+-- Name: TABLE workers; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint.workers IS 'Live workers. A dead one stays until its jobs are rescued. Access: reader.';
+
+
+--
+-- Name: COLUMN workers.id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.id IS 'Random, and new each time a worker starts.';
+
+
+--
+-- Name: COLUMN workers.name; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.name IS 'Host name and process id.';
+
+
+--
+-- Name: COLUMN workers.queues; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.queues IS 'The queues it has a handler for.';
+
+
+--
+-- Name: COLUMN workers.handlers; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.handlers IS 'By queue: {guarantee, timeout_seconds, max_attempts, concurrency}.';
+
+
+--
+-- Name: COLUMN workers.concurrency; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.concurrency IS 'The most handlers it runs at once.';
+
+
+--
+-- Name: COLUMN workers.running; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.running IS 'By queue, the handlers that were running at seen_at.';
+
+
+--
+-- Name: COLUMN workers.started_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.started_at IS 'When it started.';
+
+
+--
+-- Name: COLUMN workers.seen_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.seen_at IS 'Its latest heartbeat.';
+
+
+--
+-- Name: COLUMN workers.expires_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers.expires_at IS 'When it counts as dead without another heartbeat.';
+
+
+--
+-- Name: COLUMN workers._connected; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers._connected IS 'It holds an advisory lock on its id, so a free lock shows that it died.';
+
+
+--
+-- Name: COLUMN workers._rescue_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.workers._rescue_at IS 'When the first lease that a dead worker still holds runs out.';
+
+
+--
+-- Name: all_jobs; Type: VIEW; Schema: stint; Owner: -
+--
+
+CREATE VIEW stint.all_jobs AS
+ SELECT j.id,
+    j.queue,
+        CASE
+            WHEN (j.leased_until IS NOT NULL) THEN 'running'::text
+            WHEN (j.run_at > statement_timestamp()) THEN 'scheduled'::text
+            ELSE 'ready'::text
+        END AS state,
+    j.payload,
+    NULL::jsonb AS result,
+    j.attempts,
+    j.crashes,
+    j.possible_duplicate,
+    NULL::text AS reason,
+    ((j.errors -> '-1'::integer) ->> 'error'::text) AS last_error,
+    COALESCE(j.errors, '[]'::jsonb) AS errors,
+    j.checkpoint,
+    j.created_at,
+    j.run_at,
+    j.leased_until,
+    NULL::timestamp with time zone AS started_at,
+    NULL::timestamp with time zone AS finished_at,
+    ( SELECT w.name
+           FROM stint.workers w
+          WHERE (w.id = j.worker_id)) AS worker,
+    j.producer,
+    j.priority,
+    j.max_attempts,
+    j.idempotency_key,
+    COALESCE(j.correlation_id, (j.id)::text) AS correlation_id,
+    j.metadata,
+    j.ordering_key,
+    j.tenant,
+    j.debounce_key
+   FROM stint.jobs j
+UNION ALL
+ SELECT d.id,
+    d.queue,
+    'dead'::text AS state,
+    d.payload,
+    d.result,
+    d.attempts,
+    d.crashes,
+    d.possible_duplicate,
+    d.reason,
+    d.last_error,
+    d.errors,
+    d.checkpoint,
+    d.created_at,
+    d.run_at,
+    NULL::timestamp with time zone AS leased_until,
+    NULL::timestamp with time zone AS started_at,
+    d.died_at AS finished_at,
+    d.worker,
+    d.producer,
+    d.priority,
+    d.max_attempts,
+    d.idempotency_key,
+    d.correlation_id,
+    d.metadata,
+    d.ordering_key,
+    d.tenant,
+    d.debounce_key
+   FROM stint.dead_letters d
+UNION ALL
+ SELECT f.id,
+    f.queue,
+    f.state,
+    f.payload,
+    f.result,
+    f.attempts,
+    f.crashes,
+    f.possible_duplicate,
+    NULL::text AS reason,
+    ((f.errors -> '-1'::integer) ->> 'error'::text) AS last_error,
+    COALESCE(f.errors, '[]'::jsonb) AS errors,
+    f.checkpoint,
+    f.created_at,
+    f.run_at,
+    NULL::timestamp with time zone AS leased_until,
+    f.started_at,
+    f.finished_at,
+    f.worker,
+    f.producer,
+    f.priority,
+    f.max_attempts,
+    f.idempotency_key,
+    COALESCE(f.correlation_id, (f.id)::text) AS correlation_id,
+    f.metadata,
+    f.ordering_key,
+    f.tenant,
+    f.debounce_key
+   FROM stint.finished_jobs f;
+
+
+--
+-- Name: VIEW all_jobs; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
+
+
+--
+-- Name: COLUMN all_jobs.id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.id IS 'The job''s id, which it keeps in every state and through replays.';
+
+
+--
+-- Name: COLUMN all_jobs.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.queue IS 'The queue''s name.';
+
+
+--
+-- Name: COLUMN all_jobs.state; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled or discarded.';
+
+
+--
+-- Name: COLUMN all_jobs.payload; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.payload IS 'What the handler is given.';
+
+
+--
+-- Name: COLUMN all_jobs.result; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
+
+
+--
+-- Name: COLUMN all_jobs.attempts; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.attempts IS 'Attempts used since the job was enqueued or replayed. One that is running does not count yet.';
+
+
+--
+-- Name: COLUMN all_jobs.crashes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.crashes IS 'Leases and connections lost since the job was enqueued or replayed. They use no attempt.';
+
+
+--
+-- Name: COLUMN all_jobs.possible_duplicate; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.possible_duplicate IS 'An attempt that was not acknowledged may have had its outside effect.';
+
+
+--
+-- Name: COLUMN all_jobs.reason; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.reason IS 'Why a dead letter died.';
+
+
+--
+-- Name: COLUMN all_jobs.last_error; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.last_error IS 'The latest failure''s error.';
+
+
+--
+-- Name: COLUMN all_jobs.errors; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
+
+
+--
+-- Name: COLUMN all_jobs.checkpoint; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.checkpoint IS 'The progress that a handler last stored.';
+
+
+--
+-- Name: COLUMN all_jobs.created_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.created_at IS 'When the job was enqueued.';
+
+
+--
+-- Name: COLUMN all_jobs.run_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.run_at IS 'When the latest or next attempt is due.';
+
+
+--
+-- Name: COLUMN all_jobs.leased_until; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.leased_until IS 'When the lease runs out unless it is renewed; null if no worker holds the job.';
+
+
+--
+-- Name: COLUMN all_jobs.started_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.started_at IS 'When the attempt that succeeded began.';
+
+
+--
+-- Name: COLUMN all_jobs.finished_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.finished_at IS 'When the job finished or died.';
+
+
+--
+-- Name: COLUMN all_jobs.worker; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.worker IS 'The name of the worker that holds the job, or held it when it ended.';
+
+
+--
+-- Name: COLUMN all_jobs.producer; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.producer IS 'The application_name of the connection that enqueued the job.';
+
+
+--
+-- Name: COLUMN all_jobs.priority; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.priority IS 'From -100 to 100; lower runs first within the queue.';
+
+
+--
+-- Name: COLUMN all_jobs.max_attempts; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.max_attempts IS 'The job''s own limit on attempts; null leaves it to the handler.';
+
+
+--
+-- Name: COLUMN all_jobs.idempotency_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.idempotency_key IS 'One key gives one job in its queue.';
+
+
+--
+-- Name: COLUMN all_jobs.correlation_id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.correlation_id IS 'The one given, else that of the job that enqueued it, else its own id.';
+
+
+--
+-- Name: COLUMN all_jobs.metadata; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.metadata IS 'A JSON object that travels beside the payload.';
+
+
+--
+-- Name: COLUMN all_jobs.ordering_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.ordering_key IS 'Jobs of one queue and key run one at a time, by id.';
+
+
+--
+-- Name: COLUMN all_jobs.tenant; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.tenant IS 'Tenants take turns within a priority.';
+
+
+--
+-- Name: COLUMN all_jobs.debounce_key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.all_jobs.debounce_key IS 'A later enqueue with this key replaces the job until it is first claimed.';
+
+
+--
+-- Name: my_jobs; Type: VIEW; Schema: public; Owner: -
+--
+
+CREATE VIEW public.my_jobs AS
+ SELECT all_jobs.id,
+    all_jobs.queue,
+    all_jobs.state,
+    all_jobs.payload,
+    all_jobs.result,
+    all_jobs.attempts,
+    all_jobs.crashes,
+    all_jobs.possible_duplicate,
+    all_jobs.reason,
+    all_jobs.last_error,
+    all_jobs.errors,
+    all_jobs.checkpoint,
+    all_jobs.created_at,
+    all_jobs.run_at,
+    all_jobs.leased_until,
+    all_jobs.started_at,
+    all_jobs.finished_at,
+    all_jobs.worker,
+    all_jobs.producer,
+    all_jobs.priority,
+    all_jobs.max_attempts,
+    all_jobs.idempotency_key,
+    all_jobs.correlation_id,
+    all_jobs.metadata,
+    all_jobs.ordering_key,
+    all_jobs.tenant,
+    all_jobs.debounce_key
+   FROM stint.all_jobs;
+
+
+--
+-- Name: _keys; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._keys (
+    job_id bigint NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+
+--
+-- Name: TABLE _keys; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._keys IS 'Idempotency keys in use.';
+
+
+--
+-- Name: _outcomes; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._outcomes (
+    job_id bigint NOT NULL,
+    completed_at timestamp with time zone NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL,
+    result jsonb
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+
+--
+-- Name: TABLE _outcomes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._outcomes IS 'What is left of a keyed job once its history is gone.';
+
+
+--
+-- Name: idempotency_keys; Type: VIEW; Schema: stint; Owner: -
+--
+
+CREATE VIEW stint.idempotency_keys AS
+ SELECT k.queue,
+    k.key,
+    k.job_id,
+    COALESCE(f.result, o.result) AS result,
+    COALESCE(f.finished_at, o.completed_at) AS completed_at
+   FROM ((stint._keys k
+     LEFT JOIN stint.finished_jobs f ON ((f.id = k.job_id)))
+     LEFT JOIN stint._outcomes o ON ((o.job_id = k.job_id)));
+
+
+--
+-- Name: VIEW idempotency_keys; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON VIEW stint.idempotency_keys IS 'Keys in use, each kept for its queue''s keep_keys after the job ends. Access: producer, reader.';
+
+
+--
+-- Name: COLUMN idempotency_keys.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.idempotency_keys.queue IS 'The queue within which the key is unique.';
+
+
+--
+-- Name: COLUMN idempotency_keys.key; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.idempotency_keys.key IS 'The idempotency key.';
+
+
+--
+-- Name: COLUMN idempotency_keys.job_id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.idempotency_keys.job_id IS 'The one job that it gave.';
+
+
+--
+-- Name: COLUMN idempotency_keys.result; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.idempotency_keys.result IS 'That job''s result.';
+
+
+--
+-- Name: COLUMN idempotency_keys.completed_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.idempotency_keys.completed_at IS 'When that job finished; null while it is live or dead.';
+
+
+--
+-- Name: my_keys; Type: VIEW; Schema: public; Owner: -
+--
+
+CREATE VIEW public.my_keys AS
+ SELECT idempotency_keys.queue,
+    idempotency_keys.key,
+    idempotency_keys.job_id,
+    idempotency_keys.result,
+    idempotency_keys.completed_at
+   FROM stint.idempotency_keys;
+
+
+--
+-- Name: _statistics; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._statistics (
+    at timestamp with time zone NOT NULL,
+    arrived bigint NOT NULL,
+    due_again bigint NOT NULL,
+    succeeded bigint NOT NULL,
+    retried bigint NOT NULL,
+    died bigint NOT NULL,
+    leases_lost bigint NOT NULL,
+    possible_duplicates bigint NOT NULL,
+    largest_payload integer NOT NULL,
+    period text NOT NULL COLLATE pg_catalog."C",
+    queue text NOT NULL COLLATE pg_catalog."C",
+    wait jsonb,
+    run jsonb,
+    completion jsonb
+)
+WITH (fillfactor='80');
+
+
+--
+-- Name: TABLE _statistics; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._statistics IS 'What workers did in each queue: by minute and by hour for 7 days, and in all. Access: reader.';
+
+
+--
+-- Name: COLUMN _statistics.at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.at IS 'When the period began; for ever, the epoch.';
+
+
+--
+-- Name: COLUMN _statistics.arrived; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.arrived IS 'First attempts that came due in the period and have ended since. The others are still in stint.jobs, so enqueue counts nothing.';
+
+
+--
+-- Name: COLUMN _statistics.due_again; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.due_again IS 'The same for later attempts.';
+
+
+--
+-- Name: COLUMN _statistics.succeeded; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.succeeded IS 'Attempts that succeeded.';
+
+
+--
+-- Name: COLUMN _statistics.retried; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.retried IS 'Attempts that failed and are to be tried again.';
+
+
+--
+-- Name: COLUMN _statistics.died; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.died IS 'Jobs that became dead letters.';
+
+
+--
+-- Name: COLUMN _statistics.leases_lost; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.leases_lost IS 'Leases taken back from a worker that died, froze or was cut off.';
+
+
+--
+-- Name: COLUMN _statistics.possible_duplicates; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.possible_duplicates IS 'Successes whose outside effect may have happened twice.';
+
+
+--
+-- Name: COLUMN _statistics.largest_payload; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.largest_payload IS 'In bytes, among the attempts that ended.';
+
+
+--
+-- Name: COLUMN _statistics.period; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.period IS 'minute, hour or ever.';
+
+
+--
+-- Name: COLUMN _statistics.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.queue IS 'The queue''s name.';
+
+
+--
+-- Name: COLUMN _statistics.wait; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.wait IS 'A histogram of the time from due to started: counts by upper bound in microseconds, and their "sum".';
+
+
+--
+-- Name: COLUMN _statistics.run; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.run IS 'The same for the time an attempt ran.';
+
+
+--
+-- Name: COLUMN _statistics.completion; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._statistics.completion IS 'The same for the time from enqueue to success.';
+
+
+--
+-- Name: queue_status; Type: VIEW; Schema: stint; Owner: -
+--
+
+CREATE VIEW stint.queue_status AS
+ WITH clock AS (
+         SELECT t.now,
+            t.since,
+            (date_part('epoch'::text, (t.now - t.since)) / (60)::double precision) AS minutes
+           FROM ( SELECT statement_timestamp() AS now,
+                    (date_trunc('minute'::text, statement_timestamp()) - '00:04:00'::interval) AS since) t
+        ), live AS MATERIALIZED (
+         SELECT j.queue,
+            j.ready,
+            j.in_line,
+            j.scheduled,
+            j.running,
+            j.arrived,
+            j.oldest_due_at,
+            j.largest_payload,
+            j.estimated
+           FROM clock c_1,
+            LATERAL stint._count_jobs(c_1.now, c_1.since) j(queue, ready, in_line, scheduled, running, arrived, oldest_due_at, largest_payload, estimated)
+        ), dead AS MATERIALIZED (
+         SELECT d.queue,
+            d.dead,
+            d.holds_line,
+            d.estimated
+           FROM stint._count_dead() d(queue, dead, holds_line, estimated)
+        ), recent AS MATERIALIZED (
+         SELECT s_1.queue,
+            (sum(s_1.arrived))::double precision AS arrived,
+            (sum(s_1.succeeded))::double precision AS succeeded,
+            (sum(s_1.retried))::double precision AS retried,
+            (sum(s_1.died))::double precision AS died,
+            max(s_1.largest_payload) AS largest_payload,
+            stint._percentiles(array_agg(s_1.wait)) AS wait,
+            stint._percentiles(array_agg(s_1.run)) AS run,
+            stint._percentiles(array_agg(s_1.completion)) AS completion
+           FROM stint._statistics s_1
+          WHERE ((s_1.period = 'minute'::text) AND (s_1.at >= (date_trunc('minute'::text, statement_timestamp()) - '00:04:00'::interval)))
+          GROUP BY s_1.queue
+        ), staff AS MATERIALIZED (
+         SELECT n_1.queue,
+            (count(*))::integer AS workers
+           FROM stint.workers w,
+            LATERAL unnest(w.queues) n_1(queue)
+          WHERE (w.expires_at > statement_timestamp())
+          GROUP BY n_1.queue
+        ), counts AS (
+         SELECT (COALESCE(l.queue, d.queue) COLLATE "C") AS queue,
+            COALESCE(l.ready, (0)::bigint) AS ready,
+            COALESCE(l.in_line, (0)::bigint) AS in_line,
+            COALESCE(l.scheduled, (0)::bigint) AS scheduled,
+            COALESCE(l.running, (0)::bigint) AS running,
+            COALESCE(d.dead, (0)::bigint) AS dead,
+            COALESCE(l.arrived, (0)::bigint) AS arrived,
+            l.oldest_due_at,
+            l.largest_payload,
+            d.holds_line,
+            (l.estimated ||
+                CASE
+                    WHEN d.estimated THEN ARRAY['dead'::text]
+                    ELSE '{}'::text[]
+                END) AS estimated
+           FROM (live l
+             FULL JOIN dead d ON ((d.queue = l.queue)))
+        )
+ SELECT n.queue,
+    q.guarantee,
+    q.owner,
+    COALESCE(q.paused, false) AS paused,
+    n.ready,
+    n.in_line,
+    n.scheduled,
+    n.running,
+    n.dead,
+        CASE
+            WHEN (n.oldest_due_at IS NOT NULL) THEN GREATEST(date_part('epoch'::text, (c.now - n.oldest_due_at)), (0)::double precision)
+            ELSE NULL::double precision
+        END AS oldest_ready_seconds,
+    (((n.arrived)::double precision + COALESCE(r.arrived, (0)::double precision)) / c.minutes) AS in_per_minute,
+    (COALESCE((r.succeeded + r.died), (0)::double precision) / c.minutes) AS out_per_minute,
+    (COALESCE(r.retried, (0)::double precision) / c.minutes) AS retried_per_minute,
+    (COALESCE(r.died, (0)::double precision) / c.minutes) AS died_per_minute,
+    (r.wait).p50 AS wait_p50_seconds,
+    (r.wait).p99 AS wait_p99_seconds,
+    (r.run).p50 AS run_p50_seconds,
+    (r.run).p99 AS run_p99_seconds,
+    (r.completion).p50 AS completion_p50_seconds,
+    (r.completion).p99 AS completion_p99_seconds,
+    GREATEST(n.largest_payload, r.largest_payload, 0) AS largest_payload_bytes,
+    COALESCE(s.workers, 0) AS workers,
+    array_remove(((ARRAY[
+        CASE
+            WHEN q.paused THEN 'paused'::text
+            ELSE NULL::text
+        END,
+        CASE
+            WHEN ((s.workers IS NULL) AND ((n.ready + n.running) > 0)) THEN 'no_worker'::text
+            ELSE NULL::text
+        END] ||
+        CASE
+            WHEN ((s.workers > 0) AND (NOT q.paused) AND (n.ready > n.in_line)) THEN stint._limits_reached(n.queue, (n.ready - n.in_line), (sum(n.running) OVER (PARTITION BY COALESCE(('group '::text || q.limit_group), ('queue '::text || n.queue))))::bigint, c.now)
+            ELSE NULL::text[]
+        END) || ARRAY[
+        CASE
+            WHEN (n.in_line > 0) THEN 'in_line'::text
+            ELSE NULL::text
+        END,
+        CASE
+            WHEN n.holds_line THEN 'line_held'::text
+            ELSE NULL::text
+        END,
+        CASE
+            WHEN (((n.ready + n.scheduled) + n.running) >= q.max_depth) THEN 'max_depth'::text
+            ELSE NULL::text
+        END]), NULL::text) AS held_by,
+    n.estimated
+   FROM ((((counts n
+     CROSS JOIN clock c)
+     LEFT JOIN stint.queues q ON ((q.name = n.queue)))
+     LEFT JOIN recent r ON ((r.queue = n.queue)))
+     LEFT JOIN staff s ON ((s.queue = n.queue)));
+
+
+--
+-- Name: VIEW queue_status; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON VIEW stint.queue_status IS 'Each queue that has settings, live jobs or dead letters, at a bounded cost. Rates and percentiles cover this minute and the four before. Access: reader.';
+
+
+--
+-- Name: COLUMN queue_status.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.queue IS 'The queue''s name.';
+
+
+--
+-- Name: COLUMN queue_status.guarantee; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.guarantee IS 'That of the handler that last started; null if none ever has.';
+
+
+--
+-- Name: COLUMN queue_status.owner; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.owner IS 'Who answers for its dead letters.';
+
+
+--
+-- Name: COLUMN queue_status.paused; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.paused IS 'No job starts while this is true.';
+
+
+--
+-- Name: COLUMN queue_status.ready; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.ready IS 'Jobs that are due and that no worker holds.';
+
+
+--
+-- Name: COLUMN queue_status.in_line; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.in_line IS 'Those of the ready jobs that workers have set aside until their ordering key''s turn.';
+
+
+--
+-- Name: COLUMN queue_status.scheduled; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.scheduled IS 'Jobs that are not due yet, retries included.';
+
+
+--
+-- Name: COLUMN queue_status.running; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.running IS 'Jobs that a worker holds.';
+
+
+--
+-- Name: COLUMN queue_status.dead; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.dead IS 'Dead letters.';
+
+
+--
+-- Name: COLUMN queue_status.oldest_ready_seconds; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.oldest_ready_seconds IS 'How long the oldest ready job has been due; null if none is ready.';
+
+
+--
+-- Name: COLUMN queue_status.in_per_minute; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.in_per_minute IS 'Jobs that came due for their first attempt: when enqueued or replayed, or at their run_at.';
+
+
+--
+-- Name: COLUMN queue_status.out_per_minute; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.out_per_minute IS 'Jobs that succeeded or died.';
+
+
+--
+-- Name: COLUMN queue_status.retried_per_minute; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.retried_per_minute IS 'Attempts that failed and are to be tried again.';
+
+
+--
+-- Name: COLUMN queue_status.died_per_minute; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.died_per_minute IS 'Jobs that became dead letters.';
+
+
+--
+-- Name: COLUMN queue_status.wait_p50_seconds; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.wait_p50_seconds IS 'The median time from due to started. Like each percentile it is rounded up, by at most a quarter, and null if no attempt ended.';
+
+
+--
+-- Name: COLUMN queue_status.wait_p99_seconds; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.wait_p99_seconds IS 'The 99th percentile of the time from due to started.';
+
+
+--
+-- Name: COLUMN queue_status.run_p50_seconds; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.run_p50_seconds IS 'The median time that an attempt ran.';
+
+
+--
+-- Name: COLUMN queue_status.run_p99_seconds; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.run_p99_seconds IS 'The 99th percentile of the time that an attempt ran.';
+
+
+--
+-- Name: COLUMN queue_status.completion_p50_seconds; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.completion_p50_seconds IS 'The median time from enqueue to success.';
+
+
+--
+-- Name: COLUMN queue_status.completion_p99_seconds; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.completion_p99_seconds IS 'The 99th percentile of the time from enqueue to success.';
+
+
+--
+-- Name: COLUMN queue_status.largest_payload_bytes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.largest_payload_bytes IS 'The largest payload among the jobs counted and the attempts that ended.';
+
+
+--
+-- Name: COLUMN queue_status.workers; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.workers IS 'Live workers that have a handler for the queue.';
+
+
+--
+-- Name: COLUMN queue_status.held_by; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.held_by IS 'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
+
+
+--
+-- Name: COLUMN queue_status.estimated; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.queue_status.estimated IS 'The columns whose value is an estimate, since there were too many jobs to count.';
+
+
+--
+-- Name: my_status; Type: VIEW; Schema: public; Owner: -
+--
+
+CREATE VIEW public.my_status AS
+ SELECT queue_status.queue,
+    queue_status.guarantee,
+    queue_status.owner,
+    queue_status.paused,
+    queue_status.ready,
+    queue_status.in_line,
+    queue_status.scheduled,
+    queue_status.running,
+    queue_status.dead,
+    queue_status.oldest_ready_seconds,
+    queue_status.in_per_minute,
+    queue_status.out_per_minute,
+    queue_status.retried_per_minute,
+    queue_status.died_per_minute,
+    queue_status.wait_p50_seconds,
+    queue_status.wait_p99_seconds,
+    queue_status.run_p50_seconds,
+    queue_status.run_p99_seconds,
+    queue_status.completion_p50_seconds,
+    queue_status.completion_p99_seconds,
+    queue_status.largest_payload_bytes,
+    queue_status.workers,
+    queue_status.held_by,
+    queue_status.estimated
+   FROM stint.queue_status;
+
+
+--
+-- Name: _access; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._access (
+    role regrole NOT NULL,
+    access text NOT NULL
+);
+
+
+--
+-- Name: TABLE _access; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._access IS 'What stint.grant_access gave, to be granted again after a migration.';
+
+
+--
+-- Name: _cancellations; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._cancellations (
+    job_id bigint NOT NULL,
+    id bigint NOT NULL
+);
+
+
+--
+-- Name: TABLE _cancellations; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._cancellations IS 'Requests to cancel a leased job.';
+
+
+--
+-- Name: _cancellations_id_seq; Type: SEQUENCE; Schema: stint; Owner: -
+--
+
+ALTER TABLE stint._cancellations ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME stint._cancellations_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+
+--
+-- Name: _chores; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._chores (
+    name text NOT NULL,
+    due_at timestamp with time zone NOT NULL
+);
+
+
+--
+-- Name: TABLE _chores; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._chores IS 'When upkeep that workers share is next due.';
+
+
+--
+-- Name: _declarations; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._declarations (
+    id bigint NOT NULL,
+    source text NOT NULL COLLATE pg_catalog."C",
+    digest text NOT NULL,
+    names text[] NOT NULL COLLATE pg_catalog."C",
+    first_seen timestamp with time zone NOT NULL,
+    started_at timestamp with time zone NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    stopped_at timestamp with time zone
+)
+WITH (fillfactor='50');
+
+
+--
+-- Name: TABLE _declarations; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._declarations IS 'Each process that declares a set of schedules, until a day after it was last heard from.';
+
+
+--
+-- Name: COLUMN _declarations.id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._declarations.id IS 'A random number that the process chose.';
+
+
+--
+-- Name: COLUMN _declarations.source; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._declarations.source IS 'The file or program, by a name that its versions share.';
+
+
+--
+-- Name: COLUMN _declarations.digest; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._declarations.digest IS 'Tells one version of the set from another.';
+
+
+--
+-- Name: COLUMN _declarations.names; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._declarations.names IS 'The schedules in the set.';
+
+
+--
+-- Name: COLUMN _declarations.first_seen; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._declarations.first_seen IS 'When any process first declared this version. The latest outranks the others.';
+
+
+--
+-- Name: COLUMN _declarations.started_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._declarations.started_at IS 'When this process first declared it.';
+
+
+--
+-- Name: COLUMN _declarations.expires_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._declarations.expires_at IS 'When the process stops counting as running, unless it renews.';
+
+
+--
+-- Name: COLUMN _declarations.stopped_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._declarations.stopped_at IS 'When the process said that it was stopping.';
+
+
+--
+-- Name: _depth_limited; Type: SEQUENCE; Schema: stint; Owner: -
+--
+
+CREATE SEQUENCE stint._depth_limited
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
+
+--
+-- Name: SEQUENCE _depth_limited; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON SEQUENCE stint._depth_limited IS 'A flag, set once any queue has had a max_depth. Producers read a sequence for far less than a table.';
+
+
+--
+-- Name: _depths; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._depths (
+    queue text NOT NULL COLLATE pg_catalog."C",
+    as_of_id bigint NOT NULL,
+    depth bigint NOT NULL
+);
+
+
+--
+-- Name: TABLE _depths; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._depths IS 'Counts of a queue with a max_depth, each taken when a given id was the newest.';
+
+
+--
+-- Name: _flushes; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._flushes (
+    source bigint NOT NULL,
+    number bigint NOT NULL,
+    at timestamp with time zone NOT NULL
+)
+WITH (fillfactor='50');
+
+
+--
+-- Name: TABLE _flushes; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._flushes IS 'The last batch of statistics taken from each worker, so that one sent twice counts once.';
+
+
+--
+-- Name: COLUMN _flushes.source; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._flushes.source IS 'Random, and new each time a worker starts.';
+
+
+--
+-- Name: COLUMN _flushes.number; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._flushes.number IS 'Rises with each batch.';
+
+
+--
+-- Name: COLUMN _flushes.at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint._flushes.at IS 'When it was taken.';
+
+
+--
+-- Name: _job_ids; Type: SEQUENCE; Schema: stint; Owner: -
+--
+
+CREATE SEQUENCE stint._job_ids
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
+
+--
+-- Name: SEQUENCE _job_ids; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON SEQUENCE stint._job_ids IS 'Job ids. Never cached, since order per key follows them.';
+
+
+--
+-- Name: _migrations; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._migrations (
+    id integer NOT NULL,
+    version_id bigint NOT NULL,
+    is_applied boolean NOT NULL,
+    tstamp timestamp without time zone DEFAULT now() NOT NULL
+);
+
+
+--
+-- Name: TABLE _migrations; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._migrations IS 'The migrations that have been applied, as goose records them.';
+
+
+--
+-- Name: _migrations_id_seq; Type: SEQUENCE; Schema: stint; Owner: -
+--
+
+ALTER TABLE stint._migrations ALTER COLUMN id ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME stint._migrations_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+
+--
+-- Name: _turns; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint._turns (
+    queue text NOT NULL COLLATE pg_catalog."C",
+    ordering_key text NOT NULL COLLATE pg_catalog."C",
+    id bigint NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000', vacuum_truncate='false');
+
+
+--
+-- Name: TABLE _turns; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint._turns IS 'Ordering keys whose first job has changed, for the next claim to act on.';
+
+
+--
+-- Name: _turns_id_seq; Type: SEQUENCE; Schema: stint; Owner: -
+--
+
+ALTER TABLE stint._turns ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME stint._turns_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+
+--
+-- Name: audit_log; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint.audit_log (
+    id bigint NOT NULL,
+    at timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+    actor text DEFAULT SESSION_USER NOT NULL,
+    application text DEFAULT NULLIF(current_setting('application_name'::text), ''::text),
+    action text NOT NULL,
+    queue text COLLATE pg_catalog."C",
+    job_id bigint,
+    note text,
+    details jsonb
+);
+
+
+--
+-- Name: TABLE audit_log; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint.audit_log IS 'Who changed what. Access: reader.';
+
+
+--
+-- Name: COLUMN audit_log.id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.id IS 'Rises with each entry.';
+
+
+--
+-- Name: COLUMN audit_log.at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.at IS 'When the change was made.';
+
+
+--
+-- Name: COLUMN audit_log.actor; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.actor IS 'The database role that logged in.';
+
+
+--
+-- Name: COLUMN audit_log.application; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.application IS 'Its connection''s application_name.';
+
+
+--
+-- Name: COLUMN audit_log.action; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.action IS 'What was done, such as replay, resolve, discard, cancel or configure_queue.';
+
+
+--
+-- Name: COLUMN audit_log.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.queue IS 'The queue concerned.';
+
+
+--
+-- Name: COLUMN audit_log.job_id; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.job_id IS 'The job concerned.';
+
+
+--
+-- Name: COLUMN audit_log.note; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.note IS 'Why, in the actor''s words.';
+
+
+--
+-- Name: COLUMN audit_log.details; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.audit_log.details IS 'What else there is to know, such as the scope, or a payload that was replaced.';
+
+
+--
+-- Name: audit_log_id_seq; Type: SEQUENCE; Schema: stint; Owner: -
+--
+
+ALTER TABLE stint.audit_log ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME stint.audit_log_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+
+--
+-- Name: subscriptions; Type: TABLE; Schema: stint; Owner: -
+--
+
+CREATE TABLE stint.subscriptions (
+    topic text NOT NULL COLLATE pg_catalog."C",
+    queue text NOT NULL COLLATE pg_catalog."C",
+    created_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
+);
+
+
+--
+-- Name: TABLE subscriptions; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON TABLE stint.subscriptions IS 'Which queues get a job when something is published to a topic. Access: producer, reader.';
+
+
+--
+-- Name: COLUMN subscriptions.topic; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.subscriptions.topic IS 'The topic''s name.';
+
+
+--
+-- Name: COLUMN subscriptions.queue; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.subscriptions.queue IS 'A queue that subscribes to it.';
+
+
+--
+-- Name: COLUMN subscriptions.created_at; Type: COMMENT; Schema: stint; Owner: -
+--
+
+COMMENT ON COLUMN stint.subscriptions.created_at IS 'When it subscribed.';
+
+
+--
+-- Data for Name: _access; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._access VALUES ('dumped_role_producer', 'producer');
+INSERT INTO stint._access VALUES ('dumped_role_worker', 'worker');
+INSERT INTO stint._access VALUES ('dumped_role_reader', 'reader');
+INSERT INTO stint._access VALUES ('dumped_role_operator', 'operator');
+
+
+--
+-- Data for Name: _cancellations; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._cancellations OVERRIDING SYSTEM VALUE VALUES (41, 1);
+
+
+--
+-- Data for Name: _chores; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._chores VALUES ('rescue', '-infinity');
+
+
+--
+-- Data for Name: _declarations; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._declarations VALUES (4728482799292764444, 'billing', 'd9c2c53488e49fce8e374a209d88b249c6701825a15061848a458e64c755e13b', '{declared,removed}', '2026-12-29 11:52:33.21138+00', '2026-12-29 11:52:33.21138+00', '2026-12-29 11:53:03.21138+00', '2026-12-29 11:52:33.213615+00');
+INSERT INTO stint._declarations VALUES (1920012225521861647, 'billing', 'a9e997a58c2d3902d420d43af86dc8cc4c0cc321a8da3f7fc138347adac6884c', '{declared}', '2026-12-29 11:52:33.214039+00', '2026-12-29 11:52:33.214039+00', '2026-12-29 11:53:03.214039+00', NULL);
+
+
+--
+-- Data for Name: _depths; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._depths VALUES ('limited', 3, 1);
+
+
+--
+-- Data for Name: _flushes; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._flushes VALUES (747155499820404315, 1, '2026-12-29 11:52:32.177518+00');
+
+
+--
+-- Data for Name: _keys; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._keys VALUES (2, 'ledger', 'succeeded');
+INSERT INTO stint._keys VALUES (3, 'limited', 'limited');
+INSERT INTO stint._keys VALUES (4, 'brief', 'pruned');
+INSERT INTO stint._keys VALUES (5, 'brief', 'order-42');
+INSERT INTO stint._keys VALUES (6, 'mail', 'order-42');
+INSERT INTO stint._keys VALUES (7, 'waiting', 'order-42');
+INSERT INTO stint._keys VALUES (9, 'ledger', 'permanent');
+INSERT INTO stint._keys VALUES (10, 'ledger', 'crashed');
+INSERT INTO stint._keys VALUES (12, 'mail', 'exhausted');
+INSERT INTO stint._keys VALUES (13, 'payouts', 'unknown');
+INSERT INTO stint._keys VALUES (15, 'payouts', 'unrecorded');
+INSERT INTO stint._keys VALUES (16, 'mail', 'backing-off');
+INSERT INTO stint._keys VALUES (20, 'lines', 'behind-a-dead-letter');
+INSERT INTO stint._keys VALUES (24, 'ledger', 'erased');
+INSERT INTO stint._keys VALUES (25, 'payouts', 'resolved');
+INSERT INTO stint._keys VALUES (26, 'payouts', 'discarded-by-force');
+INSERT INTO stint._keys VALUES (27, 'payouts', 'replayed-by-force');
+INSERT INTO stint._keys VALUES (28, 'mail', 'repaired');
+INSERT INTO stint._keys VALUES (37, 'ledger', 'leased');
+INSERT INTO stint._keys VALUES (38, 'mail', 'leased');
+INSERT INTO stint._keys VALUES (39, 'payouts', 'leased');
+INSERT INTO stint._keys VALUES (43, 'waiting', 'ready');
+INSERT INTO stint._keys VALUES (44, 'waiting', 'scheduled');
+INSERT INTO stint._keys VALUES (45, 'paused', 'paused');
+INSERT INTO stint._keys VALUES (52, 'waiting', 'moved');
+INSERT INTO stint._keys VALUES (54, 'waiting', 'many');
+
+
+--
+-- Data for Name: _limits; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._limits VALUES ('queue limited', NULL, NULL, NULL, NULL, '{}', NULL);
+INSERT INTO stint._limits VALUES ('group bank', '{40}', NULL, 50, '2026-12-29 11:52:33.261866+00', '{}', NULL);
+
+
+--
+-- Data for Name: _migrations; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._migrations VALUES (1, 0, true, '2026-12-29 11:52:31.775048');
+INSERT INTO stint._migrations VALUES (2, 1, true, '2026-12-29 11:52:31.775048');
+INSERT INTO stint._migrations VALUES (3, 2, true, '2026-12-29 11:52:31.775048');
+
+
+--
+-- Data for Name: _outcomes; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._outcomes VALUES (4, '2026-12-29 11:52:31.996112+00', 'brief', 'pruned', 'succeeded', '{"entry": 4}');
+INSERT INTO stint._outcomes VALUES (5, '2026-12-29 11:52:31.996983+00', 'brief', 'order-42', 'succeeded', '{"entry": 5}');
+
+
+--
+-- Data for Name: _statistics; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint._statistics VALUES ('1970-01-01 00:00:00+00', 2, 0, 2, 0, 0, 0, 0, 17, 'ever', 'brief', '{"sum": 98812, "50000": 1, "60000": 1}', '{"sum": 26194, "12000": 1, "18000": 1}', '{"sum": 125007, "70000": 2}');
+INSERT INTO stint._statistics VALUES ('1970-01-01 00:00:00+00', 8, 1, 3, 1, 5, 5, 0, 17, 'ever', 'ledger', '{"sum": 467101, "1800": 1, "60000": 3, "70000": 2, "80000": 1, "120000": 1}', '{"180": 1, "400": 1, "sum": 19299, "1200": 1, "2500": 1, "3500": 1, "4000": 2, "6000": 1}', '{"sum": 197424, "60000": 1, "70000": 1, "80000": 1}');
+INSERT INTO stint._statistics VALUES ('1970-01-01 00:00:00+00', 1, 0, 1, 0, 0, 0, 0, 17, 'ever', 'limited', '{"sum": 49365, "50000": 1}', '{"100": 1, "sum": 8}', '{"sum": 49374, "50000": 1}');
+INSERT INTO stint._statistics VALUES ('1970-01-01 00:00:00+00', 2, 0, 0, 1, 1, 0, 0, 18, 'ever', 'lines', '{"sum": 96836, "50000": 1, "60000": 1}', '{"sum": 15198, "3500": 1, "15000": 1}', NULL);
+INSERT INTO stint._statistics VALUES ('1970-01-01 00:00:00+00', 5, 1, 1, 3, 2, 0, 0, 18, 'ever', 'mail', '{"sum": 232781, "25000": 1, "40000": 1, "50000": 4}', '{"100": 4, "sum": 23479, "6000": 1, "20000": 1}', '{"sum": 45775, "50000": 1}');
+INSERT INTO stint._statistics VALUES ('1970-01-01 00:00:00+00', 6, 0, 0, 0, 6, 0, 0, 25, 'ever', 'payouts', '{"sum": 247408, "40000": 2, "50000": 4}', '{"100": 5, "sum": 167432, "180000": 1}', NULL);
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:00:00+00', 2, 0, 2, 0, 0, 0, 0, 17, 'hour', 'brief', '{"sum": 98812, "50000": 1, "60000": 1}', '{"sum": 26194, "12000": 1, "18000": 1}', '{"sum": 125007, "70000": 2}');
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:00:00+00', 8, 1, 3, 1, 5, 5, 0, 17, 'hour', 'ledger', '{"sum": 467101, "1800": 1, "60000": 3, "70000": 2, "80000": 1, "120000": 1}', '{"180": 1, "400": 1, "sum": 19299, "1200": 1, "2500": 1, "3500": 1, "4000": 2, "6000": 1}', '{"sum": 197424, "60000": 1, "70000": 1, "80000": 1}');
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:00:00+00', 1, 0, 1, 0, 0, 0, 0, 17, 'hour', 'limited', '{"sum": 49365, "50000": 1}', '{"100": 1, "sum": 8}', '{"sum": 49374, "50000": 1}');
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:00:00+00', 2, 0, 0, 1, 1, 0, 0, 18, 'hour', 'lines', '{"sum": 96836, "50000": 1, "60000": 1}', '{"sum": 15198, "3500": 1, "15000": 1}', NULL);
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:00:00+00', 5, 1, 1, 3, 2, 0, 0, 18, 'hour', 'mail', '{"sum": 232781, "25000": 1, "40000": 1, "50000": 4}', '{"100": 4, "sum": 23479, "6000": 1, "20000": 1}', '{"sum": 45775, "50000": 1}');
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:00:00+00', 6, 0, 0, 0, 6, 0, 0, 25, 'hour', 'payouts', '{"sum": 247408, "40000": 2, "50000": 4}', '{"100": 5, "sum": 167432, "180000": 1}', NULL);
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:52:00+00', 2, 0, 2, 0, 0, 0, 0, 17, 'minute', 'brief', '{"sum": 98812, "50000": 1, "60000": 1}', '{"sum": 26194, "12000": 1, "18000": 1}', '{"sum": 125007, "70000": 2}');
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:52:00+00', 8, 1, 3, 1, 5, 5, 0, 17, 'minute', 'ledger', '{"sum": 467101, "1800": 1, "60000": 3, "70000": 2, "80000": 1, "120000": 1}', '{"180": 1, "400": 1, "sum": 19299, "1200": 1, "2500": 1, "3500": 1, "4000": 2, "6000": 1}', '{"sum": 197424, "60000": 1, "70000": 1, "80000": 1}');
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:52:00+00', 1, 0, 1, 0, 0, 0, 0, 17, 'minute', 'limited', '{"sum": 49365, "50000": 1}', '{"100": 1, "sum": 8}', '{"sum": 49374, "50000": 1}');
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:52:00+00', 2, 0, 0, 1, 1, 0, 0, 18, 'minute', 'lines', '{"sum": 96836, "50000": 1, "60000": 1}', '{"sum": 15198, "3500": 1, "15000": 1}', NULL);
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:52:00+00', 5, 1, 1, 3, 2, 0, 0, 18, 'minute', 'mail', '{"sum": 232781, "25000": 1, "40000": 1, "50000": 4}', '{"100": 4, "sum": 23479, "6000": 1, "20000": 1}', '{"sum": 45775, "50000": 1}');
+INSERT INTO stint._statistics VALUES ('2026-12-29 11:52:00+00', 6, 0, 0, 0, 6, 0, 0, 25, 'minute', 'payouts', '{"sum": 247408, "40000": 2, "50000": 4}', '{"100": 5, "sum": 167432, "180000": 1}', NULL);
+
+
+--
+-- Data for Name: _turns; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+
+
+--
+-- Data for Name: audit_log; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-29 11:52:31.877717+00', 'postgres', NULL, 'grant_access', NULL, NULL, NULL, '{"role": "dumped_role_producer", "access": "producer"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-29 11:52:31.886586+00', 'postgres', NULL, 'grant_access', NULL, NULL, NULL, '{"role": "dumped_role_worker", "access": "worker"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (3, '2026-12-29 11:52:31.895865+00', 'postgres', NULL, 'grant_access', NULL, NULL, NULL, '{"role": "dumped_role_reader", "access": "reader"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (4, '2026-12-29 11:52:31.906094+00', 'postgres', NULL, 'grant_access', NULL, NULL, NULL, '{"role": "dumped_role_operator", "access": "operator"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (5, '2026-12-29 11:52:31.921345+00', 'postgres', NULL, 'configure_queue', 'limited', NULL, 'the bank''s limits', '{"after": {"rate": 500.5, "burst": 50, "owner": "payments", "keep_keys": "48:00:00", "max_depth": 1000, "limit_group": "bank", "max_running": 5, "max_debounce": "2160:00:00", "keep_finished": "72:00:00", "max_running_per_tenant": 2}, "before": {"rate": null, "burst": null, "owner": null, "keep_keys": "30 days", "max_depth": null, "limit_group": null, "max_running": null, "max_debounce": null, "keep_finished": "24:00:00", "max_running_per_tenant": null}}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (6, '2026-12-29 11:52:31.922217+00', 'postgres', NULL, 'configure_queue', 'brief', NULL, NULL, '{"after": {"keep_finished": "00:00:01"}, "before": {"keep_finished": "24:00:00"}}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (7, '2026-12-29 11:52:31.9228+00', 'postgres', NULL, 'configure_queue', 'lines', NULL, NULL, '{"after": {"hold_on_dead": true}, "before": {"hold_on_dead": false}}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (8, '2026-12-29 11:52:31.923571+00', 'postgres', NULL, 'configure_queue', 'payouts', NULL, NULL, '{"after": {"on_dead": "follow_ups"}, "before": {"on_dead": null}}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (9, '2026-12-29 11:52:31.924165+00', 'postgres', NULL, 'configure_queue', 'paused', NULL, NULL, '{"after": {"paused": true}, "before": {"paused": false}}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (10, '2026-12-29 11:52:31.924948+00', 'postgres', NULL, 'subscribe', 'mail', NULL, NULL, '{"topic": "order.paid"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (11, '2026-12-29 11:52:31.925051+00', 'postgres', NULL, 'subscribe', 'brief', NULL, NULL, '{"topic": "order.paid"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (12, '2026-12-29 11:52:31.925105+00', 'postgres', NULL, 'subscribe', 'waiting', NULL, NULL, '{"topic": "order.paid"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (13, '2026-12-29 11:52:31.925328+00', 'postgres', NULL, 'subscribe', 'waiting', NULL, NULL, '{"topic": "order.refunded"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (14, '2026-12-29 11:52:32.188468+00', 'postgres', NULL, 'discard', 'ledger', 23, 'a test order', '{"reason": "permanent"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (15, '2026-12-29 11:52:32.189128+00', 'postgres', NULL, 'discard', 'payouts', 26, NULL, '{"force": true, "reason": "outcome_unknown"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (16, '2026-12-29 11:52:32.192929+00', 'postgres', NULL, 'erase', 'ledger', 24, NULL, NULL);
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (17, '2026-12-29 11:52:32.194429+00', 'postgres', NULL, 'resolve', 'payouts', 25, NULL, '{"reason": "outcome_unknown"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (18, '2026-12-29 11:52:32.197257+00', 'postgres', NULL, 'cancel', 'ledger', 35, NULL, '{"answer": "cancelled"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (19, '2026-12-29 11:52:33.207922+00', 'postgres', NULL, 'set_schedule', 'waiting', NULL, NULL, '{"cron": "0 3 1 6 *", "zone": "Europe/Berlin", "missed": "all", "source": null, "schedule": "yearly", "max_missed": 3, "skip_if_unfinished": true}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (20, '2026-12-29 11:52:33.209155+00', 'postgres', NULL, 'run_schedule', 'waiting', 36, NULL, '{"schedule": "yearly"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (21, '2026-12-29 11:52:33.209845+00', 'postgres', NULL, 'set_schedule', 'waiting', NULL, NULL, '{"cron": "@hourly", "zone": "UTC", "missed": "none", "source": null, "schedule": "paused", "skip_if_unfinished": false}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (22, '2026-12-29 11:52:33.210507+00', 'postgres', NULL, 'pause_schedule', 'waiting', NULL, NULL, '{"schedule": "paused"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (23, '2026-12-29 11:52:33.212802+00', 'postgres', NULL, 'set_schedule', 'waiting', NULL, NULL, '{"cron": "0 0 1 7 *", "zone": "UTC", "missed": "latest", "source": "billing", "schedule": "declared", "skip_if_unfinished": false}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (24, '2026-12-29 11:52:33.212947+00', 'postgres', NULL, 'set_schedule', 'waiting', NULL, NULL, '{"cron": "@daily", "zone": "UTC", "missed": "latest", "source": "billing", "schedule": "removed", "skip_if_unfinished": false}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (25, '2026-12-29 11:52:33.21464+00', 'postgres', NULL, 'remove_schedule', 'waiting', NULL, NULL, '{"source": "billing", "schedule": "removed"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (26, '2026-12-29 11:52:33.26889+00', 'postgres', NULL, 'cancel', 'mail', 41, NULL, '{"answer": "requested"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (27, '2026-12-29 11:52:33.272506+00', 'postgres', NULL, 'replay', 'payouts', 27, 'the bank has no record of it', '{"force": true, "reason": "outcome_unknown"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (28, '2026-12-29 11:52:33.273153+00', 'postgres', NULL, 'replay', 'mail', 28, NULL, '{"reason": "permanent", "old_payload": {"do": "refuse"}}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (29, '2026-12-29 11:52:33.288011+00', 'postgres', NULL, 'move', 'waiting', 52, NULL, '{"from": "old_name"}');
+INSERT INTO stint.audit_log OVERRIDING SYSTEM VALUE VALUES (30, '2026-12-29 11:52:33.293322+00', 'postgres', NULL, 'set_schedule', 'ticks', NULL, NULL, '{"cron": "@every 1s", "zone": "UTC", "missed": "latest", "source": null, "schedule": "often", "skip_if_unfinished": false}');
+
+
+--
+-- Data for Name: dead_letters; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint.dead_letters VALUES (13, 'payouts', '{"do": "fail"}', 'outcome_unknown', 'status 503 for order 42', '[{"at": "2026-12-29T11:52:32.008064+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.989698+00:00"}]', 1, 0, true, NULL, '2026-12-29 11:52:32.008149+00', '2026-12-29 11:52:31.939436+00', '2026-12-29 11:52:31.939436+00', 'vm:20232', NULL, 0, NULL, 'unknown', '13', NULL, NULL, NULL, NULL, NULL, false, 8063903527939596345, 'm', false, 'status 503 for order #');
+INSERT INTO stint.dead_letters VALUES (14, 'payouts', '{"do": "fail"}', 'outcome_unknown', 'status 503 for order 42', '[{"at": "2026-12-29T11:52:32.008653+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.990289+00:00"}]', 1, 0, true, NULL, '2026-12-29 11:52:32.008721+00', '2026-12-29 11:52:31.939745+00', '2026-12-29 11:52:31.939745+00', 'vm:20232', NULL, 0, NULL, NULL, '14', NULL, NULL, NULL, NULL, NULL, false, 8063903527939596345, 'm', false, 'status 503 for order #');
+INSERT INTO stint.dead_letters VALUES (19, 'lines', '{"do": "refuse"}', 'permanent', 'card declined', '[{"at": "2026-12-29T11:52:32.00936+00:00", "kind": "error", "error": "card declined", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.990558+00:00"}]', 1, 0, false, NULL, '2026-12-29 11:52:32.009415+00', '2026-12-29 11:52:31.940841+00', '2026-12-29 11:52:31.940841+00', 'vm:20232', NULL, 0, NULL, NULL, '19', NULL, 'held', NULL, NULL, NULL, true, 8063903527939596345, 't', false, 'card declined');
+INSERT INTO stint.dead_letters VALUES (9, 'ledger', '{"do": "refuse"}', 'permanent', 'card declined', '[{"at": "2026-12-29T11:52:32.009511+00:00", "kind": "error", "error": "card declined", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.002936+00:00"}]', 1, 0, false, NULL, '2026-12-29 11:52:32.009565+00', '2026-12-29 11:52:31.937947+00', '2026-12-29 11:52:31.937947+00', 'vm:20232', NULL, -7, 4, 'permanent', 'request-permanent', '{"user": "Zoë"}', 'line-permanent', 'acme', NULL, NULL, false, 4253251210706252988, 't', false, 'card declined');
+INSERT INTO stint.dead_letters VALUES (11, 'ledger', '{"do": 7}', 'undecodable', 'the payload does not fit main.task: json: cannot unmarshal number into Go struct field task.do of type string', '[{"at": "2026-12-29T11:52:32.015839+00:00", "kind": "undecodable", "error": "the payload does not fit main.task: json: cannot unmarshal number into Go struct field task.do of type string", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.002156+00:00"}]', 1, 0, false, NULL, '2026-12-29 11:52:32.015925+00', '2026-12-29 11:52:31.938771+00', '2026-12-29 11:52:31.938771+00', 'vm:20232', NULL, 0, NULL, NULL, '11', NULL, NULL, NULL, NULL, NULL, false, 4253251210706252988, 't', false, 'the payload does not fit main.task: json: cannot unmarshal number into Go struct field task.do of type string');
+INSERT INTO stint.dead_letters VALUES (12, 'mail', '{"do": "fail"}', 'exhausted', 'status 503 for order 42', '[{"at": "2026-12-29T11:52:31.983865+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.983796+00:00"}, {"at": "2026-12-29T11:52:32.016205+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 2, "started_at": "2026-12-29T11:52:32.008601+00:00"}]', 2, 0, true, NULL, '2026-12-29 11:52:32.016258+00', '2026-12-29 11:52:31.984718+00', '2026-12-29 11:52:31.939154+00', 'vm:20232', NULL, 0, 2, 'exhausted', '12', NULL, NULL, NULL, NULL, NULL, false, 4787339955237762846, 'l', false, 'status 503 for order #');
+INSERT INTO stint.dead_letters VALUES (8, 'ledger', '{"do": "fail"}', 'exhausted', 'status 503 for order 42', '[{"at": "2026-12-29T11:52:32.01549+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.001449+00:00"}, {"at": "2026-12-29T11:52:32.018419+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 2, "started_at": "2026-12-29T11:52:32.018228+00:00"}]', 2, 0, false, NULL, '2026-12-29 11:52:32.018757+00', '2026-12-29 11:52:32.016253+00', '2026-12-29 11:52:31.937418+00', 'vm:20232', NULL, 0, 2, NULL, '8', NULL, NULL, NULL, NULL, NULL, false, 5915454810907741988, 't', false, 'status 503 for order #');
+INSERT INTO stint.dead_letters VALUES (10, 'ledger', '{"do": "crash"}', 'crashed', 'connection lost: FATAL: terminating connection due to administrator command (SQLSTATE 57P01)', '[{"at": "2026-12-29T11:52:32.016139+00:00", "kind": "crash", "error": "connection lost: FATAL: terminating connection due to administrator command (SQLSTATE 57P01)", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.002125+00:00"}, {"at": "2026-12-29T11:52:32.019343+00:00", "kind": "crash", "error": "connection lost: FATAL: terminating connection due to administrator command (SQLSTATE 57P01)", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.018399+00:00"}, {"at": "2026-12-29T11:52:32.02752+00:00", "kind": "crash", "error": "connection lost: FATAL: terminating connection due to administrator command (SQLSTATE 57P01)", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.02663+00:00"}, {"at": "2026-12-29T11:52:32.037183+00:00", "kind": "crash", "error": "connection lost: FATAL: terminating connection due to administrator command (SQLSTATE 57P01)", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.031593+00:00"}, {"at": "2026-12-29T11:52:32.041845+00:00", "kind": "crash", "error": "connection lost: FATAL: terminating connection due to administrator command (SQLSTATE 57P01)", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.040716+00:00"}]', 0, 5, false, NULL, '2026-12-29 11:52:32.042011+00', '2026-12-29 11:52:31.93822+00', '2026-12-29 11:52:31.93822+00', 'vm:20232', NULL, 0, NULL, 'crashed', '10', NULL, NULL, NULL, NULL, NULL, false, 6741828128589196508, 't', false, 'connection lost: FATAL: terminating connection due to administrator command (SQLSTATE 57P01)');
+INSERT INTO stint.dead_letters VALUES (15, 'payouts', '{"do": "lose the record"}', 'unrecorded', 'OnSuccess: no such table', '[{"at": "2026-12-29T11:52:32.149866+00:00", "kind": "unrecorded", "error": "OnSuccess: no such table", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.982412+00:00"}]', 1, 0, true, '{"entry": 15}', '2026-12-29 11:52:32.150032+00', '2026-12-29 11:52:31.940014+00', '2026-12-29 11:52:31.940014+00', 'vm:20232', NULL, 0, NULL, 'unrecorded', '15', NULL, NULL, NULL, NULL, NULL, false, 8063903527939596345, 'm', false, 'OnSuccess: no such table');
+
+
+--
+-- Data for Name: finished_jobs; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint.finished_jobs VALUES (2, '2026-12-29 11:52:31.931767+00', '2026-12-29 11:52:31.931767+00', '2026-12-29 11:52:31.983062+00', '2026-12-29 11:52:31.982248+00', 8063903527939596345, 1, 0, -7, false, 'succeeded', 'ledger', '{"do": "succeed"}', '{"entry": 2}', 'vm:20232', NULL, 4, 'succeeded', 'request-succeeded', '{"user": "Zoë"}', 'line-succeeded', 'acme', NULL, NULL, NULL);
+INSERT INTO stint.finished_jobs VALUES (6, '2026-12-29 11:52:31.936624+00', '2026-12-29 11:52:31.936624+00', '2026-12-29 11:52:31.991279+00', '2026-12-29 11:52:31.982529+00', 8063903527939596345, 1, 0, 0, false, 'succeeded', 'mail', '{"do": "succeed"}', '{"entry": 6}', 'vm:20232', NULL, NULL, 'order-42', '5', '{"topic": "order.paid"}', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.finished_jobs VALUES (1, '2026-12-29 11:52:31.928602+00', '2026-12-29 11:52:31.928602+00', '2026-12-29 11:52:32.001812+00', '2026-12-29 11:52:31.998495+00', 4253251210706252988, 1, 0, 0, false, 'succeeded', 'ledger', '{"do": "succeed"}', '{"entry": 1}', 'vm:20232', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.finished_jobs VALUES (3, '2026-12-29 11:52:31.932866+00', '2026-12-29 11:52:31.932866+00', '2026-12-29 11:52:32.011819+00', '2026-12-29 11:52:31.982725+00', 8063903527939596345, 1, 0, 0, false, 'succeeded', 'limited', '{"do": "succeed"}', '{"entry": 3}', 'vm:20232', NULL, NULL, 'limited', NULL, NULL, NULL, 'acme', NULL, NULL, NULL);
+INSERT INTO stint.finished_jobs VALUES (23, '2026-12-29 11:52:31.941686+00', '2026-12-29 11:52:31.941686+00', '2026-12-29 11:52:32.185997+00', NULL, 4253251210706252988, 1, 0, 0, false, 'discarded', 'ledger', '{"do": "refuse"}', NULL, 'vm:20232', NULL, NULL, 'discarded', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-29T11:52:32.016035+00:00", "kind": "error", "error": "card declined", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.002369+00:00"}]', NULL);
+INSERT INTO stint.finished_jobs VALUES (26, '2026-12-29 11:52:31.942508+00', '2026-12-29 11:52:31.942508+00', '2026-12-29 11:52:32.189098+00', NULL, 8063903527939596345, 1, 0, 0, true, 'discarded', 'payouts', '{"do": "fail"}', NULL, 'vm:20232', NULL, NULL, 'discarded-by-force', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-29T11:52:32.009012+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.990771+00:00"}]', NULL);
+INSERT INTO stint.finished_jobs VALUES (24, '2026-12-29 11:52:31.942037+00', '2026-12-29 11:52:31.942037+00', '2026-12-29 11:52:32.005764+00', '2026-12-29 11:52:32.002538+00', 4253251210706252988, 1, 0, 0, false, 'succeeded', 'ledger', '{}', NULL, 'vm:20232', NULL, NULL, 'erased', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.finished_jobs VALUES (25, '2026-12-29 11:52:31.942262+00', '2026-12-29 11:52:31.942262+00', '2026-12-29 11:52:32.194298+00', NULL, 8063903527939596345, 1, 0, 0, false, 'succeeded', 'payouts', '{"do": "fail"}', '"paid by hand"', 'vm:20232', NULL, NULL, 'resolved', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-29T11:52:32.008837+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.990557+00:00"}]', NULL);
+INSERT INTO stint.finished_jobs VALUES (35, '2026-12-29 11:52:32.194938+00', '2026-12-29 11:52:32.194938+00', '2026-12-29 11:52:32.197131+00', NULL, NULL, 0, 0, 0, false, 'cancelled', 'ledger', '{"do": "succeed"}', NULL, NULL, NULL, NULL, 'cancelled', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+
+
+--
+-- Data for Name: jobs; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint.jobs VALUES (7, '2026-12-29 11:52:31.936909+00', '2026-12-29 11:52:31.936909+00', 0, 17, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'waiting', '{"do": "succeed"}', NULL, NULL, 'order-42', '5', '{"topic": "order.paid"}', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (18, '2026-12-30 11:52:32.003766+00', '2026-12-29 11:52:31.940598+00', 0, 16, 0, 0, 0, false, false, NULL, NULL, NULL, 'l', false, true, false, 'mail', '{"do": "snooze"}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (16, '2026-12-30 11:52:32.009282+00', '2026-12-29 11:52:31.940225+00', 1, 18, 0, 0, 0, true, false, NULL, NULL, NULL, 'l', false, true, false, 'mail', '{"do": "back off"}', NULL, NULL, 'backing-off', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-29T11:52:32.009282+00:00", "kind": "error", "error": "come back tomorrow", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.990621+00:00"}]', '{"page": 3}');
+INSERT INTO stint.jobs VALUES (17, '2026-12-30 11:52:32.0099+00', '2026-12-29 11:52:31.940431+00', 1, 18, 0, 0, 0, true, false, NULL, NULL, NULL, 'l', false, true, false, 'mail', '{"do": "back off"}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-29T11:52:32.0099+00:00", "kind": "error", "error": "come back tomorrow", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.991359+00:00"}]', '{"page": 3}');
+INSERT INTO stint.jobs VALUES (20, '2026-12-29 11:52:31.941091+00', '2026-12-29 11:52:31.941091+00', 0, 17, 0, 0, 0, false, true, NULL, NULL, NULL, NULL, false, true, false, 'lines', '{"do": "succeed"}', NULL, NULL, 'behind-a-dead-letter', NULL, NULL, 'held', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (22, '2026-12-29 11:52:31.941476+00', '2026-12-29 11:52:31.941476+00', 0, 17, 0, 0, 0, false, true, NULL, NULL, NULL, NULL, false, true, false, 'lines', '{"do": "succeed"}', NULL, NULL, NULL, NULL, NULL, 'busy', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (21, '2026-12-30 11:52:32.01+00', '2026-12-29 11:52:31.941288+00', 1, 18, 0, 0, 0, false, false, NULL, NULL, NULL, 't', true, true, false, 'lines', '{"do": "back off"}', NULL, NULL, NULL, NULL, NULL, 'busy', NULL, NULL, NULL, '[{"at": "2026-12-29T11:52:32.01+00:00", "kind": "error", "error": "come back tomorrow", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:32.006644+00:00"}]', '{"page": 3}');
+INSERT INTO stint.jobs VALUES (27, '2026-12-29 11:52:33.269892+00', '2026-12-29 11:52:31.942754+00', 0, 14, 0, 0, 0, true, false, NULL, NULL, NULL, NULL, false, true, false, 'payouts', '{"do": "fail"}', NULL, NULL, 'replayed-by-force', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-29T11:52:32.009151+00:00", "kind": "error", "error": "status 503 for order 42", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.990912+00:00"}]', NULL);
+INSERT INTO stint.jobs VALUES (28, '2026-12-29 11:52:33.273016+00', '2026-12-29 11:52:31.943138+00', 0, 17, 0, 0, 0, true, false, NULL, NULL, NULL, NULL, false, true, false, 'mail', '{"do": "succeed"}', NULL, NULL, 'repaired', NULL, NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-29T11:52:32.004939+00:00", "kind": "error", "error": "card declined", "worker": "vm:20232", "attempt": 1, "started_at": "2026-12-29T11:52:31.98656+00:00"}]', NULL);
+INSERT INTO stint.jobs VALUES (29, '2026-12-29 11:52:32.008406+00', '2026-12-29 11:52:32.008406+00', 0, 104, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, true, 'follow_ups', '{"queue": "payouts", "job_id": 13, "reason": "outcome_unknown", "last_error": "status 503 for order 42"}', 'stint', NULL, NULL, '13', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (30, '2026-12-29 11:52:32.008783+00', '2026-12-29 11:52:32.008783+00', 0, 104, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, true, 'follow_ups', '{"queue": "payouts", "job_id": 14, "reason": "outcome_unknown", "last_error": "status 503 for order 42"}', 'stint', NULL, NULL, '14', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (31, '2026-12-29 11:52:32.008939+00', '2026-12-29 11:52:32.008939+00', 0, 104, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, true, 'follow_ups', '{"queue": "payouts", "job_id": 25, "reason": "outcome_unknown", "last_error": "status 503 for order 42"}', 'stint', NULL, NULL, '25', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (32, '2026-12-29 11:52:32.009103+00', '2026-12-29 11:52:32.009103+00', 0, 104, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, true, 'follow_ups', '{"queue": "payouts", "job_id": 26, "reason": "outcome_unknown", "last_error": "status 503 for order 42"}', 'stint', NULL, NULL, '26', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (33, '2026-12-29 11:52:32.009236+00', '2026-12-29 11:52:32.009236+00', 0, 104, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, true, 'follow_ups', '{"queue": "payouts", "job_id": 27, "reason": "outcome_unknown", "last_error": "status 503 for order 42"}', 'stint', NULL, NULL, '27', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (34, '2026-12-29 11:52:32.150125+00', '2026-12-29 11:52:32.150125+00', 0, 100, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, true, 'follow_ups', '{"queue": "payouts", "job_id": 15, "reason": "unrecorded", "last_error": "OnSuccess: no such table"}', 'stint', NULL, NULL, '15', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (36, '2026-12-29 11:52:33.208809+00', '2026-12-29 11:52:33.208809+00', 0, 15, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'waiting', '{"do": "close"}', 'stint', NULL, NULL, NULL, '{"tick": "2026-12-29T11:52:33Z", "schedule": "yearly"}', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (37, '2026-12-29 11:52:33.214862+00', '2026-12-29 11:52:33.214862+00', 0, 14, 0, 0, 0, false, false, '2026-12-29 11:52:35.246078+00', 7257529114901706404, 7344410407119738710, 't', false, true, false, 'ledger', '{"do": "hang"}', NULL, NULL, 'leased', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (38, '2026-12-29 11:52:33.215281+00', '2026-12-29 11:52:33.215281+00', 0, 14, 0, 0, 0, false, false, '2026-12-29 11:52:35.246078+00', 7257529114901706404, 7344410407119738710, 'l', false, true, false, 'mail', '{"do": "hang"}', NULL, NULL, 'leased', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (41, '2026-12-29 11:52:33.217614+00', '2026-12-29 11:52:33.217614+00', 0, 14, 0, 0, 0, false, false, '2026-12-29 11:52:35.246078+00', 7257529114901706404, 7344410407119738710, 'l', false, true, false, 'mail', '{"do": "hang"}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (40, '2026-12-29 11:52:33.216838+00', '2026-12-29 11:52:33.216838+00', 0, 14, 0, 0, 1, false, false, '2026-12-29 11:52:35.246078+00', 7257529114901706404, 7344410407119738710, 'l', true, true, false, 'limited', '{"do": "hang"}', NULL, NULL, NULL, NULL, NULL, 'leased', 'acme', NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (39, '2026-12-29 11:52:33.215627+00', '2026-12-29 11:52:33.215627+00', 0, 14, 0, 0, 0, false, false, '2026-12-29 11:52:35.246078+00', 7257529114901706404, 7344410407119738710, 'm', false, true, false, 'payouts', '{"do": "hang"}', NULL, NULL, 'leased', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (42, '2026-12-29 11:52:33.27365+00', '2026-12-29 11:52:33.27365+00', 0, 48, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'waiting', '{"do": "succeed", "text": "é € 😀 '' \\ \n"}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (43, '2026-12-29 11:52:33.275591+00', '2026-12-29 11:52:33.275591+00', 0, 17, 0, -7, -13, false, false, NULL, NULL, NULL, NULL, false, true, false, 'waiting', '{"do": "succeed"}', NULL, 4, 'ready', 'request-ready', '{"user": "Zoë"}', 'line-ready', 'acme', NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (44, '2026-12-30 11:52:33.2762+00', '2026-12-29 11:52:33.276244+00', 0, 17, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'waiting', '{"do": "succeed"}', NULL, NULL, 'scheduled', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (45, '2026-12-29 11:52:33.276594+00', '2026-12-29 11:52:33.276594+00', 0, 17, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'paused', '{"do": "succeed"}', NULL, NULL, 'paused', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (46, '2026-12-29 12:52:33.279909+00', '2026-12-29 11:52:33.277195+00', 0, 34, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'limited', '{"do": "succeed", "text": "newer"}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'doc-9', 'doc-9', NULL, NULL);
+INSERT INTO stint.jobs VALUES (49, '2026-12-29 12:52:33.281225+00', '2026-12-29 11:52:33.281916+00', 0, 17, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'brief', '{"do": "succeed"}', NULL, NULL, NULL, NULL, '{"topic": "order.paid"}', NULL, NULL, 'order-43', 'order-43', NULL, NULL);
+INSERT INTO stint.jobs VALUES (50, '2026-12-29 12:52:33.281225+00', '2026-12-29 11:52:33.283049+00', 0, 17, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'mail', '{"do": "succeed"}', NULL, NULL, NULL, '49', '{"topic": "order.paid"}', NULL, NULL, 'order-43', 'order-43', NULL, NULL);
+INSERT INTO stint.jobs VALUES (51, '2026-12-29 12:52:33.281225+00', '2026-12-29 11:52:33.283623+00', 0, 17, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'waiting', '{"do": "succeed"}', NULL, NULL, NULL, '49', '{"topic": "order.paid"}', NULL, NULL, 'order-43', 'order-43', NULL, NULL);
+INSERT INTO stint.jobs VALUES (52, '2026-12-29 11:52:33.284401+00', '2026-12-29 11:52:33.284401+00', 0, 17, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'waiting', '{"do": "succeed"}', NULL, NULL, 'moved', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (53, '2026-12-29 11:52:33.290782+00', '2026-12-29 11:52:33.290782+00', 0, 17, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, true, false, 'waiting', '{"do": "succeed"}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.jobs VALUES (54, '2026-12-29 11:52:33.290782+00', '2026-12-29 11:52:33.290782+00', 0, 10, 0, 0, 0, false, false, NULL, NULL, NULL, NULL, false, false, false, 'waiting', '{"do": ""}', NULL, NULL, 'many', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+
+
+--
+-- Data for Name: queues; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint.queues VALUES ('paused', NULL, NULL, '24:00:00', '30 days', true, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, '-infinity');
+INSERT INTO stint.queues VALUES ('brief', 'transactional', NULL, '00:00:01', '30 days', false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, '-infinity');
+INSERT INTO stint.queues VALUES ('ledger', 'transactional', NULL, '24:00:00', '30 days', false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, '-infinity');
+INSERT INTO stint.queues VALUES ('limited', 'at-least-once', 'payments', '72:00:00', '48:00:00', false, 5, 2, 500.5, 50, 'bank', 1000, '2160:00:00', false, NULL, '-infinity');
+INSERT INTO stint.queues VALUES ('lines', 'transactional', NULL, '24:00:00', '30 days', false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, true, NULL, '-infinity');
+INSERT INTO stint.queues VALUES ('mail', 'at-least-once', NULL, '24:00:00', '30 days', false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, '-infinity');
+INSERT INTO stint.queues VALUES ('payouts', 'at-most-once', NULL, '24:00:00', '30 days', false, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, 'follow_ups', '-infinity');
+
+
+--
+-- Data for Name: schedules; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint.schedules VALUES ('yearly', '0 3 1 6 *', 'Europe/Berlin', 'waiting', '{"do": "close"}', 'all', 3, true, NULL, false, false, '2027-06-01 01:00:00+00', NULL, NULL, 36, NULL);
+INSERT INTO stint.schedules VALUES ('paused', '@hourly', 'UTC', 'waiting', '{}', 'none', NULL, false, NULL, true, false, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.schedules VALUES ('declared', '0 0 1 7 *', 'UTC', 'waiting', '{}', 'latest', NULL, false, 'billing', false, false, '2027-07-01 00:00:00+00', NULL, NULL, NULL, NULL);
+INSERT INTO stint.schedules VALUES ('removed', '@daily', 'UTC', 'waiting', '{}', 'latest', NULL, false, 'billing', false, true, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stint.schedules VALUES ('often', '@every 1s', 'UTC', 'ticks', '{}', 'latest', NULL, false, NULL, false, false, '2026-12-29 11:52:34+00', NULL, NULL, NULL, NULL);
+
+
+--
+-- Data for Name: subscriptions; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint.subscriptions VALUES ('order.paid', 'mail', '2026-12-29 11:52:31.924634+00');
+INSERT INTO stint.subscriptions VALUES ('order.paid', 'brief', '2026-12-29 11:52:31.925021+00');
+INSERT INTO stint.subscriptions VALUES ('order.paid', 'waiting', '2026-12-29 11:52:31.925083+00');
+INSERT INTO stint.subscriptions VALUES ('order.refunded', 'waiting', '2026-12-29 11:52:31.925294+00');
+
+
+--
+-- Data for Name: workers; Type: TABLE DATA; Schema: stint; Owner: -
+--
+
+INSERT INTO stint.workers VALUES (7344410407119738710, 'vm:20232', '{brief,ledger,limited,lines,mail,payouts}', '{"mail": {"guarantee": "at-least-once", "concurrency": 100, "max_attempts": 10, "timeout_seconds": 300}, "brief": {"guarantee": "transactional", "concurrency": 3, "max_attempts": 10, "timeout_seconds": 300}, "lines": {"guarantee": "transactional", "concurrency": 3, "max_attempts": 10, "timeout_seconds": 300}, "ledger": {"guarantee": "transactional", "concurrency": 3, "max_attempts": 10, "timeout_seconds": 300}, "limited": {"guarantee": "at-least-once", "concurrency": 100, "max_attempts": 10, "timeout_seconds": 300}, "payouts": {"guarantee": "at-most-once", "concurrency": 100, "max_attempts": 10, "timeout_seconds": 300}}', 100, '{}', '2026-12-29 11:52:33.219942+00', '2026-12-29 11:52:33.238327+00', '2026-12-29 11:52:35.238327+00', true, NULL);
+
+
+--
+-- Name: _cancellations_id_seq; Type: SEQUENCE SET; Schema: stint; Owner: -
+--
+
+SELECT pg_catalog.setval('stint._cancellations_id_seq', 1, true);
+
+
+--
+-- Name: _depth_limited; Type: SEQUENCE SET; Schema: stint; Owner: -
+--
+
+SELECT pg_catalog.setval('stint._depth_limited', 1, true);
+
+
+--
+-- Name: _job_ids; Type: SEQUENCE SET; Schema: stint; Owner: -
+--
+
+SELECT pg_catalog.setval('stint._job_ids', 54, true);
+
+
+--
+-- Name: _migrations_id_seq; Type: SEQUENCE SET; Schema: stint; Owner: -
+--
+
+SELECT pg_catalog.setval('stint._migrations_id_seq', 3, true);
+
+
+--
+-- Name: _turns_id_seq; Type: SEQUENCE SET; Schema: stint; Owner: -
+--
+
+SELECT pg_catalog.setval('stint._turns_id_seq', 2, true);
+
+
+--
+-- Name: audit_log_id_seq; Type: SEQUENCE SET; Schema: stint; Owner: -
+--
+
+SELECT pg_catalog.setval('stint.audit_log_id_seq', 30, true);
+
+
+--
+-- Name: _access _access_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._access
+    ADD CONSTRAINT _access_pkey PRIMARY KEY (role, access);
+
+
+--
+-- Name: _cancellations _cancellations_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._cancellations
+    ADD CONSTRAINT _cancellations_pkey PRIMARY KEY (job_id, id);
+
+
+--
+-- Name: _chores _chores_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._chores
+    ADD CONSTRAINT _chores_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: _declarations _declarations_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._declarations
+    ADD CONSTRAINT _declarations_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: _depths _depths_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._depths
+    ADD CONSTRAINT _depths_pkey PRIMARY KEY (queue, as_of_id);
+
+
+--
+-- Name: _flushes _flushes_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._flushes
+    ADD CONSTRAINT _flushes_pkey PRIMARY KEY (source);
+
+
+--
+-- Name: _keys _keys_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._keys
+    ADD CONSTRAINT _keys_pkey PRIMARY KEY (queue, key);
+
+
+--
+-- Name: _limits _limits_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._limits
+    ADD CONSTRAINT _limits_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: _migrations _migrations_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._migrations
+    ADD CONSTRAINT _migrations_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: _migrations _migrations_version_id_key; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._migrations
+    ADD CONSTRAINT _migrations_version_id_key UNIQUE (version_id);
+
+
+--
+-- Name: _outcomes _outcomes_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._outcomes
+    ADD CONSTRAINT _outcomes_pkey PRIMARY KEY (job_id);
+
+
+--
+-- Name: _statistics _statistics_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._statistics
+    ADD CONSTRAINT _statistics_pkey PRIMARY KEY (period, at, queue);
+
+
+--
+-- Name: _turns _turns_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint._turns
+    ADD CONSTRAINT _turns_pkey PRIMARY KEY (queue, id);
+
+
+--
+-- Name: audit_log audit_log_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint.audit_log
+    ADD CONSTRAINT audit_log_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: dead_letters dead_letters_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint.dead_letters
+    ADD CONSTRAINT dead_letters_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: finished_jobs finished_jobs_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint.finished_jobs
+    ADD CONSTRAINT finished_jobs_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: jobs jobs_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint.jobs
+    ADD CONSTRAINT jobs_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: queues queues_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint.queues
+    ADD CONSTRAINT queues_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: schedules schedules_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint.schedules
+    ADD CONSTRAINT schedules_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: subscriptions subscriptions_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint.subscriptions
+    ADD CONSTRAINT subscriptions_pkey PRIMARY KEY (topic, queue);
+
+
+--
+-- Name: workers workers_pkey; Type: CONSTRAINT; Schema: stint; Owner: -
+--
+
+ALTER TABLE ONLY stint.workers
+    ADD CONSTRAINT workers_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: _outcomes_queue; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX _outcomes_queue ON stint._outcomes USING btree (queue, completed_at);
+
+
+--
+-- Name: audit_log_job; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX audit_log_job ON stint.audit_log USING btree (job_id) WHERE (job_id IS NOT NULL);
+
+
+--
+-- Name: dead_letters_correlation; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX dead_letters_correlation ON stint.dead_letters USING btree (correlation_id);
+
+
+--
+-- Name: dead_letters_lines; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX dead_letters_lines ON stint.dead_letters USING btree (queue, ordering_key) WHERE holds_line;
+
+
+--
+-- Name: dead_letters_queue; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX dead_letters_queue ON stint.dead_letters USING btree (queue, died_at);
+
+
+--
+-- Name: finished_jobs_correlation; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX finished_jobs_correlation ON stint.finished_jobs USING btree (correlation_id) WHERE (correlation_id IS NOT NULL);
+
+
+--
+-- Name: finished_jobs_queue; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX finished_jobs_queue ON stint.finished_jobs USING btree (queue, finished_at);
+
+
+--
+-- Name: jobs_correlation; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX jobs_correlation ON stint.jobs USING btree (correlation_id) WHERE (correlation_id IS NOT NULL);
+
+
+--
+-- Name: jobs_debounce; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE UNIQUE INDEX jobs_debounce ON stint.jobs USING btree (queue, _open_debounce) WHERE (_open_debounce IS NOT NULL);
+
+
+--
+-- Name: jobs_lanes; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX jobs_lanes ON stint.jobs USING btree (queue, _lane, run_at, id) WHERE (NOT _parked);
+
+
+--
+-- Name: jobs_lines; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX jobs_lines ON stint.jobs USING btree (queue, ordering_key, _head DESC, id) WHERE (ordering_key IS NOT NULL);
+
+
+--
+-- Name: jobs_tenants; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX jobs_tenants ON stint.jobs USING btree (queue, priority, tenant, run_at, id) WHERE ((tenant IS NOT NULL) AND (NOT _parked));
+
+
+--
+-- Name: queues_limit_group; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX queues_limit_group ON stint.queues USING btree (limit_group) WHERE (limit_group IS NOT NULL);
+
+
+--
+-- Name: schedules_due; Type: INDEX; Schema: stint; Owner: -
+--
+
+CREATE INDEX schedules_due ON stint.schedules USING btree (next_at) WHERE (next_at IS NOT NULL);
+
+
+--
+-- Name: jobs wake; Type: TRIGGER; Schema: stint; Owner: -
+--
+
+CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint.jobs DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new._wakes) EXECUTE FUNCTION stint._wake();
+
+
+--
+-- Name: SCHEMA stint; Type: ACL; Schema: -; Owner: -
+--
+
+GRANT USAGE ON SCHEMA stint TO dumped_role_producer;
+GRANT USAGE ON SCHEMA stint TO dumped_role_worker;
+GRANT USAGE ON SCHEMA stint TO dumped_role_reader;
+GRANT USAGE ON SCHEMA stint TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint.enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint.enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _acknowledge_many(ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._acknowledge_many(ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._acknowledge_many(ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _add_histograms(a jsonb, b jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._add_histograms(a jsonb, b jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb) FROM PUBLIC;
+
+
+--
+-- Name: TABLE queues; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.queues TO dumped_role_worker;
+GRANT SELECT ON TABLE stint.queues TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.queues TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _apply_cancellations(); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._apply_cancellations() FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _apply_grants(); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._apply_grants() FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer) FROM PUBLIC;
+
+
+--
+-- Name: TABLE jobs; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.jobs TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.jobs TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _bury(j stint.jobs, why text, by_worker text, job_result jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _busy(queues text[]); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._busy(queues text[]) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._busy(queues text[]) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _cause(error text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._cause(error text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _check_casts(jobs jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._check_casts(jobs jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _check_depth(queue text, newest_id bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._check_depth(queue text, newest_id bigint) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _check_items(jobs jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._check_items(jobs jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _check_setting(queue text, name text, value jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._check_setting(queue text, name text, value jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _check_topic(topic text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._check_topic(topic text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _check_undeclared(schedule text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._check_undeclared(schedule text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _checkpoint(job_id bigint, token bigint, progress jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _count_dead(); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._count_dead() FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._count_dead() TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._count_dead() TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _count_jobs(now timestamp with time zone, since timestamp with time zone); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._count_jobs(now timestamp with time zone, since timestamp with time zone) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._count_jobs(now timestamp with time zone, since timestamp with time zone) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._count_jobs(now timestamp with time zone, since timestamp with time zone) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _dead_causes(filter jsonb, most integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._dead_causes(filter jsonb, most integer) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._dead_causes(filter jsonb, most integer) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._dead_causes(filter jsonb, most integer) TO dumped_role_operator;
+
+
+--
+-- Name: TABLE dead_letters; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.dead_letters TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.dead_letters TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _dead_matching(filter jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._dead_matching(filter jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _dead_page(filter jsonb, most integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._dead_page(filter jsonb, most integer) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._dead_page(filter jsonb, most integer) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._dead_page(filter jsonb, most integer) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _dead_scope(filter jsonb, most integer, force boolean); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _decodable(job jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._decodable(job jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _delete_schedule(schedule text, why text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._delete_schedule(schedule text, why text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._delete_schedule(schedule text, why text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._delete_schedule(schedule text, why text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _depth(queue text, up_to bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._depth(queue text, up_to bigint) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _deregister(worker_id bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._deregister(worker_id bigint) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._deregister(worker_id bigint) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _due_schedules(OUT now timestamp with time zone, OUT due jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due jsonb) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _end_attempt(j stint.jobs, verdict jsonb, by_worker text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _end_declaration(declarer bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._end_declaration(declarer bigint) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._end_declaration(declarer bigint) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._end_declaration(declarer bigint) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _enqueue_many_plain(new_queue text, payloads jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _enqueue_plain(new_queue text, new_payload jsonb, new_key text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _erase_copies(erased bigint, correlation text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._erase_copies(erased bigint, correlation text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _finish(j stint.jobs, new_state text, by_worker text, job_result jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _fire_schedules(plans jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._fire_schedules(plans jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._fire_schedules(plans jsonb) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _first_in_line(queue text, key text, now timestamp with time zone); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _get(job_id bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._get(job_id bigint) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._get(job_id bigint) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint._get(job_id bigint) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._get(job_id bigint) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._get(job_id bigint) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _history(of_queue text, step interval, steps integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _insert_job(new_queue text, new_payload jsonb, new_correlation_id text, new_metadata jsonb, follow_up boolean); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_correlation_id text, new_metadata jsonb, follow_up boolean) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _items(jobs jsonb, now timestamp with time zone); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._items(jobs jsonb, now timestamp with time zone) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _job_of(d stint.dead_letters); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._job_of(d stint.dead_letters) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _key_holder(queue text, key text, OUT job_id bigint, OUT state text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._key_holder(queue text, key text, OUT job_id bigint, OUT state text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _lane(priority integer, tenant text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._lane(priority integer, tenant text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _lanes(queue text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._lanes(queue text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _lease_durability(outside boolean); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._lease_durability(outside boolean) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _limits_name(queue text, limit_group text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._limits_name(queue text, limit_group text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _list_jobs(filter jsonb, most integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._list_jobs(filter jsonb, most integer) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._list_jobs(filter jsonb, most integer) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._list_jobs(filter jsonb, most integer) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _list_schedules(only_name text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._list_schedules(only_name text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._list_schedules(only_name text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._list_schedules(only_name text) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._list_schedules(only_name text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _lock_lines(queue text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._lock_lines(queue text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _move_jobs(source text, target text, ids bigint[], why text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _move_obstacles(source text, target text, force boolean, locked bigint[]); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[]) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _needs_force(reason text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._needs_force(reason text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _note_last_states(); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._note_last_states() FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _park(queue text, tids tid[], now timestamp with time zone, further integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._park(queue text, tids tid[], now timestamp with time zone, further integer) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _pause_schedule(schedule text, why text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._pause_schedule(schedule text, why text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._pause_schedule(schedule text, why text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._pause_schedule(schedule text, why text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _prune(batch integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._prune(batch integer) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._prune(batch integer) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _prune_queue(queue text, now timestamp with time zone, batch integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _prune_statistics(now timestamp with time zone, batch integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _put_schedule(definition jsonb, new_source text, why text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._put_schedule(definition jsonb, new_source text, why text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _queue_names(); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._queue_names() FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._queue_names() TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._queue_names() TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _refuse(fault text, place text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._refuse(fault text, place text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _release_claim(token bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._release_claim(token bigint) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._release_claim(token bigint) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _rescue(rescuer bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._rescue(rescuer bigint) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._rescue(rescuer bigint) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _rescue_job(job_id bigint, token bigint, seen_until timestamp with time zone); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until timestamp with time zone) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _role(name text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._role(name text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _run_schedule(schedule text, why text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._run_schedule(schedule text, why text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._run_schedule(schedule text, why text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._run_schedule(schedule text, why text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _sample_share(relation regclass); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._sample_share(relation regclass) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _sent_once(d stint.dead_letters); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._sent_once(d stint.dead_letters) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _server_facts(); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._server_facts() FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._server_facts() TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._server_facts() TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _set_schedule(definition jsonb, why text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._set_schedule(definition jsonb, why text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._set_schedule(definition jsonb, why text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint._set_schedule(definition jsonb, why text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _settle(verdicts jsonb, by_worker text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._settle(verdicts jsonb, by_worker text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._settle(verdicts jsonb, by_worker text) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[]); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[]) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _spend(limits text, tids tid[]); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._spend(limits text, tids tid[]) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _state(job_id bigint); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._state(job_id bigint) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _take_keys(jobs jsonb, ids bigint[]); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) FROM PUBLIC;
+
+
+--
+-- Name: TABLE schedules; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.schedules TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.schedules TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _tick_job(s stint.schedules, tick timestamp with time zone); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._tick_job(s stint.schedules, tick timestamp with time zone) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _trace(of_id bigint, of_correlation text, most integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) TO dumped_role_reader;
+GRANT ALL ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION _unpark(queue text, want integer); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._unpark(queue text, want integer) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _until_tick(after timestamp with time zone); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._until_tick(after timestamp with time zone) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint._until_tick(after timestamp with time zone) TO dumped_role_worker;
+
+
+--
+-- Name: FUNCTION _wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION _wake(); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint._wake() FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION cancel(id bigint, note text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.cancel(id bigint, note text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.cancel(id bigint, note text) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint.cancel(id bigint, note text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint.cancel(id bigint, note text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION configure_queue(queue text, settings jsonb, note text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.configure_queue(queue text, settings jsonb, note text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.configure_queue(queue text, settings jsonb, note text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint.configure_queue(queue text, settings jsonb, note text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION discard(id bigint, force boolean, note text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.discard(id bigint, force boolean, note text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.discard(id bigint, force boolean, note text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION enqueue_many(jobs jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.enqueue_many(jobs jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.enqueue_many(jobs jsonb) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint.enqueue_many(jobs jsonb) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint.enqueue_many(jobs jsonb) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION erase(id bigint, note text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.erase(id bigint, note text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.erase(id bigint, note text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION grant_access(role text, access text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.grant_access(role text, access text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION move_queue(source text, target text, force boolean, note text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.move_queue(source text, target text, force boolean, note text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.move_queue(source text, target text, force boolean, note text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) TO dumped_role_producer;
+GRANT ALL ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION replay(id bigint, payload jsonb, force boolean, note text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION resolve(id bigint, result jsonb, note text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.resolve(id bigint, result jsonb, note text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.resolve(id bigint, result jsonb, note text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION revoke_access(role text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.revoke_access(role text) FROM PUBLIC;
+
+
+--
+-- Name: FUNCTION subscribe(topic text, queue text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.subscribe(topic text, queue text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.subscribe(topic text, queue text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint.subscribe(topic text, queue text) TO dumped_role_operator;
+
+
+--
+-- Name: FUNCTION unsubscribe(topic text, queue text); Type: ACL; Schema: stint; Owner: -
+--
+
+REVOKE ALL ON FUNCTION stint.unsubscribe(topic text, queue text) FROM PUBLIC;
+GRANT ALL ON FUNCTION stint.unsubscribe(topic text, queue text) TO dumped_role_worker;
+GRANT ALL ON FUNCTION stint.unsubscribe(topic text, queue text) TO dumped_role_operator;
+
+
+--
+-- Name: TABLE finished_jobs; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.finished_jobs TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.finished_jobs TO dumped_role_operator;
+
+
+--
+-- Name: TABLE workers; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.workers TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.workers TO dumped_role_operator;
+
+
+--
+-- Name: TABLE all_jobs; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.all_jobs TO dumped_role_producer;
+GRANT SELECT ON TABLE stint.all_jobs TO dumped_role_worker;
+GRANT SELECT ON TABLE stint.all_jobs TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.all_jobs TO dumped_role_operator;
+
+
+--
+-- Name: TABLE idempotency_keys; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.idempotency_keys TO dumped_role_producer;
+GRANT SELECT ON TABLE stint.idempotency_keys TO dumped_role_worker;
+GRANT SELECT ON TABLE stint.idempotency_keys TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.idempotency_keys TO dumped_role_operator;
+
+
+--
+-- Name: TABLE _statistics; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint._statistics TO dumped_role_reader;
+GRANT SELECT ON TABLE stint._statistics TO dumped_role_operator;
+
+
+--
+-- Name: TABLE queue_status; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.queue_status TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.queue_status TO dumped_role_operator;
+
+
+--
+-- Name: TABLE _migrations; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint._migrations TO dumped_role_producer;
+GRANT SELECT ON TABLE stint._migrations TO dumped_role_worker;
+GRANT SELECT ON TABLE stint._migrations TO dumped_role_reader;
+GRANT SELECT ON TABLE stint._migrations TO dumped_role_operator;
+
+
+--
+-- Name: TABLE audit_log; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.audit_log TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.audit_log TO dumped_role_operator;
+
+
+--
+-- Name: TABLE subscriptions; Type: ACL; Schema: stint; Owner: -
+--
+
+GRANT SELECT ON TABLE stint.subscriptions TO dumped_role_producer;
+GRANT SELECT ON TABLE stint.subscriptions TO dumped_role_worker;
+GRANT SELECT ON TABLE stint.subscriptions TO dumped_role_reader;
+GRANT SELECT ON TABLE stint.subscriptions TO dumped_role_operator;
+
+
+--
+-- PostgreSQL database dump complete
+--
+
+
