@@ -12,7 +12,7 @@ import (
 func TestReleasedMigrationsAreUnchanged(t *testing.T) {
 	t.Parallel()
 	root := os.DirFS("../..")
-	functions, err := functionsMigration(root)
+	functions, err := functionsMigration(root, functionsFile)
 	if err == nil {
 		err = checkFrozen(root, functionsFile, functions)
 	}

@@ -12,17 +12,54 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
+func function(name, arguments, body string) *fstest.MapFile {
+	return &fstest.MapFile{Data: []byte("CREATE OR REPLACE FUNCTION stint." + name + "(" + arguments + ")\nLANGUAGE sql " + body + ";\n")}
+}
+
 func TestFunctionsComeBeforeViewsAndGrantsLast(t *testing.T) {
 	t.Parallel()
 	got, err := functionsMigration(fstest.MapFS{
-		"sql/views/a.sql":     {Data: []byte("view a;\n")},
-		"sql/functions/c.sql": {Data: []byte("\ufefffunction\r\nc;\r\n\r\n")},
-		"sql/functions/b.sql": {Data: []byte("function b;")},
-	})
-	want := regexp.MustCompile(`(?s)Begin\nfunction b;\n-- .*Begin\nfunction\nc;\n-- .*Begin\nview a;\n-- .*_apply_grants\(\);\n$`)
+		"sql/views/a.sql":     {Data: []byte("CREATE OR REPLACE VIEW stint.a;\n")},
+		"sql/functions/c.sql": {Data: []byte("\ufeffCREATE OR REPLACE FUNCTION stint.c()\r\nLANGUAGE sql;\r\n\r\n")},
+		"sql/functions/b.sql": function("b", "", ""),
+	}, "migrations/2_functions.sql")
+	want := regexp.MustCompile(`(?s)stint\.b\(.*Begin\nCREATE OR REPLACE FUNCTION stint\.c\(\)\nLANGUAGE sql;\n-- .*stint\.a;\n-- .*_apply_grants\(\);\n$`)
 	if err != nil || !want.Match(got) {
 		t.Errorf("got %v and:\n%s", err, got)
 	}
+}
+
+func TestAMigrationHasOnlyWhatChanged(t *testing.T) {
+	t.Parallel()
+	root := fstest.MapFS{}
+	generate := func(file, want string) {
+		t.Helper()
+		text, err := functionsMigration(root, file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		root[file] = &fstest.MapFile{Data: text}
+		var got []string
+		for _, m := range regexp.MustCompile(`(?m)^(CREATE|DROP) .*?stint\.(\w+)`).FindAllStringSubmatch(string(text), -1) {
+			got = append(got, m[1]+" "+m[2])
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("%s has %q, want %s", file, got, want)
+		}
+	}
+	for _, name := range []string{"body", "gone", "same", "wider"} {
+		root["sql/functions/"+name+".sql"] = function(name, "", "")
+	}
+	generate("migrations/2_functions.sql", "CREATE body, CREATE gone, CREATE same, CREATE wider")
+
+	root["sql/functions/body.sql"], root["sql/functions/wider.sql"] = function("body", "", "STABLE"), function("wider", "n integer", "")
+	delete(root, "sql/functions/gone.sql")
+	for range 2 {
+		generate("migrations/4_functions.sql", "CREATE body, DROP wider, CREATE wider, DROP gone")
+	}
+
+	root["sql/functions/gone.sql"] = function("gone", "", "")
+	generate("migrations/6_functions.sql", "CREATE gone")
 }
 
 func TestNormalizeDropsWhatVariesAndKeepsFunctionBodies(t *testing.T) {

@@ -1,5 +1,5 @@
 // Generate writes the files that derive from sql/ and the hand-written migrations: the migration
-// that defines every function and view, sql/schema.sql, and the package db.
+// that has the functions and views that changed, sql/schema.sql, and the package db.
 //
 // It runs from the repository's root, as "make generate" or "make check-generated".
 package main
@@ -40,7 +40,7 @@ func generate(ctx context.Context, sqlc string, check bool) error {
 		emit = compare
 	}
 
-	functions, err := functionsMigration(os.DirFS("."))
+	functions, err := functionsMigration(os.DirFS("."), functionsFile)
 	if err != nil {
 		return err
 	}
