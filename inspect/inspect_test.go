@@ -70,7 +70,7 @@ func (s *system) claim(queue string, want int) {
 	s.exec(`SELECT stint._register(1, 'host:1', jsonb_build_object($1::text, '{"guarantee": "at-least-once", "concurrency": 10}'::jsonb), 10, 600, 0)`, queue)
 	s.exec(`SELECT stint._claim(1, 1, 600, $2, 1000000, true, jsonb_build_array(jsonb_build_object(
 		'queue', $1::text, 'guarantee', 'l', 'want', $2::integer, 'slots', $2::integer,
-		'lanes', '[{"lane": 1, "run_at": "-infinity", "id": 0}, {"lane": 0, "run_at": "-infinity", "id": 0}]'::jsonb)))`, queue, want)
+		'lanes', '[{"lane": 1, "run_at": "-infinity", "id": 0}, {"lane": 0, "run_at": "-infinity", "id": 0}]'::jsonb)), 4)`, queue, want)
 	s.exec(`SELECT stint._heartbeat(1, 600, false, jsonb_build_object($1::text, (SELECT count(leased_until) FROM stint.jobs)), '{}', '{}')`, queue)
 }
 

@@ -14,7 +14,7 @@ func (w worker) claimPlain(want int) []lease {
 	w.t.Helper()
 	return testdb.Value[[]lease](w.t, w.db, `
 		SELECT coalesce(jsonb_agg(jsonb_build_object('id', id, 'token', $2::bigint)), '[]')
-		FROM stint._claim_plain($1, $2, 3600, $3, $4::text::"char", '-infinity', 0, $5, 100)`, w.id, serial.Add(1), w.queue, w.guarantee, want)
+		FROM stint._claim_plain($1, $2, 3600, $3, $4::text::"char", '-infinity', 0, $5, 100, 4)`, w.id, serial.Add(1), w.queue, w.guarantee, want)
 }
 
 func TestPlainClaimLeasesAsAnyOtherDoes(t *testing.T) {

@@ -450,7 +450,8 @@ CREATE TABLE stint.jobs (
     debounce_key text COLLATE pg_catalog."C",
     _open_debounce text COLLATE pg_catalog."C",
     errors jsonb,
-    checkpoint jsonb
+    checkpoint jsonb,
+    _extras jsonb
 )
 WITH (fillfactor='42', autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='1', autovacuum_vacuum_cost_limit='2000', vacuum_truncate='false');
 
@@ -516,6 +517,8 @@ COMMENT ON COLUMN stint.jobs.errors IS 'The first failure and the last 19, as an
 
 COMMENT ON COLUMN stint.jobs.checkpoint IS 'The progress that a handler last stored.';
 
+COMMENT ON COLUMN stint.jobs._extras IS 'An object of the facts that few jobs have, such as topic and outbound_key. Null for most.';
+
 CREATE FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -531,11 +534,11 @@ BEGIN
     INSERT INTO stint.dead_letters (
             id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
             created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
-            tenant, debounce_key, checkpoint, holds_line, _lease_token, _guarantee, _follow_up, _cause)
+            tenant, debounce_key, checkpoint, holds_line, _lease_token, _guarantee, _follow_up, _cause, _extras)
     VALUES (j.id, j.queue, j.payload, why, error, coalesce(j.errors, '[]'), j.attempts, j.crashes, j.possible_duplicate,
             job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
             j.idempotency_key, correlation, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.checkpoint, holds,
-            j._lease_token, j._guarantee, j._follow_up, stint._cause(error));
+            j._lease_token, j._guarantee, j._follow_up, stint._cause(error), j._extras);
 
     IF j.ordering_key IS NOT NULL AND NOT holds THEN
         INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
@@ -782,7 +785,7 @@ $$;
 
 COMMENT ON FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) IS 'Stores a running job''s progress. False if its lease was lost. Access: worker.';
 
-CREATE FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb) RETURNS TABLE(id bigint, queue text, payload jsonb, run_at timestamp with time zone, created_at timestamp with time zone, idempotency_key text, details jsonb)
+CREATE FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb, worker_version integer DEFAULT 2) RETURNS TABLE(id bigint, queue text, payload jsonb, run_at timestamp with time zone, created_at timestamp with time zone, idempotency_key text, details jsonb)
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_generic_plan'
@@ -850,7 +853,7 @@ BEGIN
 
             -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's share.
             IF lane & 1 = 1 THEN
-                picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, unparked,
+                picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, worker_version, unparked,
                                              (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1,
                                              allowed.per_tenant, allowed.running);
                 share := picked.share;
@@ -859,7 +862,7 @@ BEGIN
                 most := least(allowed.jobs, CASE WHEN lane = shared_lane THEN share END);
                 CONTINUE WHEN most = 0;
                 most := greatest(least(most, allowed.per_tenant - coalesce((allowed.running -> '')::integer, 0)), 0);
-                picked := stint._pick(name, cursor, now, most, take_suspect, unparked);
+                picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
             tids := picked.tids;
             note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
@@ -894,18 +897,23 @@ BEGIN
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
-                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL, _open_debounce = NULL
+                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL, _open_debounce = NULL,
+                -- A transactional attempt's checkpoint tells of work that was rolled back.
+                checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
                 CASE WHEN j._lane <> 0 OR j.possible_duplicate
-                       OR num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) > 0
+                       OR num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
+                                       j.checkpoint, j._extras) > 0
                 THEN CASE WHEN j._lane = 1 AND NOT j.possible_duplicate AND j.attempts + j.crashes = 0
-                           AND num_nonnulls(j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) = 0
+                           AND num_nonnulls(j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
+                                            j.checkpoint, j._extras) = 0
                 THEN jsonb_build_object('tenant', j.tenant)
                 ELSE jsonb_build_object(
                     'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority, 'possible_duplicate', j.possible_duplicate,
                     'max_attempts', j.max_attempts, 'correlation_id', j.correlation_id, 'metadata', j.metadata,
-                    'ordering_key', j.ordering_key, 'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint)
+                    'ordering_key', j.ordering_key, 'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                    'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
                 END END;
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);
@@ -926,9 +934,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb) IS 'Leases due jobs to a worker, lane by lane. Access: worker.';
+COMMENT ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb, worker_version integer) IS 'Leases due jobs to a worker, lane by lane. Access: worker.';
 
-CREATE FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer) RETURNS TABLE(id bigint, payload jsonb, run_at timestamp with time zone, created_at timestamp with time zone, idempotency_key text)
+CREATE FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer, worker_version integer DEFAULT 2) RETURNS TABLE(id bigint, payload jsonb, run_at timestamp with time zone, created_at timestamp with time zone, idempotency_key text)
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_generic_plan'
@@ -945,7 +953,9 @@ BEGIN
     RETURN QUERY
     WITH locked AS MATERIALIZED (
         SELECT j.ctid, j._bytes, j.crashes = 0 AND NOT j.possible_duplicate
-               AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) = 0 AS plain
+               AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
+                                j.checkpoint, j._extras) = 0
+               AND stint._claimable(j, false, worker_version) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
@@ -962,7 +972,17 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer) IS 'Leases the next due jobs of a queue''s lane 0, if the queue has no limits and they have no option but a key. Otherwise it leases none, and leaves them to stint._claim. Access: worker.';
+COMMENT ON FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer, worker_version integer) IS 'Leases the next due jobs of a queue''s lane 0, if the queue has no limits and they have no option but a key. Otherwise it leases none, and leaves them to stint._claim. Access: worker.';
+
+CREATE FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) RETURNS boolean
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT (j.crashes < 2 OR take_suspect)
+       AND (worker_version > 2 OR j._extras -> 'outbound_key' IS NULL
+                              AND (j.idempotency_key IS NULL OR j._extras -> 'outbound_by_key' IS NOT NULL))
+$$;
+
+COMMENT ON FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) IS 'Whether a claim may take a job that is due.';
 
 CREATE FUNCTION stint._count_dead() RETURNS TABLE(queue text, dead bigint, holds_line boolean, estimated boolean)
     LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
@@ -1152,7 +1172,8 @@ CREATE TABLE stint.dead_letters (
     _lease_token bigint,
     _guarantee "char",
     _follow_up boolean NOT NULL,
-    _cause text NOT NULL COLLATE pg_catalog."C"
+    _cause text NOT NULL COLLATE pg_catalog."C",
+    _extras jsonb
 );
 
 COMMENT ON TABLE stint.dead_letters IS 'Jobs that failed for good, kept until someone replays, resolves or discards them. Access: reader.';
@@ -1214,6 +1235,8 @@ COMMENT ON COLUMN stint.dead_letters._guarantee IS 'That of the handler that las
 COMMENT ON COLUMN stint.dead_letters._follow_up IS 'Made by on_dead, so its own death makes no further job.';
 
 COMMENT ON COLUMN stint.dead_letters._cause IS 'stint._cause of last_error, which is too slow to work out for every letter at every look.';
+
+COMMENT ON COLUMN stint.dead_letters._extras IS 'As in stint.jobs.';
 
 CREATE FUNCTION stint._dead_matching(filter jsonb) RETURNS SETOF stint.dead_letters
     LANGUAGE sql STABLE
@@ -1342,6 +1365,16 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text) IS 'Replaces the unclaimed job that has a debounce key, or makes one. Returns its id.';
+
+CREATE FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint DEFAULT NULL::bigint) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT replace(key, E'\x1f', E'\x1fu')
+        || coalesce(E'\x1ft' || replace(topic, E'\x1f', E'\x1fu'), '')
+        || coalesce(E'\x1fs' || closed_id::text, '')
+$$;
+
+COMMENT ON FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint) IS 'The value of _open_debounce for a debounce key; null for a job with none.';
 
 CREATE FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -1984,10 +2017,10 @@ DECLARE
 BEGIN
     SELECT d.id, d.run_at, d.created_at, d.attempts, d.crashes, d.priority, d.possible_duplicate, d._lease_token,
            d.queue, d.payload, d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text),
-           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint
+           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d._extras
     INTO j.id, j.run_at, j.created_at, j.attempts, j.crashes, j.priority, j.possible_duplicate, j._lease_token,
          j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id,
-         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint;
+         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j._extras;
     RETURN j;
 END
 $$;
@@ -2330,6 +2363,28 @@ $$;
 
 COMMENT ON FUNCTION stint._note_last_states() IS 'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';
 
+CREATE FUNCTION stint._outbound_key(j stint.jobs) RETURNS uuid
+    LANGUAGE plpgsql STABLE
+    AS $$
+DECLARE
+    name bytea := convert_to(j.queue, 'UTF8') || decode('00', 'hex');
+    hash bytea;
+BEGIN
+    IF j._extras ? 'outbound_key' THEN
+        RETURN j._extras ->> 'outbound_key';
+    ELSIF j._extras ? 'outbound_by_key' AND j.idempotency_key IS NOT NULL THEN
+        hash := sha256(name || 'k' || convert_to(j.idempotency_key, 'UTF8'));
+    ELSE
+        hash := sha256(name || 'i' || int8send(j.id) || int8send((extract(epoch FROM j.created_at) * 1000000)::bigint));
+    END IF;
+    -- A version 8 UUID.
+    hash := set_byte(set_byte(hash, 6, get_byte(hash, 6) & 15 | 128), 8, get_byte(hash, 8) & 63 | 128);
+    RETURN encode(substr(hash, 1, 16), 'hex');
+END
+$$;
+
+COMMENT ON FUNCTION stint._outbound_key(j stint.jobs) IS 'The idempotency key that a job gives to outside services.';
+
 CREATE FUNCTION stint._park(queue text, tids tid[], now timestamp with time zone, further integer) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -2401,7 +2456,7 @@ $$;
 
 COMMENT ON FUNCTION stint._percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision) IS 'The median and the 99th percentile of some histograms together, in seconds, each rounded up to its bucket''s bound. Access: reader.';
 
-CREATE FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) RETURNS record
+CREATE FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) RETURNS record
     LANGUAGE plpgsql
     AS $$
 #variable_conflict use_variable
@@ -2423,7 +2478,7 @@ BEGIN
         SELECT j.ctid, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL AS plain
         FROM stint.jobs AS j
         WHERE j.queue = queue AND j._lane = lane AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
-          AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+          AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE SKIP LOCKED
     )
@@ -2443,9 +2498,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) IS 'Locks the next due jobs of a lane with no tenants. Unless they are plain they must pass stint._sift. Its result has the shape of stint._pick_fairly''s.';
+COMMENT ON FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) IS 'Locks the next due jobs of a lane with no tenants. Unless they are plain they must pass stint._sift. Its result has the shape of stint._pick_fairly''s.';
 
-CREATE FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) RETURNS record
+CREATE FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) RETURNS record
     LANGUAGE plpgsql
     AS $$
 #variable_conflict use_variable
@@ -2471,7 +2526,7 @@ BEGIN
             SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.crashes = 0 AND l.ordering_key IS NULL) INTO tids, bytes, plain
             FROM (SELECT j.ctid, j._bytes, j.crashes, j.ordering_key FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND (j.run_at <= now AND NOT j._parked AND j._lease_token IS NULL) IS TRUE
-                    AND (j.crashes < 2 OR take_suspect)
+                    AND stint._claimable(j, take_suspect, worker_version)
                   FOR UPDATE SKIP LOCKED) AS l;
             more := false;
             resume := '{"tenant": ""}';
@@ -2487,7 +2542,7 @@ BEGIN
             SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL
             FROM stint.jobs AS j
             WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
-              AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+              AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
             ORDER BY j.tenant, j.run_at, j.id LIMIT 1
             FOR UPDATE SKIP LOCKED) AS h
     )
@@ -2514,7 +2569,7 @@ BEGIN
                 SELECT j.ctid FROM stint.jobs AS j
                 WHERE j.queue = queue AND j.priority = priority AND j.tenant = t.tenant
                   AND (j.run_at, j.id) > (t.run_at, t.id) AND j.run_at <= now
-                  AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+                  AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
                 ORDER BY j.run_at, j.id
                 LIMIT least(share, per_tenant - coalesce((running -> t.tenant)::integer, 0)) - 1
                 FOR UPDATE SKIP LOCKED) AS l) AS m;
@@ -2530,7 +2585,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
+COMMENT ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
 
 CREATE FUNCTION stint._prune(batch integer) RETURNS integer
     LANGUAGE plpgsql SECURITY DEFINER
@@ -2911,13 +2966,15 @@ BEGIN
     )
     INSERT INTO stint.jobs (
            id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue, payload,
-           producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint)
+           producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint,
+           _extras, _guarantee, _open_debounce)
     SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority, stint._lane(d.priority, d.tenant),
            -- A handler that gave up for good may have got part of the way.
            d.possible_duplicate OR d._guarantee = 'l' AND d.reason = 'permanent',
            d.holds_line, d.id = replayed[1], d._follow_up, d.queue, coalesce(new_payload, d.payload),
            d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata, d.ordering_key,
-           d.tenant, d.debounce_key, d.errors, CASE WHEN new_payload IS NULL THEN d.checkpoint END
+           d.tenant, d.debounce_key, d.errors, CASE WHEN new_payload IS NULL THEN d.checkpoint END,
+           d._extras, d._guarantee, stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id)
     FROM gone AS d;
 
     RETURN QUERY
@@ -4873,9 +4930,11 @@ REVOKE ALL ON FUNCTION stint._check_undeclared(schedule text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb, worker_version integer) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", from_run_at timestamp with time zone, from_id bigint, want integer, byte_budget integer, worker_version integer) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._count_dead() FROM PUBLIC;
 
@@ -4890,6 +4949,8 @@ REVOKE ALL ON FUNCTION stint._dead_page(filter jsonb, most integer) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) FROM PUBLIC;
 
@@ -4967,15 +5028,17 @@ REVOKE ALL ON FUNCTION stint._needs_force(reason text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._note_last_states() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._outbound_key(j stint.jobs) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._park(queue text, tids tid[], now timestamp with time zone, further integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._pause_schedule(schedule text, why text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._prune(batch integer) FROM PUBLIC;
 

@@ -18,7 +18,7 @@ const (
 )
 
 const (
-	claimSQL           = `SELECT jsonb_agg(c) FROM stint._claim($1, $2, 3600, $3, 1 << 24, true, $4) AS c`
+	claimSQL           = `SELECT jsonb_agg(c) FROM stint._claim($1, $2, 3600, $3, 1 << 24, true, $4, 4) AS c`
 	acknowledgeSQL     = `SELECT stint._acknowledge($1, $2, 'worker', 0, '"done"')`
 	acknowledgeManySQL = `SELECT stint._acknowledge_many($1, $2, 'worker', array_fill(0::bigint, ARRAY[cardinality($1::bigint[])]), NULL, $3)`
 	heartbeatSQL       = `SELECT to_jsonb(h) FROM stint._heartbeat($1, 3600, false, '{}', $2, $3) AS h`

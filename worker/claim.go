@@ -12,11 +12,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/stintq/stint/internal/schema"
 )
 
 // Rows are read by hand here: this is the hottest loop that the worker has.
 const claimSQL = `SELECT id, queue, payload::text, run_at, created_at, idempotency_key, details::text
-FROM stint._claim($1::bigint, $2::bigint, $3::double precision, $4::integer, $5::integer, $6::boolean, $7::text::jsonb)`
+FROM stint._claim($1::bigint, $2::bigint, $3::double precision, $4::integer, $5::integer, $6::boolean, $7::text::jsonb, $8::integer)`
 
 // An attempt is a job that this worker has leased.
 type attempt struct {
@@ -56,6 +58,7 @@ type details struct {
 	Tenant            string           `json:"tenant"`
 	DebounceKey       string           `json:"debounce_key"`
 	Checkpoint        *json.RawMessage `json:"checkpoint"`
+	OutboundKey       string           `json:"outbound_key"`
 }
 
 // A note is what stint._claim says of a lane that it tried.
@@ -160,7 +163,7 @@ func (c *claimer) fetch(ctx context.Context, token int64, p plan) (claimed []*at
 	if err != nil {
 		return nil, nil, dbNow, err
 	}
-	rows, err := c.claiming.Query(ctx, claimSQL, c.id, token, c.config.Lease.Seconds(), p.budget, p.byteBudget, p.takeSuspect, string(requests))
+	rows, err := c.claiming.Query(ctx, claimSQL, c.id, token, c.config.Lease.Seconds(), p.budget, p.byteBudget, p.takeSuspect, string(requests), schema.Version)
 	if err != nil {
 		return nil, nil, dbNow, err
 	}
@@ -206,6 +209,7 @@ func (a *attempt) complete(text []byte) error {
 		}
 		a.crashes, i.Attempt, i.Priority, i.PossibleDuplicate = d.Crashes, d.Attempts+1, d.Priority, d.PossibleDuplicate
 		i.CorrelationID, i.OrderingKey, i.Tenant, i.DebounceKey = d.CorrelationID, d.OrderingKey, d.Tenant, d.DebounceKey
+		i.OutboundKey = d.OutboundKey
 		if d.MaxAttempts > 0 {
 			i.MaxAttempts = d.MaxAttempts
 		}
@@ -219,6 +223,8 @@ func (a *attempt) complete(text []byte) error {
 	if i.CorrelationID == "" {
 		i.CorrelationID = strconv.FormatInt(i.ID, 10)
 	}
-	i.OutboundKey = outboundKey(i)
+	if i.OutboundKey == "" {
+		i.OutboundKey = outboundKey(i)
+	}
 	return nil
 }

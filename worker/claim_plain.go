@@ -4,10 +4,12 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/stintq/stint/internal/schema"
 )
 
 const claimPlainSQL = `SELECT id, payload::text, run_at, created_at, coalesce(idempotency_key, '')
-FROM stint._claim_plain($1::bigint, $2::bigint, $3::double precision, $4::text, $5::text::"char", $6::timestamptz, $7::bigint, $8::integer, $9::integer)`
+FROM stint._claim_plain($1::bigint, $2::bigint, $3::double precision, $4::text, $5::text::"char", $6::timestamptz, $7::bigint, $8::integer, $9::integer, $10::integer)`
 
 // likelyPlain reports whether stint._claim_plain can stand in for p's claim, and will probably not decline.
 func (p plan) likelyPlain() bool {
@@ -23,7 +25,7 @@ func (c *claimer) fetchPlain(ctx context.Context, token int64, p plan) ([]*attem
 	if r.Slots == 0 {
 		want = min(want, p.budget)
 	}
-	rows, err := c.claiming.Query(ctx, claimPlainSQL, c.id, token, c.config.Lease.Seconds(), q.queue, r.Guarantee, l.RunAt, l.ID, want, p.byteBudget)
+	rows, err := c.claiming.Query(ctx, claimPlainSQL, c.id, token, c.config.Lease.Seconds(), q.queue, r.Guarantee, l.RunAt, l.ID, want, p.byteBudget, schema.Version)
 	if err != nil {
 		return nil, err
 	}

@@ -35,8 +35,7 @@ type Job[A any] struct {
 	PossibleDuplicate bool
 
 	// OutboundKey is the idempotency key to pass to an outside service. It is a UUID
-	// derived from the queue and the job's idempotency key, or with none, from the
-	// queue, id and creation time. It is the same on every attempt and replay.
+	// that no other job has, and is the same on every attempt, replay and move.
 	OutboundKey string
 
 	// CreatedAt is when the job was enqueued, and RunAt when this attempt became due.
@@ -130,16 +129,12 @@ func (r *run) checkpoint(ctx context.Context, a *attempt, progress string) error
 	return nil
 }
 
-// outboundKey is a version 8 UUID cut from a SHA-256. Outside services remember these
-// keys, so the derivation must never change.
+// outboundKey is a version 8 UUID cut from a SHA-256, as in stint._outbound_key. Outside
+// services remember these keys, so the derivation must never change.
 func outboundKey(job *JobInfo) string {
 	name := append(make([]byte, 0, 128), job.Queue...)
-	if job.IdempotencyKey != "" {
-		name = append(append(name, 0, 'k'), job.IdempotencyKey...)
-	} else {
-		name = binary.BigEndian.AppendUint64(append(name, 0, 'i'), uint64(job.ID))
-		name = binary.BigEndian.AppendUint64(name, uint64(job.CreatedAt.UnixMicro()))
-	}
+	name = binary.BigEndian.AppendUint64(append(name, 0, 'i'), uint64(job.ID))
+	name = binary.BigEndian.AppendUint64(name, uint64(job.CreatedAt.UnixMicro()))
 	sum := sha256.Sum256(name)
 	sum[6] = sum[6]&0x0f | 0x80
 	sum[8] = sum[8]&0x3f | 0x80

@@ -46,19 +46,6 @@ func TestJobKeepsItsOptionsThroughAReplay(t *testing.T) {
 	}
 }
 
-// Outside services remember these keys: the values here must never change.
-func TestOutboundKeyIsFrozen(t *testing.T) {
-	r := newRig(t)
-	r.enqueue(1)
-	r.enqueue(2, jobs.IdempotencyKey("order-42"))
-	r.exec(`UPDATE stint.jobs SET created_at = '2026-01-02 03:04:05.678901+00'`)
-	r.drain(worker.Config{}, r.handler(formAtMostOnce, func(_ context.Context, job formJob) error {
-		job.SetResult(job.OutboundKey)
-		return nil
-	}))
-	r.expect("e64267d7-7648-8b67-9714-f3825f947ff0 cbb7ab46-5c21-8621-9e5d-0bc61a05fae9", `SELECT string_agg(result #>> '{}', ' ' ORDER BY id) FROM stint.finished_jobs`)
-}
-
 func TestResults(t *testing.T) {
 	forEach(t, allForms, func(r *rig, f form) {
 		results := []any{item{5}, make(chan int), strings.Repeat("x", 1<<20), "a\x00b", json.RawMessage(`1e999999`)}

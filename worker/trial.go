@@ -60,7 +60,6 @@ func runTrial(ctx context.Context, pool *pgxpool.Pool, h Handler, jobs []JobInfo
 		if err := attempts[i].complete(nil); err != nil {
 			return nil, err
 		}
-		attempts[i].info.OutboundKey = cmp.Or(job.OutboundKey, attempts[i].info.OutboundKey)
 		if r.trial.outcomes[job.ID] != nil {
 			return nil, fmt.Errorf("two jobs have the id %d", job.ID)
 		}

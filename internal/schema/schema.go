@@ -14,7 +14,7 @@ import (
 )
 
 // Version is the number of the last migration.
-const Version = 2
+const Version = 4
 
 // ErrOutdated means that the schema is missing, or older than Version.
 var ErrOutdated = errors.New("the stint schema is not up to date")

@@ -13,11 +13,11 @@ BEGIN
     INSERT INTO stint.dead_letters (
             id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
             created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
-            tenant, debounce_key, checkpoint, holds_line, _lease_token, _guarantee, _follow_up, _cause)
+            tenant, debounce_key, checkpoint, holds_line, _lease_token, _guarantee, _follow_up, _cause, _extras)
     VALUES (j.id, j.queue, j.payload, why, error, coalesce(j.errors, '[]'), j.attempts, j.crashes, j.possible_duplicate,
             job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
             j.idempotency_key, correlation, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.checkpoint, holds,
-            j._lease_token, j._guarantee, j._follow_up, stint._cause(error));
+            j._lease_token, j._guarantee, j._follow_up, stint._cause(error), j._extras);
 
     IF j.ordering_key IS NOT NULL AND NOT holds THEN
         INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);

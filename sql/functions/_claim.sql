@@ -13,7 +13,7 @@
 -- A claim never waits for a lock.
 CREATE OR REPLACE FUNCTION stint._claim(
     claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer,
-    take_suspect boolean, requests jsonb
+    take_suspect boolean, requests jsonb, worker_version integer DEFAULT 2
 ) RETURNS TABLE (
     id bigint, queue text, payload jsonb, run_at timestamptz, created_at timestamptz, idempotency_key text, details jsonb
 )
@@ -84,7 +84,7 @@ BEGIN
 
             -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's share.
             IF lane & 1 = 1 THEN
-                picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, unparked,
+                picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, worker_version, unparked,
                                              (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1,
                                              allowed.per_tenant, allowed.running);
                 share := picked.share;
@@ -93,7 +93,7 @@ BEGIN
                 most := least(allowed.jobs, CASE WHEN lane = shared_lane THEN share END);
                 CONTINUE WHEN most = 0;
                 most := greatest(least(most, allowed.per_tenant - coalesce((allowed.running -> '')::integer, 0)), 0);
-                picked := stint._pick(name, cursor, now, most, take_suspect, unparked);
+                picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
             tids := picked.tids;
             note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
@@ -128,18 +128,23 @@ BEGIN
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
-                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL, _open_debounce = NULL
+                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL, _open_debounce = NULL,
+                -- A transactional attempt's checkpoint tells of work that was rolled back.
+                checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
                 CASE WHEN j._lane <> 0 OR j.possible_duplicate
-                       OR num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) > 0
+                       OR num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
+                                       j.checkpoint, j._extras) > 0
                 THEN CASE WHEN j._lane = 1 AND NOT j.possible_duplicate AND j.attempts + j.crashes = 0
-                           AND num_nonnulls(j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) = 0
+                           AND num_nonnulls(j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
+                                            j.checkpoint, j._extras) = 0
                 THEN jsonb_build_object('tenant', j.tenant)
                 ELSE jsonb_build_object(
                     'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority, 'possible_duplicate', j.possible_duplicate,
                     'max_attempts', j.max_attempts, 'correlation_id', j.correlation_id, 'metadata', j.metadata,
-                    'ordering_key', j.ordering_key, 'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint)
+                    'ordering_key', j.ordering_key, 'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                    'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
                 END END;
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);

@@ -2,7 +2,7 @@
 -- stint._claim take longer than the lease itself. This is the usual case in one statement.
 CREATE OR REPLACE FUNCTION stint._claim_plain(
     claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char",
-    from_run_at timestamptz, from_id bigint, want integer, byte_budget integer
+    from_run_at timestamptz, from_id bigint, want integer, byte_budget integer, worker_version integer DEFAULT 2
 ) RETURNS TABLE (id bigint, payload jsonb, run_at timestamptz, created_at timestamptz, idempotency_key text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -20,7 +20,9 @@ BEGIN
     RETURN QUERY
     WITH locked AS MATERIALIZED (
         SELECT j.ctid, j._bytes, j.crashes = 0 AND NOT j.possible_duplicate
-               AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key, j.checkpoint) = 0 AS plain
+               AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
+                                j.checkpoint, j._extras) = 0
+               AND stint._claimable(j, false, worker_version) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL

@@ -1,5 +1,6 @@
 CREATE OR REPLACE FUNCTION stint._pick(
-    queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, unparked bigint[],
+    queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
+    unparked bigint[],
     OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer
 )
 LANGUAGE plpgsql
@@ -23,7 +24,7 @@ BEGIN
         SELECT j.ctid, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL AS plain
         FROM stint.jobs AS j
         WHERE j.queue = queue AND j._lane = lane AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
-          AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+          AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE SKIP LOCKED
     )

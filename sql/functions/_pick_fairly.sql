@@ -2,8 +2,8 @@
 -- the cursor holds the tenant served last. If a whole round fits in one claim, the rest is
 -- shared evenly. Jobs with no tenant take their share, in stint._pick, at each round's end.
 CREATE OR REPLACE FUNCTION stint._pick_fairly(
-    queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, unparked bigint[],
-    with_untenanted boolean, per_tenant integer, running jsonb,
+    queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
+    unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb,
     OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer
 )
 LANGUAGE plpgsql
@@ -31,7 +31,7 @@ BEGIN
             SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.crashes = 0 AND l.ordering_key IS NULL) INTO tids, bytes, plain
             FROM (SELECT j.ctid, j._bytes, j.crashes, j.ordering_key FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND (j.run_at <= now AND NOT j._parked AND j._lease_token IS NULL) IS TRUE
-                    AND (j.crashes < 2 OR take_suspect)
+                    AND stint._claimable(j, take_suspect, worker_version)
                   FOR UPDATE SKIP LOCKED) AS l;
             more := false;
             resume := '{"tenant": ""}';
@@ -47,7 +47,7 @@ BEGIN
             SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL
             FROM stint.jobs AS j
             WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
-              AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+              AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
             ORDER BY j.tenant, j.run_at, j.id LIMIT 1
             FOR UPDATE SKIP LOCKED) AS h
     )
@@ -74,7 +74,7 @@ BEGIN
                 SELECT j.ctid FROM stint.jobs AS j
                 WHERE j.queue = queue AND j.priority = priority AND j.tenant = t.tenant
                   AND (j.run_at, j.id) > (t.run_at, t.id) AND j.run_at <= now
-                  AND NOT j._parked AND j._lease_token IS NULL AND (j.crashes < 2 OR take_suspect)
+                  AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
                 ORDER BY j.run_at, j.id
                 LIMIT least(share, per_tenant - coalesce((running -> t.tenant)::integer, 0)) - 1
                 FOR UPDATE SKIP LOCKED) AS l) AS m;

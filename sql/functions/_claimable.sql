@@ -1,0 +1,13 @@
+-- A worker says which schema version it was built for. Up to version 2 a worker derived the
+-- outbound key itself, from the idempotency key if there was one, and would send the wrong one.
+--
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) RETURNS boolean
+LANGUAGE sql STABLE
+AS $$
+    SELECT (j.crashes < 2 OR take_suspect)
+       AND (worker_version > 2 OR j._extras -> 'outbound_key' IS NULL
+                              AND (j.idempotency_key IS NULL OR j._extras -> 'outbound_by_key' IS NOT NULL))
+$$;
+
+COMMENT ON FUNCTION stint._claimable IS 'Whether a claim may take a job that is due.';
