@@ -28,6 +28,9 @@ type File struct {
 	Subscriptions []jobs.Subscription
 	// Secrets has what the file took from the environment.
 	Secrets *secret.Set
+
+	// readers has, for each variable that may hold a secret, the queues that read it.
+	readers map[string]map[string]bool
 }
 
 // Load reads the file at path, with ${NAME} taken from the environment. Mistakes in it are [Problems].
@@ -58,7 +61,7 @@ func Parse(path string, text []byte, lookupEnv func(string) (string, bool)) (*Fi
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path, Secrets: &secret.Set{}}
+	f := &File{Path: path, Secrets: &secret.Set{}, readers: map[string]map[string]bool{}}
 	r := &reader{file: f, dir: dir, lookupEnv: lookupEnv}
 	root, problem := parseYAML(path, text)
 	if problem != nil {

@@ -69,7 +69,7 @@ func (keys handlerKeys) command() *handler.Command {
 	v := keys["command"]
 	h := &handler.Command{Dir: v.dir, AtMostOnce: keys.atMostOnce(), Secrets: v.file.Secrets}
 	if v := keys["dir"]; v.given() {
-		h.Dir = beside(v.dir, v.text())
+		h.Dir = beside(v.dir, v.label())
 		if info, err := os.Stat(h.Dir); err != nil || !info.IsDir() {
 			v.fail("there is no folder %s", h.Dir)
 		}

@@ -30,6 +30,8 @@ type Queue struct {
 
 func readQueue(v value) Queue {
 	q := Queue{Name: v.keyAsName()}
+	v.queue = q.Name
+	defer func() { v.queue = "" }()
 	keys := handlerKeys{}
 	known := q.settingFields()
 	for key := range handlersOf {

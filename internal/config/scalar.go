@@ -66,12 +66,22 @@ func (v value) expand(secret bool) string {
 }
 
 // text is a string, in which whatever comes from the environment is a secret.
-func (v value) text() string { return v.expand(true) }
+func (v value) text() string {
+	for _, ref := range reference.FindAllString(v.node.Value, -1) {
+		if match := variable.FindStringSubmatch(ref); match != nil {
+			v.file.noteReader(match[1], v.queue)
+		}
+	}
+	return v.label()
+}
+
+// label is a name or a path. Messages hide its variables, but programs still inherit them.
+func (v value) label() string { return v.expand(true) }
 
 // word is a number, a duration or a choice. It is no secret, and hiding it would garble messages.
 func (v value) word() string { return strings.TrimSpace(v.expand(false)) }
 
-func (v value) name() string { return v.checkName(v.text()) }
+func (v value) name() string { return v.checkName(v.label()) }
 
 func (v value) keyAsName() string {
 	if strings.Contains(v.key, "${") {

@@ -26,7 +26,7 @@ func readSchema(v value) func(json.RawMessage) error {
 		// It stands in for the file itself, so that a relative $ref starts beside that.
 		location = fileURL(filepath.Join(v.dir, filepath.Base(v.file.Path)))
 		err = compiler.AddResource(location, v.json(verbatim))
-	} else if location = v.text(); !strings.Contains(location, "://") {
+	} else if location = v.label(); !strings.Contains(location, "://") {
 		location = fileURL(beside(v.dir, location))
 	}
 	var schema *jsonschema.Schema

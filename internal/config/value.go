@@ -16,6 +16,7 @@ type reader struct {
 	file      *File
 	dir       string
 	lookupEnv func(string) (string, bool)
+	queue     string // the one that is being read, if any
 	problems  Problems
 	failed    map[string]bool // by key
 }
