@@ -22,7 +22,7 @@ func enqueueCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "enqueue QUEUE [JSON | -]",
 		Short: "Enqueue a job, or a file of jobs",
-		Long: `Enqueue one job with the payload JSON, which is {} if it is left out.
+		Long: `Enqueue one job with the payload JSON, which is {} if it is left out, or with the one value in @FILE.
 
 With --file, or - for standard input, enqueue a job for each payload of a JSON Lines file or a JSON
 array. A file of any length is one transaction: if a line is bad, nothing is enqueued.
@@ -78,6 +78,8 @@ func (f *jobFile) takeArgs(cmd *cobra.Command, args []string) ([]string, error) 
 		return nil, usageErrorf("--jobs and --lines need --file")
 	case len(args) == 0 && !f.wholeJobs:
 		return nil, usageErrorf("name the queue")
+	case f.path == "-" && cmd.Flag("metadata").Value.String() == "-":
+		return nil, errStdinTwice
 	case f.path != "" && len(args) == 2:
 		return nil, usageErrorf("give a payload or a file, not both")
 	case f.path != "" && (cmd.Flags().Changed("idempotency-key") || cmd.Flags().Changed("debounce-key")):
@@ -87,11 +89,12 @@ func (f *jobFile) takeArgs(cmd *cobra.Command, args []string) ([]string, error) 
 	return args, nil
 }
 
-func enqueueOne(cmd *cobra.Command, fields map[string]any, payload string, asJSON bool) error {
-	if !json.Valid([]byte(payload)) {
-		return withHint(usageErrorf("the payload is not valid JSON"), `quote it for the shell, as in '{"order_id": 42}'; a file goes after --file`)
+func enqueueOne(cmd *cobra.Command, fields map[string]any, arg string, asJSON bool) error {
+	payload, err := readJSONArg(cmd, "the payload", arg)
+	if err != nil {
+		return err
 	}
-	job, err := jobWithPayload(fields, []byte(payload))
+	job, err := jobWithPayload(fields, payload)
 	if err != nil {
 		return usageError{err}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sort"
 	"strings"
 
@@ -41,15 +40,12 @@ type jobFile struct {
 }
 
 func (f *jobFile) enqueue(cmd *cobra.Command, asJSON bool) error {
-	ctx, input, name := cmd.Context(), cmd.InOrStdin(), "standard input"
-	if f.path != "-" {
-		file, err := os.Open(f.path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		input, name = file, f.path
+	ctx := cmd.Context()
+	input, name, err := openInput(cmd, f.path)
+	if err != nil {
+		return err
 	}
+	defer input.Close()
 	pool, err := connect(cmd)
 	if err != nil {
 		return err

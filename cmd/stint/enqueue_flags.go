@@ -37,7 +37,7 @@ func (f *jobFlags) define(cmd *cobra.Command) {
 	flags.StringVar(&f.runAt, "run-at", "", "wait until this `time`, such as 2030-01-31T09:00:00Z")
 	flags.Int32Var(&f.priority, "priority", 0, "a `number` from -100 to 100; lower runs first")
 	flags.Int32Var(&f.maxAttempts, "max-attempts", 0, "the `number` of failures that make a dead letter (default the handler's)")
-	flags.StringVar(&f.metadata, "metadata", "", "a JSON `object` that travels beside the payload")
+	flags.StringVar(&f.metadata, "metadata", "", "a JSON `object` that travels beside the payload, or @FILE")
 	cmd.MarkFlagsMutuallyExclusive("delay", "run-at")
 	cmd.MarkFlagsMutuallyExclusive("idempotency-key", "debounce-key")
 }
@@ -74,7 +74,11 @@ func (f *jobFlags) fields(cmd *cobra.Command) (map[string]any, error) {
 		}
 	}
 	if given("metadata") {
-		text, err := jsonb.Encode(json.RawMessage(f.metadata), jsonb.MaxMetadata)
+		value, err := readJSONArg(cmd, "--metadata", f.metadata)
+		if err != nil {
+			return nil, err
+		}
+		text, err := jsonb.Encode(value, jsonb.MaxMetadata)
 		if err != nil {
 			return nil, fmt.Errorf("--metadata: %w", err)
 		}

@@ -22,14 +22,18 @@ func publishCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "publish TOPIC [JSON]",
 		Short: "Enqueue a job on each queue that subscribes to a topic",
-		Long: `Enqueue a job on each queue that subscribes to TOPIC, all or none. The payload is JSON, or {} if
-that is left out, and the flags hold for each job.`,
+		Long: `Enqueue a job on each queue that subscribes to TOPIC, all or none. The payload is JSON, the one
+value in @FILE or, with -, on standard input; it is {} if left out. The flags hold for each job.`,
 		Example: `  stint publish order.paid '{"order_id": 42}' --idempotency-key order-42-paid`,
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			topic, payload := args[0], json.RawMessage(append(args, "{}")[1])
-			if !json.Valid(payload) {
-				return usageError{errPayloadNotJSON}
+			topic, arg := args[0], append(args, "{}")[1]
+			if arg == "-" && flags.metadata == "-" {
+				return errStdinTwice
+			}
+			payload, err := readJSONArg(cmd, "the payload", arg)
+			if err != nil {
+				return err
 			}
 			fields, err := flags.fields(cmd)
 			if err != nil {

@@ -2,15 +2,11 @@ package main
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"github.com/stintq/stint/internal/input"
 )
 
 // maxRecord is far more than a job can hold, since indentation and escapes do not count there.
@@ -21,8 +17,8 @@ const byteOrderMark = "\ufeff"
 // readRecords calls each with the values of a JSON array, or of JSON Lines, and the line that each
 // starts on. A value may span lines. Input that starts with "[" is an array, unless lines is set.
 // It holds one record in memory at a time; each must not keep it.
-func readRecords(input io.Reader, lines bool, each func(line int, record []byte) error) error {
-	r := &recordReader{in: bufio.NewReader(asUTF8(input)), line: 1, each: each}
+func readRecords(file io.Reader, lines bool, each func(line int, record []byte) error) error {
+	r := &recordReader{in: bufio.NewReader(input.NewReader(file)), line: 1, each: each}
 	read := r.lines
 	if r.skipSpace() == '[' && !lines {
 		read = r.array
@@ -33,31 +29,6 @@ func readRecords(input io.Reader, lines bool, each func(line int, record []byte)
 	}
 	return err
 }
-
-// asUTF8 decodes UTF-16 and UTF-32. JSON starts with ASCII, so they show even with no byte order mark.
-func asUTF8(input io.Reader) io.Reader {
-	in := bufio.NewReader(input)
-	peeked, err := in.Peek(4)
-	if err != nil { // Peek tells it only once
-		in = bufio.NewReader(io.MultiReader(bytes.NewReader(peeked), failingReader{err}))
-	}
-	start := string(peeked) + "    "
-	switch {
-	case start[0] == 0 && start[1] == 0:
-		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM).NewDecoder().Reader(in)
-	case start[2] == 0 && start[3] == 0:
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewDecoder().Reader(in)
-	case start[0] == 0 || start[0] == 0xfe && start[1] == 0xff:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(in)
-	case start[1] == 0 || start[0] == 0xff && start[1] == 0xfe:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(in)
-	}
-	return in
-}
-
-type failingReader struct{ err error }
-
-func (f failingReader) Read([]byte) (int, error) { return 0, f.err }
 
 // recordReader finds where values end, and leaves their grammar to encoding/json, whose own Decoder
 // neither counts lines nor bounds a value's size.
@@ -112,44 +83,17 @@ func (r *recordReader) array() error {
 func (r *recordReader) value() error {
 	start := r.line
 	r.scanValue()
-	switch {
-	case len(r.record) > maxRecord:
+	if len(r.record) > maxRecord {
 		return fmt.Errorf("line %d: the value is not closed within 16 MiB, and a payload is at most 1 MiB", start)
-	case json.Valid(r.record):
+	}
+	switch mistake := input.CheckJSON(r.record); {
+	case mistake == nil:
 		return r.each(start, r.record)
+	case mistake.Line > 1:
+		return fmt.Errorf("line %d: %s, in the value that starts on line %d", start+mistake.Line-1, mistake.Message, start)
+	default:
+		return fmt.Errorf("line %d: %s", start, mistake.Message)
 	}
-	syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(r.record, new(json.RawMessage)))
-	read := bytes.TrimSpace(r.record[:syntax.Offset])
-	problem := syntax.Error()
-	if mistake := usualMistake(problem, read); mistake != "" {
-		problem = mistake
-	}
-	if more := bytes.Count(read, []byte("\n")); more > 0 {
-		problem += fmt.Sprintf(" on line %d", start+more)
-	}
-	return fmt.Errorf("line %d: not valid JSON: %s", start, problem)
-}
-
-// usualMistake puts a syntax error at the last byte of read in plain words, or returns "".
-func usualMistake(problem string, read []byte) string {
-	if !strings.Contains(problem, "looking for beginning") {
-		return ""
-	}
-	switch last := len(read) - 1; read[last] {
-	case '/', '#':
-		return "remove the comment"
-	case '`':
-		return "remove the Markdown fence"
-	case '\'':
-		return "strings take double quotes"
-	case 'N', 'I':
-		return "write null or a string in place of NaN, None or Infinity"
-	case '}', ']':
-		if bytes.HasSuffix(bytes.TrimSpace(read[:last]), []byte(",")) {
-			return "there is a comma too many"
-		}
-	}
-	return ""
 }
 
 // scanValue puts the next value in record, if it is well formed, and else at least one byte.
