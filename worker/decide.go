@@ -47,8 +47,10 @@ type verdict struct {
 	charge      string
 	mayHaveSent bool
 	snoozed     bool
+	throttled   bool // a snooze that the job's errors record, and that stint._end_attempt bounds
 	delayed     bool
 	delay       time.Duration
+	asked       bool // delay is the least that a server asked for
 }
 
 // tally is what a job has used, this attempt included, and what it may use.
@@ -57,7 +59,8 @@ type tally struct {
 }
 
 // decide holds every rule on what a failure means. backoff is the wait to use if the
-// job is retried and its error asks for no other.
+// job is retried and its error asks for no other. A wait that a server asked for is
+// returned as it is: see [verdict.spread].
 func decide(g guarantee, f failure, used tally, backoff time.Duration) verdict {
 	switch f.cause {
 	case causeUnstarted:
@@ -70,15 +73,26 @@ func decide(g guarantee, f failure, used tally, backoff time.Duration) verdict {
 		return verdict{reason: jobs.ReasonUnrecorded, charge: chargeAttempt, mayHaveSent: true}
 	}
 
+	// The stop may reach a handler first, as when its program gets the worker's SIGTERM too.
+	if f.cause == causeError && errors.Is(f.err, ErrStopped) {
+		f.cause = causeStop
+	}
+	doubted := is[*doubtedError](f.err)
+	if doubted && g == atMostOnce {
+		return verdict{reason: jobs.ReasonOutcomeUnknown, charge: chargeAttempt, mayHaveSent: true}
+	}
 	// An interrupted handler cannot know that its error is permanent.
 	if f.cause == causeError && is[*PermanentError](f.err) {
-		return verdict{reason: jobs.ReasonPermanent, charge: chargeAttempt}
+		return verdict{reason: jobs.ReasonPermanent, charge: chargeAttempt, mayHaveSent: doubted}
 	}
 	if snooze, ok := errors.AsType[*SnoozeError](f.err); ok {
-		return verdict{snoozed: true, delayed: true, delay: max(snooze.Delay, 0)}
+		return verdict{snoozed: true, delayed: true, delay: max(snooze.Delay, 0), mayHaveSent: doubted}
+	}
+	if limit, ok := errors.AsType[*ThrottledError](f.err); ok {
+		return verdict{snoozed: true, throttled: true, delayed: true, delay: max(limit.Delay, 0), mayHaveSent: doubted}
 	}
 
-	v := verdict{mayHaveSent: g != transactional && !is[*NotSentError](f.err)}
+	v := verdict{mayHaveSent: doubted || g != transactional && !is[*NotSentError](f.err)}
 	switch {
 	case g == atMostOnce && v.mayHaveSent:
 		v.reason, v.charge = jobs.ReasonOutcomeUnknown, chargeAttempt
@@ -91,9 +105,23 @@ func decide(g guarantee, f failure, used tally, backoff time.Duration) verdict {
 		v.reason, v.charge = jobs.ReasonExhausted, chargeAttempt
 	default:
 		v.charge, v.delayed, v.delay = chargeAttempt, true, backoff
-		if after, ok := errors.AsType[*RetryAfterError](f.err); ok {
-			v.delay = max(after.Delay, 0)
+		if after, ok := errors.AsType[*RetryAfterError](f.err); ok && (!after.AtLeast || after.Delay > backoff) {
+			v.delay, v.asked = max(after.Delay, 0), after.AtLeast
 		}
+	}
+	return v
+}
+
+// spread lengthens a wait that a server asked for by a random part, or all the jobs that it turned
+// away would come back at one instant. Throttled jobs have no backoff, so their range widens with
+// their age: the longer a backlog lasts, the less often it knocks.
+func (v verdict) spread(age time.Duration) verdict {
+	width := v.delay / 4
+	if v.throttled {
+		width = max(width, time.Second, min(age/10, time.Minute))
+	}
+	if v.throttled || v.asked {
+		v.delay += rand.N(min(width, math.MaxInt64-v.delay) + 1)
 	}
 	return v
 }

@@ -40,6 +40,9 @@ func TestDecide(t *testing.T) {
 		"interrupted permanent": {failure{causeTimeout, Permanent(boom)}, first, inDoubt(after(time.Second))},
 		"snooze":                {failure{causeError, Snooze(time.Hour)}, last, all(verdict{snoozed: true, delayed: true, delay: time.Hour})},
 		"stop":                  {failure{causeStop, ErrStopped}, last, inDoubt(verdict{})},
+		"stop, seen first":      {failure{causeError, fmt.Errorf("x: %w", ErrStopped)}, last, inDoubt(verdict{})},
+		"throttled":             {failure{causeError, Throttled(time.Hour, boom)}, last, all(verdict{snoozed: true, throttled: true, delayed: true, delay: time.Hour})},
+		"at least, shorter":     {failure{causeError, &RetryAfterError{Delay: 1, Err: boom, AtLeast: true}}, first, inDoubt(after(time.Second))},
 		"stop, not sent":        {failure{causeStop, NotSent(boom)}, last, all(verdict{})},
 		"cancel":                {failure{causeCancel, boom}, last, inDoubt(verdict{})},
 		"fourth crash":          {failure{causeCrash, boom}, tally{3, 3, 3}, inDoubt(verdict{charge: chargeCrash})},
@@ -53,6 +56,31 @@ func TestDecide(t *testing.T) {
 			if got := decide(g, c.failure, c.used, time.Second); got != c.want[i] {
 				t.Errorf("%s, %s:\n got %+v\nwant %+v", name, g, got, c.want[i])
 			}
+		}
+	}
+}
+
+func TestAWaitThatAServerAskedForIsSpread(t *testing.T) {
+	boom := errors.New("boom")
+	for _, c := range []struct {
+		err            error
+		age, low, high time.Duration
+	}{
+		{Throttled(time.Second, boom), 0, time.Second, 2 * time.Second},
+		{Throttled(time.Second, boom), 100 * time.Second, time.Second, 11 * time.Second},
+		{Throttled(time.Second, boom), 24 * time.Hour, time.Second, 61 * time.Second},
+		{Throttled(time.Hour, boom), 0, time.Hour, 75 * time.Minute},
+		{Throttled(math.MaxInt64, boom), 0, math.MaxInt64, math.MaxInt64},
+		{&RetryAfterError{Delay: time.Hour, Err: boom, AtLeast: true}, 0, time.Hour, 75 * time.Minute},
+		{RetryAfter(time.Hour, boom), 0, time.Hour, time.Hour},
+	} {
+		least, most := time.Duration(math.MaxInt64), time.Duration(0)
+		for range 1000 {
+			wait := decide(atLeastOnce, failure{causeError, c.err}, tally{attempt: 1, maxAttempts: 3}, time.Second).spread(c.age).delay
+			least, most = min(least, wait), max(most, wait)
+		}
+		if least < c.low || most > c.high || most-least < (c.high-c.low)/2 {
+			t.Errorf("%#v at age %v waits %v to %v, want about %v to %v", c.err, c.age, least, most, c.low, c.high)
 		}
 	}
 }

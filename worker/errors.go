@@ -18,7 +18,8 @@ var (
 	ErrLeaseLost = errors.New("the lease was lost")
 
 	// ErrStopped is the cause of a handler's context ending when the worker is
-	// stopping and its grace has run out.
+	// stopping and its grace has run out. A handler's error that wraps it counts as
+	// such a stop, and uses no attempt.
 	ErrStopped = errors.New("the worker stopped")
 )
 
@@ -42,6 +43,9 @@ func (e *PermanentError) Unwrap() error { return e.Err }
 
 // RetryAfter replaces the backoff before the next attempt with d. The attempt is still
 // used, and [NotSent] is not implied. RetryAfter(d, nil) is nil.
+//
+// The next attempt has the same [Job].OutboundKey, so a service that has stored its answer,
+// such as a declined card, repeats it. To ask anew, enqueue a new job.
 func RetryAfter(d time.Duration, err error) error {
 	if err == nil {
 		return nil
@@ -53,6 +57,9 @@ func RetryAfter(d time.Duration, err error) error {
 type RetryAfterError struct {
 	Delay time.Duration
 	Err   error
+	// AtLeast makes Delay a minimum, as an HTTP Retry-After is: the job waits for Delay and
+	// up to a quarter more, or for its backoff if that is longer.
+	AtLeast bool
 }
 
 // Error is the text of Err.
@@ -61,9 +68,35 @@ func (e *RetryAfterError) Error() string { return fmt.Sprint(e.Err) }
 // Unwrap returns Err.
 func (e *RetryAfterError) Unwrap() error { return e.Err }
 
+// Throttled says that a service did nothing because of its rate limit, and asked for a wait of d.
+// It implies [NotSent], and uses no attempt. The job waits for d and a random time more, so that
+// the jobs that were turned away together do not come back together. One that has met with nothing
+// else for three days becomes a dead letter, exhausted. Throttled(d, nil) is nil.
+func Throttled(d time.Duration, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &ThrottledError{Delay: d, Err: NotSent(err)}
+}
+
+// ThrottledError is what [Throttled] returns.
+type ThrottledError struct {
+	Delay time.Duration
+	Err   error
+}
+
+// Error is the text of Err.
+func (e *ThrottledError) Error() string { return fmt.Sprint(e.Err) }
+
+// Unwrap returns Err.
+func (e *ThrottledError) Unwrap() error { return e.Err }
+
 // NotSent says that the outside effect certainly did not happen, as when a connection
 // was refused. So even an [AtMostOnce] job is retried, and the retry is not flagged as
 // a possible duplicate. NotSent(nil) is nil.
+//
+// It does not count when net/http may have got err from a redirect or a resend, after the
+// request itself had arrived. The client in package outbound makes neither.
 func NotSent(err error) error {
 	if err == nil {
 		return nil
@@ -91,6 +124,11 @@ type SnoozeError struct{ Delay time.Duration }
 
 // Error says for how long.
 func (e *SnoozeError) Error() string { return fmt.Sprintf("snoozed for %v", e.Delay) }
+
+// A doubtedError is the error of a handler that may have had its effect, whatever the error says.
+type doubtedError struct{ error }
+
+func (e *doubtedError) Unwrap() error { return e.error }
 
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)

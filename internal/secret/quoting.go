@@ -28,7 +28,7 @@ func (e *quotingError) Unwrap() error { return e.error }
 // Loggable is the text of a job's error up to where it may quote the payload: at an error marked by
 // [Quoting], at one of Postgres's that is about a value or was written with RAISE, or at a value that
 // pgx could not encode or scan.
-func Loggable(err error) string {
+func Loggable(err error, payloads ...[]byte) string {
 	if text, cut := unquoted(err); cut {
 		return text + "; the job's stored error has the rest"
 	}

@@ -1,0 +1,63 @@
+package requests
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+)
+
+// A Call is a request of stint's own client, which follows no redirect and reads the reply's status.
+type Call struct {
+	ctx              context.Context
+	watch            *Watch
+	connected, wrote atomic.Bool
+	effects          atomic.Int32 // its share of watch.effects
+}
+
+// Start returns a copy of request to send in its place.
+func Start(request *http.Request) (*http.Request, *Call) {
+	c := &Call{ctx: request.Context()}
+	if c.watch, _ = c.ctx.Value(watchKey{}).(*Watch); c.watch == nil {
+		c.watch = &Watch{Context: c.ctx}
+	}
+	// A DELETE has no header that would show it.
+	if request.Method == http.MethodDelete {
+		c.effects.Add(1)
+		c.watch.count(1)
+	}
+	return request.WithContext(httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { c.connected.Store(true) },
+		WroteHeaderField: func(name string, _ []string) {
+			if c.wrote.Store(true); changes(name) {
+				c.effects.Add(1)
+			}
+		},
+	})), c
+}
+
+// AtMostOnce reports whether the request is an at-most-once handler's.
+func (c *Call) AtMostOnce() bool { return c.watch.AtMostOnce }
+
+// MayHaveLeft reports, once the round trip has failed, whether any of the request may have been written.
+func (c *Call) MayHaveLeft() bool {
+	// When its context ends, an HTTP/2 round trip returns without waiting for its writer.
+	return c.wrote.Load() || c.connected.Load() && c.ctx.Err() != nil
+}
+
+// Refused records that the request had no effect, as verdict says. It returns verdict as a [*RefusedError].
+func (c *Call) Refused(verdict error) error {
+	c.watch.count(-c.effects.Load())
+	return &RefusedError{verdict}
+}
+
+// A RefusedError is a verdict on one request. It holds for the attempt unless the [Watch] has Changed.
+type RefusedError struct{ error }
+
+func (e *RefusedError) Unwrap() error { return e.error }
+
+func (w *Watch) count(effects int32) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.effects += effects
+}
