@@ -17,6 +17,7 @@ type policy struct {
 	backoffCap  time.Duration
 	timeout     time.Duration
 	concurrency int
+	connections int // of the pool, kept for it alone
 	validate    func(json.RawMessage) error
 }
 
@@ -83,6 +84,18 @@ func Concurrency(n int) Option {
 func Validate(check func(payload json.RawMessage) error) Option {
 	return func(p *policy) error {
 		p.validate = check
+		return nil
+	}
+}
+
+// Reserve keeps n of the pool's connections for this transactional handler, however slow the others
+// are. The handlers that reserve none share the rest, and at least one. It sets [Concurrency] to n.
+func Reserve(n int) Option {
+	return func(p *policy) error {
+		if n < 1 {
+			return fmt.Errorf("Reserve is %d; give at least 1", n)
+		}
+		p.concurrency, p.connections = n, n
 		return nil
 	}
 }

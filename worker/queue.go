@@ -30,6 +30,10 @@ type queue struct {
 	listed   bool          // it is in slots.active
 	careful  bool          // it is limited, or has jobs that have crashed
 	perJob   time.Duration // a slot's recent time for each job; zero if unknown
+
+	// Kept by its handlers' transactions.
+	inSavepoint atomic.Bool  // its handler has left a transaction in which no job could be acknowledged
+	sqlBaseline atomic.Value // the *baseline of its *sql.DB, if the driver is not pgx
 }
 
 // A gate counts the connections that transactional handlers may still take from one pool.

@@ -50,11 +50,20 @@ func newSlots(r *run) *slots {
 	if r.pool != nil {
 		poolGate.free = max(int(r.pool.Config().MaxConns)-1, 1)
 	}
+	unreserved := &gate{free: min(poolGate.free, r.config.Concurrency)}
+	for _, h := range r.handlers {
+		if h.guarantee == transactional {
+			unreserved.free = max(unreserved.free-h.connections, 1)
+		}
+	}
 	sqlGates := map[*sql.DB]*gate{}
 	for _, h := range r.handlers {
 		q := &queue{Handler: h, capacity: min(h.concurrency, r.config.Concurrency)}
 		if h.guarantee == transactional {
 			q.gates = append(q.gates, poolGate)
+			if h.connections == 0 {
+				q.gates = append(q.gates, unreserved)
+			}
 		}
 		if h.sqlDB != nil && h.sqlDB.Stats().MaxOpenConnections > 0 {
 			if sqlGates[h.sqlDB] == nil {
