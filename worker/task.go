@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/stintq/stint/internal/requests"
 	"github.com/stintq/stint/internal/secret"
 )
 
@@ -26,6 +27,8 @@ type task struct {
 	deadline  time.Time
 	tx        pgx.Tx
 	sqlTx     *sql.Tx
+	// requests is an outside handler's context.
+	requests requests.Watch
 	// failure is how it went, as far as the goroutine that runs it knows.
 	failure
 
