@@ -47,14 +47,15 @@ freeze: check-generated
 bench:
 	cd bench && node=$$(node/install.sh) && go run . -node "$$node" $(or $(BENCH),-svg ../docs/old-snapshot.svg)
 
-.PHONY: soak test-matrix
+.PHONY: soak matrix
 
 # Twenty minutes. SOAK takes flags, such as "-for 1h -rate 1000".
 soak:
 	go -C e2e run ./soak $(SOAK)
 
-test-matrix:
-	.ci/matrix
+# PGBOUNCER, the path of a PgBouncer 1.21 or later, adds a run through that one.
+matrix:
+	PGBOUNCER="$(PGBOUNCER)" .ci/matrix
 
 .PHONY: chaos
 

@@ -49,7 +49,7 @@ With --serve the shop then stays open, with the dashboard on its live traffic, u
 			var listener net.Listener
 			if serve {
 				if !isLoopback(address) {
-					return usageErrorf("--listen is %q, but the demo asks for no password: give a loopback address such as %s", address, defaultAddress)
+					return usageErrorf("--listen is %q, but the demo is for this machine only: give a loopback address such as %s", address, defaultAddress)
 				}
 				// A port that is taken should not cost a whole story.
 				if listener, err = listen(cmd.Context(), address); err != nil {
@@ -123,8 +123,9 @@ func runDemo(cmd *cobra.Command, config demo.Config, asJSON bool, listener net.L
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	pages := gate{loopback: true}.guard(dashboard.New(d.Pool(), dashboard.Config{AllowChanges: true}))
+	gate := newGate(listener.Addr().String(), nil, "")
+	pages := gate.guard(dashboard.New(d.Pool(), dashboard.Config{AllowChanges: true}))
 	group.Go(func() error { return serveHTTP(ctx, listener, pages) })
-	group.Go(func() error { return d.Trade(ctx, "http://"+listener.Addr().String()+"/") })
+	group.Go(func() error { return d.Trade(ctx, gate.link(listener.Addr())) })
 	return group.Wait()
 }

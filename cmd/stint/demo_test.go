@@ -253,6 +253,8 @@ func TestDemoServesLiveTraffic(t *testing.T) {
 	testdb.Await(t, shop, `SELECT count(DISTINCT queue) >= 2 FROM stint.finished_jobs WHERE correlation_id LIKE 'checkout-%'`)
 	shop.Close()
 	wantPage(t, address, http.StatusOK, "receipts")
+	withoutToken, _, _ := strings.Cut(address, "?")
+	wantPage(t, withoutToken, http.StatusUnauthorized, "Sign in")
 	if err := r.cmd.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ const defaultAddress = "127.0.0.1:8080"
 type serveOptions struct {
 	address     string
 	metricsOnly bool
-	gate        gate
+	hosts       []string
 	dashboard   dashboard.Config
 	metrics     metrics.Config
 }
@@ -31,7 +31,8 @@ func serveCommand() *cobra.Command {
 		Long: `Serve the dashboard, /metrics for Prometheus, and /healthz.
 
 The dashboard is read-only unless --allow-changes is given, which needs "operator" access; otherwise
-"reader" is enough. On any address but loopback it needs a password in ` + passwordVariable + `.
+"reader" is enough. It always asks for a login: the password in ` + passwordVariable + `, or, on
+loopback with none set, the token in the link that is printed at each start.
 /metrics and /healthz never ask for one: they name queues, and show nothing of any job.
 
 The figures come from the database, so alerts fire even when every worker is down. It starts and goes
@@ -45,7 +46,7 @@ on while the database is down too, and then reports stint_up 0.`,
 	cmd.Flags().StringVar(&o.address, "listen", defaultAddress, "the `ADDRESS` to listen on; with no host, as in :8080, every interface")
 	cmd.Flags().BoolVar(&o.dashboard.AllowChanges, "allow-changes", false, "let the dashboard replay, resolve, discard, cancel and pause")
 	cmd.Flags().BoolVar(&o.dashboard.HidePayloads, "hide-payloads", false, "show no payload, result, checkpoint or metadata")
-	cmd.Flags().StringSliceVar(&o.gate.hosts, "allow-host", nil, "on loopback, also answer to this `NAME`, such as a reverse proxy's")
+	cmd.Flags().StringSliceVar(&o.hosts, "allow-host", nil, "on loopback, also answer to this `NAME`, such as a reverse proxy's")
 	cmd.Flags().BoolVar(&o.metricsOnly, "metrics-only", false, "serve no dashboard, and so need no password")
 	cmd.Flags().IntVar(&o.metrics.MaxQueues, "max-queues", 500, "the most queues in /metrics")
 	cmd.MarkFlagsMutuallyExclusive("metrics-only", "allow-changes")
@@ -59,8 +60,8 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	if err := checkAddress(o.address); err != nil {
 		return err
 	}
-	o.gate.loopback, o.gate.password = isLoopback(o.address), os.Getenv(passwordVariable)
-	if !o.gate.loopback && o.gate.password == "" && !o.metricsOnly {
+	gate := newGate(o.address, o.hosts, os.Getenv(passwordVariable))
+	if !gate.loopback && gate.isToken && !o.metricsOnly {
 		return usageErrorf("other machines can reach %s, so the dashboard needs a password: set %s, or add --metrics-only", o.address, passwordVariable)
 	}
 	config, err := databaseConfig(cmd)
@@ -88,13 +89,13 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 			return err
 		}
 		defer pages.Close()
-		o.dashboard.User = o.gate.user
+		o.dashboard.User = gate.user
 		mux := http.NewServeMux()
 		mux.Handle("/metrics", handler)
 		mux.Handle("/healthz", handler)
-		mux.Handle("/", o.gate.guard(dashboard.New(pages, o.dashboard)))
+		mux.Handle("/", gate.guard(dashboard.New(pages, o.dashboard)))
 		handler = mux
-		cmd.PrintErrf("serving the dashboard at http://%s/, with /metrics and /healthz\n", listener.Addr())
+		cmd.PrintErrf("serving the dashboard at %s with /metrics and /healthz\n", gate.link(listener.Addr()))
 	}
 	if err := pool.Ping(cmd.Context()); err != nil && cmd.Context().Err() == nil {
 		report(cmd, withHint(err, databaseHint))
