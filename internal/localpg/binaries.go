@@ -45,12 +45,23 @@ func BinDir(ctx context.Context) (string, error) {
 	if Downloader.Unpack == nil {
 		return "", errors.New("no Postgres is installed")
 	}
+	if !slices.Contains(downloadable, platform) {
+		return "", fmt.Errorf("no Postgres is installed, and there is none to download for %s: %s, "+
+			"or set DATABASE_URL (TEST_DATABASE_URL for tests) to a server elsewhere", platform, whatToInstall())
+	}
 	dir, err := download(ctx)
 	if err != nil {
 		return "", fmt.Errorf("no Postgres is installed, and downloading one failed (%w): "+
 			`install PostgreSQL, or run "docker compose up -d postgres" and set DATABASE_URL (TEST_DATABASE_URL for tests)`, err)
 	}
 	return dir, nil
+}
+
+func whatToInstall() string {
+	if platform == "windows/arm64" {
+		return `install PostgreSQL for x86-64 from https://www.postgresql.org/download/windows/, which Windows 11 runs by emulation`
+	}
+	return fmt.Sprintf("install PostgreSQL %d or later, with its programs in PATH or STINT_PG_BIN", oldestMajor)
 }
 
 func installed() string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // Downloader is set by package download. Without it, only an installed Postgres will do.
@@ -13,6 +14,11 @@ var Downloader struct {
 	// Unpack puts Postgres in the folder unpacked. Its error counts only if that then has no server.
 	Unpack func(scratch, unpacked string) error
 }
+
+// downloadable are the platforms for which package download finds a build.
+var downloadable = []string{"darwin/amd64", "darwin/arm64", "linux/amd64", "linux/arm", "linux/arm64", "linux/ppc64le", "windows/amd64"}
+
+var platform = runtime.GOOS + "/" + runtime.GOARCH
 
 // cacheDir is where downloads are kept. Root's own cache is closed to the user that runs its servers.
 var cacheDir = func() (string, error) {

@@ -88,3 +88,13 @@ func TestFailedDownloadNamesDockerCompose(t *testing.T) {
 		})
 	}
 }
+
+func TestAPlatformWithNoDownloadSaysWhatToInstall(t *testing.T) {
+	onlyMirror(t, standInJar(t))
+	defer func(was string) { platform = was }(platform)
+	for name, advice := range map[string]string{"windows/arm64": "PostgreSQL for x86-64", "freebsd/amd64": "PostgreSQL 14 or later"} {
+		platform = name
+		_, err := BinDir(t.Context())
+		expectError(t, err, "none to download for "+name+": install "+advice)
+	}
+}
