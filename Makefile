@@ -45,7 +45,7 @@ freeze: check-generated
 
 # BENCH takes the flags in bench/README.md. Only a run with none redraws the chart in docs/.
 bench:
-	cd bench && node=$$(node/install.sh) && go run . -node "$$node" $(or $(BENCH),-svg ../docs/old-snapshot.svg)
+	cd bench && go run . $(or $(BENCH),-svg ../docs/old-snapshot.svg)
 
 .PHONY: soak matrix
 

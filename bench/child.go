@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,6 +31,7 @@ func startChild(ctx context.Context, node string, sys *system, s spec) (*child, 
 		if program, err = os.Executable(); err != nil {
 			return nil, err
 		}
+		program = cmp.Or(sys.program, program)
 	}
 	c := &child{name: sys.name, cmd: exec.CommandContext(ctx, program, args...)}
 	c.cmd.Env = append(os.Environ(), "NODE_ENV=production", specVariable+"="+string(specJSON))

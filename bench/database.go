@@ -38,7 +38,7 @@ type server struct {
 }
 
 type templateKey struct {
-	driver string
+	driver, program string
 	backlog
 }
 
@@ -104,7 +104,7 @@ func (s *server) drop(ctx context.Context, name string) error {
 
 // template returns a database with the system's schema and the backlog, made on first use.
 func (s *server) template(ctx context.Context, sys *system, b backlog) (string, error) {
-	key := templateKey{sys.driver, b}
+	key := templateKey{sys.driver, sys.program, b}
 	if name, ok := s.templates[key]; ok {
 		return name, nil
 	}

@@ -43,14 +43,10 @@ func describe(ctx context.Context, srv *server, opts *options) ([]string, error)
 		}
 	}
 	versions = append(versions, runtime.Version())
-	needsNode := func(id caseID) bool {
-		_, c := findCase(id)
-		return c.system.open == nil
-	}
-	if slices.ContainsFunc(opts.plan(1), needsNode) {
+	if opts.needsNode() {
 		more, err := nodeVersions(ctx, opts.node)
 		if err != nil {
-			return nil, fmt.Errorf("%w; run \"make bench\", or pass -node \"$(node/install.sh)\"", err)
+			return nil, fmt.Errorf("%w; leave -node out to have the peers installed", err)
 		}
 		versions = append(versions, more...)
 	}
@@ -63,6 +59,17 @@ func describe(ctx context.Context, srv *server, opts *options) ([]string, error)
 		lines = append(lines, "**Profiling was on, which slows functions most.**")
 	}
 	return lines, nil
+}
+
+// installNode installs the Node peers, and returns a Node that can run them.
+func installNode(ctx context.Context) (string, error) {
+	install := exec.CommandContext(ctx, "node/install.sh")
+	install.Stderr = os.Stderr
+	node, err := install.Output()
+	if err != nil {
+		return "", fmt.Errorf("node/install.sh: %w", err)
+	}
+	return strings.TrimSpace(string(node)), nil
 }
 
 func nodeVersions(ctx context.Context, node string) ([]string, error) {

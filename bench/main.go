@@ -48,12 +48,28 @@ func run(opts *options) (err error) {
 			return err
 		}
 	}
+	if opts.node == "" && opts.needsNode() {
+		if opts.node, err = installNode(ctx); err != nil {
+			return err
+		}
+	}
+	var twin string
+	if opts.commit != "" {
+		dir, err := os.MkdirTemp("", "stint-bench-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		if twin, err = buildCommit(ctx, opts.commit, dir); err != nil {
+			return err
+		}
+	}
 	srv, err := startServer(ctx, opts.node)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, srv.postgres.Stop()) }()
-	rep := &report{}
+	rep := &report{Commit: opts.commit}
 	if rep.Environment, err = describe(ctx, srv, opts); err != nil {
 		return err
 	}
@@ -61,12 +77,12 @@ func run(opts *options) (err error) {
 	began := time.Now()
 	for round := 1; round <= opts.rounds; round++ {
 		for _, id := range opts.plan(round) {
-			r := runTrial(ctx, srv, opts, id, round)
+			r := runTrial(ctx, srv, opts, id, round, twin)
 			if ctx.Err() != nil {
 				fmt.Print(rep.markdown())
 				return errors.New("interrupted")
 			}
-			fmt.Fprintf(os.Stderr, "%6s  round %d  %-28s %s\n", time.Since(began).Round(time.Second), round, id, r)
+			fmt.Fprintf(os.Stderr, "%6s  round %d  %-30s %s\n", time.Since(began).Round(time.Second), round, id, r)
 			rep.Results = append(rep.Results, r)
 			if err := save(rep, opts); err != nil {
 				return err
@@ -80,8 +96,13 @@ func run(opts *options) (err error) {
 	return nil
 }
 
-func runTrial(ctx context.Context, srv *server, opts *options, id caseID, round int) *result {
+// runTrial takes the program that -commit built as twin.
+func runTrial(ctx context.Context, srv *server, opts *options, id caseID, round int, twin string) *result {
 	_, c := findCase(id)
+	if id.isTwin() {
+		c.system = new(*c.system)
+		c.system.program = twin
+	}
 	r := &result{Case: id, Round: round, Values: map[metric]float64{}}
 	limited, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()

@@ -15,7 +15,7 @@ type options struct {
 	scale              float64
 	uncapped           bool
 	overrides          map[string]settings
-	node               string
+	commit, node       string
 	profile, json, svg string
 }
 
@@ -38,22 +38,32 @@ func parseOptions(args []string) (*options, error) {
 	flags.Float64Var(&o.scale, "scale", 1, "multiply sizes and times by this")
 	flags.BoolVar(&o.uncapped, "uncapped", false, "let the peers finish their drains, however long that takes")
 	flags.Func("set", "change workers' `settings`, as in river.concurrency=500,river.pool=8; also batch and processes", o.override)
-	flags.StringVar(&o.node, "node", "node", "the Node `program`")
+	flags.StringVar(&o.commit, "commit", "", "compare this tree with that `commit`; by default alone, on "+commitWorkloads)
+	flags.StringVar(&o.node, "node", "", "the Node `program`; by default, what node/install.sh finds")
 	flags.StringVar(&o.profile, "profile", "", "write the stint worker's CPU profile and each case's top statements into this `directory`")
 	flags.StringVar(&o.json, "json", "", "write the raw results to this `file`")
 	flags.StringVar(&o.svg, "svg", "", "draw the old-snapshot curves in this `file`")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
-	if *quick {
-		given := map[string]bool{}
-		flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	given := map[string]bool{}
+	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	preset := func(scale float64, rounds int) {
 		if !given["scale"] {
-			o.scale = 0.02
+			o.scale = scale
 		}
 		if !given["rounds"] {
-			o.rounds = 1
+			o.rounds = rounds
 		}
+	}
+	if o.commit != "" {
+		preset(commitScale, commitRounds)
+		if !given["only"] {
+			o.only = strings.Split(commitWorkloads, ",")
+		}
+	}
+	if *quick {
+		preset(0.02, 1)
 	}
 	switch {
 	case flags.NArg() > 0:
@@ -114,10 +124,20 @@ func (o *options) plan(round int) []caseID {
 	var plan []caseID
 	for _, w := range workloads {
 		for _, c := range w.cases {
-			if wanted[w.id(c)] && chosen(o.systems, c.system.name) {
+			if wanted[w.id(c)] && chosen(o.systems, c.system.name) && (o.commit == "" || len(o.systems) > 0 || w.leadsFor(c)) {
 				plan = append(plan, w.id(c))
 			}
 		}
 	}
+	if o.commit != "" {
+		return withTwins(plan, round)
+	}
 	return plan
+}
+
+func (o *options) needsNode() bool {
+	return slices.ContainsFunc(o.plan(1), func(id caseID) bool {
+		_, c := findCase(id)
+		return c.system.open == nil
+	})
 }

@@ -41,6 +41,7 @@ func (r *result) String() string {
 // report is all that a run measured.
 type report struct {
 	Environment []string  `json:"environment"`
+	Commit      string    `json:"commit,omitempty"`
 	Results     []*result `json:"results"`
 }
 
@@ -71,8 +72,15 @@ func (rep *report) markdown() string {
 	for _, line := range rep.Environment {
 		out.WriteString("- " + line + "\n")
 	}
-	out.WriteString("\n| Workload | Measured | Beside | Ratio | Target | Result |\n|---|---|---|--:|---|---|\n")
-	rows(rep.targetRows)
+	if rep.Commit != "" {
+		fmt.Fprintf(&out, "\nA ratio is this tree's figure over %s's in the same round: the median, and its 95 %% confidence interval.\n\n"+
+			"| Workload | System | Figure | This tree | %[1]s | Ratio | Interval |\n|---|---|---|--:|--:|--:|--:|\n", rep.Commit)
+		rows(rep.commitRows)
+	}
+	if slices.ContainsFunc(workloads, func(w *workload) bool { return len(rep.targetRows(w)) > 0 }) {
+		out.WriteString("\n| Workload | Measured | Beside | Ratio | Target | Result |\n|---|---|---|--:|---|---|\n")
+		rows(rep.targetRows)
+	}
 	out.WriteString("\nEach figure is the median of its rounds, with the lowest and the highest in brackets.\n" +
 		"A dagger marks a drain that was stopped at its time limit.\n\n" +
 		"| Workload | System | Rounds | Jobs/s | WAL bytes a job | Worker's MB | Other |\n|---|---|--:|--:|--:|--:|---|\n")

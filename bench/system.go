@@ -15,6 +15,8 @@ type system struct {
 
 	// open makes the driver of a Go system. For the others, node/<driver>.js does.
 	open func(spec, *pgxpool.Pool) (driver, error)
+	// program serves as a Go system's child processes, if not this one.
+	program string
 	// tuned holds the worker's settings for each handler.
 	tuned map[string]settings
 

@@ -8,12 +8,14 @@ import (
 // workload is a set of cases and the targets that their results should meet. Each is in a file of its
 // own, which calls register from an init function.
 type workload struct {
-	name    string // as in -only
-	title   string
-	order   int  // its place in a round, and in the report
-	long    bool // it runs in the first -long-rounds rounds only
-	cases   []benchCase
-	targets []target
+	name  string // as in -only
+	title string
+	order int  // its place in a round, and in the report
+	long  bool // it runs in the first -long-rounds rounds only
+	// inHarness means that what it times runs in this process, and so cannot be another commit's.
+	inHarness bool
+	cases     []benchCase
+	targets   []target
 }
 
 // benchCase is one measurement of one system. A round runs it once, in a fresh database.
@@ -81,11 +83,12 @@ const (
 	memory    metric = "MB resident"
 )
 
-// findCase panics on an id that no workload has: only a mistyped target can give one.
+// findCase panics on an id that no workload has: only a mistyped target can give one. For a twin,
+// it finds the case itself.
 func findCase(id caseID) (*workload, benchCase) {
 	for _, w := range workloads {
 		for _, c := range w.cases {
-			if w.id(c) == id {
+			if w.id(c) == id || w.id(c)+twinSuffix == id {
 				return w, c
 			}
 		}

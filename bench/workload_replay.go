@@ -11,12 +11,13 @@ import (
 
 func init() {
 	register(workload{
-		name:    "replay",
-		title:   "Replay 100,000 dead letters, unpaced",
-		order:   200,
-		long:    true,
-		cases:   each(replayDeadLetters, stint),
-		targets: []target{{of: "replay/stint", metric: rate, atLeast: 10_000}},
+		name:      "replay",
+		title:     "Replay 100,000 dead letters, unpaced",
+		order:     200,
+		inHarness: true,
+		long:      true,
+		cases:     each(replayDeadLetters, stint),
+		targets:   []target{{of: "replay/stint", metric: rate, atLeast: 10_000}},
 	})
 }
 

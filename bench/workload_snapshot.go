@@ -56,7 +56,7 @@ func snapshotCurves(results []*result) []series {
 	colours := map[*system]string{stint: "#2f81f7", river: "#d9730d", graphile: "#1f9d6b", pgBoss: "#b461d6"}
 	var curves []series
 	for _, r := range results {
-		if w, c := findCase(r.Case); w.name == "snapshot" && r.Round == 1 && r.Error == "" {
+		if w, c := findCase(r.Case); w.name == "snapshot" && r.Round == 1 && r.Error == "" && !r.Case.isTwin() {
 			curves = append(curves, series{
 				name: c.title(), colour: colours[c.system], dashed: c.variant != "", points: rates(r.Curve, 25),
 			})

@@ -15,9 +15,10 @@ const statisticsCost metric = "% of the drain's time"
 // as if none of it could overlap with other work.
 func init() {
 	register(workload{
-		name:  "statistics",
-		title: "What statistics cost a worker that drains 300,000 no-op jobs",
-		order: 176,
+		name:      "statistics",
+		title:     "What statistics cost a worker that drains 300,000 no-op jobs",
+		order:     176,
+		inHarness: true,
 		cases: each(func(t *trial) error {
 			if err := t.drain(backlog{jobs: t.size(drainJobs)}, spec{}, 0); err != nil {
 				return err

@@ -18,11 +18,12 @@ const (
 
 func init() {
 	w := workload{
-		name:  "status",
-		title: "Diagnosing with a million live and five million finished jobs, in 200 busy queues",
-		order: 175,
-		long:  true,
-		cases: each(diagnose, stint),
+		name:      "status",
+		title:     "Diagnosing with a million live and five million finished jobs, in 200 busy queues",
+		order:     175,
+		inHarness: true,
+		long:      true,
+		cases:     each(diagnose, stint),
 	}
 	for _, m := range append([]metric{statusTime, doctorTime, historyTime, traceTime}, slices.Sorted(maps.Keys(pages))...) {
 		w.targets = append(w.targets, target{of: "status/stint", metric: m, atMost: 300})

@@ -15,7 +15,7 @@ else
 	if ! new_enough "$node"; then
 		if ! command -v micromamba >/dev/null; then
 			echo "Graphile Worker and pg-boss need Node 22.18 or later: put it on PATH, or install micromamba and run this again." >&2
-			echo "To leave them out: cd bench && go run . -systems stint,stint-defaults,river,bare" >&2
+			echo "To leave them out: make bench BENCH='-systems stint,stint-defaults,river,bare'" >&2
 			exit 1
 		fi
 		micromamba create -q -y -p "$cache" -c conda-forge nodejs=24 >&2
