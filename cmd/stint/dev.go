@@ -27,7 +27,8 @@ func devCommand() *cobra.Command {
 Its data and URL are kept in a folder for the next run: delete the folder to start afresh. It uses
 the Postgres in STINT_PG_BIN, else an installed one, else a download, and listens on loopback only.
 
-With --config it also does what "stint work" does, on that database.`,
+With --config it also does what "stint work" does, on that database. A program gets its URL only
+if its queue has env: {DATABASE_URL: "${DATABASE_URL}"}.`,
 		Example: `  stint dev
   stint dev --dir /tmp/stint
   stint dev --config stint.yaml`,

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/config"
+	"github.com/stintq/stint/internal/handler"
 	"github.com/stintq/stint/internal/stderr"
 	"github.com/stintq/stint/worker"
 )
@@ -99,7 +100,7 @@ func (o *workOptions) load() (err error) {
 	return err
 }
 
-// loadFor is load with DATABASE_URL set for the worker, the file and its programs.
+// loadFor is load with DATABASE_URL set for the worker and the file.
 func (o *workOptions) loadFor(url string) error {
 	if err := os.Setenv("DATABASE_URL", url); err != nil {
 		return err
@@ -135,7 +136,7 @@ func (o *workOptions) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	defer pool.Close()
-	// Programs inherit the environment, even where a flag has overridden it.
+	// A queue's env can pass these on, even where a flag has overridden them.
 	o.file.Secrets.AddDatabase(pool.Config().ConnConfig.Password, databaseURL(cmd), os.Getenv("DATABASE_URL"))
 	o.file.Secrets.AddDatabase(os.Getenv("PGPASSWORD"))
 	if err := o.file.CheckStatements(ctx, pool); err != nil && o.tolerateSQL && ctx.Err() == nil {
@@ -144,18 +145,24 @@ func (o *workOptions) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 
+	o.file.Inherit(os.Environ(), pool.Config().ConnConfig.Password)
+	if err := o.prepareCommands(ctx); err != nil {
+		return err
+	}
+	defer handler.ReapOrphans()()
+
 	settings := o.file.Worker
 	settings.Logger = &log
+	w, err := worker.New(pool, settings, o.file.Handlers()...)
+	if err != nil {
+		return err
+	}
 	if o.listen != "" {
-		stop, err := serveProbes(ctx, o.listen, pool)
+		stop, err := serveProbes(ctx, o.listen, pool, w)
 		if err != nil {
 			return err
 		}
 		defer stop()
-	}
-	w, err := worker.New(pool, settings, o.file.Handlers()...)
-	if err != nil {
-		return err
 	}
 	stopDeclaring, err := o.file.Apply(ctx, pool)
 	if err != nil {
@@ -170,6 +177,23 @@ func (o *workOptions) run(cmd *cobra.Command) (err error) {
 		return w.Drain(ctx)
 	}
 	return w.Run(ctx)
+}
+
+func (o *workOptions) prepareCommands(ctx context.Context) error {
+	for _, q := range o.file.Queues {
+		command, ok := q.Kind.(*handler.Command)
+		if !ok {
+			continue
+		}
+		command.Stopping = ctx.Done()
+		// A drain would wait for ever for jobs that it cannot start.
+		if o.drain {
+			if err := command.CheckInterpreter(); err != nil {
+				return fmt.Errorf("queue %q: %w", q.Name, o.file.Secrets.HideIn(err))
+			}
+		}
+	}
+	return nil
 }
 
 func (o *workOptions) sizePool(pool *pgxpool.Config) {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	stdlog "log"
 	"net"
 	"net/http"
 	"time"
@@ -11,18 +12,24 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/stintq/stint/metrics"
+	"github.com/stintq/stint/worker"
 )
 
-// serveProbes serves /healthz and /metrics until stop is called. Once ctx has ended, the worker is not healthy.
-func serveProbes(ctx context.Context, address string, pool *pgxpool.Pool) (stop func(), err error) {
+// serveProbes serves /healthz and /metrics until stop is called. The worker is not healthy once ctx has
+// ended, or while it cannot run a queue's jobs.
+func serveProbes(ctx context.Context, address string, pool *pgxpool.Pool, work *worker.Worker) (stop func(), err error) {
 	log := zerolog.Ctx(ctx)
 	probes := metrics.Handler(pool, metrics.Config{Logger: log})
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/healthz" && ctx.Err() != nil {
+		switch health := r.URL.Path == "/healthz"; {
+		case health && ctx.Err() != nil:
 			http.Error(w, "stopping", http.StatusServiceUnavailable)
-			return
+		case health && work.Ready() != nil:
+			// The cause may name paths, hosts or roles, and this page has no login.
+			http.Error(w, "unready: this worker cannot run a queue's jobs; its log says why", http.StatusServiceUnavailable)
+		default:
+			probes.ServeHTTP(w, r)
 		}
-		probes.ServeHTTP(w, r)
 	})
 
 	listener, err := net.Listen("tcp", address)
@@ -31,7 +38,10 @@ func serveProbes(ctx context.Context, address string, pool *pgxpool.Pool) (stop 
 	}
 	log.Info().Stringer("address", listener.Addr()).Msg("serving /metrics and /healthz")
 	warnUnlessReader(ctx, pool)
-	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{
+		Handler: handler, ErrorLog: stdlog.New(log, "", 0),
+		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error().Err(err).Msg("stopped serving /metrics and /healthz")

@@ -27,21 +27,27 @@ import (
 // A workProcess is "stint work" with one job of the queue q.
 type workProcess struct {
 	*exec.Cmd
-	t    *testing.T
-	pool *pgxpool.Pool
-	log  *bufio.Scanner
+	t      *testing.T
+	pool   *pgxpool.Pool
+	stderr io.Closer
+	log    *bufio.Scanner
 }
 
 func startWork(t *testing.T, dir, queue string, args ...string) *workProcess {
 	t.Helper()
-	p := &workProcess{Cmd: exec.Command("stint", append([]string{"work"}, args...)...), t: t, pool: testdb.New(t)}
+	return startWorkWith(t, exec.Command("stint", append([]string{"work"}, args...)...), dir, queue)
+}
+
+func startWorkWith(t *testing.T, cmd *exec.Cmd, dir, queue string) *workProcess {
+	t.Helper()
+	p := &workProcess{Cmd: cmd, t: t, pool: testdb.New(t)}
 	testdb.Exec(t, p.pool, `SELECT stint.enqueue('q', '{}')`)
-	p.Dir, p.Env = dir, append(os.Environ(), "DATABASE_URL="+p.pool.Config().ConnString(), "HOOK_TOKEN=s3cr3t")
+	p.Dir, p.Env = dir, append(cmd.Environ(), "DATABASE_URL="+p.pool.Config().ConnString(), "HOOK_TOKEN=s3cr3t")
 	stderr, err := p.StderrPipe()
 	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "stint.yaml"), []byte("queues:\n  q: "+queue), 0o600), p.Start()); err != nil {
 		t.Fatal(err)
 	}
-	p.log = bufio.NewScanner(stderr)
+	p.stderr, p.log = stderr, bufio.NewScanner(stderr)
 	patience := time.AfterFunc(time.Minute, func() { _ = p.Process.Kill() })
 	t.Cleanup(func() {
 		patience.Stop()

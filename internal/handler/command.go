@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/stintq/stint/internal/jsonb"
@@ -27,15 +27,20 @@ const (
 // output open after it. It is less than the worker waits for an interrupted handler.
 const killAfter = 750 * time.Millisecond
 
+// stopLag is how much later than its programs the worker may hear a signal that was sent to them all.
+const stopLag = 2 * time.Second
+
 // Command runs a program for each job, with no shell.
 type Command struct {
 	// Args starts with the program's absolute path.
 	Args []string
 	Dir  string
-	// Env is added to the worker's environment, as NAME=value.
+	// Env is the program's whole environment but for the job's own variables, as NAME=value. The last of a name counts.
 	Env        []string
 	AtMostOnce bool
 	Secrets    *secret.Set
+	// Stopping is closed once the worker has been told to stop.
+	Stopping <-chan struct{}
 }
 
 // Handler returns the handler for queue.
@@ -49,20 +54,22 @@ func (c *Command) run(ctx context.Context, j *job) error {
 	stdout, stderr := &head{limit: jsonb.MaxPayload + 1}, &tail{limit: maxExcerpt + excerptMargin}
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
-	cmd.Env = slices.Concat(cmd.Environ(), c.Env, environment(j))
+	cmd.Env = slices.Concat(c.Env, []string{"PWD=" + c.Dir}, environment(j))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(j.Payload), stdout, stderr
 	cmd.WaitDelay = killAfter
 
-	killGroup, err := startInGroup(cmd)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w (also said of a script whose #! line names no program, or ends in CRLF)", err)
+	if err := c.CheckInterpreter(); err != nil {
+		return startFailure(ctx, err)
 	}
+	group, err := startInGroup(cmd)
 	if err != nil {
-		return worker.NotSent(fmt.Errorf("start the program: %w", err))
+		return startFailure(ctx, err)
 	}
-	err = cmd.Wait()
-	killGroup()
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+	err = children.wait(cmd)
+	succeeded := err == nil || errors.Is(err, exec.ErrWaitDelay)
+	signalled := !succeeded && ctx.Err() == nil && group.signalled()
+	group.kill()
+	if succeeded {
 		setOutput(j, stdout.kept)
 		return nil
 	}
@@ -74,13 +81,41 @@ func (c *Command) run(ctx context.Context, j *job) error {
 	if text != "" {
 		err = secret.Quoting(err.Error(), fmt.Errorf("%w: %s", err, text))
 	}
-	switch cmd.ProcessState.ExitCode() {
-	case exitPermanent:
+	stopped := signalled && c.stopsSoon(ctx)
+	if stopped {
+		err = fmt.Errorf("%w, and its program was signalled too: %w", worker.ErrStopped, err)
+	}
+	switch code := cmd.ProcessState.ExitCode(); {
+	case code == exitPermanent && !stopped:
 		return worker.Permanent(err)
-	case exitNotSent:
+	case code == exitNotSent:
 		return worker.NotSent(err)
 	}
 	return err
+}
+
+// startFailure says whose fault it is that a program did not start. All that a job adds to the start
+// is variables, which can only be too long.
+func startFailure(ctx context.Context, err error) error {
+	switch err = fmt.Errorf("start the program: %w", err); {
+	case errors.Is(err, syscall.E2BIG):
+		return worker.NotSent(fmt.Errorf("%w; the job's metadata goes into the environment, so keep large values in its payload", err))
+	case ctx.Err() != nil:
+		return worker.NotSent(err)
+	}
+	return worker.Unready(err)
+}
+
+// stopsSoon reports whether the worker is told to stop by the end of stopLag. A service manager or a
+// shutdown signals every process, in no set order, and that is not the job's failure.
+func (c *Command) stopsSoon(ctx context.Context) bool {
+	select {
+	case <-c.Stopping:
+		return true
+	case <-ctx.Done():
+	case <-time.After(stopLag):
+	}
+	return false
 }
 
 // environment sets every variable, so that none is inherited from a job that started this worker.

@@ -3,6 +3,9 @@
 package handler
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,7 +20,7 @@ import (
 )
 
 func script(text string) *Command {
-	return &Command{Args: []string{"/bin/sh", "-c", text}, Env: []string{"TOKEN=" + token}, Secrets: secrets()}
+	return &Command{Args: []string{"/bin/sh", "-c", text}, Env: []string{"TOKEN=" + token, "PATH=" + os.Getenv("PATH")}, Secrets: secrets()}
 }
 
 func TestCommandOutcomes(t *testing.T) {
@@ -38,7 +41,8 @@ func TestCommandOutcomes(t *testing.T) {
 		{script(`exit 75`), "scheduled", "scheduled", " exit status 75"},
 		{script(`kill -9 $$`), "scheduled", "outcome_unknown", " signal: killed"},
 		{script(`cat >&2; echo end >&2; exit 2`), "scheduled", "outcome_unknown", " exit status 2: …" + strings.Repeat("x", maxExcerpt-4) + `"end`},
-		{&Command{Args: []string{filepath.Join(t.TempDir(), "gone")}}, "scheduled", "scheduled", " start the program: "},
+		{script(`kill $$`), "scheduled", "outcome_unknown", " signal: terminated"},
+		{script(`exit 127`), "scheduled", "outcome_unknown", " exit status 127"},
 	}
 	pool := testdb.New(t)
 	var handlers []worker.Handler
@@ -107,5 +111,55 @@ func TestCommandLeavesNoProcessBehind(t *testing.T) {
 				t.Error("the grandchild is still running")
 			}
 		})
+	}
+}
+
+func TestWhoseFaultAFailedStartIs(t *testing.T) {
+	// Not parallel: a file that is written while another test forks cannot be run for a moment.
+	for _, c := range []struct {
+		name, text string
+		mode       os.FileMode
+		metadata   int
+		workers    bool
+		want       string
+	}{
+		{"may not be run", "#!/bin/sh\n", 0o600, 0, true, "permission denied"},
+		{"not a program", "\x00", 0o700, 0, true, "exec format error"},
+		{"no interpreter", "#!/gone/sh\n", 0o700, 0, true, `names "/gone/sh"`},
+		{"no interpreter behind env", "#!/usr/bin/env gone-sh\n", 0o700, 0, true, `names "gone-sh"`},
+		{"CRLF", "#!/usr/bin/env sh\r\n", 0o700, 0, true, "CRLF"},
+		{"starts", "#! /usr/bin/env sh\nexit 127\n", 0o700, 0, false, "exit status 127"},
+		{"too much metadata", "#!/bin/sh\n", 0o700, 4 << 20, false, "the job's metadata"},
+	} {
+		command := script("")
+		command.Args = []string{filepath.Join(t.TempDir(), "program")}
+		if err := os.WriteFile(command.Args[0], []byte(c.text), c.mode); err != nil {
+			t.Fatal(err)
+		}
+		j := &job{Metadata: json.RawMessage(strings.Repeat("1", c.metadata))}
+		err := command.run(t.Context(), j)
+		if _, workers := errors.AsType[*worker.UnreadyError](err); workers != c.workers || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, and the worker's fault is %v; want %q and %v", c.name, err, workers, c.want, c.workers)
+		}
+	}
+}
+
+func TestFailureIsAStopOnlyIfProgramAndWorkerAreBothSignalled(t *testing.T) {
+	t.Parallel()
+	stopping, stop := context.WithCancel(t.Context())
+	stop()
+	for text, want := range map[string]bool{
+		`kill -s TERM $$`:                     true,
+		`exit 143`:                            true,
+		`trap 'exit 1' TERM; kill -s TERM 0`:  true,
+		`trap 'exit 65' TERM; kill -s TERM 0`: true,
+		`exit 1`:                              false,
+		`kill -s KILL $$`:                     false,
+	} {
+		command := script(text)
+		command.Stopping = stopping.Done()
+		if err := command.run(t.Context(), &job{}); err == nil || errors.Is(err, worker.ErrStopped) != want {
+			t.Errorf("%s: got %v, want a stop to be %v", text, err, want)
+		}
 	}
 }

@@ -5,9 +5,16 @@ import (
 	"syscall"
 )
 
+// A group is only its program: Windows has no signal for a group.
+type group struct{}
+
 // startInGroup starts cmd out of the reach of the console's Ctrl-C, which asks the worker for a
-// graceful stop. When cmd's context ends only the program itself is killed: Windows has no signal for a group.
-func startInGroup(cmd *exec.Cmd) (kill func(), err error) {
+// graceful stop. When cmd's context ends only the program itself is killed.
+func startInGroup(cmd *exec.Cmd) (*group, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
-	return func() {}, cmd.Start()
+	return &group{}, children.start(cmd)
 }
+
+func (*group) signalled() bool { return false }
+
+func (*group) kill() {}
