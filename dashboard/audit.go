@@ -13,7 +13,7 @@ import (
 var auditActions = []string{
 	"replay", "resolve", "discard", "cancel", "erase", "move", "configure_queue",
 	"set_schedule", "pause_schedule", "resume_schedule", "run_schedule", "remove_schedule", "delete_schedule",
-	"subscribe", "unsubscribe", "grant_access", "revoke_access",
+	"skip_ticks", "rewind_schedule", "subscribe", "unsubscribe", "grant_access", "revoke_access",
 }
 
 type auditPage struct {

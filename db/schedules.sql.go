@@ -81,7 +81,7 @@ func (q *Queries) EndDeclaration(ctx context.Context, id int64) (bool, error) {
 }
 
 const fireSchedules = `-- name: FireSchedules :one
-SELECT stint._until_tick($1::timestamptz)::double precision
+SELECT stint._until_tick($1::timestamptz)::double precision AS until_next, moved::integer, gaps::text
 FROM stint._fire_schedules($2::text::jsonb)
 `
 
@@ -90,11 +90,17 @@ type FireSchedulesParams struct {
 	Plans     string
 }
 
-func (q *Queries) FireSchedules(ctx context.Context, arg FireSchedulesParams) (float64, error) {
+type FireSchedulesRow struct {
+	UntilNext float64
+	Moved     int32
+	Gaps      string
+}
+
+func (q *Queries) FireSchedules(ctx context.Context, arg FireSchedulesParams) (FireSchedulesRow, error) {
 	row := q.db.QueryRow(ctx, fireSchedules, arg.PlannedAt, arg.Plans)
-	var column_1 float64
-	err := row.Scan(&column_1)
-	return column_1, err
+	var i FireSchedulesRow
+	err := row.Scan(&i.UntilNext, &i.Moved, &i.Gaps)
+	return i, err
 }
 
 const listSchedules = `-- name: ListSchedules :one
@@ -144,15 +150,19 @@ func (q *Queries) PauseSchedule(ctx context.Context, arg PauseScheduleParams) (b
 }
 
 const resumeSchedule = `-- name: ResumeSchedule :one
-SELECT stint._resume_schedule($1::text, $2::text, $3::text, $4::timestamptz, nullif($5::text, ''))::boolean
+SELECT stint._resume_schedule(
+    $1::text, $2::text, $3::text, $4::timestamptz,
+    nullif($5::text, ''), nullif($6::bigint, 0), $7::timestamptz)::boolean
 `
 
 type ResumeScheduleParams struct {
-	Name   string
-	Cron   string
-	Zone   string
-	NextAt time.Time
-	Note   string
+	Name         string
+	Cron         string
+	Zone         string
+	NextAt       time.Time
+	Note         string
+	Skipped      int64
+	SkippedUntil time.Time
 }
 
 func (q *Queries) ResumeSchedule(ctx context.Context, arg ResumeScheduleParams) (bool, error) {
@@ -162,6 +172,8 @@ func (q *Queries) ResumeSchedule(ctx context.Context, arg ResumeScheduleParams) 
 		arg.Zone,
 		arg.NextAt,
 		arg.Note,
+		arg.Skipped,
+		arg.SkippedUntil,
 	)
 	var column_1 bool
 	err := row.Scan(&column_1)

@@ -39,6 +39,28 @@ $$;
 COMMENT ON FUNCTION stint._bury IS 'Makes a dead letter of a job that the caller has deleted.';
 -- +goose StatementEnd
 
+-- sql/functions/_check_undeclared.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_undeclared(schedule text) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    -- An expiry further off than a lease comes from a clock that has since gone back.
+    declarer text := (SELECT min(d.source) FROM stint._declarations AS d
+                      WHERE schedule = ANY (d.names) AND d.stopped_at IS NULL
+                        AND d.expires_at > now AND d.expires_at < now + interval '1 minute');
+BEGIN
+    IF declarer IS NOT NULL THEN
+        RAISE EXCEPTION 'schedule "%" is declared by "%", which is running and would undo this', schedule, declarer
+            USING ERRCODE = 'ST400', HINT = 'Change it there, or pause it.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_undeclared IS 'Raises if a running process declares the schedule.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._claim;
 
 -- sql/functions/_claim.sql
@@ -296,6 +318,219 @@ $$;
 COMMENT ON FUNCTION stint._debounce_slot IS 'The value of _open_debounce for a debounce key; null for a job with none.';
 -- +goose StatementEnd
 
+-- sql/functions/_declare_schedules.sql
+-- +goose StatementBegin
+-- A process calls this when it starts and every few seconds after. Versions of a set are ranked
+-- by when each was first seen, so an old process that restarts does not outrank a new one, and
+-- a rollback takes effect when the last new process has gone.
+CREATE OR REPLACE FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision)
+RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    now timestamptz;
+    me stint._declarations;
+    outranked text[];
+    declared text[];
+    clash record;
+    s stint.schedules;
+BEGIN
+    PERFORM pg_advisory_xact_lock(1937008960, 0);
+    now := clock_timestamp();
+    -- An expiry further off than a lease comes from a clock that has since gone back.
+    UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds)
+    WHERE d.expires_at > now + interval '1 minute';
+
+    SELECT * INTO me FROM stint._declarations AS d WHERE d.id = declarer;
+    IF FOUND THEN
+        UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds) WHERE d.id = declarer;
+        -- After an outage the others have lapsed too. They get a round to come back.
+        IF me.expires_at < now THEN
+            RETURN;
+        END IF;
+    ELSE
+        SELECT e ->> 'name' AS name, source INTO clash
+        FROM jsonb_array_elements(definitions) AS e, stint._other_source(e, new_source) AS source
+        WHERE source IS NOT NULL LIMIT 1;
+        IF FOUND THEN
+            RAISE EXCEPTION 'schedule "%" is already declared by "%"', clash.name, clash.source
+                USING ERRCODE = 'ST400', HINT = format(
+                    'Give this one another name, such as "%s-%s". To move the schedule, first take it out of "%s", '
+                    'or stop that and run "stint schedule delete".', new_source, clash.name, clash.source);
+        END IF;
+
+        -- A new version outranks the others even if the clock has gone back since they came.
+        INSERT INTO stint._declarations (id, source, digest, names, first_seen, started_at, expires_at)
+        SELECT declarer, new_source, new_digest, ARRAY(SELECT e ->> 'name' FROM jsonb_array_elements(definitions) AS e),
+               coalesce(min(d.first_seen) FILTER (WHERE d.digest = new_digest),
+                        greatest(now, max(d.first_seen) + interval '1 microsecond')),
+               now, now + make_interval(secs => lease_seconds)
+        FROM stint._declarations AS d WHERE d.source = new_source
+        RETURNING * INTO me;
+        DELETE FROM stint._declarations AS d
+        WHERE d.expires_at < now - interval '1 day' OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
+    END IF;
+
+    -- A process that stopped is gone at once for its successor. Those that ran beside it wait
+    -- out its lease, since it may only be restarting.
+    SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'), coalesce(array_agg(DISTINCT n), '{}')
+    INTO outranked, declared
+    FROM (SELECT DISTINCT l.first_seen, l.names FROM stint._declarations AS l
+          WHERE l.source = new_source AND l.expires_at > now AND coalesce(l.stopped_at > me.started_at, true)) AS d,
+         unnest(d.names) AS n;
+
+    PERFORM stint._put_schedule(e, new_source) FROM jsonb_array_elements(definitions) AS e
+    WHERE e ->> 'name' <> ALL (outranked) AND stint._other_source(e, new_source) IS NULL;
+
+    FOR s IN
+        SELECT * FROM stint.schedules AS l WHERE l.source = new_source AND NOT l.removed AND l.name <> ALL (declared)
+        FOR UPDATE
+    LOOP
+        PERFORM stint._drop_due_ticks(s);
+        UPDATE stint.schedules AS l SET removed = true, next_at = NULL, _paused_from = NULL WHERE l.name = s.name;
+        INSERT INTO stint.audit_log (action, queue, details)
+        VALUES ('remove_schedule', s.queue, jsonb_build_object('schedule', s.name, 'source', new_source));
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._declare_schedules IS 'Sets the schedules that no newer running process declares, and stops those of the source that no running process declares. Refuses a new process that names another source''s schedule. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_delete_schedule.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._delete_schedule(schedule text, why text DEFAULT NULL) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM stint._check_undeclared(schedule);
+    PERFORM stint._drop_due_ticks(k.s)
+    FROM (SELECT l FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE) AS k (s);
+    WITH deleted AS (DELETE FROM stint.schedules AS s WHERE s.name = schedule RETURNING s.queue, s.cron, s.zone)
+    INSERT INTO stint.audit_log (action, note, queue, details)
+    SELECT 'delete_schedule', why, d.queue, jsonb_build_object('schedule', schedule, 'cron', d.cron, 'zone', d.zone) FROM deleted AS d;
+    RETURN FOUND;
+END
+$$;
+
+COMMENT ON FUNCTION stint._delete_schedule IS 'Deletes a schedule, and leaves its jobs. Returns false if there was none. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_drop_due_ticks.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._drop_due_ticks(s stint.schedules) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    first_tick timestamptz := coalesce(s.next_at, s._paused_from);
+BEGIN
+    IF first_tick <= clock_timestamp() THEN
+        PERFORM stint._note_gap(s, CASE WHEN s.paused THEN 'paused' ELSE 'changed' END, first_tick);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._drop_due_ticks IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
+-- +goose StatementEnd
+
+-- sql/functions/_due_schedules.sql
+-- +goose StatementBegin
+-- A schedule that was last moved on in the future is included: the clock has gone back, and the plan for it will
+-- have no ticks and an earlier next_at.
+CREATE OR REPLACE FUNCTION stint._due_schedules(OUT now timestamptz, OUT due jsonb)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    now := clock_timestamp();
+    SELECT coalesce(jsonb_agg(d ORDER BY d.next_at, d.name), '[]') INTO due
+    FROM (SELECT s.name, s.cron, s.zone, s.missed, s.max_missed, s.skip_if_unfinished, s.next_at
+          FROM stint.schedules AS s
+          WHERE s.next_at <= now
+             OR s.next_at IS NOT NULL AND greatest(s._planned_at, s.last_tick) > now + interval '1 minute') AS d;
+END
+$$;
+
+COMMENT ON FUNCTION stint._due_schedules IS 'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. Access: worker.';
+-- +goose StatementEnd
+
+DROP FUNCTION IF EXISTS stint._fire_schedules;
+
+-- sql/functions/_fire_schedules.sql
+-- +goose StatementBegin
+-- Each plan is a row of stint._due_schedules, with the ticks that get a job, those before them that get none, and
+-- the tick that comes after. Moving next_at in the transaction that enqueues is what makes a tick one job: of the
+-- workers that made the same plan, one finds the row as it was. No lock is held while a worker thinks, so one that
+-- freezes delays nothing.
+CREATE OR REPLACE FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT gaps jsonb)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    p record;
+    s stint.schedules;
+    tick timestamptz;
+    held_up timestamptz[];
+BEGIN
+    moved := 0;
+    gaps := '[]';
+    FOR p IN
+        SELECT * FROM jsonb_to_recordset(plans) AS r (
+            name text, cron text, zone text, next_at timestamptz, ticks timestamptz[], then_at timestamptz,
+            skipped bigint, skipped_until timestamptz)
+    LOOP
+        SELECT * INTO s FROM stint.schedules AS l
+        WHERE l.name = p.name AND l.cron = p.cron AND l.zone = p.zone AND l.next_at = p.next_at FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN NOT FOUND;
+        moved := moved + 1;
+
+        IF greatest(s._planned_at, s.last_tick) > now + interval '1 minute' THEN
+            s := stint._rewind_schedule(s, now);
+        END IF;
+        IF p.next_at < coalesce(p.ticks[1], p.then_at) THEN
+            gaps := gaps || stint._note_gap(s, 'missed', p.next_at, p.skipped_until, p.skipped);
+        END IF;
+
+        -- A change of timing that raced with a tick, or a clock that went back, may have put next_at on one again.
+        p.ticks := ARRAY(SELECT t FROM unnest(p.ticks) AS t
+                         WHERE t > coalesce(s.last_tick, '-infinity') AND NOT t <@ s._fired ORDER BY t);
+        IF s.skip_if_unfinished THEN
+            held_up := p.ticks;
+            IF NOT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = s.last_job_id) THEN
+                held_up := held_up[:cardinality(held_up) - 1];
+            END IF;
+            p.ticks := p.ticks[cardinality(held_up) + 1:];
+            IF held_up <> '{}' THEN
+                s.last_skipped := held_up[cardinality(held_up)];
+                gaps := gaps || stint._note_gap(s, 'unfinished', held_up[1], s.last_skipped, cardinality(held_up));
+            END IF;
+        END IF;
+
+        FOREACH tick IN ARRAY p.ticks LOOP
+            s.last_job_id := stint._tick_job(s, tick);
+            s.last_tick := tick;
+            s._last_state := NULL;
+        END LOOP;
+        IF p.ticks <> '{}' THEN
+            SELECT range_agg(k.span) INTO s._fired
+            FROM (SELECT span FROM unnest(s._fired + tstzmultirange(tstzrange(p.ticks[1], p.then_at))) AS span
+                  ORDER BY span DESC LIMIT 32) AS k;
+        END IF;
+        UPDATE stint.schedules AS l
+        SET next_at = p.then_at, _planned_at = now, _fired = s._fired, last_tick = s.last_tick,
+            last_skipped = s.last_skipped, last_job_id = s.last_job_id, _last_state = s._last_state
+        WHERE l.name = s.name;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._fire_schedules IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
+-- +goose StatementEnd
+
 -- sql/functions/_job_of.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._job_of(d stint.dead_letters) RETURNS stint.jobs
@@ -315,6 +550,69 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._job_of IS 'The job that a dead letter was, for stint._finish.';
+-- +goose StatementEnd
+
+-- sql/functions/_note_gap.sql
+-- +goose StatementBegin
+-- The caller has locked the schedule. last_tick and ticks are null where no worker has counted them.
+CREATE OR REPLACE FUNCTION stint._note_gap(
+    s stint.schedules, cause text, first_tick timestamptz, last_tick timestamptz DEFAULT NULL, ticks bigint DEFAULT NULL
+) RETURNS jsonb
+LANGUAGE plpgsql
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    named jsonb := jsonb_build_object('schedule', s.name);
+    gap jsonb := jsonb_strip_nulls(
+        jsonb_build_object('cause', cause, 'first', first_tick, 'last', last_tick, 'ticks', ticks));
+    whole jsonb;
+    entry bigint;
+BEGIN
+    -- A slow job can cost a tick every second, so an hour of those share one entry.
+    IF cause = 'unfinished' THEN
+        SELECT gap || jsonb_build_object('first', l.last_gap -> 'first',
+                                         'ticks', (l.last_gap -> 'ticks')::bigint + ticks), l._gap_entry
+        INTO whole, entry
+        FROM stint.schedules AS l
+        WHERE l.name = s.name AND l.last_gap ->> 'cause' = cause
+          AND first_tick - (l.last_gap ->> 'first')::timestamptz BETWEEN interval '0' AND interval '3599 s';
+        UPDATE stint.audit_log AS a SET details = named || whole WHERE a.id = entry RETURNING a.id INTO entry;
+    END IF;
+    IF entry IS NULL THEN
+        whole := gap;
+        INSERT INTO stint.audit_log (action, queue, details) VALUES ('skip_ticks', s.queue, named || gap)
+        RETURNING id INTO entry;
+    END IF;
+    UPDATE stint.schedules AS l
+    SET skipped_ticks = l.skipped_ticks + coalesce(ticks, 1), last_gap = whole, _gap_entry = entry
+    WHERE l.name = s.name;
+    RETURN named || gap;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_gap IS 'Records ticks that got no job, on their schedule and in the audit log, and describes them.';
+-- +goose StatementEnd
+
+-- sql/functions/_other_source.sql
+-- +goose StatementBegin
+-- A schedule stays its source's while every process is down. Only the same job at the same times can pass to
+-- another source then, as when a program is renamed.
+CREATE OR REPLACE FUNCTION stint._other_source(definition jsonb, new_source text) RETURNS text
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    RETURN (
+        SELECT s.source FROM stint.schedules AS s
+        WHERE s.name = definition ->> 'name' AND s.source <> new_source AND NOT s.removed
+          AND ((s.cron, s.zone, s.queue, s.payload) <>
+               (definition ->> 'cron', definition ->> 'zone', definition ->> 'queue', definition -> 'payload')
+               OR EXISTS (SELECT FROM stint._declarations AS d
+                          WHERE d.source = s.source AND s.name = ANY (d.names)
+                            AND d.stopped_at IS NULL AND d.expires_at > clock_timestamp())));
+END
+$$;
+
+COMMENT ON FUNCTION stint._other_source IS 'The source that has a schedule of this name, if that keeps a new source from declaring it.';
 -- +goose StatementEnd
 
 -- sql/functions/_outbound_key.sql
@@ -342,6 +640,28 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._outbound_key IS 'The idempotency key that a job gives to outside services.';
+-- +goose StatementEnd
+
+-- sql/functions/_pause_schedule.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._pause_schedule(schedule text, why text DEFAULT NULL) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    s stint.schedules;
+BEGIN
+    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE;
+    IF NOT s.paused THEN
+        UPDATE stint.schedules AS l SET paused = true, next_at = NULL, _paused_from = l.next_at
+        WHERE l.name = schedule;
+        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+    END IF;
+    RETURN s.name IS NOT NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._pause_schedule IS 'Stops a schedule''s ticks. Returns false if there is no such schedule. Access: operator, worker.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._pick;
@@ -496,6 +816,57 @@ $$;
 COMMENT ON FUNCTION stint._pick_fairly IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
 -- +goose StatementEnd
 
+-- sql/functions/_put_schedule.sql
+-- +goose StatementBegin
+-- definition has the columns that a user sets, and next_at: the first tick from now. That is
+-- used only if the timing has changed, so that setting a schedule again loses no tick.
+CREATE OR REPLACE FUNCTION stint._put_schedule(definition jsonb, new_source text, why text DEFAULT NULL) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    d stint.schedules := jsonb_populate_record(NULL::stint.schedules, definition - 'payload');
+    old stint.schedules;
+    same_timing boolean;
+BEGIN
+    -- Read apart, or a payload of JSON null would become SQL's.
+    d.payload := definition -> 'payload';
+    IF octet_length(d.payload::text) > 1048576 THEN
+        PERFORM stint._refuse('payload_size', format('schedule "%s": ', d.name));
+    END IF;
+    -- Most calls change nothing, and must not lock a row that is about to tick.
+    PERFORM FROM stint.schedules AS s
+    WHERE s.name = d.name AND NOT s.removed
+      AND (s.cron, s.zone, s.queue, s.payload, s.missed, s.max_missed, s.skip_if_unfinished, s.source) IS NOT DISTINCT FROM
+          (d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source);
+    IF FOUND THEN
+        RETURN false;
+    END IF;
+
+    SELECT * INTO old FROM stint.schedules AS s WHERE s.name = d.name FOR UPDATE;
+    same_timing := (old.cron, old.zone) = (d.cron, d.zone) AND NOT old.removed;
+    IF NOT same_timing THEN
+        PERFORM stint._drop_due_ticks(old);
+    END IF;
+    INSERT INTO stint.schedules AS s (
+        name, cron, zone, queue, payload, missed, max_missed, skip_if_unfinished, source, next_at, _planned_at)
+    VALUES (d.name, d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source,
+            d.next_at, clock_timestamp())
+    ON CONFLICT (name) DO UPDATE
+    SET cron = d.cron, zone = d.zone, queue = d.queue, payload = d.payload, missed = d.missed, max_missed = d.max_missed,
+        skip_if_unfinished = d.skip_if_unfinished, source = new_source, removed = false,
+        next_at = CASE WHEN s.paused THEN NULL WHEN same_timing THEN s.next_at ELSE d.next_at END,
+        _paused_from = CASE WHEN NOT s.paused THEN NULL WHEN same_timing THEN s._paused_from ELSE d.next_at END,
+        _planned_at = CASE WHEN same_timing THEN s._planned_at ELSE excluded._planned_at END,
+        _fired = CASE WHEN same_timing THEN s._fired ELSE '{}' END;
+    INSERT INTO stint.audit_log (action, note, queue, details)
+    VALUES ('set_schedule', why, d.queue, definition - '{name,queue,payload,next_at}'::text[] || jsonb_build_object('schedule', d.name, 'source', new_source));
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._put_schedule IS 'Makes or changes a schedule, keeping its pause and its history. Returns false if it was so already.';
+-- +goose StatementEnd
+
 -- sql/functions/_replay.sql
 -- +goose StatementBegin
 -- died_before fixes a scope in time: a job that was replayed since, and died again, is left alone.
@@ -563,6 +934,88 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._replay IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
+-- +goose StatementEnd
+
+DROP FUNCTION IF EXISTS stint._resume_schedule;
+
+-- sql/functions/_resume_schedule.sql
+-- +goose StatementBegin
+-- skipped and skipped_until are the number and the last of the pause's ticks.
+CREATE OR REPLACE FUNCTION stint._resume_schedule(
+    schedule text, seen_cron text, seen_zone text, next_tick timestamptz, why text DEFAULT NULL,
+    skipped bigint DEFAULT NULL, skipped_until timestamptz DEFAULT NULL
+) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    s stint.schedules;
+BEGIN
+    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
+    IF s.paused THEN
+        IF s._paused_from < next_tick THEN
+            PERFORM stint._note_gap(s, 'paused', s._paused_from, skipped_until, skipped);
+        END IF;
+        UPDATE stint.schedules AS l
+        SET paused = false, next_at = CASE WHEN NOT l.removed THEN next_tick END, _paused_from = NULL,
+            _planned_at = clock_timestamp()
+        WHERE l.name = schedule;
+        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+    END IF;
+    RETURN s.name IS NOT NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._resume_schedule IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_rewind_schedule.sql
+-- +goose StatementBegin
+-- The caller has locked the schedule, and stores the result. Ticks that were fired ahead of time stay in _fired.
+CREATE OR REPLACE FUNCTION stint._rewind_schedule(s stint.schedules, now timestamptz) RETURNS stint.schedules
+LANGUAGE plpgsql
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    INSERT INTO stint.audit_log (action, queue, details)
+    VALUES ('rewind_schedule', s.queue,
+            jsonb_build_object('schedule', s.name, 'clock_was', greatest(s._planned_at, s.last_tick)));
+    IF s.last_tick > now THEN
+        s._fired := s._fired + tstzmultirange(tstzrange(s.last_tick, s.last_tick, '[]'));
+        s.last_tick := NULL;
+    END IF;
+    IF s.last_skipped > now THEN
+        s.last_skipped := NULL;
+    END IF;
+    -- A job that is due by the wrong clock would hold up every tick until then.
+    UPDATE stint.jobs AS j SET run_at = now
+    WHERE j.id = (SELECT l.id FROM stint.jobs AS l
+                  WHERE s.skip_if_unfinished AND l.id = s.last_job_id AND l.created_at > now AND l.leased_until IS NULL
+                  FOR UPDATE SKIP LOCKED);
+    RETURN s;
+END
+$$;
+
+COMMENT ON FUNCTION stint._rewind_schedule IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
+-- +goose StatementEnd
+
+-- sql/functions/_until_tick.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._until_tick(after timestamptz) RETURNS double precision
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- As in stint._due_schedules, a schedule that the clock has gone back on is due.
+    IF after = '-infinity' AND clock_timestamp() + interval '1 minute' <
+       (SELECT max(greatest(s._planned_at, s.last_tick)) FROM stint.schedules AS s WHERE s.next_at IS NOT NULL) THEN
+        RETURN 0;
+    END IF;
+    RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp()) FROM stint.schedules AS s WHERE s.next_at > after));
+END
+$$;
+
+COMMENT ON FUNCTION stint._until_tick IS 'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. Access: worker.';
 -- +goose StatementEnd
 
 SELECT stint._apply_grants();

@@ -45,6 +45,10 @@ type declaration struct {
 // changes nothing, and a rollback takes effect once the newer processes have gone. A schedule of
 // source that no running process declares stops ticking and is listed as removed, until it is
 // deleted or declared again. As with [Set], a pause and the next tick are kept.
+//
+// It returns [jobs.ErrInvalid], and changes nothing, if another source has a schedule of the same
+// name. Only one with the same Cron, Zone, Queue and Payload, whose source has no running process,
+// passes to the new source.
 func Declare(ctx context.Context, db jobs.DB, source string, schedules ...Schedule) (stop func(), err error) {
 	d, err := newDeclaration(ctx, db, source, schedules)
 	if err != nil {

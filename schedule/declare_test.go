@@ -168,3 +168,51 @@ func TestDeclaredScheduleIsChangedAtItsSource(t *testing.T) {
 		t.Errorf("one name twice: %v, want ErrInvalid", err)
 	}
 }
+
+func TestSecondSourceOfANameIsRefused(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	nightly := Schedule{Name: "nightly", Cron: "@daily", Queue: "invoices"}
+	other := Schedule{Name: "nightly", Cron: "@daily", Queue: "reports"}
+	wantRefusal := func(when string, s Schedule) {
+		t.Helper()
+		_, err := newDeclaration(t.Context(), pool, "reporting", []Schedule{yearly, s})
+		if !errors.Is(err, jobs.ErrInvalid) || !strings.Contains(err.Error(), `declared by "billing"`) || !strings.Contains(err.Error(), `"reporting-nightly"`) {
+			t.Errorf("%s: got %v, want a refusal with the first source and a name to use", when, err)
+		}
+		wantTicking(t, pool, when, "nightly @daily")
+	}
+	billing := declare(t, pool, "billing", nightly)
+	wantRefusal("while the first runs", other)
+	wantRefusal("the same schedule, while the first runs", nightly)
+	billing.end(t.Context())
+	wantRefusal("while the first is down", other)
+
+	renamed := declare(t, pool, "invoicing", nightly)
+	check(t, billing.renew(t.Context()))
+	if source := get(t, pool, "nightly").Source; source != "invoicing" {
+		t.Errorf("after a rename the source is %q", source)
+	}
+
+	renamed.end(t.Context())
+	declare(t, pool, "invoicing")
+	declare(t, pool, "reporting", other)
+	if info := get(t, pool, "nightly"); info.Queue != "reports" || info.Removed {
+		t.Errorf("once its source has dropped the name: %+v", info)
+	}
+}
+
+func TestDeclarationsOutliveAFastClock(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	declare(t, pool, "app", oldList...)
+	testdb.Exec(t, pool, `UPDATE stint._declarations
+		SET first_seen = first_seen + '1 day', started_at = started_at + '1 day', expires_at = expires_at + '1 day'`)
+	check(t, Delete(t.Context(), pool, "dropped"))
+
+	declare(t, pool, "app", newList...)
+	wantTicking(t, pool, "once a new version starts", onlyNew)
+	if !testdb.Value[bool](t, pool, `SELECT max(expires_at) <= now() + interval '30 s' FROM stint._declarations`) {
+		t.Error("a process that has gone still counts as running for more than a lease")
+	}
+}

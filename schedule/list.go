@@ -29,54 +29,84 @@ type Info struct {
 	LastSkipped time.Time  `json:"last_skipped,omitzero"` // the latest that SkipIfUnfinished passed over
 	LastJobID   int64      `json:"last_job_id,omitzero"`  // from a tick or from [Run]
 	LastState   jobs.State `json:"last_state,omitzero"`   // of that job
+
+	SkippedTicks int64 `json:"skipped_ticks"`     // how many got no job, for any cause
+	LastGap      Gap   `json:"last_gap,omitzero"` // the latest of those; stint.audit_log has every gap
+}
+
+// A Gap is some ticks that got no job.
+type Gap struct {
+	Cause GapCause  `json:"cause"`
+	First time.Time `json:"first"`
+	// Last and Ticks are zero if the ticks were not counted, as when their timing was replaced.
+	// Such a gap adds 1 to SkippedTicks.
+	Last  time.Time `json:"last,omitzero"`
+	Ticks int64     `json:"ticks,omitzero"`
+}
+
+// GapCause is why ticks got no job.
+type GapCause string
+
+// The causes of a gap.
+const (
+	GapMissed     GapCause = "missed"     // no worker fired them in time, and Missed or MaxMissed left them out
+	GapUnfinished GapCause = "unfinished" // SkipIfUnfinished passed them over
+	GapPaused     GapCause = "paused"     // they came during a pause
+	GapChanged    GapCause = "changed"    // they were due when the schedule got a new timing, or was removed or deleted
+)
+
+// stored is a schedule's row.
+type stored struct {
+	Info
+	Payload    json.RawMessage `json:"payload"`
+	NextAt     time.Time       `json:"next_at"`
+	PausedFrom time.Time       `json:"_paused_from"`
 }
 
 // List returns every schedule, by name.
 func List(ctx context.Context, db jobs.DB) ([]Info, error) {
-	all, _, err := load(ctx, db, "")
+	rows, _, err := load(ctx, db, "")
 	if err != nil {
 		return nil, fmt.Errorf("list schedules: %w", err)
+	}
+	all := make([]Info, len(rows))
+	for i, row := range rows {
+		all[i] = row.Info
 	}
 	return all, nil
 }
 
 // Get returns one schedule, or [jobs.ErrNotFound].
 func Get(ctx context.Context, db jobs.DB, name string) (Info, error) {
-	info, _, err := loadOne(ctx, db, name)
-	return info, err
+	row, _, err := loadOne(ctx, db, name)
+	return row.Info, err
 }
 
-func loadOne(ctx context.Context, db jobs.DB, name string) (Info, time.Time, error) {
+func loadOne(ctx context.Context, db jobs.DB, name string) (stored, time.Time, error) {
 	if err := checkName(name); err != nil {
-		return Info{}, time.Time{}, err
+		return stored{}, time.Time{}, err
 	}
 	found, now, err := load(ctx, db, name)
 	if err := outcome("get", name, len(found) > 0, err); err != nil {
-		return Info{}, time.Time{}, err
+		return stored{}, time.Time{}, err
 	}
 	return found[0], now, nil
 }
 
 // load returns the named schedule, or all for an empty name, and the database's time.
-func load(ctx context.Context, db jobs.DB, name string) ([]Info, time.Time, error) {
+func load(ctx context.Context, db jobs.DB, name string) ([]stored, time.Time, error) {
 	answer, err := store.Queries(db).ListSchedules(ctx, name)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	var rows []struct {
-		Info
-		Payload json.RawMessage `json:"payload"`
-		NextAt  time.Time       `json:"next_at"`
-	}
+	var rows []stored
 	if err := json.Unmarshal([]byte(answer.Schedules), &rows); err != nil {
 		return nil, time.Time{}, err
 	}
-	all := make([]Info, len(rows))
 	for i, row := range rows {
-		all[i] = row.Info
-		all[i].Payload, all[i].Next = row.Payload, row.ticksFrom(row.NextAt, answer.Now)
+		rows[i].Info.Payload, rows[i].Next = row.Payload, row.ticksFrom(row.NextAt, answer.Now)
 	}
-	return all, answer.Now, nil
+	return rows, answer.Now, nil
 }
 
 func (s Schedule) ticksFrom(first, now time.Time) []time.Time {

@@ -22,7 +22,8 @@ func Pause(ctx context.Context, db jobs.DB, name string, opts ...jobs.ActionOpti
 	return outcome("pause", name, found, err)
 }
 
-// Resume lets a paused schedule tick from now on. The ticks of the pause get no job.
+// Resume lets a paused schedule tick from now on. The ticks of the pause get no job, and are
+// recorded as a [Gap].
 func Resume(ctx context.Context, db jobs.DB, name string, opts ...jobs.ActionOption) error {
 	note, err := checkCall(name, opts)
 	if err != nil {
@@ -38,7 +39,12 @@ func Resume(ctx context.Context, db jobs.DB, name string, opts ...jobs.ActionOpt
 		if err != nil {
 			return failed("resume", name, err)
 		}
-		done, err := store.Queries(db).ResumeSchedule(ctx, queries.ResumeScheduleParams{Name: name, Cron: info.Cron, Zone: info.Zone, NextAt: spec.Next(now), Note: note})
+		params := queries.ResumeScheduleParams{Name: name, Cron: info.Cron, Zone: info.Zone, NextAt: spec.Next(now), Note: note}
+		if first := info.PausedFrom; !first.IsZero() && !first.After(now) {
+			others := spec.Count(first, now)
+			params.Skipped, params.SkippedUntil = int64(1+others), spec.Nth(first, others)
+		}
+		done, err := store.Queries(db).ResumeSchedule(ctx, params)
 		if done || err != nil {
 			return failed("resume", name, err)
 		}

@@ -6,7 +6,8 @@
 // program or a file, and changes as that is deployed. A handler reads the time of its tick with
 // job.Tick.
 //
-// Each change is written to stint.audit_log, with the [jobs.Note] that its call was given.
+// Each change is written to stint.audit_log, with the [jobs.Note] that its call was given. So is each
+// [Gap] of ticks that got no job.
 package schedule
 
 import (

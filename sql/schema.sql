@@ -760,8 +760,11 @@ CREATE FUNCTION stint._check_undeclared(schedule text) RETURNS void
     LANGUAGE plpgsql
     AS $$
 DECLARE
+    now timestamptz := clock_timestamp();
+    -- An expiry further off than a lease comes from a clock that has since gone back.
     declarer text := (SELECT min(d.source) FROM stint._declarations AS d
-                      WHERE schedule = ANY (d.names) AND d.stopped_at IS NULL AND d.expires_at > clock_timestamp());
+                      WHERE schedule = ANY (d.names) AND d.stopped_at IS NULL
+                        AND d.expires_at > now AND d.expires_at < now + interval '1 minute');
 BEGIN
     IF declarer IS NOT NULL THEN
         RAISE EXCEPTION 'schedule "%" is declared by "%", which is running and would undo this', schedule, declarer
@@ -1385,9 +1388,15 @@ DECLARE
     me stint._declarations;
     outranked text[];
     declared text[];
+    clash record;
+    s stint.schedules;
 BEGIN
     PERFORM pg_advisory_xact_lock(1937008960, 0);
     now := clock_timestamp();
+    -- An expiry further off than a lease comes from a clock that has since gone back.
+    UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds)
+    WHERE d.expires_at > now + interval '1 minute';
+
     SELECT * INTO me FROM stint._declarations AS d WHERE d.id = declarer;
     IF FOUND THEN
         UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds) WHERE d.id = declarer;
@@ -1396,10 +1405,23 @@ BEGIN
             RETURN;
         END IF;
     ELSE
+        SELECT e ->> 'name' AS name, source INTO clash
+        FROM jsonb_array_elements(definitions) AS e, stint._other_source(e, new_source) AS source
+        WHERE source IS NOT NULL LIMIT 1;
+        IF FOUND THEN
+            RAISE EXCEPTION 'schedule "%" is already declared by "%"', clash.name, clash.source
+                USING ERRCODE = 'ST400', HINT = format(
+                    'Give this one another name, such as "%s-%s". To move the schedule, first take it out of "%s", '
+                    'or stop that and run "stint schedule delete".', new_source, clash.name, clash.source);
+        END IF;
+
+        -- A new version outranks the others even if the clock has gone back since they came.
         INSERT INTO stint._declarations (id, source, digest, names, first_seen, started_at, expires_at)
         SELECT declarer, new_source, new_digest, ARRAY(SELECT e ->> 'name' FROM jsonb_array_elements(definitions) AS e),
-               coalesce(min(d.first_seen), now), now, now + make_interval(secs => lease_seconds)
-        FROM stint._declarations AS d WHERE d.source = new_source AND d.digest = new_digest
+               coalesce(min(d.first_seen) FILTER (WHERE d.digest = new_digest),
+                        greatest(now, max(d.first_seen) + interval '1 microsecond')),
+               now, now + make_interval(secs => lease_seconds)
+        FROM stint._declarations AS d WHERE d.source = new_source
         RETURNING * INTO me;
         DELETE FROM stint._declarations AS d
         WHERE d.expires_at < now - interval '1 day' OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
@@ -1410,21 +1432,25 @@ BEGIN
     SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'), coalesce(array_agg(DISTINCT n), '{}')
     INTO outranked, declared
     FROM (SELECT DISTINCT l.first_seen, l.names FROM stint._declarations AS l
-          WHERE l.expires_at > now AND coalesce(l.stopped_at > me.started_at, true)) AS d, unnest(d.names) AS n;
+          WHERE l.source = new_source AND l.expires_at > now AND coalesce(l.stopped_at > me.started_at, true)) AS d,
+         unnest(d.names) AS n;
 
-    PERFORM stint._put_schedule(e, new_source) FROM jsonb_array_elements(definitions) AS e WHERE e ->> 'name' <> ALL (outranked);
+    PERFORM stint._put_schedule(e, new_source) FROM jsonb_array_elements(definitions) AS e
+    WHERE e ->> 'name' <> ALL (outranked) AND stint._other_source(e, new_source) IS NULL;
 
-    WITH removed AS (
-        UPDATE stint.schedules AS s SET removed = true, next_at = NULL
-        WHERE s.source = new_source AND NOT s.removed AND s.name <> ALL (declared)
-        RETURNING s.name, s.queue
-    )
-    INSERT INTO stint.audit_log (action, queue, details)
-    SELECT 'remove_schedule', r.queue, jsonb_build_object('schedule', r.name, 'source', new_source) FROM removed AS r;
+    FOR s IN
+        SELECT * FROM stint.schedules AS l WHERE l.source = new_source AND NOT l.removed AND l.name <> ALL (declared)
+        FOR UPDATE
+    LOOP
+        PERFORM stint._drop_due_ticks(s);
+        UPDATE stint.schedules AS l SET removed = true, next_at = NULL, _paused_from = NULL WHERE l.name = s.name;
+        INSERT INTO stint.audit_log (action, queue, details)
+        VALUES ('remove_schedule', s.queue, jsonb_build_object('schedule', s.name, 'source', new_source));
+    END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) IS 'Sets the schedules that no newer running process declares, and stops those of the source that no running process declares. Access: operator, worker.';
+COMMENT ON FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision) IS 'Sets the schedules that no newer running process declares, and stops those of the source that no running process declares. Refuses a new process that names another source''s schedule. Access: operator, worker.';
 
 CREATE FUNCTION stint._decodable(job jsonb) RETURNS jsonb
     LANGUAGE plpgsql IMMUTABLE STRICT
@@ -1446,6 +1472,8 @@ CREATE FUNCTION stint._delete_schedule(schedule text, why text DEFAULT NULL::tex
     AS $$
 BEGIN
     PERFORM stint._check_undeclared(schedule);
+    PERFORM stint._drop_due_ticks(k.s)
+    FROM (SELECT l FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE) AS k (s);
     WITH deleted AS (DELETE FROM stint.schedules AS s WHERE s.name = schedule RETURNING s.queue, s.cron, s.zone)
     INSERT INTO stint.audit_log (action, note, queue, details)
     SELECT 'delete_schedule', why, d.queue, jsonb_build_object('schedule', schedule, 'cron', d.cron, 'zone', d.zone) FROM deleted AS d;
@@ -1521,6 +1549,93 @@ $$;
 
 COMMENT ON FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb) IS 'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';
 
+CREATE TABLE stint.schedules (
+    name text NOT NULL COLLATE pg_catalog."C",
+    cron text NOT NULL,
+    zone text NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    payload jsonb NOT NULL,
+    missed text NOT NULL,
+    max_missed integer,
+    skip_if_unfinished boolean NOT NULL,
+    source text COLLATE pg_catalog."C",
+    paused boolean DEFAULT false NOT NULL,
+    removed boolean DEFAULT false NOT NULL,
+    next_at timestamp with time zone,
+    last_tick timestamp with time zone,
+    last_skipped timestamp with time zone,
+    last_job_id bigint,
+    _last_state text,
+    skipped_ticks bigint DEFAULT 0 NOT NULL,
+    last_gap jsonb,
+    _gap_entry bigint,
+    _paused_from timestamp with time zone,
+    _planned_at timestamp with time zone,
+    _fired tstzmultirange DEFAULT '{}'::tstzmultirange NOT NULL,
+    CONSTRAINT schedules_next_at CHECK (((next_at IS NULL) = (paused OR removed)))
+)
+WITH (fillfactor='50');
+
+COMMENT ON TABLE stint.schedules IS 'Recurring jobs. Any running worker turns their ticks into jobs. Access: reader.';
+
+COMMENT ON COLUMN stint.schedules.name IS 'The schedule''s name.';
+
+COMMENT ON COLUMN stint.schedules.cron IS 'When it ticks: five cron fields, a word such as @daily, or @every and a duration.';
+
+COMMENT ON COLUMN stint.schedules.zone IS 'The IANA time zone in which cron is read.';
+
+COMMENT ON COLUMN stint.schedules.queue IS 'The queue that gets its jobs.';
+
+COMMENT ON COLUMN stint.schedules.payload IS 'The payload of each of its jobs.';
+
+COMMENT ON COLUMN stint.schedules.missed IS 'Which missed ticks still get a job: latest, all or none.';
+
+COMMENT ON COLUMN stint.schedules.max_missed IS 'With all, how many of the most recent missed ticks get a job.';
+
+COMMENT ON COLUMN stint.schedules.skip_if_unfinished IS 'A tick gets no job while the last job is still live.';
+
+COMMENT ON COLUMN stint.schedules.source IS 'The file or program that declares it; null if it was set on its own.';
+
+COMMENT ON COLUMN stint.schedules.paused IS 'Someone has paused it. Only resuming undoes that.';
+
+COMMENT ON COLUMN stint.schedules.removed IS 'Its source no longer declares it, so it does not tick.';
+
+COMMENT ON COLUMN stint.schedules.next_at IS 'The first tick that has not been dealt with; null if it is paused or removed.';
+
+COMMENT ON COLUMN stint.schedules.last_tick IS 'The latest tick that got a job.';
+
+COMMENT ON COLUMN stint.schedules.last_skipped IS 'The latest tick that got no job because the last job was unfinished.';
+
+COMMENT ON COLUMN stint.schedules.last_job_id IS 'Its latest job, from a tick or run by hand.';
+
+COMMENT ON COLUMN stint.schedules._last_state IS 'How that job ended, noted before retention removes it.';
+
+COMMENT ON COLUMN stint.schedules.skipped_ticks IS 'How many of its ticks got no job, for any cause. A gap that was not counted adds 1.';
+
+COMMENT ON COLUMN stint.schedules.last_gap IS 'The latest ticks that got no job: their cause and the first of them, and if they were counted the last and how many.';
+
+COMMENT ON COLUMN stint.schedules._gap_entry IS 'The id of that gap''s entry in the audit log.';
+
+COMMENT ON COLUMN stint.schedules._paused_from IS 'While it is paused, the first tick that has not been dealt with.';
+
+COMMENT ON COLUMN stint.schedules._planned_at IS 'When next_at was worked out. It is in the future if the clock has since gone back.';
+
+COMMENT ON COLUMN stint.schedules._fired IS 'The latest spans in which every tick got a job, so that none gets a second after the clock goes back.';
+
+CREATE FUNCTION stint._drop_due_ticks(s stint.schedules) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    first_tick timestamptz := coalesce(s.next_at, s._paused_from);
+BEGIN
+    IF first_tick <= clock_timestamp() THEN
+        PERFORM stint._note_gap(s, CASE WHEN s.paused THEN 'paused' ELSE 'changed' END, first_tick);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._drop_due_ticks(s stint.schedules) IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
+
 CREATE FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due jsonb) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -1529,7 +1644,10 @@ CREATE FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due j
 BEGIN
     now := clock_timestamp();
     SELECT coalesce(jsonb_agg(d ORDER BY d.next_at, d.name), '[]') INTO due
-    FROM (SELECT s.name, s.cron, s.zone, s.missed, s.max_missed, s.next_at FROM stint.schedules AS s WHERE s.next_at <= now) AS d;
+    FROM (SELECT s.name, s.cron, s.zone, s.missed, s.max_missed, s.skip_if_unfinished, s.next_at
+          FROM stint.schedules AS s
+          WHERE s.next_at <= now
+             OR s.next_at IS NOT NULL AND greatest(s._planned_at, s.last_tick) > now + interval '1 minute') AS d;
 END
 $$;
 
@@ -1799,44 +1917,70 @@ $$;
 
 COMMENT ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) IS 'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
 
-CREATE FUNCTION stint._fire_schedules(plans jsonb) RETURNS void
+CREATE FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT gaps jsonb) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 DECLARE
+    now timestamptz := clock_timestamp();
     p record;
     s stint.schedules;
     tick timestamptz;
+    held_up timestamptz[];
 BEGIN
+    moved := 0;
+    gaps := '[]';
     FOR p IN
-        SELECT * FROM jsonb_to_recordset(plans) AS r (name text, cron text, zone text, next_at timestamptz, ticks timestamptz[], then_at timestamptz)
+        SELECT * FROM jsonb_to_recordset(plans) AS r (
+            name text, cron text, zone text, next_at timestamptz, ticks timestamptz[], then_at timestamptz,
+            skipped bigint, skipped_until timestamptz)
     LOOP
         SELECT * INTO s FROM stint.schedules AS l
         WHERE l.name = p.name AND l.cron = p.cron AND l.zone = p.zone AND l.next_at = p.next_at FOR UPDATE SKIP LOCKED;
         CONTINUE WHEN NOT FOUND;
+        moved := moved + 1;
 
-        IF s.skip_if_unfinished THEN
-            p.ticks := p.ticks[cardinality(p.ticks):];
+        IF greatest(s._planned_at, s.last_tick) > now + interval '1 minute' THEN
+            s := stint._rewind_schedule(s, now);
         END IF;
-        FOREACH tick IN ARRAY coalesce(p.ticks, '{}') LOOP
-            -- A change of timing that raced with a tick may have put next_at back on it.
-            CONTINUE WHEN tick <= s.last_tick;
-            IF s.skip_if_unfinished AND EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = s.last_job_id) THEN
-                s.last_skipped := tick;
-            ELSE
-                s.last_job_id := stint._tick_job(s, tick);
-                s.last_tick := tick;
-                s._last_state := NULL;
+        IF p.next_at < coalesce(p.ticks[1], p.then_at) THEN
+            gaps := gaps || stint._note_gap(s, 'missed', p.next_at, p.skipped_until, p.skipped);
+        END IF;
+
+        -- A change of timing that raced with a tick, or a clock that went back, may have put next_at on one again.
+        p.ticks := ARRAY(SELECT t FROM unnest(p.ticks) AS t
+                         WHERE t > coalesce(s.last_tick, '-infinity') AND NOT t <@ s._fired ORDER BY t);
+        IF s.skip_if_unfinished THEN
+            held_up := p.ticks;
+            IF NOT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = s.last_job_id) THEN
+                held_up := held_up[:cardinality(held_up) - 1];
             END IF;
+            p.ticks := p.ticks[cardinality(held_up) + 1:];
+            IF held_up <> '{}' THEN
+                s.last_skipped := held_up[cardinality(held_up)];
+                gaps := gaps || stint._note_gap(s, 'unfinished', held_up[1], s.last_skipped, cardinality(held_up));
+            END IF;
+        END IF;
+
+        FOREACH tick IN ARRAY p.ticks LOOP
+            s.last_job_id := stint._tick_job(s, tick);
+            s.last_tick := tick;
+            s._last_state := NULL;
         END LOOP;
+        IF p.ticks <> '{}' THEN
+            SELECT range_agg(k.span) INTO s._fired
+            FROM (SELECT span FROM unnest(s._fired + tstzmultirange(tstzrange(p.ticks[1], p.then_at))) AS span
+                  ORDER BY span DESC LIMIT 32) AS k;
+        END IF;
         UPDATE stint.schedules AS l
-        SET next_at = p.then_at, last_tick = s.last_tick, last_skipped = s.last_skipped, last_job_id = s.last_job_id, _last_state = s._last_state
+        SET next_at = p.then_at, _planned_at = now, _fired = s._fired, last_tick = s.last_tick,
+            last_skipped = s.last_skipped, last_job_id = s.last_job_id, _last_state = s._last_state
         WHERE l.name = s.name;
     END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION stint._fire_schedules(plans jsonb) IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Access: worker.';
+COMMENT ON FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT gaps jsonb) IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
 
 CREATE FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) RETURNS bigint
     LANGUAGE plpgsql STABLE
@@ -2347,6 +2491,41 @@ $$;
 
 COMMENT ON FUNCTION stint._needs_force(reason text) IS 'Whether a dead letter with this reason may have had an effect that must not be repeated by accident.';
 
+CREATE FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone DEFAULT NULL::timestamp with time zone, ticks bigint DEFAULT NULL::bigint) RETURNS jsonb
+    LANGUAGE plpgsql
+    SET "TimeZone" TO 'UTC'
+    AS $$
+DECLARE
+    named jsonb := jsonb_build_object('schedule', s.name);
+    gap jsonb := jsonb_strip_nulls(
+        jsonb_build_object('cause', cause, 'first', first_tick, 'last', last_tick, 'ticks', ticks));
+    whole jsonb;
+    entry bigint;
+BEGIN
+    -- A slow job can cost a tick every second, so an hour of those share one entry.
+    IF cause = 'unfinished' THEN
+        SELECT gap || jsonb_build_object('first', l.last_gap -> 'first',
+                                         'ticks', (l.last_gap -> 'ticks')::bigint + ticks), l._gap_entry
+        INTO whole, entry
+        FROM stint.schedules AS l
+        WHERE l.name = s.name AND l.last_gap ->> 'cause' = cause
+          AND first_tick - (l.last_gap ->> 'first')::timestamptz BETWEEN interval '0' AND interval '3599 s';
+        UPDATE stint.audit_log AS a SET details = named || whole WHERE a.id = entry RETURNING a.id INTO entry;
+    END IF;
+    IF entry IS NULL THEN
+        whole := gap;
+        INSERT INTO stint.audit_log (action, queue, details) VALUES ('skip_ticks', s.queue, named || gap)
+        RETURNING id INTO entry;
+    END IF;
+    UPDATE stint.schedules AS l
+    SET skipped_ticks = l.skipped_ticks + coalesce(ticks, 1), last_gap = whole, _gap_entry = entry
+    WHERE l.name = s.name;
+    RETURN named || gap;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone, ticks bigint) IS 'Records ticks that got no job, on their schedule and in the audit log, and describes them.';
+
 CREATE FUNCTION stint._note_last_states() RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -2362,6 +2541,23 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._note_last_states() IS 'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';
+
+CREATE FUNCTION stint._other_source(definition jsonb, new_source text) RETURNS text
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    RETURN (
+        SELECT s.source FROM stint.schedules AS s
+        WHERE s.name = definition ->> 'name' AND s.source <> new_source AND NOT s.removed
+          AND ((s.cron, s.zone, s.queue, s.payload) <>
+               (definition ->> 'cron', definition ->> 'zone', definition ->> 'queue', definition -> 'payload')
+               OR EXISTS (SELECT FROM stint._declarations AS d
+                          WHERE d.source = s.source AND s.name = ANY (d.names)
+                            AND d.stopped_at IS NULL AND d.expires_at > clock_timestamp())));
+END
+$$;
+
+COMMENT ON FUNCTION stint._other_source(definition jsonb, new_source text) IS 'The source that has a schedule of this name, if that keeps a new source from declaring it.';
 
 CREATE FUNCTION stint._outbound_key(j stint.jobs) RETURNS uuid
     LANGUAGE plpgsql STABLE
@@ -2425,7 +2621,8 @@ DECLARE
 BEGIN
     SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE;
     IF NOT s.paused THEN
-        UPDATE stint.schedules AS l SET paused = true, next_at = NULL WHERE l.name = schedule;
+        UPDATE stint.schedules AS l SET paused = true, next_at = NULL, _paused_from = l.next_at
+        WHERE l.name = schedule;
         INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;
@@ -2747,6 +2944,8 @@ CREATE FUNCTION stint._put_schedule(definition jsonb, new_source text, why text 
     AS $$
 DECLARE
     d stint.schedules := jsonb_populate_record(NULL::stint.schedules, definition - 'payload');
+    old stint.schedules;
+    same_timing boolean;
 BEGIN
     -- Read apart, or a payload of JSON null would become SQL's.
     d.payload := definition -> 'payload';
@@ -2762,14 +2961,22 @@ BEGIN
         RETURN false;
     END IF;
 
-    INSERT INTO stint.schedules AS s (name, cron, zone, queue, payload, missed, max_missed, skip_if_unfinished, source, next_at)
-    VALUES (d.name, d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source, d.next_at)
+    SELECT * INTO old FROM stint.schedules AS s WHERE s.name = d.name FOR UPDATE;
+    same_timing := (old.cron, old.zone) = (d.cron, d.zone) AND NOT old.removed;
+    IF NOT same_timing THEN
+        PERFORM stint._drop_due_ticks(old);
+    END IF;
+    INSERT INTO stint.schedules AS s (
+        name, cron, zone, queue, payload, missed, max_missed, skip_if_unfinished, source, next_at, _planned_at)
+    VALUES (d.name, d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source,
+            d.next_at, clock_timestamp())
     ON CONFLICT (name) DO UPDATE
     SET cron = d.cron, zone = d.zone, queue = d.queue, payload = d.payload, missed = d.missed, max_missed = d.max_missed,
         skip_if_unfinished = d.skip_if_unfinished, source = new_source, removed = false,
-        next_at = CASE WHEN s.paused THEN NULL
-                       WHEN (s.cron, s.zone) = (d.cron, d.zone) AND NOT s.removed THEN s.next_at
-                       ELSE d.next_at END;
+        next_at = CASE WHEN s.paused THEN NULL WHEN same_timing THEN s.next_at ELSE d.next_at END,
+        _paused_from = CASE WHEN NOT s.paused THEN NULL WHEN same_timing THEN s._paused_from ELSE d.next_at END,
+        _planned_at = CASE WHEN same_timing THEN s._planned_at ELSE excluded._planned_at END,
+        _fired = CASE WHEN same_timing THEN s._fired ELSE '{}' END;
     INSERT INTO stint.audit_log (action, note, queue, details)
     VALUES ('set_schedule', why, d.queue, definition - '{name,queue,payload,next_at}'::text[] || jsonb_build_object('schedule', d.name, 'source', new_source));
     RETURN true;
@@ -3121,7 +3328,7 @@ $$;
 
 COMMENT ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) IS 'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
 
-CREATE FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text DEFAULT NULL::text) RETURNS boolean
+CREATE FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text DEFAULT NULL::text, skipped bigint DEFAULT NULL::bigint, skipped_until timestamp with time zone DEFAULT NULL::timestamp with time zone) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
@@ -3130,14 +3337,46 @@ DECLARE
 BEGIN
     SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
     IF s.paused THEN
-        UPDATE stint.schedules AS l SET paused = false, next_at = CASE WHEN NOT l.removed THEN next_tick END WHERE l.name = schedule;
+        IF s._paused_from < next_tick THEN
+            PERFORM stint._note_gap(s, 'paused', s._paused_from, skipped_until, skipped);
+        END IF;
+        UPDATE stint.schedules AS l
+        SET paused = false, next_at = CASE WHEN NOT l.removed THEN next_tick END, _paused_from = NULL,
+            _planned_at = clock_timestamp()
+        WHERE l.name = schedule;
         INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text) IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
+COMMENT ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
+
+CREATE FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) RETURNS stint.schedules
+    LANGUAGE plpgsql
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    INSERT INTO stint.audit_log (action, queue, details)
+    VALUES ('rewind_schedule', s.queue,
+            jsonb_build_object('schedule', s.name, 'clock_was', greatest(s._planned_at, s.last_tick)));
+    IF s.last_tick > now THEN
+        s._fired := s._fired + tstzmultirange(tstzrange(s.last_tick, s.last_tick, '[]'));
+        s.last_tick := NULL;
+    END IF;
+    IF s.last_skipped > now THEN
+        s.last_skipped := NULL;
+    END IF;
+    -- A job that is due by the wrong clock would hold up every tick until then.
+    UPDATE stint.jobs AS j SET run_at = now
+    WHERE j.id = (SELECT l.id FROM stint.jobs AS l
+                  WHERE s.skip_if_unfinished AND l.id = s.last_job_id AND l.created_at > now AND l.leased_until IS NULL
+                  FOR UPDATE SKIP LOCKED);
+    RETURN s;
+END
+$$;
+
+COMMENT ON FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
 
 CREATE FUNCTION stint._role(name text) RETURNS regrole
     LANGUAGE plpgsql STABLE
@@ -3464,61 +3703,6 @@ $$;
 
 COMMENT ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) IS 'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
 
-CREATE TABLE stint.schedules (
-    name text NOT NULL COLLATE pg_catalog."C",
-    cron text NOT NULL,
-    zone text NOT NULL,
-    queue text NOT NULL COLLATE pg_catalog."C",
-    payload jsonb NOT NULL,
-    missed text NOT NULL,
-    max_missed integer,
-    skip_if_unfinished boolean NOT NULL,
-    source text COLLATE pg_catalog."C",
-    paused boolean DEFAULT false NOT NULL,
-    removed boolean DEFAULT false NOT NULL,
-    next_at timestamp with time zone,
-    last_tick timestamp with time zone,
-    last_skipped timestamp with time zone,
-    last_job_id bigint,
-    _last_state text,
-    CONSTRAINT schedules_next_at CHECK (((next_at IS NULL) = (paused OR removed)))
-)
-WITH (fillfactor='50');
-
-COMMENT ON TABLE stint.schedules IS 'Recurring jobs. Any running worker turns their ticks into jobs. Access: reader.';
-
-COMMENT ON COLUMN stint.schedules.name IS 'The schedule''s name.';
-
-COMMENT ON COLUMN stint.schedules.cron IS 'When it ticks: five cron fields, a word such as @daily, or @every and a duration.';
-
-COMMENT ON COLUMN stint.schedules.zone IS 'The IANA time zone in which cron is read.';
-
-COMMENT ON COLUMN stint.schedules.queue IS 'The queue that gets its jobs.';
-
-COMMENT ON COLUMN stint.schedules.payload IS 'The payload of each of its jobs.';
-
-COMMENT ON COLUMN stint.schedules.missed IS 'Which missed ticks still get a job: latest, all or none.';
-
-COMMENT ON COLUMN stint.schedules.max_missed IS 'With all, how many of the most recent missed ticks get a job.';
-
-COMMENT ON COLUMN stint.schedules.skip_if_unfinished IS 'A tick gets no job while the last job is still live.';
-
-COMMENT ON COLUMN stint.schedules.source IS 'The file or program that declares it; null if it was set on its own.';
-
-COMMENT ON COLUMN stint.schedules.paused IS 'Someone has paused it. Only resuming undoes that.';
-
-COMMENT ON COLUMN stint.schedules.removed IS 'Its source no longer declares it, so it does not tick.';
-
-COMMENT ON COLUMN stint.schedules.next_at IS 'The first tick that has not been dealt with; null if it is paused or removed.';
-
-COMMENT ON COLUMN stint.schedules.last_tick IS 'The latest tick that got a job.';
-
-COMMENT ON COLUMN stint.schedules.last_skipped IS 'The latest tick that got no job because the last job was unfinished.';
-
-COMMENT ON COLUMN stint.schedules.last_job_id IS 'Its latest job, from a tick or run by hand.';
-
-COMMENT ON COLUMN stint.schedules._last_state IS 'How that job ended, noted before retention removes it.';
-
 CREATE FUNCTION stint._tick_job(s stint.schedules, tick timestamp with time zone) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
@@ -3604,6 +3788,11 @@ CREATE FUNCTION stint._until_tick(after timestamp with time zone) RETURNS double
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 BEGIN
+    -- As in stint._due_schedules, a schedule that the clock has gone back on is due.
+    IF after = '-infinity' AND clock_timestamp() + interval '1 minute' <
+       (SELECT max(greatest(s._planned_at, s.last_tick)) FROM stint.schedules AS s WHERE s.next_at IS NOT NULL) THEN
+        RETURN 0;
+    END IF;
     RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp()) FROM stint.schedules AS s WHERE s.next_at > after));
 END
 $$;
@@ -4892,6 +5081,8 @@ CREATE INDEX queues_limit_group ON stint.queues USING btree (limit_group) WHERE 
 
 CREATE INDEX schedules_due ON stint.schedules USING btree (next_at) WHERE (next_at IS NOT NULL);
 
+CREATE INDEX schedules_planned ON stint.schedules USING btree (GREATEST(_planned_at, last_tick)) WHERE (next_at IS NOT NULL);
+
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint.jobs DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new._wakes) EXECUTE FUNCTION stint._wake();
 
 REVOKE ALL ON FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) FROM PUBLIC;
@@ -4964,6 +5155,8 @@ REVOKE ALL ON FUNCTION stint._deregister(worker_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._drop_due_ticks(s stint.schedules) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) FROM PUBLIC;
@@ -4982,7 +5175,7 @@ REVOKE ALL ON FUNCTION stint._fault(queue text, payload_bytes integer, idempoten
 
 REVOKE ALL ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._fire_schedules(plans jsonb) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT gaps jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) FROM PUBLIC;
 
@@ -5026,7 +5219,11 @@ REVOKE ALL ON FUNCTION stint._move_obstacles(source text, target text, force boo
 
 REVOKE ALL ON FUNCTION stint._needs_force(reason text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone, ticks bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._note_last_states() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._other_source(definition jsonb, new_source text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._outbound_key(j stint.jobs) FROM PUBLIC;
 
@@ -5068,7 +5265,9 @@ REVOKE ALL ON FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until
 
 REVOKE ALL ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._role(name text) FROM PUBLIC;
 

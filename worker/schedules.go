@@ -31,8 +31,9 @@ const tickHorizon = 2 * rescueEvery
 // until the next tick that it knows of, and upkeep's rescue statement tells of any that is new.
 type scheduler struct {
 	caller
-	wake signal
-	log  zerolog.Logger
+	wake  signal
+	log   zerolog.Logger // for what would repeat every second
+	clock tick.Clock
 }
 
 func newScheduler(r *run) *scheduler {
@@ -59,20 +60,35 @@ func (s *scheduler) loop() {
 	}
 }
 
-// fire returns how long it is until the next tick.
+// fire returns, once no backlog of ticks is left to it, how long it is until the next tick.
 func (s *scheduler) fire(ctx context.Context) (time.Duration, error) {
-	var round tick.Round
-	err := s.call(ctx, func(ctx context.Context) (err error) {
-		round, err = tick.Fire(ctx, s.run.queries, time.Since(s.run.startedAt))
-		return err
-	})
+	for {
+		var round tick.Round
+		err := s.call(ctx, func(ctx context.Context) (err error) {
+			round, err = tick.Fire(ctx, s.run.queries, time.Since(s.run.startedAt), &s.clock)
+			return err
+		})
+		s.report(round)
+		if round.Due {
+			s.run.news.sweep() // There may be no notification to do it.
+		}
+		if err != nil || !round.More {
+			return round.Wait, err
+		}
+	}
+}
+
+func (s *scheduler) report(round tick.Round) {
+	if round.Jump != 0 {
+		s.log.Warn().Stringer("jump", round.Jump.Round(time.Second)).Msg("the database's clock has jumped; schedules wait to see whether that lasts")
+	}
 	for name, err := range round.Unreadable {
 		s.log.Error().Err(err).Str("schedule", name).Msg("cannot read a schedule; upgrade this worker, or set the schedule again")
 	}
-	if round.Due {
-		s.run.news.sweep() // There may be no notification to do it.
+	for _, gap := range round.Gaps {
+		s.run.log.Warn().Str("schedule", gap.Schedule).Str("cause", gap.Cause).Int("ticks", gap.Ticks).
+			Time("first", gap.First).Time("last", gap.Last).Msg("schedule skipped ticks")
 	}
-	return round.Wait, err
 }
 
 // expect is told how many seconds off the next tick is.

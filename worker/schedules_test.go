@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -88,6 +89,24 @@ func TestDrainRunsMissedTicksByTheirRule(t *testing.T) {
 	r.drain(worker.Config{}, readTick(ticks))
 	r.expect(fmt.Sprintf("all %d, all %d, all %d, latest %[3]d", year, year+1, year+2),
 		`SELECT string_agg(concat(metadata ->> 'schedule', ' ', left(metadata ->> 'tick', 4)), ', ' ORDER BY id) FROM stint.all_jobs WHERE attempts > 0`)
+}
+
+func TestDrainFiresAWholeBacklogAndLogsWhatItSkips(t *testing.T) {
+	r := newRig(t)
+	r.setSchedule(schedule.Schedule{Name: "s", Cron: "@yearly", Missed: schedule.All, MaxMissed: 600})
+	testdb.Exec(t, r.db, `UPDATE stint.schedules SET cron = '@every 24h', next_at = date_trunc('day', now(), 'UTC') - interval '24 hours' * 601`)
+	var log bytes.Buffer
+	w, err := worker.New(r.pool, worker.Config{Logger: new(zerolog.New(zerolog.SyncWriter(&log)))}, readTick(jobs.NewQueue[struct{}]("another queue")))
+	if err == nil {
+		err = w.Drain(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.expect("600", `SELECT count(*) FROM stint.jobs`)
+	if want := `"schedule":"s","cause":"missed","ticks":2,`; strings.Count(log.String(), want) != 1 {
+		t.Errorf("the log is %s, want one line with %s", &log, want)
+	}
 }
 
 // scheduleStatements counts the rescue statements, and those that are only about schedules.

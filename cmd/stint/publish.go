@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,8 +12,6 @@ import (
 )
 
 func init() { register(publishCommand) }
-
-var errPayloadNotJSON = withHint(errors.New("the payload is not valid JSON"), `quote it for the shell, as in '{"order_id": 42}'`)
 
 func publishCommand() *cobra.Command {
 	var flags jobFlags

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +18,9 @@ func scheduleListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List schedules with their last outcome and next ticks",
-		Long:    `List schedules with their last outcome and their next two ticks. --json gives every setting, and five ticks.`,
+		Long:    `List schedules with their last outcome and their next two ticks. --json gives every setting, and five ticks.
+
+If any ticks got no job, a last column says how many, and when and why the latest did.`,
 		Example: "  stint schedule list",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return listSchedules(cmd, asJSON) },
@@ -45,7 +49,11 @@ func listSchedules(cmd *cobra.Command, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	t := newTable(cmd.OutOrStdout(), "NAME", "CRON", "ZONE", "QUEUE", "LAST TICK", "LAST JOB", "NEXT")
+	headers := []any{"NAME", "CRON", "ZONE", "QUEUE", "LAST TICK", "LAST JOB", "NEXT"}
+	if slices.ContainsFunc(all, func(info schedule.Info) bool { return info.SkippedTicks > 0 }) {
+		headers = append(headers, "SKIPPED")
+	}
+	t := newTable(cmd.OutOrStdout(), headers...)
 	for _, info := range all {
 		lastTick, lastJob, next := ago(info.LastTick, now), "", nextTicks(info, 2)
 		if info.LastSkipped.After(info.LastTick) {
@@ -57,9 +65,19 @@ func listSchedules(cmd *cobra.Command, asJSON bool) error {
 		if len(info.Next) > 0 && now.Sub(info.Next[0]) > 2*time.Second {
 			next = "overdue by " + age(now.Sub(info.Next[0]))
 		}
-		t.row(info.Name, info.Cron, info.Zone, info.Queue, lastTick, lastJob, next)
+		cells := []any{info.Name, info.Cron, info.Zone, info.Queue, lastTick, lastJob, next, skippedTicks(info, now)}
+		t.row(cells[:len(headers)]...)
 	}
 	return t.flush()
+}
+
+// skippedTicks tells how many ticks got no job, and about the latest gap.
+func skippedTicks(info schedule.Info, now time.Time) string {
+	if info.SkippedTicks == 0 {
+		return ""
+	}
+	gap := info.LastGap
+	return fmt.Sprintf("%d, last %s (%s)", info.SkippedTicks, ago(cmp.Or(gap.Last, gap.First), now), gap.Cause)
 }
 
 // nextTicks tells up to n of a schedule's next ticks in its own zone, or why it has none.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -45,7 +44,7 @@ func (f *scheduleFlags) define(cmd *cobra.Command) {
 	flags.StringVar(&f.cron, "cron", "", "`when` it ticks")
 	flags.StringVar(&f.zone, "zone", "", "the IANA time `zone` in which --cron is read (default UTC)")
 	flags.StringVar(&f.queue, "queue", "", "the `queue` that gets its jobs")
-	flags.StringVar(&f.payload, "payload", "", "the `JSON` payload of each job (default {})")
+	flags.StringVar(&f.payload, "payload", "", "the `JSON` payload of each job, or @FILE, or - for standard input (default {})")
 	flags.StringVar(&f.missed, "missed", "", "`which` missed ticks get a job: latest, all or none (default latest)")
 	flags.IntVar(&f.maxMissed, "max-missed", 0, "with --missed all, the `number` of recent ticks that do (default 100)")
 	flags.BoolVar(&f.skip, "skip-if-unfinished", false, "give a tick no job while the last one waits or runs")
@@ -67,9 +66,11 @@ func (f scheduleFlags) over(cmd *cobra.Command, s schedule.Schedule) (schedule.S
 		s.Queue = f.queue
 	}
 	if given("payload") {
-		if s.Payload = json.RawMessage(f.payload); !json.Valid([]byte(f.payload)) {
-			return s, errPayloadNotJSON
+		payload, err := readJSONArg(cmd, "--payload", f.payload)
+		if err != nil {
+			return s, err
 		}
+		s.Payload = payload
 	}
 	if given("missed") && schedule.Missed(f.missed) != s.Missed {
 		s.Missed, s.MaxMissed = schedule.Missed(f.missed), 0

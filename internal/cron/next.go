@@ -10,8 +10,9 @@ const (
 // Next returns the first tick later than after, in the spec's zone.
 //
 // A time of day that a clock change skips ticks at the moment of the change, and one that it
-// repeats ticks the first time. A spec for every hour names no time of day, so as in crontab it
-// keeps its pace through both. @every counts from the Unix epoch, so all workers agree.
+// repeats ticks the first time. A spec whose minute or hour starts with "*", or that has every
+// hour, names no time of day, so as in cron it keeps its pace through both. @every counts from
+// the Unix epoch, so all workers agree.
 func (s Spec) Next(after time.Time) time.Time {
 	if s.every > 0 {
 		seconds := int64(s.every / time.Second)
@@ -25,7 +26,7 @@ func (s Spec) Next(after time.Time) time.Time {
 	for {
 		wall = s.nextWall(wall)
 		first, last, skipped := s.instants(wall)
-		if s.hours == everyHour {
+		if s.keepsPace {
 			if skipped {
 				continue
 			}
@@ -40,25 +41,6 @@ func (s Spec) Next(after time.Time) time.Time {
 			return repeat.In(s.zone)
 		}
 		return first.In(s.zone)
-	}
-}
-
-// Last returns, oldest first, the last n ticks that are later than after and no later than until.
-// Its cost follows n, not the length of that span.
-func (s Spec) Last(n int, after, until time.Time) []time.Time {
-	for window := time.Minute; ; window *= 2 {
-		whole := window >= until.Sub(after)/2
-		from := until.Add(-window)
-		if whole {
-			from = after
-		}
-		var ticks []time.Time
-		for tick := s.Next(from); !tick.After(until); tick = s.Next(tick) {
-			ticks = append(ticks, tick)
-		}
-		if whole || len(ticks) >= n {
-			return ticks[max(0, len(ticks)-n):]
-		}
 	}
 }
 
@@ -80,9 +62,12 @@ func (s Spec) nextWall(wall time.Time) time.Time {
 }
 
 func (s Spec) matchesDate(wall time.Time) bool {
-	_, month, dayOfMonth := wall.Date()
-	byDay, byWeekday := s.days.has(dayOfMonth), s.weekdays.has(int(wall.Weekday()))
-	return s.months.has(int(month)) && (byDay && byWeekday || s.eitherDay && (byDay || byWeekday))
+	byDay, byWeekday := s.matchesDay(wall), s.weekdays.has(int(wall.Weekday()))
+	return s.months.has(int(wall.Month())) && (byDay && byWeekday || s.eitherDay && (byDay || byWeekday))
+}
+
+func (s Spec) matchesDay(wall time.Time) bool {
+	return s.days.has(wall.Day()) || s.days.has(lastDay) && wall.Add(day).Day() == 1
 }
 
 // instants returns when the clocks first and last read wall. If they skip it, both are the

@@ -17,6 +17,10 @@ func TestClockChanges(t *testing.T) {
 		{"skipped at midnight", "30 0 * * *", "America/Santiago", "2026-09-05T00:00:00Z", "05T00:30-04 06T01:00-03 07T00:30-03"},
 		{"back at midnight", "30 0 * * *", "America/Santiago", "2026-04-04T00:00:00Z", "04T00:30-03 05T00:30-04 06T00:30-04"},
 		{"hourly, forward", "30 * * * *", "America/New_York", "2026-03-08T06:00:00Z", "08T01:30-05 08T03:30-04"},
+		{"a star in the minute, back", "*/20 0-5 * * *", "America/New_York", "2026-11-01T05:30:00Z", "01T01:40-04 01T01:00-05 01T01:20-05 01T01:40-05 01T02:00-05"},
+		{"a star in the minute, forward", "*/30 2 * * *", "America/New_York", "2026-03-08T00:00:00Z", "09T02:00-04"},
+		{"a star in the hour, forward", "0 */2 * * *", "America/New_York", "2026-03-08T04:00:00Z", "08T00:00-05 08T04:00-04"},
+		{"every hour by name, back", "30 0-23 * * *", "America/New_York", "2026-11-01T05:00:00Z", "01T01:30-04 01T01:30-05"},
 		{"hourly, back", "30 * * * *", "America/New_York", "2026-11-01T05:00:00Z", "01T01:30-04 01T01:30-05 01T02:30-05"},
 	} {
 		t.Run(c.name, func(t *testing.T) { checkTicks(t, mustParse(t, c.text, c.zone), at(t, c.after), "02T15:04-07", c.want) })
@@ -48,23 +52,24 @@ type reading struct{ minute, hour, day, month, weekday int }
 
 // Each case says in Go what its text means, so the reference shares nothing with the parser.
 var referenceCases = []struct {
-	text    string
-	anyHour bool
-	matches func(reading) bool
+	text      string
+	keepsPace bool
+	matches   func(reading) bool
 }{
 	{"0 0 * * *", false, func(r reading) bool { return r.hour == 0 && r.minute == 0 }},
 	{"30 0 * * *", false, func(r reading) bool { return r.hour == 0 && r.minute == 30 }},
 	{"30 1 * * *", false, func(r reading) bool { return r.hour == 1 && r.minute == 30 }},
 	{"15 2 * * *", false, func(r reading) bool { return r.hour == 2 && r.minute == 15 }},
 	{"45 23 * * *", false, func(r reading) bool { return r.hour == 23 && r.minute == 45 }},
-	{"*/10 0-3,23 * * *", false, func(r reading) bool { return (r.hour <= 3 || r.hour == 23) && r.minute%10 == 0 }},
-	{"0 */2 * * sun", false, func(r reading) bool { return r.weekday == 0 && r.hour%2 == 0 && r.minute == 0 }},
+	{"*/10 0-3,23 * * *", true, func(r reading) bool { return (r.hour <= 3 || r.hour == 23) && r.minute%10 == 0 }},
+	{"0 */2 * * sun", true, func(r reading) bool { return r.weekday == 0 && r.hour%2 == 0 && r.minute == 0 }},
 	{"5 0 1,30 * 5", false, func(r reading) bool {
 		return (r.day == 1 || r.day == 30 || r.weekday == 5) && r.hour == 0 && r.minute == 5
 	}},
 	{"50 2 */2 3-10 0", false, func(r reading) bool {
 		return r.day%2 == 1 && r.weekday == 0 && r.month >= 3 && r.month <= 10 && r.hour == 2 && r.minute == 50
 	}},
+	{"0,20,40 0-3,23 * * *", false, func(r reading) bool { return (r.hour <= 3 || r.hour == 23) && r.minute%20 == 0 }},
 	{"@hourly", true, func(r reading) bool { return r.minute == 0 }},
 	{"10,40,55 * * * sun", true, func(r reading) bool {
 		return r.weekday == 0 && (r.minute == 10 || r.minute == 40 || r.minute == 55)
@@ -93,7 +98,7 @@ func watch(zone *time.Location, from, to time.Time) [][]time.Time {
 		}
 		showing := read(now)
 		for i, c := range referenceCases {
-			if c.anyHour && c.matches(showing) || !c.anyHour && slices.ContainsFunc(reached, c.matches) {
+			if c.keepsPace && c.matches(showing) || !c.keepsPace && slices.ContainsFunc(reached, c.matches) {
 				ticks[i] = append(ticks[i], t)
 			}
 		}
@@ -122,31 +127,13 @@ func TestAgreesWithWatchingTheClockForAYear(t *testing.T) {
 					}
 					previous = tick
 				}
+				if got, last := spec.Count(from, to), spec.Nth(from, len(want)); got != len(want) || !last.Equal(previous) {
+					t.Errorf("%q: counted %d ticks up to %v, want %d up to %v", text, got, last, len(want), previous)
+				}
 				if extra := spec.Next(previous); !extra.After(to) {
 					t.Errorf("%q: got a tick at %v, want none", text, extra)
 				}
 			}
 		})
-	}
-}
-
-func TestLastLooksBackNoFurtherThanItNeeds(t *testing.T) {
-	until := at(t, "2026-06-15T12:00:00Z")
-	for _, c := range []struct {
-		text  string
-		n     int
-		after time.Time
-		want  []string
-	}{
-		{"@every 1s", 2, time.Time{}, []string{"2026-06-15T11:59:59Z", "2026-06-15T12:00:00Z"}},
-		{"@yearly", 2, time.Time{}, []string{"2025-01-01T00:00:00Z", "2026-01-01T00:00:00Z"}},
-		{"@hourly", 5, until.Add(-2 * time.Hour), []string{"2026-06-15T11:00:00Z", "2026-06-15T12:00:00Z"}},
-		{"@hourly", 0, time.Time{}, nil},
-		{"@daily", 1, until.Add(-time.Hour), nil},
-	} {
-		got := mustParse(t, c.text, "").Last(c.n, c.after, until)
-		if !slices.EqualFunc(got, c.want, func(tick time.Time, want string) bool { return tick.Equal(at(t, want)) }) {
-			t.Errorf("%q: Last(%d) = %v, want %v", c.text, c.n, got, c.want)
-		}
 	}
 }

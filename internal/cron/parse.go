@@ -24,6 +24,7 @@ type Spec struct {
 	every                                  time.Duration // set for @every, in place of the fields
 	minutes, hours, days, months, weekdays set
 	eitherDay                              bool // a date needs its day or its weekday to match, not both
+	keepsPace                              bool // it names no time of day, so it follows the clocks when they change
 	zone                                   *time.Location
 }
 
@@ -35,11 +36,17 @@ type set uint64
 
 func (s set) has(n int) bool { return s&(1<<n) != 0 }
 
+// lastDay, in a set of days, stands for the last of any month.
+const lastDay = 0
+
 type field struct {
 	name     string
 	min, max int
 	names    []string // of min, min+1 and so on
 }
+
+func (f field) isDay() bool     { return f.max == 31 }
+func (f field) isWeekday() bool { return f.max == 7 }
 
 var fields = [5]field{
 	{"minute", 0, 59, nil},
@@ -120,6 +127,7 @@ func parseFields(parts []string) (Spec, error) {
 	}
 	// As in crontab, it is the first character that makes a field unrestricted.
 	spec.eitherDay = parts[2][0] != '*' && parts[4][0] != '*'
+	spec.keepsPace = parts[0][0] == '*' || parts[1][0] == '*' || spec.hours == everyHour
 	if !spec.eitherDay && !spec.hasDate() {
 		return Spec{}, errors.New("it would never tick: none of those months has such a day")
 	}
@@ -130,15 +138,18 @@ func parseFields(parts []string) (Spec, error) {
 func (s Spec) hasDate() bool {
 	const leapYear = 2000
 	for day := time.Date(leapYear, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() == leapYear; day = day.AddDate(0, 0, 1) {
-		if s.months.has(int(day.Month())) && s.days.has(day.Day()) {
+		if s.months.has(int(day.Month())) && s.matchesDay(day) {
 			return true
 		}
 	}
 	return false
 }
 
-// parse reads one item of a list: "*", "5" or "1-5", perhaps with a step such as "/2".
+// parse reads one item of a list: "*", "5" or "1-5", perhaps with a step such as "/2"; or "L".
 func (f field) parse(item string) (values set, err error) {
+	if f.isDay() && item == "l" {
+		return 1 << lastDay, nil
+	}
 	span, stepText, stepped := strings.Cut(item, "/")
 	step := uint64(1)
 	if stepped {
@@ -169,6 +180,8 @@ func (f field) span(text string, stepped bool) (first, last int, err error) {
 		return 0, 0, err
 	}
 	switch {
+	case !isRange && stepped && f.isWeekday():
+		return first, max(first, int(time.Saturday)), nil // 7 is only another name for the week's first day.
 	case !isRange && stepped:
 		return first, f.max, nil
 	case !isRange:
@@ -177,7 +190,7 @@ func (f field) span(text string, stepped bool) (first, last int, err error) {
 	if last, err = f.value(to); err != nil {
 		return 0, 0, err
 	}
-	if f.max == 7 && first > 0 && last == 0 { // "fri-sun"
+	if f.isWeekday() && first > 0 && last == 0 { // "fri-sun"
 		last = 7
 	}
 	if first > last {
@@ -192,6 +205,9 @@ func (f field) value(text string) (int, error) {
 	}
 	if n, err := strconv.ParseUint(text, 10, 8); err == nil && int(n) >= f.min && int(n) <= f.max {
 		return int(n), nil
+	}
+	if f.isDay() && strings.Contains(text, "l") {
+		return 0, fmt.Errorf("%q is not a number from 1 to 31; L, the month's last day, takes no range, step or offset", text)
 	}
 	if f.names != nil {
 		return 0, fmt.Errorf("%q is not a number from %d to %d, or a name such as %.3s", text, f.min, f.max, f.names[1])

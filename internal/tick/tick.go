@@ -4,11 +4,11 @@ package tick
 import (
 	"context"
 	"encoding/json"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/stintq/stint/db"
-	"github.com/stintq/stint/internal/cron"
 )
 
 // A tick is on time for as long as the worker that finds it has been running, within these
@@ -21,90 +21,99 @@ const (
 // batch is how many schedules one transaction fires.
 const batch = 200
 
-// plan is a due schedule, and what to do about it.
-type plan struct {
-	Name      string    `json:"name"`
-	Cron      string    `json:"cron"`
-	Zone      string    `json:"zone"`
-	Missed    string    `json:"missed"`
-	MaxMissed int       `json:"max_missed"`
-	NextAt    time.Time `json:"next_at"`
-
-	Ticks  []time.Time `json:"ticks"` // those that get a job
-	ThenAt time.Time   `json:"then_at"`
-}
+// Schedules with a backlog of missed ticks share backlogBudget jobs a round, in slices of at least
+// minSlice. So a round is short, and the next one can fire what has come due meanwhile.
+const (
+	backlogBudget = 500
+	minSlice      = 10
+)
 
 // Round is what one call of Fire found.
 type Round struct {
 	// Due says that there were ticks to fire, though another worker may have been first.
 	Due bool
+	// More says that this round worked on a backlog, so another should follow at once.
+	More bool
 	// Wait is the time until the next tick. It leaves out a schedule that was passed over, because
 	// it is unreadable or another transaction had it locked.
 	Wait time.Duration
+	// Jump is how far the database's clock has jumped, if that is why nothing was fired.
+	Jump time.Duration
+	// Gaps are the ticks that this round gave no job.
+	Gaps []Gap
 	// Unreadable says why, by name, for each due schedule whose timing this release cannot read.
 	Unreadable map[string]error
 }
 
-// Fire enqueues the jobs of all due ticks, for a worker that has been running for uptime.
-func Fire(ctx context.Context, q *db.Queries, uptime time.Duration) (Round, error) {
+// A Gap is some ticks of one schedule that got no job.
+type Gap struct {
+	Schedule, Cause string
+	Ticks           int
+	First, Last     time.Time
+}
+
+// Fire enqueues the jobs of due ticks, for a worker that has been running for uptime. With an error,
+// the Round has what was done before it.
+func Fire(ctx context.Context, q *db.Queries, uptime time.Duration, clock *Clock) (Round, error) {
 	due, err := q.DueSchedules(ctx)
 	if err != nil {
 		return Round{}, err
 	}
-	var plans []*plan
+	if jump := clock.doubt(due.Now, time.Now()); jump != 0 {
+		return Round{Jump: jump, Wait: time.Second / 2}, nil
+	}
+	var plans, current, backlogs []*plan
 	if err := json.Unmarshal([]byte(due.Due), &plans); err != nil {
 		return Round{}, err
 	}
-	unreadable := map[string]error{}
-	plans = slices.DeleteFunc(plans, func(p *plan) bool {
-		err := p.fill(due.Now, min(max(uptime, minGrace), maxGrace))
-		if err != nil {
-			unreadable[p.Name] = err
-		}
-		return err != nil
-	})
-
-	seconds := due.UntilNext
-	for some := range slices.Chunk(plans, batch) {
-		text, err := json.Marshal(some)
-		if err != nil {
-			return Round{}, err
-		}
-		if seconds, err = q.FireSchedules(ctx, db.FireSchedulesParams{PlannedAt: due.Now, Plans: string(text)}); err != nil {
-			return Round{}, err
+	round := Round{Wait: seconds(due.UntilNext), Unreadable: map[string]error{}}
+	for _, p := range plans {
+		switch err := p.fill(due.Now, min(max(uptime, minGrace), maxGrace)); {
+		case err != nil:
+			round.Unreadable[p.Name] = err
+		case p.late > 0:
+			backlogs = append(backlogs, p)
+		default:
+			current = append(current, p)
 		}
 	}
-	return Round{Due: len(plans) > 0, Wait: time.Duration(seconds * float64(time.Second)), Unreadable: unreadable}, nil
+
+	for some := range slices.Chunk(current, batch) {
+		if _, err := round.send(ctx, q, due.Now, some); err != nil {
+			return round, err
+		}
+	}
+	if len(backlogs) > 0 {
+		// If another worker has them all it carries on, and this one would only spin.
+		round.More, err = round.send(ctx, q, due.Now, share(backlogs))
+	}
+	return round, err
 }
 
-func (p *plan) fill(now time.Time, grace time.Duration) error {
-	spec, err := cron.Parse(p.Cron, p.Zone)
+// share divides the budget among the backlogs, or among as many as it can, chosen at random.
+func share(backlogs []*plan) []*plan {
+	rand.Shuffle(len(backlogs), func(i, j int) { backlogs[i], backlogs[j] = backlogs[j], backlogs[i] })
+	backlogs = backlogs[:min(len(backlogs), backlogBudget/minSlice)]
+	for _, p := range backlogs {
+		p.take(backlogBudget / len(backlogs))
+	}
+	return backlogs
+}
+
+// send carries out plans in one transaction, and reports whether any was still good.
+func (r *Round) send(ctx context.Context, q *db.Queries, plannedAt time.Time, plans []*plan) (moved bool, err error) {
+	text, err := json.Marshal(plans)
 	if err != nil {
-		return err
+		return false, err
 	}
-	cutoff := now.Add(-grace)
-	onTime := p.last(spec, int(maxGrace/time.Second), cutoff, now)
-	catchUp := 0
-	switch {
-	case p.Missed == "all":
-		catchUp = p.MaxMissed
-	case p.Missed == "latest" && len(onTime) == 0:
-		catchUp = 1
+	fired, err := q.FireSchedules(ctx, db.FireSchedulesParams{PlannedAt: plannedAt, Plans: string(text)})
+	if err != nil {
+		return false, err
 	}
-	p.Ticks = append(p.last(spec, catchUp, time.Time{}, cutoff), onTime...)
-	p.ThenAt = spec.Next(now)
-	return nil
+	var gaps []Gap
+	err = json.Unmarshal([]byte(fired.Gaps), &gaps)
+	r.Due, r.Wait, r.Gaps = true, seconds(fired.UntilNext), append(r.Gaps, gaps...)
+	return fired.Moved > 0, err
 }
 
-// last returns the last n unfired ticks that are later than after and no later than until.
-func (p *plan) last(spec cron.Spec, n int, after, until time.Time) []time.Time {
-	switch {
-	case p.NextAt.After(until):
-		return nil
-	case !p.NextAt.After(after):
-		return spec.Last(n, after, until)
-	}
-	// The stored time is a tick even if this worker's zone rules disagree with those that made it.
-	ticks := slices.Insert(spec.Last(n, p.NextAt, until), 0, p.NextAt)
-	return ticks[max(0, len(ticks)-n):]
-}
+func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }

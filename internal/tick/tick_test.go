@@ -43,6 +43,10 @@ func TestWhichTicksGetAJob(t *testing.T) {
 		if err := p.fill(now, c.grace); err != nil {
 			t.Fatal(err)
 		}
+		if due := int(c.late/(10*time.Second)) + 1; p.Skipped+len(p.Ticks) != due ||
+			p.Skipped > 0 && !p.SkippedUntil.Equal(noon.Add(time.Duration(p.Skipped-1)*10*time.Second)) {
+			t.Errorf("%s, %s: of %d ticks, %d are skipped, until %v", c.name, c.missed, due, p.Skipped, p.SkippedUntil)
+		}
 		var got []string
 		for _, tick := range p.Ticks {
 			got = append(got, tick.Format("04:05"))
@@ -65,7 +69,7 @@ func overdue(t *testing.T, pool *pgxpool.Pool, s schedule.Schedule) {
 
 func fire(t *testing.T, conn db.DBTX) Round {
 	t.Helper()
-	round, err := Fire(t.Context(), db.New(conn), 0)
+	round, err := Fire(t.Context(), db.New(conn), 0, &Clock{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -189,4 +193,48 @@ func TestUnreadableScheduleHoldsUpNoOther(t *testing.T) {
 		}
 	}
 	wantJobs(t, pool, 2*batch+1)
+}
+
+func TestBacklogsMakeNoOtherScheduleWait(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	const backlogs, each = 40, 30
+	for i := range backlogs {
+		if _, err := schedule.Set(t.Context(), pool, schedule.Schedule{Name: fmt.Sprint(i), Cron: "@yearly", Queue: "late", Missed: schedule.All, MaxMissed: each}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	testdb.Exec(t, pool, `UPDATE stint.schedules SET next_at = (next_at AT TIME ZONE 'UTC' - interval '35 years') AT TIME ZONE 'UTC'`)
+	if !fire(t, pool).More {
+		t.Fatal("one round took on every backlog")
+	}
+	wantJobs(t, pool, backlogBudget/backlogs*backlogs)
+
+	overdue(t, pool, schedule.Schedule{Name: "other"})
+	fire(t, pool)
+	wantText(t, pool, fmt.Sprint(backlogBudget/backlogs*backlogs), `SELECT count(*)::text FROM stint.jobs WHERE id < (SELECT id FROM stint.jobs WHERE queue = 'q')`)
+
+	for fire(t, pool).More {
+	}
+	wantJobs(t, pool, backlogs*each+1)
+	wantText(t, pool, fmt.Sprint(backlogs*each+1), `SELECT count(DISTINCT metadata)::text FROM stint.jobs`)
+	wantText(t, pool, "5", `SELECT string_agg(DISTINCT skipped_ticks::text, ' ') FROM stint.schedules WHERE queue = 'late'`)
+}
+
+func TestLockedBacklogDoesNotMakeAWorkerSpin(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	overdue(t, pool, schedule.Schedule{Name: "s", Missed: schedule.All})
+	testdb.Exec(t, pool, `UPDATE stint.schedules SET next_at = next_at - interval '50 years'`)
+	testdb.Exec(t, testdb.Begin(t, pool), `SELECT stint._run_schedule('s')`)
+	if round := fire(t, pool); round.More || round.Wait <= 0 {
+		t.Errorf("got %+v", round)
+	}
+}
+
+func wantText(t *testing.T, pool *pgxpool.Pool, want, query string) {
+	t.Helper()
+	if got := testdb.Value[string](t, pool, query); got != want {
+		t.Errorf("%s\n got %s\nwant %s", query, got, want)
+	}
 }

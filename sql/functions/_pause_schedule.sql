@@ -7,7 +7,8 @@ DECLARE
 BEGIN
     SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE;
     IF NOT s.paused THEN
-        UPDATE stint.schedules AS l SET paused = true, next_at = NULL WHERE l.name = schedule;
+        UPDATE stint.schedules AS l SET paused = true, next_at = NULL, _paused_from = l.next_at
+        WHERE l.name = schedule;
         INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;

@@ -3,6 +3,11 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    -- As in stint._due_schedules, a schedule that the clock has gone back on is due.
+    IF after = '-infinity' AND clock_timestamp() + interval '1 minute' <
+       (SELECT max(greatest(s._planned_at, s.last_tick)) FROM stint.schedules AS s WHERE s.next_at IS NOT NULL) THEN
+        RETURN 0;
+    END IF;
     RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp()) FROM stint.schedules AS s WHERE s.next_at > after));
 END
 $$;

@@ -2,7 +2,7 @@
 SELECT now::timestamptz, due::text, stint._until_tick(now)::double precision AS until_next FROM stint._due_schedules();
 
 -- name: FireSchedules :one
-SELECT stint._until_tick(sqlc.arg(planned_at)::timestamptz)::double precision
+SELECT stint._until_tick(sqlc.arg(planned_at)::timestamptz)::double precision AS until_next, moved::integer, gaps::text
 FROM stint._fire_schedules(sqlc.arg(plans)::text::jsonb);
 
 -- name: ScheduleClock :one
@@ -18,7 +18,9 @@ SELECT clock_timestamp()::timestamptz AS now, stint._list_schedules(nullif(sqlc.
 SELECT stint._pause_schedule(sqlc.arg(name)::text, nullif(sqlc.arg(note)::text, ''))::boolean;
 
 -- name: ResumeSchedule :one
-SELECT stint._resume_schedule(sqlc.arg(name)::text, sqlc.arg(cron)::text, sqlc.arg(zone)::text, sqlc.arg(next_at)::timestamptz, nullif(sqlc.arg(note)::text, ''))::boolean;
+SELECT stint._resume_schedule(
+    sqlc.arg(name)::text, sqlc.arg(cron)::text, sqlc.arg(zone)::text, sqlc.arg(next_at)::timestamptz,
+    nullif(sqlc.arg(note)::text, ''), nullif(sqlc.arg(skipped)::bigint, 0), sqlc.arg(skipped_until)::timestamptz)::boolean;
 
 -- name: RunSchedule :one
 SELECT coalesce(stint._run_schedule(sqlc.arg(name)::text, nullif(sqlc.arg(note)::text, '')), 0)::bigint;
