@@ -3,6 +3,7 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stintq/stint/internal/handler"
+	"github.com/stintq/stint/internal/input"
 	"github.com/stintq/stint/internal/secret"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/schedule"
@@ -55,6 +57,15 @@ func readLimited(path string) ([]byte, error) {
 	return text, err
 }
 
+// decode returns a file's bytes as UTF-8.
+func decode(path string, saved []byte) ([]byte, error) {
+	text, err := io.ReadAll(input.NewReader(bytes.NewReader(saved)))
+	if mistake := input.CheckText(text); mistake != nil {
+		return nil, Problems{{File: path, Line: mistake.Line, Message: mistake.Message}}
+	}
+	return text, err
+}
+
 // Parse is [Load] for text that was read from path. Programs and schemas are looked for beside it.
 func Parse(path string, text []byte, lookupEnv func(string) (string, bool)) (*File, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
@@ -62,8 +73,11 @@ func Parse(path string, text []byte, lookupEnv func(string) (string, bool)) (*Fi
 		return nil, err
 	}
 	f := &File{Path: path, Secrets: &secret.Set{}, readers: map[string]map[string]bool{}}
-	r := &reader{file: f, dir: dir, lookupEnv: lookupEnv}
-	root, problem := parseYAML(path, text)
+	if text, err = decode(path, text); err != nil {
+		return nil, err
+	}
+	r := &reader{file: f, source: newSource(text), dir: dir, lookupEnv: lookupEnv}
+	root, problem := parseYAML(path, text, r.source)
 	if problem != nil {
 		return nil, Problems{problem}
 	}

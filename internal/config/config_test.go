@@ -25,7 +25,7 @@ import (
 const token = "s3cr3t: [t0k3n"
 
 func lookup(name string) (string, bool) {
-	value, ok := map[string]string{"TOKEN": token, "SIGNING_KEY": "whsec_a2V5\n", "LIMIT": "5", "EMPTY": ""}[name]
+	value, ok := map[string]string{"TOKEN": token, "SIGNING_KEY": "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3\n", "LIMIT": "5", "EMPTY": ""}[name]
 	return value, ok
 }
 

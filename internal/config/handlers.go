@@ -18,7 +18,7 @@ var kinds = []string{"sql", "http", "command"}
 // handlersOf says which kinds of handler each key goes with.
 var handlersOf = map[string][]string{
 	"sql": {"sql"}, "batch": {"sql"},
-	"http": {"http"}, "headers": {"http"}, "secret": {"http"},
+	"http": {"http"}, "headers": {"http"}, "secret": {"http"}, "retry_statuses": {"http"}, "permanent_statuses": {"http"},
 	"command": {"command"}, "env": {"command"}, "dir": {"command"},
 	"guarantee": kinds, "max_attempts": kinds, "timeout": kinds, "concurrency": kinds, "backoff": kinds, "schema": kinds,
 }
@@ -49,7 +49,7 @@ func (keys handlerKeys) atMostOnce() bool {
 
 func (keys handlerKeys) sql() *handler.SQL {
 	v := keys["sql"]
-	statement, err := handler.ParseStatement(v.text())
+	statement, err := handler.ParseStatement(v.statement())
 	if err != nil {
 		v.fail("%v", err)
 	}
@@ -82,9 +82,7 @@ func (keys handlerKeys) command() *handler.Command {
 			h.Env = append(h.Env, entry.key+"="+entry.text())
 		}
 	}
-	for _, item := range v.items() {
-		h.Args = append(h.Args, item.text())
-	}
+	h.Args = v.arguments()
 	if len(h.Args) == 0 || h.Args[0] == "" {
 		v.fail("want a program and its arguments, such as [./thumbnail.sh, --small]")
 		return h

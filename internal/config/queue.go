@@ -77,7 +77,11 @@ func (q *Queue) readOptions(keys handlerKeys) {
 	}
 	if v := keys["concurrency"]; v.given() {
 		q.concurrency = v.count(maxCount)
-		q.options = append(q.options, worker.Concurrency(q.concurrency))
+		if keys["sql"].given() {
+			q.options = append(q.options, worker.Reserve(q.concurrency))
+		} else {
+			q.options = append(q.options, worker.Concurrency(q.concurrency))
+		}
 	}
 	if v := keys["backoff"]; v.given() {
 		q.options = append(q.options, readBackoff(v))

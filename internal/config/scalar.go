@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"math"
 	"regexp"
 	"slices"
@@ -27,37 +26,20 @@ var (
 // cannot change the file's structure. Messages quote v.node.Value, which has no variable's content.
 func (v value) expand(secret bool) string {
 	if v.node.Kind != yaml.ScalarNode || isNull(v.node) {
-		v.fail("want a single value, not %s", v.shape())
+		v.failShape()
 		return ""
 	}
 	if hasOddSpace(v.node) {
 		v.fail("it has %s", oddSpaceHint)
 	}
+	if secret {
+		v.checkSpelling()
+	}
 	text := reference.ReplaceAllStringFunc(v.node.Value, func(ref string) string {
 		if strings.HasPrefix(ref, "$$") {
 			return ref[1:]
 		}
-		match := variable.FindStringSubmatch(ref)
-		if match == nil {
-			v.fail(`a variable is written ${NAME} or ${NAME:-default}; write $${ for a literal ${`)
-			return ""
-		}
-		name, fallback := match[1], match[2]
-		content, set := v.lookupEnv(name)
-		switch {
-		case content != "":
-			if secret {
-				v.file.Secrets.Add("${"+name+"}", content)
-			}
-			return content
-		case fallback != "":
-			return fallback[len(":-"):]
-		case set:
-			v.fail("the environment variable %s is empty; write ${%[1]s:-} if it may be", name)
-		default:
-			v.fail("the environment variable %s is not set; set it, or write $${%[1]s} to keep the text as it is", name)
-		}
-		return ""
+		return v.content(ref, secret)
 	})
 	if strings.ContainsRune(text, 0) {
 		v.fail("it has a NUL character")
@@ -65,14 +47,61 @@ func (v value) expand(secret bool) string {
 	return text
 }
 
+func (v value) failShape() {
+	v.checkCut()
+	if isNull(v.node) && v.node.Value != "" {
+		v.fail("YAML takes %s for nothing; put it in quotes if it is text", v.node.Value)
+	}
+	v.fail("want a single value, not %s", v.shape())
+}
+
+// content returns what one ${NAME} stands for.
+func (v value) content(ref string, secret bool) string {
+	match := variable.FindStringSubmatch(ref)
+	if match == nil {
+		v.fail(`a variable is written ${NAME} or ${NAME:-default}; write $${ for a literal ${`)
+		return ""
+	}
+	name, fallback := match[1], match[2]
+	content, set := v.lookupEnv(name)
+	switch {
+	case content != "":
+		if secret {
+			v.file.Secrets.Add("${"+name+"}", content)
+		}
+		return content
+	case fallback != "":
+		return fallback[len(":-"):]
+	case set:
+		v.fail("the environment variable %s is empty; write ${%[1]s:-} if it may be", name)
+	default:
+		v.fail("the environment variable %s is not set; set it, or write $${%[1]s} to keep the text as it is", name)
+	}
+	return ""
+}
+
 // text is a string, in which whatever comes from the environment is a secret.
 func (v value) text() string {
+	if v.node.Kind == yaml.ScalarNode {
+		// A URL has no spaces, unless by mistake in its query.
+		if !bareURL.MatchString(v.node.Value) {
+			v.checkCut()
+		}
+		v.checkJoins()
+	}
+	v.noteVariables()
+	return v.expand(true)
+}
+
+var bareURL = regexp.MustCompile(`^https?://[^?\s]+$`)
+
+// noteVariables keeps v's variables from the programs of other queues.
+func (v value) noteVariables() {
 	for _, ref := range reference.FindAllString(v.node.Value, -1) {
 		if match := variable.FindStringSubmatch(ref); match != nil {
 			v.file.noteReader(match[1], v.queue)
 		}
 	}
-	return v.label()
 }
 
 // label is a name or a path. Messages hide its variables, but programs still inherit them.
@@ -98,7 +127,8 @@ func (v value) checkName(name string) string {
 }
 
 func (v value) count(limit int) int {
-	n, err := strconv.Atoi(v.word())
+	// Many programs write a whole number as 5.0.
+	n, err := strconv.Atoi(strings.TrimSuffix(v.word(), ".0"))
 	if err != nil || n < 1 || n > limit {
 		v.fail("want a whole number from 1 to %d, not %.40q", limit, v.node.Value)
 		return 1
@@ -137,39 +167,3 @@ func (v value) choice(choices ...string) string {
 	}
 	return choices[0]
 }
-
-// json returns any value as encoding/json would decode it, with numbers exactly as they are written.
-// text reads a string.
-func (v value) json(text func(value) string) any {
-	switch v.node.Kind {
-	case yaml.MappingNode:
-		object := map[string]any{}
-		for _, entry := range v.entries() {
-			object[entry.key] = entry.json(text)
-		}
-		return object
-	case yaml.SequenceNode:
-		array := []any{}
-		for _, item := range v.items() {
-			array = append(array, item.json(text))
-		}
-		return array
-	}
-	// YAML takes a number that is too large for 64 bits for a string.
-	if jsonNumber.MatchString(v.node.Value) && (v.node.Style == 0 || v.node.ShortTag() != "!!str") {
-		return json.Number(v.node.Value)
-	}
-	switch v.node.ShortTag() {
-	case "!!null":
-		return nil
-	case "!!bool":
-		return v.boolean()
-	case "!!int", "!!float":
-		// Is 0170 a postal code, 170 or 120?
-		v.fail("JSON has no number %.40s; write it in plain decimal, or in quotes for a string", v.node.Value)
-		return nil
-	}
-	return text(v)
-}
-
-var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,3})?$`)

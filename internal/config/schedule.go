@@ -24,7 +24,7 @@ func readSchedule(v value) schedule.Schedule {
 			v.failOn(err, "a time zone")
 		},
 		"queue":   func(v value) { s.Queue = v.name() },
-		"payload": func(v value) { s.Payload = v.json(value.text) },
+		"payload": func(v value) { s.Payload = v.payload() },
 		"missed": func(v value) {
 			s.Missed = schedule.Missed(v.choice(string(schedule.Latest), string(schedule.All), string(schedule.None)))
 		},

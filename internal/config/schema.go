@@ -12,6 +12,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/stintq/stint/internal/input"
 )
 
 // readSchema takes a JSON Schema, or the path of a file with one, and returns the check of a payload.
@@ -25,7 +27,10 @@ func readSchema(v value) func(json.RawMessage) error {
 	if v.node.Kind == yaml.MappingNode {
 		// It stands in for the file itself, so that a relative $ref starts beside that.
 		location = fileURL(filepath.Join(v.dir, filepath.Base(v.file.Path)))
-		err = compiler.AddResource(location, v.json(verbatim))
+		before := len(v.problems)
+		if err = compiler.AddResource(location, v.json(verbatim)); len(v.problems) > before {
+			return nil // Whatever else is wrong with it would follow from those.
+		}
 	} else if location = v.label(); !strings.Contains(location, "://") {
 		location = fileURL(beside(v.dir, location))
 	}
@@ -49,9 +54,6 @@ func readSchema(v value) func(json.RawMessage) error {
 		return violations(schema.Validate(instance))
 	}
 }
-
-// verbatim leaves ${ alone, as it may be part of a pattern.
-func verbatim(v value) string { return v.node.Value }
 
 func fileURL(path string) string {
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
@@ -93,18 +95,30 @@ func (localSchemas) Load(location string) (any, error) {
 		return nil, fmt.Errorf("there is no file %s", path)
 	}
 	text, err := readLimited(path)
+	if err == nil {
+		text, err = decode(path, text)
+	}
 	if err != nil {
 		return nil, err
 	}
-	// YAML reads JSON too, all but its surrogate pairs.
-	if json.Valid(text) {
+	// YAML reads JSON too, but for its surrogate pairs.
+	mistake := input.CheckJSON(text)
+	if mistake == nil {
 		return jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	}
-	root, problem := parseYAML(path, text)
+	document, err := yamlSchema(path, text)
+	if err != nil && strings.EqualFold(filepath.Ext(path), ".json") {
+		return nil, &Problem{File: path, Line: mistake.Line, Message: mistake.Message}
+	}
+	return document, err
+}
+
+func yamlSchema(path string, text []byte) (any, error) {
+	r := &reader{file: &File{Path: path}, source: newSource(text)}
+	root, problem := parseYAML(path, text, r.source)
 	if problem != nil {
 		return nil, problem
 	}
-	r := &reader{file: &File{Path: path}}
 	document := value{reader: r, node: root}.json(verbatim)
 	if len(r.problems) > 0 {
 		return nil, r.problems

@@ -14,6 +14,7 @@ import (
 // A reader is what the values of one file share.
 type reader struct {
 	file      *File
+	source    *source
 	dir       string
 	lookupEnv func(string) (string, bool)
 	queue     string // the one that is being read, if any
@@ -29,10 +30,14 @@ type value struct {
 	line int
 	key  string // the last part of path
 	path string
+	// inBrackets says that it is inside [ ] or { }, and besideKey that it starts on its key's line.
+	inBrackets, besideKey bool
 }
 
 // fail notes a mistake. Only a value's first counts, since the rest would follow from it.
-func (v value) fail(format string, args ...any) {
+func (v value) fail(format string, args ...any) { v.failAt(v.line, format, args...) }
+
+func (v value) failAt(line int, format string, args ...any) {
 	if v.failed[v.path] {
 		return
 	}
@@ -41,7 +46,7 @@ func (v value) fail(format string, args ...any) {
 	}
 	v.failed[v.path] = true
 	v.problems = append(v.problems, &Problem{
-		File: v.file.Path, Line: v.line, Key: v.path, Message: v.file.Secrets.Hide(fmt.Sprintf(format, args...)),
+		File: v.file.Path, Line: line, Key: v.path, Message: v.file.Secrets.Hide(fmt.Sprintf(format, args...)),
 	})
 }
 
@@ -56,6 +61,10 @@ func (v value) failOn(err error, want string) {
 
 func (v value) given() bool { return v.node != nil }
 
+func (v value) child(node *yaml.Node, line int, key, path string) value {
+	return value{reader: v.reader, node: node, line: line, key: key, path: path, inBrackets: v.node.Style&yaml.FlowStyle != 0}
+}
+
 // entries returns a mapping's values in order, followed by those that "<<" merges in.
 func (v value) entries() []value {
 	if isNull(v.node) {
@@ -69,12 +78,15 @@ func (v value) entries() []value {
 	lines := map[string]int{}
 	for pair := range slices.Chunk(v.node.Content, 2) {
 		key := pair[0]
-		entry := value{v.reader, pair[1], key.Line, key.Value, strings.TrimPrefix(fmt.Sprintf("%s.%.128s", v.path, key.Value), ".")}
+		entry := v.child(pair[1], key.Line, key.Value, strings.TrimPrefix(fmt.Sprintf("%s.%.128s", v.path, key.Value), "."))
+		entry.besideKey = pair[1].Line == key.Line || v.source.aliased[pair[1]]
 		switch first, repeated := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			entry.fail("a key must be text")
 		case hasOddSpace(key):
 			entry.fail("the key has %s", oddSpaceHint)
+		case isPlain(key) && curlyQuoted.MatchString(key.Value):
+			entry.fail("its curly quotes would be part of the key; type straight ones")
 		case key.ShortTag() == "!!merge":
 			for _, source := range entry.items() {
 				source.path = v.path
@@ -83,6 +95,7 @@ func (v value) entries() []value {
 		case repeated:
 			entry.fail("it is also on line %d; keep one", first)
 		default:
+			entry.checkColon(key)
 			lines[key.Value] = key.Line
 			own = append(own, entry)
 		}
@@ -103,7 +116,7 @@ func (v value) items() []value {
 	}
 	items := make([]value, len(v.node.Content))
 	for i, node := range v.node.Content {
-		items[i] = value{v.reader, node, node.Line, v.key, fmt.Sprintf("%s[%d]", v.path, i)}
+		items[i] = v.child(node, node.Line, v.key, fmt.Sprintf("%s[%d]", v.path, i))
 	}
 	return items
 }

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
@@ -22,8 +21,8 @@ const (
 	maxExpandedBytes = 4 * maxBytes
 )
 
-// parseYAML returns the file's one document, with no aliases left in it.
-func parseYAML(path string, text []byte) (root *yaml.Node, problem *Problem) {
+// parseYAML returns the file's one document, with no aliases left in it. It notes in s what they stood for.
+func parseYAML(path string, text []byte, s *source) (root *yaml.Node, problem *Problem) {
 	defer func() {
 		if problem != nil {
 			problem.File = path
@@ -39,7 +38,7 @@ func parseYAML(path string, text []byte) (root *yaml.Node, problem *Problem) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, &Problem{Message: "the file is empty"}
 		case errors.Is(err, io.EOF):
-			return new(expansion).resolve(root, 0)
+			return (&expansion{aliased: s.aliased}).resolve(root, 0)
 		case err != nil:
 			return nil, syntaxProblem(text, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
@@ -71,6 +70,8 @@ var syntaxHints = []struct {
 	{regexp.MustCompile("^```"), "remove the Markdown fence"},
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
 	{regexp.MustCompile(`cron: *[*@]`), "put the cron string in quotes"},
+	{regexp.MustCompile(`"[^"]*\\`), "in double quotes a backslash starts an escape; use single quotes, or double it"},
+	{regexp.MustCompile(`[:,\[-] *\*`), `put a value that starts with "*" in quotes, unless it is an alias`},
 	{regexp.MustCompile(`[\[{,].*\$\{`), `inside [ ] or { }, put "${NAME}" in quotes`},
 	{regexp.MustCompile(`^ *\w+: [^"'\[{].*: `), `put a value that contains ": " in quotes`},
 }
@@ -78,13 +79,6 @@ var syntaxHints = []struct {
 // syntaxProblem never quotes the line, which may hold a secret.
 func syntaxProblem(text []byte, err error) *Problem {
 	lines := bytes.Split(text, []byte("\n"))
-	if !bytes.HasPrefix(text, []byte("\xff\xfe")) && !bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		for i, line := range lines {
-			if !utf8.Valid(line) {
-				return &Problem{Line: i + 1, Message: "this is not UTF-8; save the file as UTF-8"}
-			}
-		}
-	}
 	loadErr, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return &Problem{Message: "not valid YAML: " + err.Error()}
@@ -107,12 +101,16 @@ func syntaxProblem(text []byte, err error) *Problem {
 }
 
 // An expansion counts what a file comes to, so that a few lines of aliases cannot stand for billions of values.
-type expansion struct{ values, bytes int }
+type expansion struct {
+	values, bytes int
+	aliased       map[*yaml.Node]bool
+}
 
 func (e *expansion) resolve(n *yaml.Node, depth int) (*yaml.Node, *Problem) {
 	line := n.Line
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
+		e.aliased[n] = true
 	}
 	e.values++
 	e.bytes += len(n.Value)

@@ -1,0 +1,24 @@
+package handler
+
+// Tokens splits SQL into its comments, strings, names and single other characters. A quote or a
+// comment that is not closed takes the rest.
+func Tokens(sql string) []string {
+	var tokens []string
+	for sql != "" {
+		token, err := nextToken(sql)
+		if err != nil {
+			token = sql
+		}
+		sql = sql[len(token):]
+		// A doubled quote does not end a string.
+		if last := len(tokens) - 1; token[0] == '\'' && last >= 0 && tokens[last][0] == '\'' {
+			tokens[last] += token
+		} else {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens
+}
+
+// IsFunctionName reports whether [ParseStatement] takes sql for the name of a function.
+func IsFunctionName(sql string) bool { return functionName.MatchString(sql) }
