@@ -119,6 +119,10 @@ func ago(t time.Time) string {
 	since := inspect.Seconds(math.Round(time.Since(t).Seconds()))
 	for _, unit := range []inspect.Seconds{24 * 3600, 3600, 60} {
 		if whole := math.Trunc(float64(since / unit)); math.Abs(whole) >= 2 {
+			// A job that was just put off by three days is due in a little less.
+			if since < 0 {
+				whole = math.Round(float64(since / unit))
+			}
 			since = inspect.Seconds(whole) * unit
 			break
 		}
