@@ -2,6 +2,38 @@
 
 -- +goose Up
 
+-- sql/functions/_apply_cancellations.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._apply_cancellations() RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    request record;
+    j stint.jobs;
+BEGIN
+    FOR request IN
+        SELECT c.job_id FROM stint._cancellations AS c
+        WHERE (SELECT l._lease_token FROM stint.jobs AS l WHERE l.id = c.job_id) IS NULL ORDER BY c.job_id
+    LOOP
+        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        -- A debounce may have withdrawn the request since the loop began.
+        IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
+           -- An id that was used twice would raise, and every claim comes through here.
+           AND NOT EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = j.id)
+        THEN
+            DELETE FROM stint.jobs AS l WHERE l.id = j.id;
+            PERFORM stint._finish(j, 'cancelled', NULL);
+        END IF;
+        CONTINUE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = request.job_id);
+        DELETE FROM stint._cancellations AS c WHERE c.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = request.job_id FOR UPDATE SKIP LOCKED));
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._apply_cancellations IS 'Cancels the jobs that were asked to stop and have since gone back to waiting, and forgets requests that came too late.';
+-- +goose StatementEnd
+
 -- sql/functions/_bury.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) RETURNS void
@@ -457,6 +489,40 @@ $$;
 COMMENT ON FUNCTION stint._due_schedules IS 'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/_excuse_restart.sql
+-- +goose StatementBegin
+-- A restart or a failover ends every connection at once, which says nothing about any one job. But
+-- a job may be what brings the server down, so an attempt is excused five times and no more.
+--
+-- When one backend dies and Postgres recovers by itself, its start time stays. Some session did
+-- that, and it counts as a crash from the first.
+CREATE OR REPLACE FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) RETURNS jsonb
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    began timestamptz := clock_timestamp() - (verdict -> 'age_us')::bigint * interval '1 microsecond';
+BEGIN
+    IF verdict ->> 'charge' = 'crash'
+       AND EXISTS (
+           SELECT FROM stint.workers AS w
+           WHERE w.id = j.worker_id
+             AND (w._server_started_at <> pg_postmaster_start_time()
+                  -- For a moment afterwards a pool still lends out the connections that it lost.
+                  OR coalesce(began, w.seen_at) < w._restart_seen_at + interval '2 seconds'))
+       AND (SELECT count(*) < 5 FROM jsonb_array_elements(j.errors) AS e
+            WHERE e @> jsonb_build_object('kind', 'restart', 'attempt', j.attempts + 1))
+    THEN
+        RETURN verdict - 'charge' - 'reason' || jsonb_build_object(
+            'kind', 'restart', 'error', 'the database restarted or failed over: ' || (verdict ->> 'error'));
+    END IF;
+    RETURN verdict;
+END
+$$;
+
+COMMENT ON FUNCTION stint._excuse_restart IS
+    'A verdict for stint._end_attempt, without its charge if the crash was the database''s restart or failover.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._fire_schedules;
 
 -- sql/functions/_fire_schedules.sql
@@ -529,6 +595,85 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._fire_schedules IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_heartbeat.sql
+-- +goose StatementBegin
+-- ids must be ascending and distinct, as for stint._acknowledge_many.
+--
+-- A lock must not cost a live worker its leases. While one is in the way, this holds an advisory lock on the
+-- negative of the worker's id, which keeps rescuers off, and sends notices, which tell the worker that its
+-- connection is not dead. _spared_until then gives the worker a lease's time to renew the rest.
+CREATE OR REPLACE FUNCTION stint._heartbeat(
+    claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[],
+    OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]
+)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+SET lock_timeout = '500ms'
+AS $$
+DECLARE
+    now timestamptz;
+    until timestamptz;
+    renewed bigint[];
+    stalled boolean := false;
+BEGIN
+    PERFORM set_config('lock_timeout', least(ceil(lease_seconds * 1000 / 16), 500)::text, true);
+    LOOP
+        now := clock_timestamp();
+        until := now + make_interval(secs => lease_seconds);
+        BEGIN
+            UPDATE stint.workers AS w
+            SET seen_at = now, expires_at = until, running = now_running, _connected = connected, _rescue_at = NULL,
+                _server_started_at = pg_postmaster_start_time(),
+                _restart_seen_at = CASE WHEN w._server_started_at = pg_postmaster_start_time()
+                                        THEN w._restart_seen_at ELSE now END
+            WHERE w.id = claimer;
+            registered := FOUND;
+
+            cancelled := ARRAY(
+                SELECT j.id FROM stint.jobs AS j
+                WHERE j.id = ANY (ARRAY(SELECT c.job_id FROM stint._cancellations AS c ORDER BY c.job_id))
+                  AND j.worker_id = claimer);
+
+            WITH done AS (
+                UPDATE stint.jobs AS j SET leased_until = until
+                WHERE j.id = ANY (ARRAY(
+                    SELECT l.id FROM stint.jobs AS l
+                    WHERE l.id = ANY (ids) AND l._lease_token = tokens[width_bucket(l.id, ids)] FOR UPDATE SKIP LOCKED))
+                RETURNING j.id
+            )
+            SELECT ARRAY(SELECT d.id FROM done AS d) INTO renewed;
+            EXIT;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            IF NOT stalled THEN
+                stalled := pg_try_advisory_xact_lock_shared(-claimer);
+            END IF;
+            RAISE INFO 'the renewal of leases waits for a lock' USING ERRCODE = 'ST102';
+        END;
+    END LOOP;
+
+    -- A locked row is still held: most likely its own acknowledgement or checkpoint is committing.
+    skipped := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(renewed));
+    lost := skipped;
+    skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
+                     WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
+    lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped));
+    IF stalled OR cardinality(skipped) > 0 THEN
+        UPDATE stint.workers AS w SET _spared_until = until WHERE w.id = claimer;
+    END IF;
+
+    -- A renewal that a crash undoes harms nobody, and waiting for a standby could cost the lease.
+    PERFORM set_config('synchronous_commit', 'off', true);
+END
+$$;
+
+COMMENT ON FUNCTION stint._heartbeat IS 'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/_job_of.sql
@@ -936,6 +1081,136 @@ $$;
 COMMENT ON FUNCTION stint._replay IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
 -- +goose StatementEnd
 
+-- sql/functions/_rescue.sql
+-- +goose StatementBegin
+-- No lease column is indexed, so finding lost leases means reading the table. That is done at
+-- once when a worker has died. Otherwise it is only a safety net, and on a large table all
+-- workers together spend a hundredth of the time on it.
+CREATE OR REPLACE FUNCTION stint._rescue(rescuer bigint)
+RETURNS TABLE (id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET TimeZone = 'UTC'
+SET jit = off
+SET max_parallel_workers_per_gather = 0
+AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    small boolean := pg_relation_size('stint.jobs') < 4 << 20;
+    locks bigint[];
+    spared bigint[];
+    disconnected bigint[];
+    dead bigint[];
+    j stint.jobs;
+    next_at jsonb := '{}';
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(1937008947, 0) THEN
+        RETURN;
+    END IF;
+
+    -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
+    locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
+                   WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted);
+
+    SELECT coalesce(array_agg(w.id) FILTER (WHERE w.spared), '{}'),
+           coalesce(array_agg(w.id) FILTER (WHERE NOT w.spared AND w.disconnected), '{}'),
+           array_agg(w.id) FILTER (WHERE NOT w.spared AND (w.disconnected OR w.expired) AND w.due)
+    INTO spared, disconnected, dead
+    FROM (SELECT l.id, c.disconnected, l.id <> rescuer AND l.expires_at < now AS expired,
+                 coalesce(l._rescue_at NOT BETWEEN now AND now + (l.expires_at - l.seen_at), true) AS due,
+                 -- Its renewal waits for a lock, or has lately had to: see stint._heartbeat.
+                 -l.id = ANY (locks) OR coalesce(l._spared_until > now, false) AND NOT c.disconnected
+                 -- It was last seen before the server started, and gets one lease's time to come back.
+                 OR l.seen_at < pg_postmaster_start_time()
+                    AND now < pg_postmaster_start_time() + (l.expires_at - l.seen_at) AS spared
+          FROM stint.workers AS l,
+          -- One that was seen just now may have connected since the locks were read.
+          LATERAL (SELECT l.id <> rescuer AND l._connected AND l.id <> ALL (locks)
+                          AND l.seen_at NOT BETWEEN now AND clock_timestamp() AS disconnected) AS c) AS w;
+    -- A time further off than it is ever set comes from a clock that has since gone back.
+    IF dead IS NULL AND NOT small
+       AND (SELECT c.due_at BETWEEN now AND now + interval '1 minute' FROM stint._chores AS c WHERE c.name = 'rescue')
+    THEN
+        RETURN;
+    END IF;
+
+    FOR j IN
+        SELECT * FROM stint.jobs AS l
+        WHERE (l.leased_until < now OR l.worker_id = ANY (dead)) AND l.worker_id <> ALL (spared)
+    LOOP
+        -- The fence makes it safe to take a transactional job from a worker that only seems dead.
+        IF j.leased_until >= now AND NOT (j._guarantee = 't' AND j.worker_id = ANY (disconnected)) THEN
+            next_at := next_at || jsonb_build_object(j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
+            CONTINUE;
+        END IF;
+        BEGIN
+            SELECT * INTO id, queue, attempt, correlation_id, worker, answer, reason
+            FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
+        EXCEPTION WHEN OTHERS THEN
+            -- It keeps its lease, so it does not run again, and holds up no other.
+            RAISE WARNING 'stint cannot rescue job %: %', j.id, SQLERRM USING HINT = 'Run "stint doctor".';
+            id := NULL;
+        END;
+        IF id IS NOT NULL THEN
+            RETURN NEXT;
+        ELSE
+            next_at := next_at || jsonb_build_object(j.worker_id, now);
+        END IF;
+    END LOOP;
+
+    WITH locked AS (SELECT w.id FROM stint.workers AS w WHERE w.id = ANY (dead) AND w.seen_at <= now FOR UPDATE SKIP LOCKED),
+    waiting AS (
+        UPDATE stint.workers AS w SET _rescue_at = (next_at ->> w.id::text)::timestamptz
+        FROM locked AS l WHERE w.id = l.id AND next_at ? w.id::text
+    )
+    DELETE FROM stint.workers AS w USING locked AS l WHERE w.id = l.id AND NOT next_at ? w.id::text;
+    IF NOT small THEN
+        UPDATE stint._chores AS c SET due_at = now + least((clock_timestamp() - now) * 100, interval '1 minute') WHERE c.name = 'rescue';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._rescue IS 'Ends the leases that have run out, and those on transactional jobs whose worker''s connection has closed. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_rescue_job.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until timestamptz)
+RETURNS TABLE (id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    j stint.jobs;
+BEGIN
+    -- Not if it has been acknowledged or renewed since, or is being so now.
+    SELECT * INTO j FROM stint.jobs AS l
+    WHERE l.id = job_id AND l._lease_token = token AND l.leased_until = seen_until FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    id := j.id;
+    queue := j.queue;
+    attempt := j.attempts + 1;
+    correlation_id := coalesce(j.correlation_id, j.id::text);
+    worker := (SELECT w.name FROM stint.workers AS w WHERE w.id = j.worker_id);
+    reason := CASE WHEN j._guarantee = 'm' THEN 'outcome_unknown' WHEN j.crashes + 1 >= 5 THEN 'crashed' END;
+    answer := stint._end_attempt(j, stint._excuse_restart(j, jsonb_build_object(
+        'kind', 'crash', 'error', 'lease lost: the worker died, froze or was cut off from the database',
+        'charge', CASE WHEN j._guarantee = 'm' THEN 'attempt' ELSE 'crash' END,
+        'may_have_sent', j._guarantee <> 't', 'reason', reason)), worker);
+    reason := CASE WHEN answer = 'dead' THEN reason END;
+    PERFORM pg_notify('stint', '');
+    RETURN NEXT;
+END
+$$;
+
+COMMENT ON FUNCTION stint._rescue_job IS 'Ends one lost lease as its guarantee says. Returns no row if the lease is not as it was seen.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._resume_schedule;
 
 -- sql/functions/_resume_schedule.sql
@@ -997,6 +1272,68 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._rewind_schedule IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
+-- +goose StatementEnd
+
+-- sql/functions/_settle.sql
+-- +goose StatementBegin
+-- Each verdict is as for stint._end_attempt, with the job's id and the lease's token.
+-- Besides that function's answers there are
+--   busy       another transaction has the row, perhaps this attempt's own COMMIT: ask again
+--   succeeded  this attempt's acknowledgement committed after all
+--   lost       the lease is gone
+CREATE OR REPLACE FUNCTION stint._settle(verdicts jsonb, by_worker text) RETURNS text[]
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    answers text[] := '{}';
+    answer text;
+    verdict jsonb;
+    job_id bigint;
+    token bigint;
+    j stint.jobs;
+    released boolean := false;
+BEGIN
+    FOR verdict IN SELECT jsonb_array_elements(verdicts) LOOP
+        job_id := verdict -> 'id';
+        token := verdict -> 'token';
+        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token = token FOR UPDATE SKIP LOCKED;
+        IF FOUND THEN
+            IF verdict ->> 'charge' = 'crash' THEN
+                verdict := stint._excuse_restart(j, verdict);
+            END IF;
+            answer := stint._end_attempt(j, verdict, by_worker);
+            released := released OR answer = 'waiting' AND NOT verdict ? 'delay_us';
+        ELSE
+            answer := coalesce(
+                (SELECT 'busy' FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token = token),
+                (SELECT 'succeeded' FROM stint.finished_jobs AS f
+                 WHERE f.id = job_id AND f._lease_token = token AND f.started_at IS NOT NULL),
+                'lost');
+            -- It is no longer in doubt, but must not pass for finished with its OnSuccess undone.
+            IF answer = 'lost' AND verdict ->> 'reason' = 'unrecorded' THEN
+                UPDATE stint.dead_letters AS d
+                SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error', _cause = stint._cause(verdict ->> 'error')
+                WHERE d.id = job_id AND d.reason = 'outcome_unknown';
+                answer := CASE WHEN FOUND THEN 'dead' ELSE answer END;
+            END IF;
+        END IF;
+        answers := answers || answer;
+    END LOOP;
+    IF released THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+    RETURN answers;
+END
+$$;
+
+COMMENT ON FUNCTION stint._settle IS 'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/_until_tick.sql

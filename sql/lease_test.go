@@ -235,3 +235,59 @@ func TestFollowUpsDoNotLoop(t *testing.T) {
 	}
 	expectQuery(t, pool, "4 dead", `SELECT count(*) || ' ' || string_agg(DISTINCT state, ' ') FROM stint.all_jobs`)
 }
+
+func TestRescueExcusesARestartFiveTimes(t *testing.T) {
+	pool := database(t)
+	id, w := enqueue(t, pool, `'q'`), newWorker(t, pool, "q", transactional)
+	testdb.Exec(t, pool, `UPDATE stint.workers SET _server_started_at = _server_started_at - interval '1 day'`)
+	for range 5 {
+		expect(t, "rescue", w.lose(w.takeOnly(id)), "waiting")
+	}
+	expectQuery(t, pool, 0, `SELECT crashes FROM stint.jobs`)
+	for range 4 {
+		expect(t, "rescue", w.lose(w.takeOnly(id)), "waiting")
+	}
+	expect(t, "rescue", w.lose(w.takeOnly(id)), "dead")
+}
+
+func TestCrashLongAfterARestartCounts(t *testing.T) {
+	pool := database(t)
+	id, w := enqueue(t, pool, `'q'`), newWorker(t, pool, "q", transactional)
+	testdb.Exec(t, pool, `UPDATE stint.workers SET _server_started_at = _server_started_at - interval '1 day'`)
+	w.heartbeat()
+	w.lose(w.takeOnly(id))
+	expectQuery(t, pool, 0, `SELECT crashes FROM stint.jobs`)
+	testdb.Exec(t, pool, `UPDATE stint.workers SET _restart_seen_at = _restart_seen_at - interval '1 minute'`)
+	w.lose(w.takeOnly(id))
+	expectQuery(t, pool, 1, `SELECT crashes FROM stint.jobs`)
+}
+
+func TestLeaseThatALockKeptFromBeingRenewedIsNotRescued(t *testing.T) {
+	pool := database(t)
+	id, w := enqueue(t, pool, `'q'`), newWorker(t, pool, "q", atMostOnce)
+	l := w.takeOnly(id)
+	w.expire(l)
+	tx := testdb.Begin(t, pool)
+	testdb.Exec(t, tx, `SELECT stint._checkpoint($1, $2, '1')`, l.ID, l.Token)
+	expect(t, "skipped", len(w.heartbeat(l).Skipped), 1)
+	commit(t, tx)
+	expect(t, "rescue", w.rescue(), "")
+	testdb.Exec(t, pool, `UPDATE stint.workers SET _spared_until = clock_timestamp()`)
+	expect(t, "rescue a lease later", w.rescue(), "dead")
+}
+
+func TestJobThatCannotBeEndedHoldsUpNoRescueAndNoClaim(t *testing.T) {
+	pool := database(t)
+	w := newWorker(t, pool, "q", transactional)
+	w.acknowledge(w.takeOnly(enqueue(t, pool, `'q'`)))
+	testdb.Exec(t, pool, `SELECT setval('stint._job_ids', 1, false)`)
+	ids := fill(t, pool, 2, `'queue', 'q'`)
+	leases := w.take(2)
+	expectQuery(t, pool, "requested", `SELECT stint.cancel($1)`, ids[0])
+	w.expire(leases[0])
+	w.expire(leases[1])
+	expect(t, "rescue", w.rescue(), "waiting")
+
+	testdb.Exec(t, pool, `SELECT stint._release_claim($1)`, leases[0].Token)
+	expectLeases(t, w.take(2), ids...)
+}

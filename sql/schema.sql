@@ -304,7 +304,10 @@ BEGIN
     LOOP
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
         -- A debounce may have withdrawn the request since the loop began.
-        IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) THEN
+        IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
+           -- An id that was used twice would raise, and every claim comes through here.
+           AND NOT EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = j.id)
+        THEN
             DELETE FROM stint.jobs AS l WHERE l.id = j.id;
             PERFORM stint._finish(j, 'cancelled', NULL);
         END IF;
@@ -1871,6 +1874,31 @@ $$;
 
 COMMENT ON FUNCTION stint._erase_copies(erased bigint, correlation text) IS 'Scrubs what the audit log and on_dead follow-ups hold of a job. Returns whether they knew of it.';
 
+CREATE FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) RETURNS jsonb
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    began timestamptz := clock_timestamp() - (verdict -> 'age_us')::bigint * interval '1 microsecond';
+BEGIN
+    IF verdict ->> 'charge' = 'crash'
+       AND EXISTS (
+           SELECT FROM stint.workers AS w
+           WHERE w.id = j.worker_id
+             AND (w._server_started_at <> pg_postmaster_start_time()
+                  -- For a moment afterwards a pool still lends out the connections that it lost.
+                  OR coalesce(began, w.seen_at) < w._restart_seen_at + interval '2 seconds'))
+       AND (SELECT count(*) < 5 FROM jsonb_array_elements(j.errors) AS e
+            WHERE e @> jsonb_build_object('kind', 'restart', 'attempt', j.attempts + 1))
+    THEN
+        RETURN verdict - 'charge' - 'reason' || jsonb_build_object(
+            'kind', 'restart', 'error', 'the database restarted or failed over: ' || (verdict ->> 'error'));
+    END IF;
+    RETURN verdict;
+END
+$$;
+
+COMMENT ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) IS 'A verdict for stint._end_attempt, without its charge if the crash was the database''s restart or failover.';
+
 CREATE FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) RETURNS text
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -2023,35 +2051,58 @@ CREATE FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision,
     SET enable_bitmapscan TO 'off'
     SET enable_sort TO 'off'
     SET jit TO 'off'
+    SET lock_timeout TO '500ms'
     AS $$
 DECLARE
-    now timestamptz := clock_timestamp();
-    until timestamptz := now + make_interval(secs => lease_seconds);
+    now timestamptz;
+    until timestamptz;
     renewed bigint[];
+    stalled boolean := false;
 BEGIN
-    UPDATE stint.workers AS w
-    SET seen_at = now, expires_at = until, running = now_running, _connected = connected, _rescue_at = NULL
-    WHERE w.id = claimer;
-    registered := FOUND;
+    PERFORM set_config('lock_timeout', least(ceil(lease_seconds * 1000 / 16), 500)::text, true);
+    LOOP
+        now := clock_timestamp();
+        until := now + make_interval(secs => lease_seconds);
+        BEGIN
+            UPDATE stint.workers AS w
+            SET seen_at = now, expires_at = until, running = now_running, _connected = connected, _rescue_at = NULL,
+                _server_started_at = pg_postmaster_start_time(),
+                _restart_seen_at = CASE WHEN w._server_started_at = pg_postmaster_start_time()
+                                        THEN w._restart_seen_at ELSE now END
+            WHERE w.id = claimer;
+            registered := FOUND;
 
-    WITH done AS (
-        UPDATE stint.jobs AS j SET leased_until = until
-        WHERE j.id = ANY (ARRAY(
-            SELECT l.id FROM stint.jobs AS l WHERE l.id = ANY (ids) AND l._lease_token = tokens[width_bucket(l.id, ids)]
-            FOR UPDATE SKIP LOCKED))
-        RETURNING j.id
-    )
-    SELECT ARRAY(SELECT d.id FROM done AS d) INTO renewed;
+            cancelled := ARRAY(
+                SELECT j.id FROM stint.jobs AS j
+                WHERE j.id = ANY (ARRAY(SELECT c.job_id FROM stint._cancellations AS c ORDER BY c.job_id))
+                  AND j.worker_id = claimer);
 
-    -- A locked row is still held: most likely its own acknowledgement is committing.
+            WITH done AS (
+                UPDATE stint.jobs AS j SET leased_until = until
+                WHERE j.id = ANY (ARRAY(
+                    SELECT l.id FROM stint.jobs AS l
+                    WHERE l.id = ANY (ids) AND l._lease_token = tokens[width_bucket(l.id, ids)] FOR UPDATE SKIP LOCKED))
+                RETURNING j.id
+            )
+            SELECT ARRAY(SELECT d.id FROM done AS d) INTO renewed;
+            EXIT;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            IF NOT stalled THEN
+                stalled := pg_try_advisory_xact_lock_shared(-claimer);
+            END IF;
+            RAISE INFO 'the renewal of leases waits for a lock' USING ERRCODE = 'ST102';
+        END;
+    END LOOP;
+
+    -- A locked row is still held: most likely its own acknowledgement or checkpoint is committing.
     skipped := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(renewed));
     lost := skipped;
-    skipped := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
+    skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
+                     WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
     lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped));
-
-    cancelled := ARRAY(
-        SELECT j.id FROM stint.jobs AS j
-        WHERE j.id = ANY (ARRAY(SELECT c.job_id FROM stint._cancellations AS c ORDER BY c.job_id)) AND j.worker_id = claimer);
+    IF stalled OR cardinality(skipped) > 0 THEN
+        UPDATE stint.workers AS w SET _spared_until = until WHERE w.id = claimer;
+    END IF;
 
     -- A renewal that a crash undoes harms nobody, and waiting for a standby could cost the lease.
     PERFORM set_config('synchronous_commit', 'off', true);
@@ -3204,6 +3255,7 @@ CREATE FUNCTION stint._rescue(rescuer bigint) RETURNS TABLE(id bigint, queue tex
 DECLARE
     now timestamptz := clock_timestamp();
     small boolean := pg_relation_size('stint.jobs') < 4 << 20;
+    locks bigint[];
     spared bigint[];
     disconnected bigint[];
     dead bigint[];
@@ -3214,18 +3266,29 @@ BEGIN
         RETURN;
     END IF;
 
-    -- A worker last seen before the server started gets one lease's time to come back.
+    -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
+    locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
+                   WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted);
+
     SELECT coalesce(array_agg(w.id) FILTER (WHERE w.spared), '{}'),
            coalesce(array_agg(w.id) FILTER (WHERE NOT w.spared AND w.disconnected), '{}'),
-           array_agg(w.id) FILTER (WHERE NOT w.spared AND (w.disconnected OR w.expires_at < now) AND coalesce(w._rescue_at <= now, true))
+           array_agg(w.id) FILTER (WHERE NOT w.spared AND (w.disconnected OR w.expired) AND w.due)
     INTO spared, disconnected, dead
-    FROM (SELECT l.id, l.expires_at, l._rescue_at,
-                 l.seen_at < pg_postmaster_start_time() AND now < pg_postmaster_start_time() + (l.expires_at - l.seen_at) AS spared,
-                 l._connected AND l.id NOT IN (
-                     SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
-                     WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted) AS disconnected
-          FROM stint.workers AS l WHERE l.id <> rescuer) AS w;
-    IF dead IS NULL AND NOT small AND (SELECT c.due_at > now FROM stint._chores AS c WHERE c.name = 'rescue') THEN
+    FROM (SELECT l.id, c.disconnected, l.id <> rescuer AND l.expires_at < now AS expired,
+                 coalesce(l._rescue_at NOT BETWEEN now AND now + (l.expires_at - l.seen_at), true) AS due,
+                 -- Its renewal waits for a lock, or has lately had to: see stint._heartbeat.
+                 -l.id = ANY (locks) OR coalesce(l._spared_until > now, false) AND NOT c.disconnected
+                 -- It was last seen before the server started, and gets one lease's time to come back.
+                 OR l.seen_at < pg_postmaster_start_time()
+                    AND now < pg_postmaster_start_time() + (l.expires_at - l.seen_at) AS spared
+          FROM stint.workers AS l,
+          -- One that was seen just now may have connected since the locks were read.
+          LATERAL (SELECT l.id <> rescuer AND l._connected AND l.id <> ALL (locks)
+                          AND l.seen_at NOT BETWEEN now AND clock_timestamp() AS disconnected) AS c) AS w;
+    -- A time further off than it is ever set comes from a clock that has since gone back.
+    IF dead IS NULL AND NOT small
+       AND (SELECT c.due_at BETWEEN now AND now + interval '1 minute' FROM stint._chores AS c WHERE c.name = 'rescue')
+    THEN
         RETURN;
     END IF;
 
@@ -3238,8 +3301,17 @@ BEGIN
             next_at := next_at || jsonb_build_object(j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
             CONTINUE;
         END IF;
-        RETURN QUERY SELECT * FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
-        IF NOT FOUND THEN
+        BEGIN
+            SELECT * INTO id, queue, attempt, correlation_id, worker, answer, reason
+            FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
+        EXCEPTION WHEN OTHERS THEN
+            -- It keeps its lease, so it does not run again, and holds up no other.
+            RAISE WARNING 'stint cannot rescue job %: %', j.id, SQLERRM USING HINT = 'Run "stint doctor".';
+            id := NULL;
+        END;
+        IF id IS NOT NULL THEN
+            RETURN NEXT;
+        ELSE
             next_at := next_at || jsonb_build_object(j.worker_id, now);
         END IF;
     END LOOP;
@@ -3279,10 +3351,11 @@ BEGIN
     correlation_id := coalesce(j.correlation_id, j.id::text);
     worker := (SELECT w.name FROM stint.workers AS w WHERE w.id = j.worker_id);
     reason := CASE WHEN j._guarantee = 'm' THEN 'outcome_unknown' WHEN j.crashes + 1 >= 5 THEN 'crashed' END;
-    answer := stint._end_attempt(j, jsonb_build_object(
+    answer := stint._end_attempt(j, stint._excuse_restart(j, jsonb_build_object(
         'kind', 'crash', 'error', 'lease lost: the worker died, froze or was cut off from the database',
         'charge', CASE WHEN j._guarantee = 'm' THEN 'attempt' ELSE 'crash' END,
-        'may_have_sent', j._guarantee <> 't', 'reason', reason), worker);
+        'may_have_sent', j._guarantee <> 't', 'reason', reason)), worker);
+    reason := CASE WHEN answer = 'dead' THEN reason END;
     PERFORM pg_notify('stint', '');
     RETURN NEXT;
 END
@@ -3531,6 +3604,9 @@ BEGIN
         token := verdict -> 'token';
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token = token FOR UPDATE SKIP LOCKED;
         IF FOUND THEN
+            IF verdict ->> 'charge' = 'crash' THEN
+                verdict := stint._excuse_restart(j, verdict);
+            END IF;
             answer := stint._end_attempt(j, verdict, by_worker);
             released := released OR answer = 'waiting' AND NOT verdict ? 'delay_us';
         ELSE
@@ -4564,7 +4640,10 @@ CREATE TABLE stint.workers (
     seen_at timestamp with time zone NOT NULL,
     expires_at timestamp with time zone NOT NULL,
     _connected boolean DEFAULT false NOT NULL,
-    _rescue_at timestamp with time zone
+    _rescue_at timestamp with time zone,
+    _spared_until timestamp with time zone,
+    _server_started_at timestamp with time zone DEFAULT pg_postmaster_start_time() NOT NULL,
+    _restart_seen_at timestamp with time zone
 )
 WITH (fillfactor='50');
 
@@ -4591,6 +4670,12 @@ COMMENT ON COLUMN stint.workers.expires_at IS 'When it counts as dead without an
 COMMENT ON COLUMN stint.workers._connected IS 'It holds an advisory lock on its id, so a free lock shows that it died.';
 
 COMMENT ON COLUMN stint.workers._rescue_at IS 'When the first lease that a dead worker still holds runs out.';
+
+COMMENT ON COLUMN stint.workers._spared_until IS 'A lock kept it from renewing a lease, so none runs out before this.';
+
+COMMENT ON COLUMN stint.workers._server_started_at IS 'When the server that took its latest heartbeat had started.';
+
+COMMENT ON COLUMN stint.workers._restart_seen_at IS 'Its first heartbeat after the latest restart or failover.';
 
 CREATE VIEW stint.all_jobs AS
  SELECT j.id,
@@ -5170,6 +5255,8 @@ REVOKE ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb)
 REVOKE ALL ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._erase_copies(erased bigint, correlation text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) FROM PUBLIC;
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )
 
@@ -83,4 +85,47 @@ func TestBatchGoesOnWithoutAJobWhoseLeaseWasLost(t *testing.T) {
 	r.await(`SELECT count(*) = 6 FROM stint.finished_jobs`)
 	r.expectEffects("1 2 3 4 5 6")
 	r.expect("4", `SELECT string_agg(id::text, ' ') FROM stint.finished_jobs WHERE errors IS NOT NULL`)
+}
+
+func TestBatchIsRolledBackForCancellationsOnlyOnce(t *testing.T) {
+	r := newRig(t)
+	r.fill("items", 50)
+	var calls atomic.Int32
+	r.drain(worker.Config{Concurrency: 1}, worker.TransactionalBatch(items, 50, func(ctx context.Context, _ pgx.Tx, batch []*worker.Job[item]) error {
+		if calls.Add(1) > 2 {
+			return worker.Permanent(errBoom)
+		}
+		if _, err := jobs.Cancel(ctx, r.db, batch[0].ID); err != nil {
+			return err
+		}
+		if calls.Load() == 1 {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		// The second heartbeat from now shows that the worker has heard of it.
+		for range 2 {
+			r.await(`SELECT seen_at > $1 FROM stint.workers`, testdb.Value[time.Time](r, r.db, `SELECT clock_timestamp()`))
+		}
+		return ctx.Err()
+	}))
+	r.expectJob(1, "cancelled")
+	r.expect("49", `SELECT count(*) FROM stint.finished_jobs WHERE state = 'succeeded' AND errors IS NULL`)
+}
+
+func TestPauseStopsTheSplittingOfABatch(t *testing.T) {
+	r := newRig(t)
+	r.fill("items", 64)
+	var calls atomic.Int32
+	r.drain(worker.Config{Concurrency: 1}, worker.TransactionalBatch(items, 64, func(ctx context.Context, _ pgx.Tx, _ []*worker.Job[item]) error {
+		if calls.Add(1) == 3 {
+			if _, err := r.db.Exec(ctx, `SELECT stint.configure_queue('items', '{"paused": true}')`); err != nil {
+				t.Error(err)
+			}
+		}
+		return worker.Permanent(errBoom)
+	}))
+	if n := calls.Load(); n != 3 {
+		t.Errorf("the handler was called %d times, want none after the third", n)
+	}
+	r.expect("64", `SELECT count(*) FROM stint.jobs WHERE leased_until IS NULL AND attempts = 0 AND errors IS NULL`)
 }

@@ -3,7 +3,9 @@ package worker_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
@@ -20,7 +22,7 @@ func (r *rig) expectCheckpoint(id int64, want string) {
 	}
 }
 
-func TestNextAttemptFindsTheCheckpoint(t *testing.T) {
+func TestOnlyAnOutsideHandlersNextAttemptFindsTheCheckpoint(t *testing.T) {
 	forEachKind(t, func(r *rig, kind string) {
 		id, l := r.enqueue(1), newLatch(r.T)
 		var started journal
@@ -36,8 +38,9 @@ func TestNextAttemptFindsTheCheckpoint(t *testing.T) {
 		l.open()
 		r.awaitJob(id, "succeeded attempts=2")
 		r.expectCheckpoint(id, "20")
-		if seen := started.read(); seen[0].LastCheckpoint != nil || string(seen[1].LastCheckpoint) != "10" {
-			r.Errorf("the attempts found %q and %q, want nothing and 10", seen[0].LastCheckpoint, seen[1].LastCheckpoint)
+		want := form(kind).pick("", "10", "10")
+		if seen := started.read(); seen[0].LastCheckpoint != nil || string(seen[1].LastCheckpoint) != want {
+			r.Errorf("the attempts found %q and %q, want nothing and %q", seen[0].LastCheckpoint, seen[1].LastCheckpoint, want)
 		}
 	})
 }
@@ -67,7 +70,7 @@ func TestAttemptThatLostItsLeaseCannotCheckpoint(t *testing.T) {
 	r.expectCheckpoint(id, `"successor"`)
 }
 
-func TestJobOfASplitBatchFindsItsCheckpoint(t *testing.T) {
+func TestJobOfASplitBatchFindsNoCheckpointOfRolledBackWork(t *testing.T) {
 	r := newRig(t)
 	r.fill("items", 2)
 	var started journal
@@ -78,7 +81,45 @@ func TestJobOfASplitBatchFindsItsCheckpoint(t *testing.T) {
 		return job.Checkpoint(ctx, "half way")
 	})))
 	started.expect(t, 1, 2, 1, 2)
-	if got := string(started.read()[2].LastCheckpoint); got != `"half way"` {
+	if got := string(started.read()[2].LastCheckpoint); got != "" {
 		t.Errorf("run again, the job found the checkpoint %q", got)
 	}
+}
+
+func TestTransactionalHandlerThatResumesFromItsCheckpointMissesNothing(t *testing.T) {
+	forEach(t, txForms, func(r *rig, f form) {
+		r.enqueue(0)
+		r.drain(worker.Config{}, r.handler(f, func(ctx context.Context, job formJob) error {
+			done, _ := strconv.Atoi(string(job.LastCheckpoint))
+			for n := done + 1; n <= 5; n++ {
+				if n == 4 && job.Attempt == 1 {
+					return errBoom
+				}
+				if err := errors.Join(job.exec(ctx, insertEffect, n), job.Checkpoint(ctx, n)); err != nil {
+					return err
+				}
+			}
+			return nil
+		}, atOnce))
+		r.expectEffects("1 2 3 4 5")
+	})
+}
+
+// Each checkpoint waits with its job's row locked, as it does for a synchronous standby that is away.
+func TestStuckCheckpointsDelayNoRenewalAndNoOutcome(t *testing.T) {
+	r := newRig(t)
+	r.exec(`CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN new; END $$;
+		CREATE TRIGGER stall AFTER UPDATE ON stint.jobs FOR EACH ROW WHEN (new.checkpoint IS DISTINCT FROM old.checkpoint) EXECUTE FUNCTION stall()`)
+	standby := r.begin(`SELECT pg_advisory_xact_lock(1)`)
+	r.fill("items", 20)
+	r.start(worker.Config{Lease: shortLease}, bystander, r.handler(formAtMostOnce, func(ctx context.Context, job formJob) error {
+		return job.Checkpoint(ctx, 1)
+	}))
+	r.start(worker.Config{Lease: shortLease}, worker.AtLeastOnce(jobs.NewQueue[item]("idle"), func(context.Context, *worker.Job[item]) error { return nil }))
+	r.awaitLockWait(stallTime)
+	r.expect("true", `SELECT min(seen_at) > clock_timestamp() - $1::interval FROM stint.workers`, stallTime-time.Second)
+	r.fill("bystander", 1)
+	r.await(`SELECT count(*) = 1 FROM stint.finished_jobs WHERE queue = 'bystander'`)
+	r.commit(standby)
+	r.expectUnharmed(21)
 }

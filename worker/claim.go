@@ -20,6 +20,14 @@ import (
 const claimSQL = `SELECT id, queue, payload::text, run_at, created_at, idempotency_key, details::text
 FROM stint._claim($1::bigint, $2::bigint, $3::double precision, $4::integer, $5::integer, $6::boolean, $7::text::jsonb, $8::integer)`
 
+// flushedClaimSQL is a claim whose leases reach the disk even if they are transactional. Otherwise a job that
+// crashes the server at once would take its own lease with it, and never be charged.
+const flushedClaimSQL = claimSQL + `
+WHERE pg_catalog.current_setting('synchronous_commit') <> 'off' OR pg_catalog.set_config('synchronous_commit', 'local', true) = 'local'`
+
+// shaken reports whether the server may have crashed of late, and so whether claims are flushed.
+func (c *claimer) shaken() bool { return c.calmFor() < time.Minute }
+
 // An attempt is a job that this worker has leased.
 type attempt struct {
 	info    JobInfo
@@ -29,6 +37,8 @@ type attempt struct {
 	crashes int
 	// arrivedAt is when the claim's answer came.
 	arrivedAt time.Time
+	// rerun says that its batch was rolled back, and spared that this was for another job's cancellation.
+	rerun, spared bool
 
 	// Guarded by slots.mu.
 	renewedAt time.Time // no later than when the lease last began
@@ -36,13 +46,18 @@ type attempt struct {
 	halt      cause     // why it must not start, or go on
 	held      bool      // it is the one in slots.held
 	ended     bool      // its outcome is on its way to the database
-	progress  string    // its latest checkpoint, in case its batch is split
+	endedSize int       // what it counts for in slots.endedBytes
 
 	// Used by the goroutine that runs its handler.
 	job       any
 	result    string
 	resultErr error
 	hooks     []func(context.Context, pgx.Tx) error
+}
+
+// size is about how much memory the claim brought with the job.
+func (a *attempt) size() int {
+	return len(a.info.Payload) + len(a.info.Metadata) + len(a.info.LastCheckpoint)
 }
 
 // details are the parts of a job that most jobs do not have.
@@ -79,7 +94,7 @@ func (c *claimer) claim(ctx context.Context, p plan) (err error) {
 		}
 	}()
 
-	if p.announced && !c.streaming && p.likelyPlain() {
+	if p.announced && !c.streaming && p.likelyPlain() && !c.shaken() {
 		if claimed, err := c.fetchPlain(ctx, token, p); err != nil {
 			return err
 		} else if len(claimed) > 0 {
@@ -163,7 +178,11 @@ func (c *claimer) fetch(ctx context.Context, token int64, p plan) (claimed []*at
 	if err != nil {
 		return nil, nil, dbNow, err
 	}
-	rows, err := c.claiming.Query(ctx, claimSQL, c.id, token, c.config.Lease.Seconds(), p.budget, p.byteBudget, p.takeSuspect, string(requests), schema.Version)
+	sql := claimSQL
+	if c.shaken() {
+		sql = flushedClaimSQL
+	}
+	rows, err := c.claiming.Query(ctx, sql, c.id, token, c.config.Lease.Seconds(), p.budget, p.byteBudget, p.takeSuspect, string(requests), schema.Version)
 	if err != nil {
 		return nil, nil, dbNow, err
 	}

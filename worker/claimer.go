@@ -40,6 +40,8 @@ type claimer struct {
 	turn      int64
 	// unanswered is the token of a claim that may have committed without our knowing.
 	unanswered int64
+	// reconnecting says that a statement has failed since the last claim.
+	reconnecting bool
 }
 
 // claimUntil claims until ctx ends or, for Drain, until no work is left, which it reports.
@@ -53,7 +55,7 @@ func (r *run) claimUntil(ctx context.Context) (drained bool) {
 		var wait time.Duration
 		var err error
 		if wait, drained, err = c.step(ctx); err != nil {
-			c.lookout.mustSweep = true
+			c.reconnecting, c.lookout.mustSweep = true, true
 			c.lookout.by(time.Now())
 			c.slots.offer(nil)
 			c.slots.admit(nil, nil)
@@ -91,6 +93,12 @@ func (c *claimer) step(ctx context.Context) (wait time.Duration, drained bool, e
 
 	if p := c.plan(due, now); len(p.requests) > 0 && ctx.Err() == nil {
 		p.announced = expecting
+		if c.reconnecting {
+			c.reconnecting = false
+			c.reserveConnections(ctx)
+			// If the answer was too large for a slow link, a smaller one gets through.
+			p.byteBudget = max(p.byteBudget/16, 1)
+		}
 		// A stop does not cut a claim short, or its jobs would be leased to nobody.
 		return 0, false, c.caller.call(c.base, func(ctx context.Context) error { return c.claim(ctx, p) })
 	}
@@ -190,7 +198,7 @@ func (c *claimer) plan(due []*queue, now time.Time) plan {
 		}
 	}
 	ahead = min(ahead, limit)
-	if s.ended > limit || s.endedBytes > prefetchBytes {
+	if s.ended > limit || s.backedUp() {
 		return plan{}
 	}
 	p := plan{byteBudget: max(prefetchBytes-s.bufferedBytes, 1), takeSuspect: s.suspect == nil}

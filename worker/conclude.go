@@ -14,6 +14,10 @@ type ending struct {
 	result    string
 	startedAt time.Time
 	ran       time.Duration
+	// bytes is the size of its result and error.
+	bytes int
+	// rejections counts the times that the database has refused to record it.
+	rejections int
 }
 
 // conclude runs in the slot, once the handler has returned.
@@ -23,6 +27,11 @@ func (r *run) conclude(t *task) {
 	outside := t.queue.guarantee != transactional
 	if r.noteReadiness(t); f.workersOwn() {
 		f.cause = causeUnstarted
+	}
+	if f.cause != "" && f.cause != causeUnrecorded {
+		for _, a := range t.attempts {
+			a.result = "" // It will not be stored, and need not wait in memory.
+		}
 	}
 
 	switch {
@@ -51,10 +60,10 @@ func (r *run) conclude(t *task) {
 	}
 }
 
-// hand passes a task's outcome to the settler, or has a failed batch split.
+// hand passes a task's outcome to the settler, or has a batch run again.
 func (r *run) hand(t *task, f failure) {
 	if len(t.attempts) > 1 && blamesOne(f) {
-		r.slots.split(t)
+		r.slots.rerun(t, f.cause)
 		return
 	}
 	ran := time.Since(t.startedAt)
@@ -64,20 +73,12 @@ func (r *run) hand(t *task, f failure) {
 		if f.cause == "" || f.cause == causeUnrecorded {
 			e.result = a.result
 		}
+		if e.bytes = len(e.result); f.err != nil {
+			e.bytes += len(f.err.Error())
+		}
 		endings = append(endings, e)
 	}
 	r.slots.conclude(endings)
-}
-
-// blamesOne reports whether a batch's failure may be the fault of only some of its jobs.
-func blamesOne(f failure) bool {
-	switch f.cause {
-	case causeError:
-		return !is[*SnoozeError](f.err)
-	case causePanic, causeTimeout, causeCancel:
-		return true
-	}
-	return f.cause == causeCrash && errors.Is(f.err, ErrLeaseLost)
 }
 
 func (r *run) succeeded(t *task) {

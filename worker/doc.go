@@ -23,8 +23,8 @@
 //
 // A handler's error, panic or timeout uses an attempt, and the job is retried with
 // backoff until [MaxAttempts] makes it a dead letter. [Permanent], [RetryAfter],
-// [NotSent] and [Snooze] change that. A lost lease or connection uses no attempt,
-// but the fifth makes a dead letter too.
+// [Throttled], [NotSent], [Snooze] and [Unready] change that. A lost lease or connection
+// uses no attempt, but the fifth makes a dead letter too.
 //
 // A handler's context ends at its [Timeout], when the job is cancelled, when its
 // lease is lost, and when [Config].ShutdownGrace runs out; [context.Cause] says

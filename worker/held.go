@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
@@ -13,19 +14,31 @@ import (
 // So a pause takes effect within a second, and another worker can have the job.
 const staleAfter = 400 * time.Millisecond
 
-// markEnded notes that the job's outcome is known, and needs only recording.
-func (s *slots) markEnded(a *attempt) {
+// lostConnectionWait is how long the outcome of a job that lost its connection waits. A server that
+// is going down ends its sessions one by one, and must not take the news first and count it as a crash.
+const lostConnectionWait = 250 * time.Millisecond
+
+// markEnded notes that the job's outcome is known, and needs only recording. outcomeBytes is
+// the size of its result or error.
+func (s *slots) markEnded(a *attempt, outcomeBytes int) {
 	a.task = nil
 	if !a.ended && a.held {
 		s.ended++
-		s.endedBytes += len(a.info.Payload)
+		a.endedSize = a.size() + outcomeBytes
+		s.endedBytes += a.endedSize
 	}
 	a.ended = true
 }
 
+// backedUp reports whether the outcomes that wait for the database take so much memory that
+// no more jobs may start.
+func (s *slots) backedUp() bool {
+	return s.endedBytes > prefetchBytes
+}
+
 // release gives back a job that was not started.
 func (s *slots) release(a *attempt) {
-	s.markEnded(a)
+	s.markEnded(a, 0)
 	s.run.settler.add(ending{attempt: a, failure: failure{cause: causeUnstarted}})
 }
 
@@ -56,7 +69,7 @@ func (s *slots) giveBack(before time.Time) {
 // halt keeps a job from starting, or interrupts its handler.
 func (s *slots) halt(a *attempt, why cause) {
 	if a.halt == "" && !a.ended {
-		if a.halt = why; a.task != nil {
+		if a.halt = why; a.task != nil && !(why == causeCancel && a.task.outlastsCancel()) {
 			a.task.interrupt(why)
 		}
 	}
@@ -70,7 +83,7 @@ func (s *slots) forget(a *attempt) {
 	delete(s.held, a.info.ID)
 	if a.ended {
 		s.ended--
-		s.endedBytes -= len(a.info.Payload)
+		s.endedBytes -= a.endedSize
 	}
 	if s.suspect == a {
 		s.suspect = nil
@@ -84,8 +97,14 @@ func (s *slots) conclude(endings []ending) {
 	defer s.mu.Unlock()
 	pressing := false
 	for _, e := range endings {
-		s.markEnded(e.attempt)
+		s.markEnded(e.attempt, e.bytes)
 		pressing = pressing || e.cause != "" || e.queue.guarantee == atMostOnce || e.holdsOthersUp()
+	}
+	if slices.ContainsFunc(endings, func(e ending) bool { return e.cause == causeCrash && !errors.Is(e.err, ErrLeaseLost) }) {
+		for _, e := range endings {
+			s.run.settler.postpone(e, lostConnectionWait)
+		}
+		return
 	}
 	s.run.settler.add(endings...)
 	if pressing {
@@ -93,44 +112,27 @@ func (s *slots) conclude(endings []ending) {
 	}
 }
 
-// split has the halves of a failed batch run again.
-func (s *slots) split(t *task) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// Copies, since a handler that was abandoned may still be using the originals.
-	again := make([]*attempt, len(t.attempts))
-	for i, a := range t.attempts {
-		again[i] = &attempt{
-			info: a.info, run: a.run, queue: a.queue, token: a.token, crashes: a.crashes,
-			arrivedAt: a.arrivedAt, renewedAt: a.renewedAt, halt: a.halt,
-		}
-		if a.progress != "" {
-			again[i].info.LastCheckpoint = []byte(a.progress)
-		}
-		if a.task = nil; a.held {
-			s.held[a.info.ID], again[i].held, a.held = again[i], true, false
-		}
-	}
-	half := len(again) / 2
-	t.queue.splits = append(t.queue.splits, again[half:], again[:half:half])
-	s.list(t.queue)
-	if s.closed {
-		s.giveBack(time.Time{})
-	}
-}
-
 // letGo forgets jobs whose outcome the database has.
 func (s *slots) letGo(attempts ...*attempt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	wake := s.ended > maxPrefetch || s.endedBytes > prefetchBytes
+	backedUp := s.backedUp()
+	wake, debounced := backedUp || s.ended > maxPrefetch, false
 	var moved *queue
 	for _, a := range attempts {
 		s.forget(a)
+		debounced = debounced || a.info.DebounceKey != ""
 		if a.holdsOthersUp() && a.queue != moved {
 			moved = a.queue
 			s.run.news.enqueued(moved.queue)
 		}
+	}
+	if debounced {
+		s.run.news.sweep() // A newer job of its key may have been waiting for it, behind the cursor.
+	}
+	if backedUp {
+		s.dispatch()
+		s.enlist()
 	}
 	if wake || s.run.drain && len(s.held) == 0 {
 		s.run.news.wake.send()

@@ -11,9 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/jsonb"
-	"github.com/stintq/stint/internal/trial"
 )
 
 // maxResultBytes bounds a result and a checkpoint, as it does a payload.
@@ -55,6 +53,7 @@ type Job[A any] struct {
 	DebounceKey    string
 
 	// LastCheckpoint is what an earlier attempt last passed to [Job.Checkpoint], or nil.
+	// It is always nil in a transactional handler, whose earlier attempts were rolled back.
 	LastCheckpoint json.RawMessage
 
 	attempt *attempt
@@ -74,8 +73,9 @@ func typed[A any](a *attempt) *Job[A] {
 }
 
 // SetResult stores v, as JSON, with the job's acknowledgement if the handler returns
-// nil. A result that cannot be encoded, or is over 1 MiB, makes the job a dead letter:
-// permanent if its transaction could be rolled back, and otherwise unrecorded.
+// nil. A result that cannot be encoded, or is over 1 MiB, rolls a transactional job back
+// and makes it a dead letter, permanent. An outside job has had its effect, so it succeeds,
+// with a string that starts with "[cut: " for a result.
 func (j *Job[A]) SetResult(v any) {
 	if a := j.attempt; a != nil {
 		if a.result, a.resultErr = jsonb.Encode(v, maxResultBytes); a.resultErr != nil {
@@ -94,39 +94,6 @@ func (j *Job[A]) OnSuccess(fn func(ctx context.Context, tx pgx.Tx) error) {
 	if a := j.attempt; a != nil {
 		a.hooks = append(a.hooks, fn)
 	}
-}
-
-// Checkpoint stores v, as JSON of up to 1 MiB, for the next attempt to find in
-// LastCheckpoint. It commits at once, outside any transaction of the handler's, so it
-// should not describe work that may yet be rolled back. It returns [ErrLeaseLost] if
-// the job is no longer this attempt's.
-func (j *Job[A]) Checkpoint(ctx context.Context, v any) error {
-	progress, err := jsonb.Encode(v, maxResultBytes)
-	if a := j.attempt; err == nil && a != nil {
-		err = a.run.checkpoint(ctx, a, progress)
-	}
-	if err != nil {
-		return fmt.Errorf("checkpoint job %d: %w", j.ID, err)
-	}
-	return nil
-}
-
-func (r *run) checkpoint(ctx context.Context, a *attempt, progress string) error {
-	if r.trial != nil {
-		r.trial.update(a.info.ID, func(o *trial.Outcome) { o.Checkpoint = json.RawMessage(progress) })
-		return nil
-	}
-	held, err := r.queries.Checkpoint(ctx, db.CheckpointParams{ID: a.info.ID, Token: a.token, Progress: progress})
-	if err != nil {
-		return err
-	}
-	if !held {
-		return ErrLeaseLost
-	}
-	r.slots.mu.Lock()
-	defer r.slots.mu.Unlock()
-	a.progress = progress
-	return nil
 }
 
 // outboundKey is a version 8 UUID cut from a SHA-256, as in stint._outbound_key. Outside

@@ -20,7 +20,7 @@ const (
 // keepLeases renews leases, halts jobs that were cancelled or lost, gives back those that
 // have waited too long for a slot, and shows that the worker is alive.
 func (r *run) keepLeases() {
-	c := &caller{run: r, doing: "renew leases"}
+	c := &caller{run: r, doing: "renew leases", limit: r.untilSilent}
 	renewAfter := r.config.Lease / 3
 	tick := min(keeperTick, renewAfter/2)
 	beatAt, wasConnected := time.Now(), false
@@ -41,6 +41,32 @@ func (r *run) keepLeases() {
 			wait = time.Until(beatAt.Add(renewAfter))
 		}
 	}
+}
+
+// untilSilent is context.WithTimeout for a renewal. Its time starts again whenever the database
+// says that the renewal is waiting for a lock: no lease is rescued for as long as it does.
+func (r *run) untilSilent(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for {
+			select {
+			case <-r.stalled:
+			case <-time.After(d):
+				cancel(context.DeadlineExceeded)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func (r *run) noteStall() {
+	if r.sparedAt.since() > r.answerTime() {
+		r.log.Warn().Msg("a lock on stint's tables holds up renewals; the leases last until it is released")
+	}
+	r.sparedAt.mark()
+	r.stalled.send()
 }
 
 // review gives back stale jobs, and lists the leases to renew, by id, and the slots that
@@ -76,9 +102,13 @@ func (r *run) heartbeat(ctx context.Context, due []*attempt, running map[string]
 		p.Ids[i], p.Tokens[i] = a.info.ID, a.token
 	}
 	sentAt := time.Now()
-	answer, err := r.queries.Heartbeat(ctx, p)
+	queries := db.New(r.renewing)
+	answer, err := queries.Heartbeat(ctx, p)
 	if err != nil {
 		return err
+	}
+	if len(answer.Skipped) > 0 {
+		r.sparedAt.mark()
 	}
 	r.slots.renewed(due, answer, sentAt)
 	if answer.Registered {
@@ -88,7 +118,7 @@ func (r *run) heartbeat(ctx context.Context, due []*attempt, running map[string]
 	// It was taken for dead.
 	if err = r.register(ctx); err == nil {
 		p.Ids, p.Tokens = []int64{}, []int64{}
-		_, err = r.queries.Heartbeat(ctx, p)
+		_, err = queries.Heartbeat(ctx, p)
 	}
 	return err
 }
@@ -122,7 +152,7 @@ func (s *slots) haltExpired() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, a := range s.held {
-		if time.Since(a.renewedAt) > s.run.config.Lease {
+		if min(time.Since(a.renewedAt), s.run.sparedAt.since()) > s.run.config.Lease {
 			s.halt(a, causeCrash)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 // listenCheck is how long the session may be silent before it is pinged.
 const listenCheck = 10 * time.Second
 
+const listenSQL = `LISTEN stint`
+
 // listen keeps one session open. It hears of new jobs, and holds an advisory lock on the
 // worker's id, whose release tells other workers at once that this process has died.
 // Behind a pooler neither is possible.
@@ -49,10 +51,15 @@ func (r *run) openSession(ctx context.Context) (*pgx.Conn, error) {
 		// Shared, because the server may not have noticed yet that the last session is gone.
 		_, err = conn.Exec(ctx, `SELECT pg_catalog.pg_advisory_lock_shared($1::bigint)`, r.id)
 		if err == nil {
+			// The end of this session costs the worker its transactional jobs, so it is the last to be given up on.
+			patience := milliseconds(2 * frozenAfter(r.config.Lease))
+			err = conn.PgConn().Exec(ctx, `SET tcp_user_timeout = `+patience).Close()
+		}
+		if err == nil {
 			err = checkWritable(ctx, conn) // A standby grants the lock too, where nobody sees it.
 		}
 		if err == nil && !r.config.PollOnly {
-			_, err = conn.Exec(ctx, `LISTEN stint`)
+			_, err = conn.Exec(ctx, listenSQL)
 		}
 		if err == nil {
 			return conn, nil

@@ -48,7 +48,7 @@ func (r *run) logEvent(e Event) {
 		line.Str("reason", string(e.Reason))
 	}
 	if e.Err != nil && e.Kind != EventSnoozed {
-		line.Str(zerolog.ErrorFieldName, storable(secret.Loggable(e.Err)))
+		line.Str(zerolog.ErrorFieldName, storable(secret.Loggable(e.Err, e.Job.Payload)))
 	}
 	line.Msg(message)
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -23,7 +24,7 @@ type queue struct {
 
 	// Guarded by slots.mu.
 	buffer   []*attempt    // claimed, and waiting for a slot
-	splits   [][]*attempt  // halves of failed batches, which go first
+	splits   [][]*attempt  // batches to run again, whole or in halves, which go first
 	running  int           // slots in use
 	reserved int           // slots kept free for the jobs of the next claim
 	wanting  bool          // it has due jobs that are claimed only for slots kept free
@@ -91,7 +92,9 @@ func (q *queue) take() []*attempt {
 	for n < min(q.batchSize, len(q.buffer)) && q.buffer[0].crashes == 0 && q.buffer[n].crashes == 0 {
 		n++
 	}
-	taken := q.buffer[:n:n]
+	// The buffer's array must not keep finished jobs, and their results, from being collected.
+	taken := slices.Clone(q.buffer[:n])
+	clear(q.buffer[:n])
 	if q.buffer = q.buffer[n:]; len(q.buffer) == 0 {
 		q.buffer = nil
 	}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -8,8 +9,10 @@ import (
 
 // A caller makes one loop's calls to the database, and keeps track of how they go.
 type caller struct {
-	run      *run
-	doing    string
+	run   *run
+	doing string
+	// limit bounds each call. Nil means context.WithTimeout.
+	limit    func(context.Context, time.Duration) (context.Context, context.CancelFunc)
 	failures int
 	timeouts int
 	loggedAt time.Time
@@ -19,7 +22,11 @@ type caller struct {
 // gone silent costs well under a lease. One that is merely slow gets longer next time.
 func (c *caller) call(ctx context.Context, fn func(context.Context) error) error {
 	r := c.run
-	limited, cancel := context.WithTimeout(ctx, r.answerTime()<<min(c.timeouts/2, 5))
+	limit := c.limit
+	if limit == nil {
+		limit = context.WithTimeout
+	}
+	limited, cancel := limit(ctx, r.answerTime()<<min(c.timeouts/2, 5))
 	defer cancel()
 
 	err := fn(limited)
@@ -32,6 +39,9 @@ func (c *caller) call(ctx context.Context, fn func(context.Context) error) error
 		c.failures, c.timeouts, c.loggedAt = 0, 0, time.Time{}
 	default:
 		c.failures++
+		if errors.Is(err, context.Canceled) {
+			err = cmp.Or(context.Cause(limited), err)
+		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			c.timeouts++
 		}
@@ -40,10 +50,11 @@ func (c *caller) call(ctx context.Context, fn func(context.Context) error) error
 			r.log.Warn().Err(err).Int("failures", c.failures).Msgf("cannot %s; retrying", c.doing)
 		}
 		if unreachable(err) {
-			r.troubledAt.Store(int64(time.Since(r.startedAt)))
+			r.troubledAt.mark()
 			// Its other connections are probably no better.
-			r.own.Reset()
-			r.claiming.Reset()
+			for _, pool := range r.ownPools() {
+				pool.doubts.Add(1)
+			}
 			if doubt := r.doubtSession.Load(); doubt != nil {
 				(*doubt)()
 			}

@@ -23,7 +23,8 @@ import (
 const flushTimeout = 5 * time.Second
 
 // A run is one call of Run or Drain. The caller's goroutine claims; the slots run
-// handlers; and one goroutine each settles outcomes, keeps leases, does upkeep, fires schedules and listens.
+// handlers; and one goroutine each settles outcomes, keeps leases, does upkeep, fires schedules,
+// listens, and watches for frozen workers.
 type run struct {
 	*Worker
 	id        int64
@@ -32,10 +33,10 @@ type run struct {
 	log       zerolog.Logger
 	beginLog  zerolog.Logger
 	faultLog  zerolog.Logger
-	own       *ownPool
-	claiming  *ownPool
-	queries   *db.Queries
-	beginning beginning
+	// own is shared by all that has no pool to itself.
+	own, claiming, renewing *ownPool
+	queries                 *db.Queries
+	beginning               beginning
 	// trial is set for stinttest, whose pool may be nil.
 	trial *trialRecord
 
@@ -55,8 +56,14 @@ type run struct {
 	keeper    signal
 	// doubtSession has that session checked now, and not at its next turn.
 	doubtSession atomic.Pointer[context.CancelFunc]
-	// troubledAt is when the database last failed this worker, as time since startedAt.
-	troubledAt atomic.Int64
+	// troubledAt is when the database last failed this worker.
+	troubledAt moment
+	// stalled is sent each time the database says that a renewal still waits for a lock, and
+	// sparedAt is when it last kept rescuers off leases that it could not renew.
+	stalled  signal
+	sparedAt moment
+	// checkpointing has a value for each checkpoint that is being stored.
+	checkpointing chan struct{}
 
 	statistics statistics.Recorder
 	// dbStartedAt is startedAt by the database's clock, in Unix microseconds.
@@ -74,6 +81,7 @@ func newRun(ctx context.Context, w *Worker, drain bool) *run {
 	if w.pool != nil {
 		r.beginning = beginningFor(w.pool.Config().ConnConfig)
 	}
+	r.stalled, r.checkpointing = newSignal(), make(chan struct{}, sharedConnections-1)
 	r.news = newNews()
 	r.slots = newSlots(r)
 	r.settler = &settler{run: r, wake: newSignal(), overflow: newSignal()}
@@ -83,12 +91,8 @@ func newRun(ctx context.Context, w *Worker, drain bool) *run {
 
 func start(ctx context.Context, w *Worker, drain bool) (*run, error) {
 	r := newRun(ctx, w, drain)
-	var err error
-	if r.own, err = openOwnPool(r.base, w.pool, sharedConnections); err != nil {
-		return nil, err
-	}
-	if r.claiming, err = openOwnPool(r.base, w.pool, 1); err != nil {
-		r.own.Close()
+	err := r.openOwnPools()
+	if err != nil {
 		return nil, err
 	}
 	r.queries = db.New(r.own)
@@ -102,14 +106,14 @@ func start(ctx context.Context, w *Worker, drain bool) (*run, error) {
 		_, _ = r.scheduler.fire(ctx) // It is logged, and the ticks stay due.
 	}
 	if err != nil {
-		r.own.Close()
-		r.claiming.Close()
+		r.closeOwnPools()
 		return nil, err
 	}
+	r.reserveConnections(ctx)
 
 	r.alive, r.end = context.WithCancel(r.base)
 	r.patient, r.losePatience = context.WithCancel(r.alive)
-	for _, loop := range []func(){r.keepLeases, r.upkeep, r.scheduler.loop, r.listen} {
+	for _, loop := range []func(){r.keepLeases, r.upkeep, r.scheduler.loop, r.listen, r.watchForFrozen} {
 		r.background.Go(loop)
 	}
 	for _, wake := range []signal{r.settler.wake, r.settler.overflow} {
@@ -134,8 +138,12 @@ func (r *run) register(ctx context.Context) error {
 		ID: r.id, Name: r.name, Handlers: string(text), Concurrency: int32(r.config.Concurrency),
 		LeaseSeconds: r.config.Lease.Seconds(), AgeUs: time.Since(r.startedAt).Microseconds(),
 	})
-	if sqlState(err) == "42501" {
+	switch sqlState(err) {
+	case "42501":
 		return fmt.Errorf("%w; have the schema's owner run SELECT stint.grant_access('<this role>', 'worker')", err)
+	case stateReadOnly:
+		// It is not overridden, since it is also how a server is closed to writes on purpose.
+		return fmt.Errorf("%w; connect to the primary, as a role for which default_transaction_read_only is off", err)
 	}
 	return err
 }
@@ -169,8 +177,7 @@ func (r *run) stop() error {
 	if stuck > 0 {
 		err = errors.Join(err, fmt.Errorf("%d handlers ignored their context and are still running", stuck))
 	}
-	r.own.Close()
-	r.claiming.Close()
+	r.closeOwnPools()
 	r.log.Info().Msg("worker stopped")
 	return err
 }

@@ -30,7 +30,7 @@ func (s *slots) runTasks() {
 	timeout := time.AfterFunc(math.MaxInt64, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if t != nil && !time.Now().Before(t.deadline) {
+		if t != nil && !t.deadline.IsZero() && !time.Now().Before(t.deadline) {
 			t.interrupt(causeTimeout)
 		}
 	})
@@ -53,6 +53,7 @@ func (s *slots) runTasks() {
 	for {
 		for len(s.ready) > 0 {
 			t, s.ready[0], s.ready = s.ready[0], nil, s.ready[1:]
+			s.heedPause(t)
 			s.begin(t)
 			s.enlist()
 			s.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,13 +14,15 @@ import (
 	"unicode/utf8"
 
 	"github.com/stintq/stint/db"
+	"github.com/stintq/stint/internal/secret"
+	"github.com/stintq/stint/jobs"
 )
 
 const (
 	// One statement records at most so many successes, failures, or bytes of results.
 	maxAcknowledged = 4000
 	maxSettled      = 500
-	maxResultsBytes = 8 << 20
+	maxResultsBytes = 2 << 20
 
 	// While more outcomes are sure to follow, a small batch waits this long for them, and again
 	// up to maxLinger unless something is waiting for it.
@@ -29,6 +32,12 @@ const (
 	// When to ask again about a row that was found locked, and one that stayed so for a while.
 	busyRetry   = 20 * time.Millisecond
 	lockedRetry = 500 * time.Millisecond
+
+	// An outcome that the database rejects is tried rejectedTries times, rejectedRetry apart. Then a
+	// success becomes a dead letter, and anything else is tried every stuckRetry under its lease.
+	rejectedTries = 3
+	rejectedRetry = 100 * time.Millisecond
+	stuckRetry    = 2 * time.Second
 
 	maxErrorBytes = 8 << 10
 )
@@ -108,8 +117,7 @@ func (s *settler) count(taken int) {
 	s.slots.changed.send()
 }
 
-// postpone puts off an outcome whose job's row is locked, perhaps by a producer's open
-// transaction, so that it holds up no other.
+// postpone puts off an outcome that cannot be recorded yet, so that it holds up no other.
 func (s *settler) postpone(e ending, d time.Duration) {
 	s.count(1)
 	time.AfterFunc(d, func() {
@@ -118,16 +126,46 @@ func (s *settler) postpone(e ending, d time.Duration) {
 	})
 }
 
-// unlessLocked is insist, but gives up if fn waits too long for a lock.
-func (s *settler) unlessLocked(c *caller, fn func(context.Context) error) (done, locked bool) {
-	done = c.insist(s.alive, func(ctx context.Context) error {
-		err := fn(ctx)
-		if locked = sqlState(err) == stateLockTimeout; locked {
+// record calls store until it succeeds, and reports whether it did. If one of the endings may be what
+// fails it, by a row that is locked or rejected, their halves go to again until that one is found and set aside.
+func (s *settler) record(c *caller, endings []ending, again func(*caller, []ending), store func(context.Context) error) bool {
+	var obstacle error
+	done := c.insist(s.alive, func(ctx context.Context) error {
+		err := store(ctx)
+		if sqlState(err) == stateLockTimeout || rejectsData(err) {
+			obstacle = err
 			return nil
 		}
 		return err
 	})
-	return done && !locked, locked
+	switch half := len(endings) / 2; {
+	case obstacle == nil:
+		return done
+	case half > 0:
+		again(c, endings[:half])
+		again(c, endings[half:])
+	case rejectsData(obstacle):
+		s.setAside(endings[0], obstacle)
+	default:
+		s.postpone(endings[0], lockedRetry) // perhaps by a producer's open transaction
+	}
+	return false
+}
+
+// setAside deals with an outcome that the database has rejected on its own, as it does one whose id a
+// finished job has too. A success must not wait in memory, where a restart would have it sent again.
+func (s *settler) setAside(e ending, err error) {
+	wait := rejectedRetry
+	switch e.rejections++; {
+	case e.rejections < rejectedTries:
+	case e.cause == "":
+		e.failure, e.rejections = failure{causeUnrecorded, fmt.Errorf("record the success: %w", err)}, 0
+	default:
+		wait = stuckRetry
+		s.faultLog.Error().EmbedObject((*jobFields)(&e.info)).Str("error", secret.Loggable(err, e.info.Payload)).
+			Msg(`cannot record a job's outcome; keeping its lease and retrying; run "stint doctor"`)
+	}
+	s.postpone(e, wait)
 }
 
 func (s *slots) expectsMore() bool {
@@ -138,7 +176,7 @@ func (s *slots) expectsMore() bool {
 
 func (e ending) decide() verdict {
 	used := tally{attempt: e.info.Attempt, maxAttempts: e.info.MaxAttempts, crashes: e.crashes}
-	return decide(e.queue.guarantee, e.failure, used, e.queue.backoff(e.info.Attempt))
+	return decide(e.queue.guarantee, e.failure, used, e.queue.backoff(e.info.Attempt)).spread(time.Since(e.info.CreatedAt))
 }
 
 func (s *settler) acknowledgeAll(c *caller, successes []ending) {
@@ -151,23 +189,17 @@ func (s *settler) acknowledgeAll(c *caller, successes []ending) {
 			n++
 		}
 		s.acknowledge(c, successes[:n])
+		clear(successes[:n]) // Their results no longer count against the bound, so they must not stay in memory.
 		successes = successes[n:]
 	}
 }
 
 func (s *settler) acknowledge(c *caller, endings []ending) {
 	var lost []int64
-	recorded, locked := s.unlessLocked(c, func(ctx context.Context) (err error) {
+	if !s.record(c, endings, s.acknowledge, func(ctx context.Context) (err error) {
 		lost, err = s.queries.AcknowledgeMany(ctx, s.acknowledgeParams(endings, time.Now()))
 		return err
-	})
-	if half := len(endings) / 2; locked && half > 0 {
-		s.acknowledge(c, endings[:half])
-		s.acknowledge(c, endings[half:])
-	} else if locked {
-		s.postpone(endings[0], lockedRetry)
-	}
-	if !recorded {
+	}) {
 		return
 	}
 	slices.Sort(lost)
@@ -203,13 +235,10 @@ func (r *run) acknowledgeParams(endings []ending, began time.Time) db.Acknowledg
 
 func (s *settler) succeedLate(c *caller, e ending) {
 	var answer string
-	recorded, locked := s.unlessLocked(c, func(ctx context.Context) (err error) {
+	if s.record(c, []ending{e}, nil, func(ctx context.Context) (err error) {
 		answer, err = s.queries.SucceedLate(ctx, db.SucceedLateParams{ID: e.info.ID, Token: e.token, Worker: s.name, Result: e.result})
 		return err
-	})
-	if locked {
-		s.postpone(e, lockedRetry)
-	} else if recorded {
+	}) {
 		s.reportLate(e, answer)
 		s.slots.letGo(e.attempt)
 	}
@@ -218,7 +247,7 @@ func (s *settler) succeedLate(c *caller, e ending) {
 // settle records failures.
 func (s *settler) settle(c *caller, endings []ending) {
 	var answers []string
-	if !c.insist(s.alive, func(ctx context.Context) error {
+	if !s.record(c, endings, s.settle, func(ctx context.Context) error {
 		verdicts := make([]map[string]any, len(endings))
 		for i, e := range endings {
 			verdicts[i] = e.toJSON()
@@ -240,6 +269,8 @@ func (s *settler) settle(c *caller, endings []ending) {
 		case answer == "lost" && e.cause == causeUnrecorded:
 			s.succeedLate(c, e)
 			continue
+		case answer == "dead" && e.throttled:
+			e.reason = jobs.ReasonExhausted
 		case answer == "waiting" && e.delayed:
 			s.news.dueAt(time.Now().Add(e.delay))
 		case answer == "waiting":
@@ -254,8 +285,12 @@ func (s *settler) settle(c *caller, endings []ending) {
 func (e ending) toJSON() map[string]any {
 	v := map[string]any{"id": e.info.ID, "token": e.token, "may_have_sent": e.mayHaveSent}
 	if e.charge != "" {
-		v["charge"], v["kind"], v["error"] = e.charge, e.cause, storable(e.err.Error())
-		v["age_us"] = time.Since(e.startedAt).Microseconds()
+		v["charge"], v["kind"] = e.charge, e.cause
+	} else if e.throttled {
+		v["kind"] = "throttled"
+	}
+	if v["kind"] != nil {
+		v["error"], v["age_us"] = storable(e.err.Error()), time.Since(e.startedAt).Microseconds()
 	}
 	if e.reason != "" {
 		v["reason"] = e.reason

@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+	"math"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,4 +29,17 @@ func sleep(ctx context.Context, d time.Duration, s signal) bool {
 	case <-s:
 	}
 	return ctx.Err() == nil
+}
+
+// A moment is when something last happened, for any goroutine to mark or ask about.
+type moment struct{ at atomic.Pointer[time.Time] }
+
+func (m *moment) mark() { m.at.Store(new(time.Now())) }
+
+// since is the longest of durations if it has never happened.
+func (m *moment) since() time.Duration {
+	if at := m.at.Load(); at != nil {
+		return time.Since(*at)
+	}
+	return math.MaxInt64
 }

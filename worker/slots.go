@@ -115,7 +115,7 @@ func (s *slots) admit(claimed []*attempt, careful map[*queue]bool) {
 		}
 		a.queue.buffer = append(a.queue.buffer, a)
 		s.buffered++
-		s.bufferedBytes += len(a.info.Payload)
+		s.bufferedBytes += a.size()
 		s.list(a.queue)
 	}
 	for q, isCareful := range careful {
@@ -153,7 +153,7 @@ func (s *slots) unreserve(q *queue) {
 
 // dispatch gives each free slot to the queue that has the fewest.
 func (s *slots) dispatch() {
-	for s.free > 0 && !s.closed {
+	for s.free > 0 && !s.closed && !s.backedUp() {
 		q := s.neediest()
 		switch {
 		case q == nil:
@@ -214,6 +214,6 @@ func (s *slots) startTask(q *queue) {
 func (s *slots) unbuffer(attempts []*attempt) {
 	s.buffered -= len(attempts)
 	for _, a := range attempts {
-		s.bufferedBytes -= len(a.info.Payload)
+		s.bufferedBytes -= a.size()
 	}
 }

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/stintq/stint/jobs"
@@ -54,11 +53,7 @@ func (r *run) upkeep() {
 
 // calmFor is how long it has been since the database was last out of this worker's reach.
 func (r *run) calmFor() time.Duration {
-	at := time.Duration(r.troubledAt.Load())
-	if at == 0 {
-		return math.MaxInt64
-	}
-	return time.Since(r.startedAt) - at
+	return r.troubledAt.since()
 }
 
 func (r *run) rescue(ctx context.Context) error {

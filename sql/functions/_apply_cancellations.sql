@@ -11,7 +11,10 @@ BEGIN
     LOOP
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
         -- A debounce may have withdrawn the request since the loop began.
-        IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) THEN
+        IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
+           -- An id that was used twice would raise, and every claim comes through here.
+           AND NOT EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = j.id)
+        THEN
             DELETE FROM stint.jobs AS l WHERE l.id = j.id;
             PERFORM stint._finish(j, 'cancelled', NULL);
         END IF;

@@ -1,4 +1,8 @@
 -- ids must be ascending and distinct, as for stint._acknowledge_many.
+--
+-- A lock must not cost a live worker its leases. While one is in the way, this holds an advisory lock on the
+-- negative of the worker's id, which keeps rescuers off, and sends notices, which tell the worker that its
+-- connection is not dead. _spared_until then gives the worker a lease's time to renew the rest.
 CREATE OR REPLACE FUNCTION stint._heartbeat(
     claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[],
     OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]
@@ -10,35 +14,58 @@ SET enable_seqscan = off
 SET enable_bitmapscan = off
 SET enable_sort = off
 SET jit = off
+SET lock_timeout = '500ms'
 AS $$
 DECLARE
-    now timestamptz := clock_timestamp();
-    until timestamptz := now + make_interval(secs => lease_seconds);
+    now timestamptz;
+    until timestamptz;
     renewed bigint[];
+    stalled boolean := false;
 BEGIN
-    UPDATE stint.workers AS w
-    SET seen_at = now, expires_at = until, running = now_running, _connected = connected, _rescue_at = NULL
-    WHERE w.id = claimer;
-    registered := FOUND;
+    PERFORM set_config('lock_timeout', least(ceil(lease_seconds * 1000 / 16), 500)::text, true);
+    LOOP
+        now := clock_timestamp();
+        until := now + make_interval(secs => lease_seconds);
+        BEGIN
+            UPDATE stint.workers AS w
+            SET seen_at = now, expires_at = until, running = now_running, _connected = connected, _rescue_at = NULL,
+                _server_started_at = pg_postmaster_start_time(),
+                _restart_seen_at = CASE WHEN w._server_started_at = pg_postmaster_start_time()
+                                        THEN w._restart_seen_at ELSE now END
+            WHERE w.id = claimer;
+            registered := FOUND;
 
-    WITH done AS (
-        UPDATE stint.jobs AS j SET leased_until = until
-        WHERE j.id = ANY (ARRAY(
-            SELECT l.id FROM stint.jobs AS l WHERE l.id = ANY (ids) AND l._lease_token = tokens[width_bucket(l.id, ids)]
-            FOR UPDATE SKIP LOCKED))
-        RETURNING j.id
-    )
-    SELECT ARRAY(SELECT d.id FROM done AS d) INTO renewed;
+            cancelled := ARRAY(
+                SELECT j.id FROM stint.jobs AS j
+                WHERE j.id = ANY (ARRAY(SELECT c.job_id FROM stint._cancellations AS c ORDER BY c.job_id))
+                  AND j.worker_id = claimer);
 
-    -- A locked row is still held: most likely its own acknowledgement is committing.
+            WITH done AS (
+                UPDATE stint.jobs AS j SET leased_until = until
+                WHERE j.id = ANY (ARRAY(
+                    SELECT l.id FROM stint.jobs AS l
+                    WHERE l.id = ANY (ids) AND l._lease_token = tokens[width_bucket(l.id, ids)] FOR UPDATE SKIP LOCKED))
+                RETURNING j.id
+            )
+            SELECT ARRAY(SELECT d.id FROM done AS d) INTO renewed;
+            EXIT;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            IF NOT stalled THEN
+                stalled := pg_try_advisory_xact_lock_shared(-claimer);
+            END IF;
+            RAISE INFO 'the renewal of leases waits for a lock' USING ERRCODE = 'ST102';
+        END;
+    END LOOP;
+
+    -- A locked row is still held: most likely its own acknowledgement or checkpoint is committing.
     skipped := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(renewed));
     lost := skipped;
-    skipped := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
+    skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
+                     WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
     lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped));
-
-    cancelled := ARRAY(
-        SELECT j.id FROM stint.jobs AS j
-        WHERE j.id = ANY (ARRAY(SELECT c.job_id FROM stint._cancellations AS c ORDER BY c.job_id)) AND j.worker_id = claimer);
+    IF stalled OR cardinality(skipped) > 0 THEN
+        UPDATE stint.workers AS w SET _spared_until = until WHERE w.id = claimer;
+    END IF;
 
     -- A renewal that a crash undoes harms nobody, and waiting for a standby could cost the lease.
     PERFORM set_config('synchronous_commit', 'off', true);

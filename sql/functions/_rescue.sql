@@ -13,6 +13,7 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
     small boolean := pg_relation_size('stint.jobs') < 4 << 20;
+    locks bigint[];
     spared bigint[];
     disconnected bigint[];
     dead bigint[];
@@ -23,18 +24,29 @@ BEGIN
         RETURN;
     END IF;
 
-    -- A worker last seen before the server started gets one lease's time to come back.
+    -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
+    locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
+                   WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted);
+
     SELECT coalesce(array_agg(w.id) FILTER (WHERE w.spared), '{}'),
            coalesce(array_agg(w.id) FILTER (WHERE NOT w.spared AND w.disconnected), '{}'),
-           array_agg(w.id) FILTER (WHERE NOT w.spared AND (w.disconnected OR w.expires_at < now) AND coalesce(w._rescue_at <= now, true))
+           array_agg(w.id) FILTER (WHERE NOT w.spared AND (w.disconnected OR w.expired) AND w.due)
     INTO spared, disconnected, dead
-    FROM (SELECT l.id, l.expires_at, l._rescue_at,
-                 l.seen_at < pg_postmaster_start_time() AND now < pg_postmaster_start_time() + (l.expires_at - l.seen_at) AS spared,
-                 l._connected AND l.id NOT IN (
-                     SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
-                     WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted) AS disconnected
-          FROM stint.workers AS l WHERE l.id <> rescuer) AS w;
-    IF dead IS NULL AND NOT small AND (SELECT c.due_at > now FROM stint._chores AS c WHERE c.name = 'rescue') THEN
+    FROM (SELECT l.id, c.disconnected, l.id <> rescuer AND l.expires_at < now AS expired,
+                 coalesce(l._rescue_at NOT BETWEEN now AND now + (l.expires_at - l.seen_at), true) AS due,
+                 -- Its renewal waits for a lock, or has lately had to: see stint._heartbeat.
+                 -l.id = ANY (locks) OR coalesce(l._spared_until > now, false) AND NOT c.disconnected
+                 -- It was last seen before the server started, and gets one lease's time to come back.
+                 OR l.seen_at < pg_postmaster_start_time()
+                    AND now < pg_postmaster_start_time() + (l.expires_at - l.seen_at) AS spared
+          FROM stint.workers AS l,
+          -- One that was seen just now may have connected since the locks were read.
+          LATERAL (SELECT l.id <> rescuer AND l._connected AND l.id <> ALL (locks)
+                          AND l.seen_at NOT BETWEEN now AND clock_timestamp() AS disconnected) AS c) AS w;
+    -- A time further off than it is ever set comes from a clock that has since gone back.
+    IF dead IS NULL AND NOT small
+       AND (SELECT c.due_at BETWEEN now AND now + interval '1 minute' FROM stint._chores AS c WHERE c.name = 'rescue')
+    THEN
         RETURN;
     END IF;
 
@@ -47,8 +59,17 @@ BEGIN
             next_at := next_at || jsonb_build_object(j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
             CONTINUE;
         END IF;
-        RETURN QUERY SELECT * FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
-        IF NOT FOUND THEN
+        BEGIN
+            SELECT * INTO id, queue, attempt, correlation_id, worker, answer, reason
+            FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
+        EXCEPTION WHEN OTHERS THEN
+            -- It keeps its lease, so it does not run again, and holds up no other.
+            RAISE WARNING 'stint cannot rescue job %: %', j.id, SQLERRM USING HINT = 'Run "stint doctor".';
+            id := NULL;
+        END;
+        IF id IS NOT NULL THEN
+            RETURN NEXT;
+        ELSE
             next_at := next_at || jsonb_build_object(j.worker_id, now);
         END IF;
     END LOOP;

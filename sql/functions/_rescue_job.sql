@@ -20,10 +20,11 @@ BEGIN
     correlation_id := coalesce(j.correlation_id, j.id::text);
     worker := (SELECT w.name FROM stint.workers AS w WHERE w.id = j.worker_id);
     reason := CASE WHEN j._guarantee = 'm' THEN 'outcome_unknown' WHEN j.crashes + 1 >= 5 THEN 'crashed' END;
-    answer := stint._end_attempt(j, jsonb_build_object(
+    answer := stint._end_attempt(j, stint._excuse_restart(j, jsonb_build_object(
         'kind', 'crash', 'error', 'lease lost: the worker died, froze or was cut off from the database',
         'charge', CASE WHEN j._guarantee = 'm' THEN 'attempt' ELSE 'crash' END,
-        'may_have_sent', j._guarantee <> 't', 'reason', reason), worker);
+        'may_have_sent', j._guarantee <> 't', 'reason', reason)), worker);
+    reason := CASE WHEN answer = 'dead' THEN reason END;
     PERFORM pg_notify('stint', '');
     RETURN NEXT;
 END

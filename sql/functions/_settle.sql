@@ -27,6 +27,9 @@ BEGIN
         token := verdict -> 'token';
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token = token FOR UPDATE SKIP LOCKED;
         IF FOUND THEN
+            IF verdict ->> 'charge' = 'crash' THEN
+                verdict := stint._excuse_restart(j, verdict);
+            END IF;
             answer := stint._end_attempt(j, verdict, by_worker);
             released := released OR answer = 'waiting' AND NOT verdict ? 'delay_us';
         ELSE

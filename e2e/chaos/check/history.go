@@ -81,7 +81,7 @@ SELECT id, queue, state, coalesce(reason, ''), coalesce((payload ->> 'n')::bigin
        payload ? 'doomed', payload ? 'hooked', payload ? 'parent', coalesce(ordering_key, ''), coalesce(tenant, ''),
        coalesce(extract(epoch FROM (metadata ->> 'tick')::timestamptz)::bigint, 0), crashes,
        coalesce((SELECT min(e ->> 'error') FROM jsonb_array_elements(errors) AS e
-                 WHERE e ->> 'kind' NOT IN ('crash', 'stop', 'unrecorded') AND e ->> 'error' !~ 'as planned|^(?!commit).*SQLSTATE 53100'), '')
+                 WHERE e ->> 'kind' NOT IN ('crash', 'restart', 'stop', 'unrecorded') AND e ->> 'error' !~ 'as planned|^(?!commit).*SQLSTATE 53100'), '')
 FROM stint.all_jobs`
 
 // Load reads the database's part of the history.

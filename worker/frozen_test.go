@@ -1,0 +1,85 @@
+package worker_test
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/worker"
+)
+
+// A freezer stops all of a worker's reads and writes once it has read 100 kB, as SIGSTOP would.
+type freezer struct {
+	read   atomic.Int64
+	thawed <-chan struct{}
+}
+
+type freezingConn struct {
+	net.Conn
+	*freezer
+}
+
+func (f *freezer) wait() {
+	if f.read.Load() > 100_000 {
+		<-f.thawed
+	}
+}
+
+func (c freezingConn) Read(p []byte) (int, error) {
+	c.wait()
+	n, err := c.Conn.Read(p)
+	c.read.Add(int64(n))
+	return n, err
+}
+
+func (c freezingConn) Write(p []byte) (int, error) {
+	c.wait()
+	return c.Conn.Write(p)
+}
+
+// startFreezing starts a worker that stays frozen until the test ends.
+func (r *rig) startFreezing(url string, lease time.Duration) {
+	r.Helper()
+	f := &freezer{thawed: r.Context().Done()}
+	config := testdb.Connect(r, url).Config()
+	dial := config.ConnConfig.DialFunc
+	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		return freezingConn{conn, f}, err
+	}
+	r.poolFrom(config)
+	r.start(worker.Config{Lease: lease}, r.handler(formAtMostOnce, justEffect))
+	r.pool = r.db
+}
+
+const blockedWriters = `FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'ClientWrite'`
+
+func TestJobsGoOnWhenAWorkerFreezesInMidClaim(t *testing.T) {
+	t.Parallel()
+	for name, freeze := range map[string]func(r *rig){
+		"the server ends it": func(r *rig) { r.startFreezing(testdb.Role(r, r.url, "worker"), shortLease) },
+		// Its own timeout is far off, as if it were on a Unix socket.
+		"another worker ends it": func(r *rig) { r.startFreezing(r.url, time.Hour) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.exec(`SELECT stint.configure_queue('items', '{"max_running": 20}');
+				SELECT stint.enqueue('items', jsonb_build_object('n', n, 'pad', repeat('x', 500000))) FROM generate_series(1, 20) AS n`)
+			freeze(r)
+			r.await(`SELECT count(*) = 1 ` + blockedWriters)
+			r.start(worker.Config{Lease: shortLease}, r.handler(formAtMostOnce, justEffect))
+			r.expectUnharmed(20)
+		})
+	}
+}
+
+func TestFrozenWorkersListenerIsEnded(t *testing.T) {
+	r := newRig(t)
+	r.startFreezing(r.url, shortLease)
+	r.await(`SELECT (` + listeners + `) = 1`)
+	r.exec(`SELECT pg_notify('stint', n || repeat('x', 7000)) FROM generate_series(1, 1500) AS n`)
+	r.await(`SELECT (` + listeners + `) = 0`)
+}
