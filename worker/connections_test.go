@@ -40,7 +40,7 @@ func TestOnlyAWorkersBlockedSessionsAreEnded(t *testing.T) {
 	}
 	defer r.closeOwnPools()
 	var pids []uint32
-	for _, listen := range []string{listenSQL, `LISTEN "stint" -- the application's`} {
+	for _, listen := range []string{`LISTEN stint`, `LISTEN "stint" -- the application's`} {
 		conn, err := pgx.ConnectConfig(t.Context(), db.Config().ConnConfig)
 		if err != nil {
 			t.Fatal(err)

@@ -19,7 +19,7 @@ WHERE a.wait_event = 'ClientWrite' AND pg_catalog.pg_get_userbyid(a.usesysid) = 
   AND pg_catalog.date_part('epoch', pg_catalog.clock_timestamp() - a.state_change) > CASE
       WHEN a.query ~ '\mstint[.]_(claim|claim_plain|look|heartbeat|rescue|settle|acknowledge_many|due_schedules|fire_schedules)[(]'
       THEN $1::double precision
-      WHEN a.query IN ($3::text, $4::text) THEN $2::double precision END`
+      WHEN a.query ~ '^LISTEN\sstint$' OR a.query = $3::text THEN $2::double precision END`
 
 // frozenAfter is how long a worker may leave an answer unread. It is within the lease, unless
 // that is so short that a busy machine would pass for frozen.
@@ -37,7 +37,7 @@ func (r *run) watchForFrozen() {
 }
 
 func (r *run) endFrozen(ctx context.Context, statements, listeners time.Duration) error {
-	args := []any{statements.Seconds(), listeners.Seconds(), listenSQL, writableSQL}
+	args := []any{statements.Seconds(), listeners.Seconds(), writableSQL}
 	// It asks first, so that a role that may not end sessions hears of it only when that matters.
 	var frozen int
 	if err := r.own.QueryRow(ctx, `SELECT pg_catalog.count(*) `+frozenSQL, args...).Scan(&frozen); err != nil || frozen == 0 {

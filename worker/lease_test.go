@@ -55,9 +55,7 @@ func TestLockedTableCostsNoLease(t *testing.T) {
 	var rigs []*rig
 	var locks []pgx.Tx
 	l := newLatch(t)
-	for _, tables := range []string{
-		"stint.jobs", "stint.jobs IN SHARE MODE", "stint.workers", "stint._cancellations",
-	} {
+	for _, tables := range []string{"stint.jobs", "stint.jobs IN SHARE MODE", "stint.workers", "stint._cancellations"} {
 		r := rigAt(t, testdb.URL(t))
 		r.fill("items", 3)
 		r.start(worker.Config{Lease: shortLease}, r.handler(formAtMostOnce, untilOpened(l)))

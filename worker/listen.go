@@ -11,8 +11,6 @@ import (
 // listenCheck is how long the session may be silent before it is pinged.
 const listenCheck = 10 * time.Second
 
-const listenSQL = `LISTEN stint`
-
 // listen keeps one session open. It hears of new jobs, and holds an advisory lock on the
 // worker's id, whose release tells other workers at once that this process has died.
 // Behind a pooler neither is possible.
@@ -59,7 +57,7 @@ func (r *run) openSession(ctx context.Context) (*pgx.Conn, error) {
 			err = checkWritable(ctx, conn) // A standby grants the lock too, where nobody sees it.
 		}
 		if err == nil && !r.config.PollOnly {
-			_, err = conn.Exec(ctx, listenSQL)
+			_, err = conn.Exec(ctx, `LISTEN stint`)
 		}
 		if err == nil {
 			return conn, nil

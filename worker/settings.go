@@ -21,7 +21,7 @@ const directKey = "stint.direct"
 
 // wireFormats are the settings that pgx counts on to read and write text and times. Sent as a
 // connection opens, they outrank a role's defaults, and PgBouncer keeps them for each client.
-var wireFormats = map[string]string{"client_encoding": "UTF8", "datestyle": "ISO", "standard_conforming_strings": "on"}
+var wireFormats = map[string]string{"client_encoding": "UTF8", "datestyle": "ISO, MDY", "standard_conforming_strings": "on"}
 
 // ownSettingsSQL undoes what a role or a database may have set that would fail the worker's own
 // statements, for the transaction if $1 is true and otherwise for the session. It skips settings
