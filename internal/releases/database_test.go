@@ -146,6 +146,10 @@ func TestStoredJobsRunAsTheReleaseRanThem(t *testing.T) {
 			queue := jobs.NewQueue[json.RawMessage](fields["Queue"].(string))
 			handlers[queue.Name()] = worker.AtLeastOnce(queue, func(context.Context, *worker.Job[json.RawMessage]) error { return nil })
 		}
+		// What such a checkpoint tells of was rolled back. The release passed it on all the same.
+		for _, id := range testdb.Value[[]int64](t, d.owner, `SELECT ARRAY(SELECT id FROM stint.jobs WHERE _guarantee = 't')`) {
+			want[id]["LastCheckpoint"] = nil
+		}
 		last := testdb.Value[int64](t, d.owner, `SELECT max(id) FROM stint.all_jobs`)
 
 		var mu sync.Mutex
