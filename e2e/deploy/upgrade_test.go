@@ -1,27 +1,29 @@
 package deploy
 
 import (
-	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/stintq/stint/internal/schema"
 	"github.com/stintq/stint/internal/testdb"
 )
 
-var from = flag.String("from", "HEAD", "the `commit` that TestUpgradeUnderLoad starts from")
+var from = flag.String("from", "", "the `commit` that upgrades start from; by default, the last release in CHANGELOG.md")
 
-// buildNext builds this tree with one more migration, testdata/next.sql.
+// buildNext builds this tree with one more migration, testdata/next.sql, so that an upgrade to it has
+// something to do even just after a release.
 var buildNext = sync.OnceValues(func() (program, error) {
 	root, err := filepath.Abs(repository)
 	if err != nil {
@@ -56,45 +58,90 @@ func nextRelease(t *testing.T) program {
 	return p
 }
 
-func releaseAt(t *testing.T, commit string) program {
-	t.Helper()
-	// With nothing changed since that commit, this tree is it.
-	if exec.Command("git", "-C", repository, "diff", "--quiet", commit, "--", ".", ":!e2e").Run() == nil {
-		return current(t)
-	}
-	source, archive := t.TempDir(), filepath.Join(t.TempDir(), "source.tar")
-	for _, args := range [][]string{{"git", "-C", repository, "archive", "--output", archive, commit}, {"tar", "-xf", archive, "-C", source}} {
-		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", args, err, output)
-		}
-	}
-	p, err := build(source, "stint-old")
-	check(t, err)
-	return p
+// A release is the command of an earlier commit, and testdata/producer built with its packages.
+type release struct {
+	program
+	producer program
 }
 
-// work runs "stint work" until the function that it returns is called.
-func (p program) work(t *testing.T, databaseURL, config string) (stop func()) {
+var releaseHeading = regexp.MustCompile(`(?m)^## ([0-9a-f]{7,})$`)
+
+var buildRelease = sync.OnceValues(func() (release, error) {
+	commit := *from
+	if commit == "" {
+		changelog, err := os.ReadFile(repository + "/CHANGELOG.md")
+		heading := releaseHeading.FindSubmatch(changelog)
+		if heading == nil {
+			return release{}, errors.Join(errors.New("CHANGELOG.md names no release"), err)
+		}
+		commit = string(heading[1])
+	}
+	source := filepath.Join(programs, "release")
+	archive, bin := filepath.Join(source, "source.tar"), filepath.Join(source, "bin")+"/"
+	if err := os.CopyFS(filepath.Join(source, "producer"), os.DirFS("testdata/producer")); err != nil {
+		return release{}, err
+	}
+	for _, args := range [][]string{
+		{"git", "-C", repository, "archive", "--output", archive, commit},
+		{"tar", "-xf", archive, "-C", source},
+		{"go", "-C", source, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, "./cmd/stint", "./producer"},
+	} {
+		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
+			return release{}, fmt.Errorf("build %s, which the clone's history must have: %s: %w\n%s", commit, args, err, output)
+		}
+	}
+	return release{program(bin + "stint"), program(bin + "producer")}, nil
+})
+
+func lastRelease(t *testing.T) release {
 	t.Helper()
-	var log transcript
+	r, err := buildRelease()
+	check(t, err)
+	return r
+}
+
+// work runs "stint work" until stop is called, and wants no trouble in its log by then.
+func (p program) work(t *testing.T, databaseURL, config string) *runningWorker {
+	t.Helper()
+	w := &runningWorker{}
 	cmd := p.command(t, databaseURL, "work", "--config", config)
-	cmd.Stderr = &log
+	cmd.Stderr = &w.log
 	check(t, cmd.Start())
-	stop = sync.OnceFunc(func() {
+	w.stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Signal(os.Interrupt)
 		if err := cmd.Wait(); err != nil || t.Failed() {
-			t.Errorf("%s work ended with %v:\n%.5000s", filepath.Base(string(p)), err, &log)
+			t.Errorf("%s work ended with %v:\n%.5000s", p, err, &w.log)
 		}
-		expectNoTrouble(t, &log)
+		expectNoTrouble(t, &w.log)
 	})
 	t.Cleanup(func() {
 		if cmd.ProcessState == nil { // The end of the test's context kills it.
 			_ = cmd.Wait()
-			t.Logf("%s logged:\n%.5000s", filepath.Base(string(p)), &log)
+			t.Logf("%s logged:\n%.5000s", p, &w.log)
 		}
 	})
-	await(t, "the worker to start", func() bool { return strings.Contains(log.String(), "worker started") })
-	return stop
+	await(t, "the worker to start", func() bool { return strings.Contains(w.log.String(), "worker started") })
+	return w
+}
+
+// produce starts the release's producer. The function that it returns stops it, and says how many jobs it made.
+func (r release) produce(t *testing.T, databaseURL string) (stop func() int) {
+	t.Helper()
+	var count strings.Builder
+	cmd := r.producer.command(t, databaseURL)
+	cmd.Stdout, cmd.Stderr = &count, t.Output()
+	input, err := cmd.StdinPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	wait := sync.OnceValue(cmd.Wait)
+	t.Cleanup(func() { _ = wait() })
+	return func() int {
+		_ = input.Close()
+		check(t, wait())
+		n, err := strconv.Atoi(count.String())
+		check(t, err)
+		return n
+	}
 }
 
 const upgradeConfig = `
@@ -128,14 +175,14 @@ func fillEveryState(t *testing.T, old program, url string, witness *pgxpool.Pool
 
 func TestUpgradeUnderLoad(t *testing.T) {
 	t.Parallel()
-	old, next := releaseAt(t, *from), nextRelease(t)
+	old, next := lastRelease(t), nextRelease(t)
 	url := testdb.Empty(t)
 	witness := withEffects(t, url)
 	old.run(t, url, "migrate")
 	workerURL, producer := testdb.Role(t, url, "worker"), testdb.Connect(t, testdb.Role(t, url, "producer"))
 	config := writeFile(t, t.TempDir(), "stint.yaml", upgradeConfig)
-	stopOld := old.work(t, workerURL, config)
-	fillEveryState(t, old, url, witness)
+	oldWorker := old.work(t, workerURL, config)
+	fillEveryState(t, old.program, url, witness)
 
 	const fixed = `SELECT jsonb_agg(to_jsonb(j) - 'leased_until' ORDER BY id) FROM stint.all_jobs AS j WHERE id <= 7`
 	before := testdb.Value[string](t, witness, `SELECT (`+fixed+`)::text`)
@@ -143,42 +190,84 @@ func TestUpgradeUnderLoad(t *testing.T) {
 		t.Errorf("before the migration, the new worker gave %v: %s", err, output)
 	}
 
-	var load errgroup.Group
-	loading, endLoad := context.WithCancel(t.Context())
-	defer endLoad()
-	sent := 0
-	load.Go(func() error {
-		for ; loading.Err() == nil; sent++ {
-			_, err := producer.Exec(t.Context(), `SELECT stint.enqueue('ledger', jsonb_build_object('n', $1::integer)), pg_sleep(0.002)`, sent)
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	endLoad := old.produce(t, producer.Config().ConnString())
 	awaitMoreEffects := func() {
 		testdb.Await(t, witness, `SELECT count(*) > $1 + 100 FROM effects`, testdb.Value[int](t, witness, `SELECT count(*) FROM effects`))
 	}
 
 	awaitMoreEffects()
+	expectNoTrouble(t, &oldWorker.log)
 	next.run(t, url, "migrate")
 	awaitMoreEffects() // by the old worker, on the new schema
+	oldWorker.log.forget()
+	awaitMoreEffects()
 	expect(t, witness, "true", `SELECT (`+fixed+`) @> $1::text::jsonb`, before)
 	testdb.Await(t, witness, `SELECT EXISTS (SELECT FROM stint.jobs WHERE id > 7 AND queue = 'ticks' AND _since_upgrade)`)
 	old.run(t, url, "status")
 
-	stopNext := next.work(t, workerURL, config)
+	nextWorker := next.work(t, workerURL, config)
 	writeFile(t, filepath.Dir(config), "done", "")
-	stopOld()
+	oldWorker.stop()
 	awaitMoreEffects() // by the new worker
-	endLoad()
-	check(t, load.Wait())
+	sent := endLoad()
 
 	next.run(t, url, "replay", "2", "--payload", `{"n": -2}`)
 	testdb.Await(t, witness, `SELECT NOT EXISTS (SELECT FROM stint.jobs WHERE queue IN ('ledger', 'slow') AND id <> 5)`)
-	stopNext()
+	nextWorker.stop()
 	expect(t, witness, fmt.Sprintf("(%d,%[1]d)", sent+2), `SELECT (count(*), count(DISTINCT n)) FROM effects`)
 	expect(t, witness, "{succeeded,succeeded,discarded,cancelled,scheduled,ready,succeeded}", `SELECT array_agg(state ORDER BY id) FROM stint.all_jobs WHERE id <= 7`)
 	expect(t, witness, "(1,0)", `SELECT (max(attempts), max(crashes)) FROM stint.all_jobs WHERE id >= 7`)
 	expect(t, producer, "1", `SELECT stint.enqueue('ledger', idempotency_key => 'first')`)
+}
+
+// The worker of be7c0a3 derives an outbound key from the idempotency key alone, and later ones do so
+// only for the jobs that it stored. If it ran a later job, a retry could send that under another key.
+// This test is for as long as be7c0a3 is the last release.
+func TestNoJobIsSentUnderTwoKeysInARollingDeploy(t *testing.T) {
+	t.Parallel()
+	old, next := lastRelease(t), current(t)
+	url := testdb.Empty(t)
+	witness := testdb.Connect(t, url)
+	// Each attempt fails, with the key as its error, and waits an hour.
+	config := writeFile(t, t.TempDir(), "stint.yaml", `
+queues:
+  charges:
+    command: [sh, -c, 'echo "key $STINT_OUTBOUND_KEY" >&2; exit 1']
+    guarantee: at-least-once
+    backoff: {base: 1h, cap: 1h}
+`)
+	old.run(t, url, "migrate")
+	old.run(t, url, "enqueue", "charges", "--idempotency-key", "stored")
+	oldWorker := old.work(t, url, config)
+	const attempts = `SELECT array_agg(attempts ORDER BY id) = $1 FROM stint.jobs`
+	testdb.Await(t, witness, attempts, []int{1})
+
+	next.run(t, url, "migrate")
+	const retry = `UPDATE stint.jobs SET run_at = now() WHERE attempts > 0`
+	testdb.Exec(t, witness, retry)
+	old.run(t, url, "enqueue", "charges", "--idempotency-key", "plain")
+	old.run(t, url, "enqueue", "charges", "--idempotency-key", "tenant's", "--tenant", "acme")
+	old.run(t, url, "enqueue", "charges", "--idempotency-key", "ordered", "--ordering-key", "line")
+	old.run(t, url, "enqueue", "charges", "--tenant", "acme")
+	old.run(t, url, "enqueue", "charges")
+	// It passes over the later jobs that have a key, and they hold up none behind them.
+	testdb.Await(t, witness, attempts, []int{2, 0, 0, 0, 1, 1})
+	oldWorker.log.forget()
+	oldWorker.stop()
+	expect(t, witness, "true", attempts, []int{2, 0, 0, 0, 1, 1})
+
+	testdb.Exec(t, witness, retry)
+	nextWorker := next.work(t, url, config)
+	testdb.Await(t, witness, attempts, []int{3, 1, 1, 1, 2, 2})
+	nextWorker.stop()
+	expect(t, witness, "(6,6)", `SELECT (count(*), count(DISTINCT key)) FROM (
+		SELECT DISTINCT id, substring(e->>'error' FROM 'key (\S{36})') AS key FROM stint.jobs, jsonb_array_elements(errors) AS e) AS sent`)
+}
+
+// forget drops what has been logged so far. A call that waited for a migration began in the old
+// functions, and may fail once in the new ones.
+func (l *transcript) forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.text.Reset()
 }
