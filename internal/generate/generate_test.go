@@ -86,7 +86,7 @@ func TestErrorNamesTheFileAndLine(t *testing.T) {
 
 func TestCheckFindsStaleFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range []string{"db/kept.sql.go", "db/gone.sql.go", "sql/queries/kept.sql"} {
+	for _, name := range []string{"db/kept.sql.go", "db/gone.sql.go", "sql/queries/kept.sql", toolsFile} {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte("old"), 0o644)); err != nil {
 			t.Fatal(err)
 		}
@@ -94,9 +94,15 @@ func TestCheckFindsStaleFiles(t *testing.T) {
 	if compare("db/kept.sql.go", []byte("old"), 0) != nil || compare("db/kept.sql.go", []byte("new"), 0) == nil {
 		t.Error("compare does not tell a current file from a stale one")
 	}
+	pin := func(text string) func() error {
+		return func() error { return os.WriteFile(toolsFile, []byte(text), 0o644) }
+	}
 	seals := map[string]bool{}
 	for _, change := range []func() error{
-		func() error { return nil },
+		pin("require github.com/sqlc-dev/sqlc v1.31.1"),
+		pin("require github.com/sqlc-dev/sqlc v1.32.0"),
+		pin("require github.com/sqlc-dev/sqlc v1.32.0\nreplace github.com/sqlc-dev/sqlc => example.com/sqlc v1.32.0"),
+		func() error { return os.WriteFile("db/batch.go", []byte("new"), 0o644) },
 		func() error { return os.WriteFile("sql/queries/kept.sql", []byte("new"), 0o644) },
 		func() error { return os.WriteFile("db/kept.sql.go", []byte("new"), 0o644) },
 		func() error { return writeQueries(t.Context(), "true") },
@@ -108,7 +114,7 @@ func TestCheckFindsStaleFiles(t *testing.T) {
 		}
 		seals[string(sum)] = true
 	}
-	if left, _ := filepath.Glob("db/*"); len(left) != 1 || filepath.Base(left[0]) != "kept.sql.go" {
+	if left, _ := filepath.Glob("db/*.sql.go"); len(left) != 1 || filepath.Base(left[0]) != "kept.sql.go" {
 		t.Errorf("db holds %v, want only kept.sql.go", left)
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -8,10 +9,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 )
 
-// sealFile holds a hash of what sqlc read and wrote. Building sqlc takes minutes, and with this a check needs none.
+// sealFile holds a hash of sqlc's version, and of what it read and wrote. Building sqlc takes minutes,
+// and with this a check needs none.
 const sealFile = "db/sqlc.sha256"
+
+const toolsFile = "tools/go.mod"
+
+// sqlcPin finds sqlc's version in toolsFile, and any replace directive for it.
+var sqlcPin = regexp.MustCompile(`github\.com/sqlc-dev/sqlc( v\S+)? => \S+( v\S+)?|github\.com/sqlc-dev/sqlc v\S+`)
 
 // writeQueries runs sqlc, and removes the output of query files that are gone, which it leaves behind.
 func writeQueries(ctx context.Context, sqlc string) error {
@@ -36,8 +44,18 @@ func writeQueries(ctx context.Context, sqlc string) error {
 
 // seal is what sealFile should hold.
 func seal(root fs.FS) ([]byte, error) {
+	// Another sqlc may write other code from the same queries.
+	tools, err := fs.ReadFile(root, toolsFile)
+	if err != nil {
+		return nil, err
+	}
+	pins := sqlcPin.FindAll(tools, -1)
+	if pins == nil {
+		return nil, fmt.Errorf("%s does not pin a version of sqlc", toolsFile)
+	}
 	hash := sha256.New()
-	for _, pattern := range []string{"sqlc.yaml", schemaFile, "sql/queries/*.sql", "db/db.go", "db/models.go", "db/*.sql.go"} {
+	hash.Write(bytes.Join(pins, []byte("\n")))
+	for _, pattern := range []string{"sqlc.yaml", schemaFile, "sql/queries/*.sql", "db/*.go"} {
 		names, err := fs.Glob(root, pattern)
 		if err != nil {
 			return nil, err
