@@ -12,22 +12,38 @@ func (s Spec) Count(after, until time.Time) (n int) {
 		seconds := int64(s.every / time.Second)
 		return int(max(until.Unix()/seconds-after.Unix()/seconds, 0))
 	}
-	// One local date at a time, from its first instant in the span up to but not including its end.
 	for from, end := after.Add(1), until.Add(1); from.Before(end); {
-		wall := from.UTC().Add(s.offset(from))
-		timeOfDay := wall.Sub(wall.Truncate(day))
-		length := min(day-timeOfDay, end.Sub(from))
-		to := from.Add(length)
-		if s.offset(from.Add(-day)) != s.offset(to.Add(day)) { // The clocks change around then.
-			for tick := s.Next(from.Add(-1)); tick.Before(to); tick = s.Next(tick) {
-				n++
-			}
-		} else if s.matchesDate(wall) {
-			n += s.ticksBefore(timeOfDay+length) - s.ticksBefore(timeOfDay)
-		}
-		from = to
+		var some int
+		some, from = s.countPart(from, end)
+		n += some
 	}
 	return n
+}
+
+// countPart counts the ticks from an instant up to but not including to, which is end unless the
+// date or the zone's offset changes first.
+func (s Spec) countPart(from, end time.Time) (n int, to time.Time) {
+	offset := s.offset(from)
+	wall := from.UTC().Add(offset)
+	timeOfDay := wall.Sub(wall.Truncate(day))
+	length := min(day-timeOfDay, end.Sub(from))
+	lastChange, nextChange := from.In(s.zone).ZoneBounds()
+	if nextChange.After(from) {
+		length = min(length, nextChange.Sub(from))
+	}
+
+	// Just after a change, a time of day does not tick whenever the clocks show it.
+	if settled := lastChange.Add((offset - s.offset(lastChange.Add(-1))).Abs()); !s.keepsPace && from.Before(settled) {
+		to = from.Add(min(length, settled.Sub(from)))
+		for tick := s.Next(from.Add(-1)); tick.Before(to); tick = s.Next(tick) {
+			n++
+		}
+		return n, to
+	}
+	if s.matchesDate(wall) {
+		n = s.ticksBefore(timeOfDay+length) - s.ticksBefore(timeOfDay)
+	}
+	return n, from.Add(length)
 }
 
 // Nth returns the nth tick later than after, or after itself for 0. It costs about as much as Count.

@@ -31,8 +31,13 @@ func (p *plan) fill(now time.Time, grace time.Duration) (err error) {
 	if p.spec, err = cron.Parse(p.Cron, p.Zone); err != nil {
 		return err
 	}
-	missed := p.count(now.Add(-grace))
-	p.onTime = p.count(now) - missed
+	// The stored time is a tick even if this worker's zone rules disagree with those that made it.
+	missed := 0
+	if cutoff := now.Add(-grace); !p.NextAt.After(cutoff) {
+		missed, p.onTime = 1+p.spec.Count(p.NextAt, cutoff), p.spec.Count(cutoff, now)
+	} else if !p.NextAt.After(now) {
+		p.onTime = 1 + p.spec.Count(p.NextAt, now)
+	}
 	switch {
 	case p.Missed == "all" && !p.SkipIfUnfinished:
 		p.late = min(missed, p.MaxMissed)
@@ -51,15 +56,6 @@ func (p *plan) fill(now time.Time, grace time.Duration) (err error) {
 		p.take(p.late)
 	}
 	return nil
-}
-
-// count returns how many unfired ticks are no later than until.
-func (p *plan) count(until time.Time) int {
-	if p.NextAt.After(until) {
-		return 0
-	}
-	// The stored time is a tick even if this worker's zone rules disagree with those that made it.
-	return 1 + p.spec.Count(p.NextAt, until)
 }
 
 // take gives a job to the oldest n late ticks, and if that is all of them to those that are on time.
