@@ -32,8 +32,8 @@ type Diagnosis struct {
 	Queues []QueueStatus `json:"queues"`
 }
 
-// Doctor examines the queues, the workers and the server. A schema that is missing or outdated is a
-// finding and not an error, and then the only one.
+// Doctor examines the queues, the workers and the server. A schema that is missing or outdated, or
+// that has lost this role's grants, is a finding and not an error, and then the only one.
 func Doctor(ctx context.Context, db jobs.DB) (*Diagnosis, error) {
 	return doctor(ctx, db, usualLimits)
 }
@@ -54,6 +54,7 @@ type facts struct {
 	workers  []Worker
 	lastHour map[string]hourCounts
 	server   serverFacts
+	damage   []schema.Damage
 	overdue  []overdueSchedule
 }
 
@@ -72,6 +73,9 @@ type check struct {
 }
 
 var checks = []check{
+	{"ids_behind", "after-a-restore", damage("ids", "Ids are handed out twice")},
+	{"grants_lost", "after-a-restore", damage("grants", grantsLost)},
+	{"data_missing", "after-a-restore", damage("data", "The schema lacks some of its own data")},
 	{"unsafe_setting", "unsafe-settings", unsafeSettings},
 	{"no_worker", "no-worker", eachQueue(noWorker)},
 	{"schedule_overdue", "overdue-schedule", overdueSchedules},
@@ -86,6 +90,7 @@ var checks = []check{
 	{"unowned_dead_letters", "dead-letters", eachQueue(unownedDeadLetters)},
 	{"tight_timeout", "timeouts", eachQueue(tightTimeout)},
 	{"old_transaction", "old-transaction", oldTransactions},
+	{"notifications_held", "stuck-listener", notificationsHeld},
 	{"large_payload", "large-payloads", eachQueue(largePayload)},
 }
 
@@ -109,6 +114,11 @@ func doctor(ctx context.Context, db jobs.DB, limits limits) (*Diagnosis, error) 
 			Check: "schema_outdated", Summary: "The schema is outdated", Evidence: err.Error(),
 			NextStep: `Run "stint migrate" as the schema's owner. Workers of this release do not start until then.`,
 			Runbook:  runbook + "schema-outdated",
+		})
+		return diagnosis, nil
+	} else if errors.Is(err, schema.ErrGrantsLost) {
+		diagnosis.Findings = append(diagnosis.Findings, Finding{
+			Check: "grants_lost", Summary: grantsLost, Evidence: err.Error(), NextStep: runMigrate, Runbook: runbook + "after-a-restore",
 		})
 		return diagnosis, nil
 	} else if err != nil {
@@ -142,6 +152,9 @@ func gather(ctx context.Context, db jobs.DB) (f *facts, err error) {
 	}
 	if f.server, err = store.Decode[serverFacts](store.Queries(db).ServerFacts(ctx)); err != nil {
 		return nil, fmt.Errorf("read the server's settings and sessions: %w", err)
+	}
+	if f.damage, err = schema.FindDamage(ctx, db, false); err != nil {
+		return nil, err
 	}
 	if f.overdue, err = store.Decode[[]overdueSchedule](store.Queries(db).OverdueSchedules(ctx)); err != nil {
 		return nil, fmt.Errorf("read the schedules: %w", err)

@@ -11,6 +11,8 @@ type serverFacts struct {
 	Settings []struct{ Name, Value, Role string }
 	Unlogged []string
 	Holders  []holder // oldest first
+
+	Notifications notificationQueue
 }
 
 // holder is something that keeps vacuum from removing rows.

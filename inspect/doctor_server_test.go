@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/stintq/stint/internal/localpg"
 	"github.com/stintq/stint/internal/testdb"
 	"github.com/stintq/stint/migrations"
@@ -84,5 +86,24 @@ func TestDoctorOnAServerOfItsOwn(t *testing.T) {
 	testdb.Exec(t, tx, `PREPARE TRANSACTION 'forgotten'`)
 	want(byTime, "old_transaction", "prepared transaction forgotten")
 	s.exec(`ROLLBACK PREPARED 'forgotten'`)
+	wantNone()
+
+	// A listener that never reads, as a frozen worker's. Its socket's buffers fill first.
+	frozen, err := pgx.Connect(t.Context(), server.URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer frozen.Close(t.Context())
+	testdb.Exec(t, frozen, `SELECT pg_advisory_lock_shared(7); LISTEN frozen`)
+	wantNone()
+	testdb.Await(t, s.pool, `SELECT count(pg_notify('frozen', n || repeat('.', 7000))::text) > 0 AND pg_notification_queue_usage() * (1 << 20) > 1000
+		FROM generate_series(1, 500) AS n`)
+	testdb.Await(t, s.pool, `SELECT wait_event = 'ClientWrite' FROM pg_stat_activity WHERE pid = $1`, frozen.PgConn().PID())
+	terminate = fmt.Sprintf("SELECT pg_terminate_backend(%d)", frozen.PgConn().PID())
+	want(usualLimits, "notifications_held", terminate)
+	s.exec(`REVOKE pg_read_all_stats FROM ` + s.reader.Config().ConnConfig.User)
+	want(usualLimits, "notifications_held", terminate)
+	s.exec(terminate)
+	testdb.Await(t, s.pool, `SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1)`, frozen.PgConn().PID())
 	wantNone()
 }

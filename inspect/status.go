@@ -26,6 +26,11 @@ type QueueStatus struct {
 	Dead        int64   `json:"dead"`
 	OldestReady Seconds `json:"oldest_ready_seconds"` // how long it has been due; zero if none is ready
 
+	// Suspects counts the live jobs with two or more crashes. A worker runs one of them at a time, to
+	// find the job that kills its process.
+	Suspects   int64   `json:"suspects"`
+	SuspectIDs []int64 `json:"suspect_ids"` // the ten lowest
+
 	InPerMinute      float64 `json:"in_per_minute"`  // enqueued or replayed; a scheduled job counts when it is due
 	OutPerMinute     float64 `json:"out_per_minute"` // succeeded or died
 	RetriedPerMinute float64 `json:"retried_per_minute"`
@@ -45,7 +50,7 @@ type QueueStatus struct {
 	HeldBy []Hold `json:"held_by"`
 
 	// Estimated has the JSON names of the fields that are estimates, since there were too many
-	// jobs to count: ready, in_line, scheduled, running, dead or in_per_minute.
+	// jobs to count: ready, in_line, scheduled, running, dead, suspects or in_per_minute.
 	Estimated []string `json:"estimated"`
 }
 
@@ -63,6 +68,7 @@ const (
 	HoldMaxRunning          Hold = "max_running"
 	HoldMaxRunningPerTenant Hold = "max_running_per_tenant"
 	HoldRate                Hold = "rate"
+	HoldSuspects            Hold = "suspects"  // several jobs have crashed twice, and a worker runs one at a time
 	HoldInLine              Hold = "in_line"   // jobs wait for their ordering key's turn
 	HoldLineHeld            Hold = "line_held" // a dead letter keeps its ordering key's turn
 	HoldMaxDepth            Hold = "max_depth" // it is producers that wait: enqueue is refused
@@ -75,6 +81,7 @@ var holdTexts = map[Hold]string{
 	HoldMaxRunning:          "at max_running",
 	HoldMaxRunningPerTenant: "at max_running_per_tenant",
 	HoldRate:                "at its rate",
+	HoldSuspects:            "suspects run one at a time",
 	HoldInLine:              "in line by ordering key",
 	HoldLineHeld:            "a dead letter holds a line",
 	HoldMaxDepth:            "full at max_depth",

@@ -11,7 +11,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/stderr"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -43,7 +43,7 @@ func (c Config) withDefaults() Config {
 	c.Timeout = cmp.Or(max(c.Timeout, 0), 5*time.Second)
 	c.MaxQueues = cmp.Or(max(c.MaxQueues, 0), 500)
 	if c.Logger == nil {
-		c.Logger = new(zerolog.New(os.Stderr).With().Timestamp().Logger())
+		c.Logger = new(zerolog.New(stderr.Log).With().Timestamp().Logger())
 	}
 	return c
 }

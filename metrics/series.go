@@ -34,6 +34,8 @@ var gauges = []struct {
 		func(q queue) float64 { return float64(q.Scheduled) }},
 	{describe("stint_jobs_running", "Jobs that a worker holds."),
 		func(q queue) float64 { return float64(q.Running) }},
+	{describe("stint_jobs_suspect", "Live jobs with two or more crashes, of which a worker runs one at a time."),
+		func(q queue) float64 { return float64(q.Suspects) }},
 	{describe("stint_dead_letters", "Dead letters."),
 		func(q queue) float64 { return float64(q.Dead) }},
 	{describe("stint_oldest_ready_seconds", "How long the oldest ready job has been due; 0 if none is ready."),

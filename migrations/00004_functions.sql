@@ -34,6 +34,27 @@ $$;
 COMMENT ON FUNCTION stint._apply_cancellations IS 'Cancels the jobs that were asked to stop and have since gone back to waiting, and forgets requests that came too late.';
 -- +goose StatementEnd
 
+-- sql/functions/_apply_grants.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._apply_grants() RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+DECLARE
+    r record;
+BEGIN
+    REVOKE ALL ON ALL FUNCTIONS IN SCHEMA stint FROM PUBLIC;
+    PERFORM stint._record_roles();
+    FOR r IN SELECT * FROM stint._due_grants() LOOP
+        EXECUTE format('GRANT %s TO %s', r.privilege, r.role_id::regrole);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._apply_grants IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
+-- +goose StatementEnd
+
 -- sql/functions/_bury.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) RETURNS void
@@ -69,6 +90,73 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._bury IS 'Makes a dead letter of a job that the caller has deleted.';
+-- +goose StatementEnd
+
+-- sql/functions/_cause.sql
+-- +goose StatementBegin
+-- Addresses, UUIDs, prefixed ids and whatever holds a digit become #. A status code stays,
+-- since a 503 and a 404 have different cures. It is set aside by hand, because a pattern
+-- that looks behind is many times slower.
+CREATE OR REPLACE FUNCTION stint._cause(error text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+SET standard_conforming_strings = on -- The body is parsed in the caller's session.
+AS $$
+DECLARE
+    line text COLLATE "C" := split_part(left(error, 1000), E'\n', 1);
+    code text := coalesce(substring(line FROM '(?i)(?:status|code|http):? \d{3}\M|exit status \d+|sqlstate \w{5}'), '');
+    ids constant text := '[\w.+-]+@[\w-]+(?:\.[\w-]+)+'
+                     || '|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}'
+                     || '|\m[a-z]{2,5}_[a-z0-9]{14,}'
+                     || '|\w*\d\w*(?:[.:-]\w*\d\w*)*';
+BEGIN
+    line := left(replace(regexp_replace(replace(line, code, E'\n'), ids, '#', 'gi'), E'\n', code), 200);
+    -- An empty cause could not be selected: in a filter it means any.
+    RETURN coalesce(nullif(line, ''), '(no message)');
+END
+$$;
+
+COMMENT ON FUNCTION stint._cause IS 'The first line of an error without its ids, so that errors with one cause are equal.';
+-- +goose StatementEnd
+
+-- sql/functions/_check_depth.sql
+-- +goose StatementBegin
+-- Counting at every enqueue is slow, and a shared counter would make producers wait for
+-- one another. But ids come from one sequence, so the last count plus the ids drawn since
+-- bounds the depth, and a new count is needed only when that bound is 10 % over the limit.
+CREATE OR REPLACE FUNCTION stint._check_depth(queue text, newest_id bigint) RETURNS void
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    max_depth integer;
+    depth bigint;
+BEGIN
+    SELECT q.max_depth INTO max_depth FROM stint.queues AS q
+    WHERE q.name = queue AND q.max_depth IS NOT NULL AND (
+        SELECT d.depth < q.max_depth AND newest_id > d.as_of_id
+               AND d.depth + (newest_id - d.as_of_id) - q.max_depth <= q.max_depth / 10
+        FROM stint._depths AS d WHERE d.queue = queue ORDER BY d.as_of_id DESC LIMIT 1) IS NOT TRUE;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    depth := stint._depth(queue, max_depth + 1::bigint);
+    IF depth > max_depth THEN
+        RAISE EXCEPTION 'queue "%" is full: its max_depth is %', queue, max_depth USING ERRCODE = 'ST429',
+            HINT = 'Try again once workers have caught up, or raise max_depth with stint.configure_queue.';
+    END IF;
+    -- A count as of an id that is yet to be drawn is from before the sequence went back, and bounds nothing.
+    DELETE FROM stint._depths AS d WHERE d.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._depths AS l
+        WHERE l.queue = queue AND l.as_of_id >= newest_id
+          AND (l.as_of_id = newest_id OR l.as_of_id > pg_sequence_last_value('stint._job_ids'))
+        FOR UPDATE SKIP LOCKED));
+    INSERT INTO stint._depths (queue, as_of_id, depth) VALUES (queue, newest_id, depth);
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_depth IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
 -- +goose StatementEnd
 
 -- sql/functions/_check_undeclared.sql
@@ -332,6 +420,211 @@ $$;
 COMMENT ON FUNCTION stint._claimable IS 'Whether a claim may take a job that is due.';
 -- +goose StatementEnd
 
+-- sql/functions/_count_dead.sql
+-- +goose StatementBegin
+-- Bounded in the same way as stint._count_live.
+CREATE OR REPLACE FUNCTION stint._count_dead() RETURNS TABLE (queue text, dead bigint, holds_line boolean, estimated boolean)
+LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET max_parallel_workers_per_gather = 0
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    share double precision := stint._sample_share('stint.dead_letters');
+    names text[];
+    most integer;
+BEGIN
+    names := ARRAY(
+        WITH RECURSIVE found AS (
+            (SELECT d.queue FROM stint.dead_letters AS d ORDER BY d.queue LIMIT 1)
+            UNION ALL
+            SELECT (SELECT d.queue FROM stint.dead_letters AS d WHERE d.queue > f.queue ORDER BY d.queue LIMIT 1)
+            FROM found AS f WHERE f.queue IS NOT NULL)
+        SELECT f.queue FROM found AS f WHERE f.queue IS NOT NULL);
+    SELECT greatest(100, 100000 / greatest(count(*), 1)) INTO most FROM unnest(names) AS n
+    WHERE (SELECT true FROM stint.dead_letters AS d WHERE d.queue = n OFFSET 100 LIMIT 1);
+
+    RETURN QUERY
+    WITH counted AS MATERIALIZED (
+        SELECT n.queue, (SELECT count(*) FROM (SELECT FROM stint.dead_letters AS d WHERE d.queue = n.queue LIMIT most + 1) AS d) AS dead
+        FROM unnest(names) AS n (queue)
+    ), sampled AS MATERIALIZED (
+        SELECT d.queue, count(*) / share AS dead FROM stint.dead_letters AS d TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+        WHERE EXISTS (SELECT FROM counted AS c WHERE c.dead > most)
+        GROUP BY d.queue
+    )
+    SELECT c.queue, greatest(c.dead, CASE WHEN c.dead > most THEN s.dead END)::bigint,
+           coalesce((SELECT true FROM stint.dead_letters AS d WHERE d.queue = c.queue AND d.holds_line ORDER BY d.ordering_key LIMIT 1), false),
+           c.dead > most AND share < 1
+    FROM counted AS c LEFT JOIN sampled AS s ON s.queue = c.queue;
+END
+$$;
+
+COMMENT ON FUNCTION stint._count_dead IS 'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/_count_live.sql
+-- +goose StatementBegin
+-- Reads a bounded number of rows, however many jobs there are. Each queue's jobs are counted along
+-- four stretches of the indexes, so that a million scheduled jobs leave the count of five ready ones
+-- exact. Where a stretch is longer than the bound, a sample of the table's pages gives an estimate.
+--
+-- A job is due from its run_at, or from its enqueue if that was later.
+CREATE OR REPLACE FUNCTION stint._count_live(now timestamptz, since timestamptz)
+RETURNS TABLE (
+    queue text, ready bigint, in_line bigint, scheduled bigint, running bigint, arrived bigint,
+    oldest_due_at timestamptz, largest_payload integer, suspect_ids bigint[], estimated text[]
+)
+LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET max_parallel_workers_per_gather = 0
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    share double precision := stint._sample_share('stint.jobs');
+    names text[];
+    most integer;
+BEGIN
+    names := ARRAY(
+        WITH RECURSIVE found AS (
+            (SELECT j.queue FROM stint.jobs AS j WHERE NOT j._parked ORDER BY j.queue LIMIT 1)
+            UNION ALL
+            SELECT (SELECT j.queue FROM stint.jobs AS j WHERE NOT j._parked AND j.queue > f.queue ORDER BY j.queue LIMIT 1)
+            FROM found AS f WHERE f.queue IS NOT NULL)
+        SELECT f.queue FROM found AS f WHERE f.queue IS NOT NULL
+        UNION
+        SELECT q.name FROM stint.queues AS q);
+    -- The queues that are not short share one allowance of rows.
+    SELECT greatest(100, 20000 / greatest(count(*), 2)) INTO most FROM unnest(names) AS n
+    WHERE (SELECT true FROM stint.jobs AS j WHERE j.queue = n AND NOT j._parked OFFSET 100 LIMIT 1)
+       OR (SELECT true FROM stint.jobs AS j WHERE j.queue = n AND j.ordering_key IS NOT NULL OFFSET 100 LIMIT 1);
+
+    RETURN QUERY
+    WITH counted AS MATERIALIZED (
+        SELECT n.queue, due.jobs AS due, due.running, due.jobs > most AS more_due,
+               future.jobs AS scheduled, future.jobs > most AS more_scheduled,
+               greatest(due.arrived, recent.arrived) + lines.arrived AS arrived, greatest(due.arrived, recent.jobs, lines.jobs) > most AS more_arrived,
+               lines.parked, lines.jobs > most AS more_parked,
+               least(due.oldest, heads.oldest, lines.oldest) AS oldest, greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes,
+               due.suspects || future.suspects || lines.suspects AS suspects
+        FROM unnest(names) AS n (queue), stint._lanes(n.queue) AS l (lanes),
+        LATERAL (
+            SELECT count(*) AS jobs, count(j.leased_until) AS running, max(j._bytes) AS bytes,
+                   count(*) FILTER (WHERE j.attempts = 0 AND j.due_at >= since) AS arrived,
+                   min(j.due_at) FILTER (WHERE j.leased_until IS NULL) AS oldest,
+                   array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j.leased_until, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at
+                  FROM stint.jobs AS j
+                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at <= now AND NOT j._parked LIMIT most + 1) AS j) AS due,
+        LATERAL (
+            SELECT count(*) AS jobs, max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j._bytes FROM stint.jobs AS j
+                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at > now AND NOT j._parked LIMIT most + 1) AS j) AS future,
+        LATERAL (
+            SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j.attempts = 0) AS arrived
+            FROM (SELECT j._bytes, j.attempts FROM stint.jobs AS j
+                  WHERE due.jobs > most AND due.arrived <= most
+                    AND j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at BETWEEN since AND now AND NOT j._parked
+                  LIMIT most + 1) AS j) AS recent,
+        LATERAL (
+            SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j._parked) AS parked,
+                   count(*) FILTER (WHERE j._parked AND j.attempts = 0 AND j.due_at >= since) AS arrived,
+                   min(j.due_at) FILTER (WHERE j._parked) AS oldest,
+                   array_agg(j.id) FILTER (WHERE j._parked AND j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j._parked, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at
+                  FROM stint.jobs AS j
+                  WHERE j.queue = n.queue AND j.ordering_key IS NOT NULL LIMIT most + 1) AS j) AS lines,
+        LATERAL (
+            SELECT min((SELECT greatest(j.run_at, j.created_at) FROM stint.jobs AS j
+                        WHERE j.queue = n.queue AND j._lane = lane AND j.run_at <= now AND NOT j._parked AND j.leased_until IS NULL
+                        ORDER BY j.run_at LIMIT 1)) AS oldest
+            FROM unnest(l.lanes) AS lane WHERE due.jobs > most) AS heads
+    ), sampled AS MATERIALIZED (
+        -- The same pages each time: they stay in the cache, and an estimate moves only when the jobs do.
+        SELECT j.queue, count(*) FILTER (WHERE j.run_at <= now AND NOT j._parked) / share AS due,
+               count(*) FILTER (WHERE j.run_at > now AND NOT j._parked) / share AS scheduled,
+               count(*) FILTER (WHERE j._parked) / share AS parked, count(j.leased_until) AS running,
+               count(*) FILTER (WHERE j.attempts = 0 AND j.run_at <= now AND greatest(j.run_at, j.created_at) >= since) / share AS arrived,
+               min(greatest(j.run_at, j.created_at)) FILTER (WHERE j.run_at <= now AND j.leased_until IS NULL) AS oldest,
+               max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
+        FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+        WHERE EXISTS (SELECT FROM counted AS c WHERE c.more_due OR c.more_scheduled OR c.more_parked)
+        GROUP BY j.queue
+    )
+    SELECT c.queue, greatest(e.due - e.running, 0) + e.parked, e.parked, e.scheduled, e.running, e.arrived,
+           least(c.oldest, s.oldest), greatest(c.bytes, s.bytes),
+           ARRAY(SELECT unnest(c.suspects) UNION SELECT unnest(s.suspects) ORDER BY 1),
+           CASE WHEN share = 1 THEN '{}' ELSE array_remove(ARRAY[
+               CASE WHEN c.more_due OR c.more_parked THEN 'ready' END, CASE WHEN c.more_parked THEN 'in_line' END,
+               CASE WHEN c.more_scheduled THEN 'scheduled' END, CASE WHEN c.more_due THEN 'running' END,
+               CASE WHEN c.more_arrived THEN 'in_per_minute' END,
+               -- Suspects are too few to estimate. The count is of those that were read.
+               CASE WHEN (c.more_due OR c.more_scheduled OR c.more_parked) AND coalesce(c.suspects, s.suspects) IS NOT NULL
+                    THEN 'suspects' END], NULL) END
+    FROM counted AS c
+    LEFT JOIN sampled AS s ON s.queue = c.queue,
+    LATERAL (
+        SELECT greatest(c.due, CASE WHEN c.more_due THEN s.due END)::bigint AS due,
+               greatest(c.scheduled, CASE WHEN c.more_scheduled THEN s.scheduled END)::bigint AS scheduled,
+               greatest(c.parked, CASE WHEN c.more_parked THEN s.parked END)::bigint AS parked,
+               greatest(c.arrived, CASE WHEN c.more_arrived OR share = 1 THEN s.arrived END)::bigint AS arrived,
+               -- Leases are too few to sample. Most are at the head of a lane, and workers report the rest.
+               greatest(c.running, s.running, CASE WHEN c.more_due AND share < 1 THEN (
+                   SELECT sum((w.running -> c.queue)::integer) FROM stint.workers AS w WHERE w.expires_at > now) END) AS running) AS e;
+END
+$$;
+
+COMMENT ON FUNCTION stint._count_live IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/_damage.sql
+-- +goose StatementBegin
+-- What a restore, a schema-only dump or a cut-over by logical replication leaves wrong.
+-- Only a thorough look reports what does no harm yet.
+CREATE OR REPLACE FUNCTION stint._damage(thorough boolean) RETURNS TABLE (kind text, detail text)
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET max_parallel_workers_per_gather = 0
+SET jit = off
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT 'grants', 'the functions are open to PUBLIC'
+    WHERE EXISTS (SELECT FROM pg_proc AS p
+                  WHERE p.pronamespace = 'stint'::regnamespace AND has_function_privilege('public', p.oid, 'EXECUTE'))
+    UNION ALL
+    (SELECT 'grants', format('role "%s" lacks privileges that stint.grant_access gave it', pg_get_userbyid(g.role_id))
+     FROM stint._due_grants() AS g WHERE NOT g.held GROUP BY g.role_id ORDER BY 2)
+    UNION ALL
+    (SELECT DISTINCT 'grants', format('role "%s" was renamed, dropped or restored since it was recorded', g.recorded_as)
+     FROM stint._grantees() AS g WHERE thorough AND g.stale ORDER BY 2)
+    UNION ALL
+    SELECT 'ids', format('the sequence %s is at %s, and id %s is in use', s.sequence, s.next_id, s.highest)
+    FROM stint._sequences_behind() AS s
+    UNION ALL
+    SELECT 'ids', format('some ids belong to two jobs, such as %s', min(r.id))
+    FROM stint._reused_ids(CASE WHEN thorough THEN 10000 ELSE 500 END) AS r (id) HAVING count(*) > 0
+    UNION ALL
+    SELECT 'data', 'max_depth is not enforced, since the sequence stint._depth_limited was not copied'
+    WHERE pg_sequence_last_value('stint._depth_limited') IS NULL
+      AND EXISTS (SELECT FROM stint.queues AS q WHERE q.max_depth IS NOT NULL)
+    UNION ALL
+    SELECT 'data', 'the schema was loaded without the rows that it starts with'
+    WHERE NOT EXISTS (SELECT FROM stint._chores AS c WHERE c.name = 'rescue');
+END
+$$;
+
+COMMENT ON FUNCTION stint._damage IS 'What stint._repair would put right. Access: producer, reader.';
+-- +goose StatementEnd
+
 -- sql/functions/_debounce_slot.sql
 -- +goose StatementBegin
 -- A key's open slot belongs to the one job that a debounce may still replace. Once a job is past
@@ -467,6 +760,44 @@ $$;
 COMMENT ON FUNCTION stint._drop_due_ticks IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
 -- +goose StatementEnd
 
+-- sql/functions/_due_grants.sql
+-- +goose StatementBegin
+-- The comment on each function and relation ends by saying who may use it, as in
+-- "Access: producer, reader." A worker is also a producer; an operator is both a producer and a reader.
+CREATE OR REPLACE FUNCTION stint._due_grants() RETURNS TABLE (role_id oid, privilege text, held boolean)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN QUERY
+    WITH grantees AS MATERIALIZED (
+        SELECT g.role_id, CASE g.access WHEN 'worker' THEN '{worker,producer}'
+                                        WHEN 'operator' THEN '{operator,producer,reader}'
+                                        ELSE ARRAY[g.access] END AS accesses
+        FROM stint._grantees() AS g WHERE g.role_id IS NOT NULL
+    ), objects AS MATERIALIZED (
+        SELECT d.objoid AS id, p.oid IS NOT NULL AS is_function,
+               string_to_array(substring(d.description FROM 'Access: ([a-z, ]+)[.]$'), ', ') AS accesses
+        FROM pg_depend AS member
+        JOIN pg_description AS d ON (d.objoid, d.classoid, d.objsubid) = (member.objid, member.classid, 0)
+        LEFT JOIN pg_proc AS p ON p.oid = d.objoid AND d.classoid = 'pg_proc'::regclass
+        WHERE member.refclassid = 'pg_namespace'::regclass AND member.refobjid = 'stint'::regnamespace
+    )
+    SELECT g.role_id, 'USAGE ON SCHEMA stint', has_schema_privilege(g.role_id, 'stint', 'USAGE') FROM grantees AS g
+    UNION
+    SELECT g.role_id, 'SELECT ON stint._migrations', has_table_privilege(g.role_id, 'stint._migrations', 'SELECT')
+    FROM grantees AS g
+    UNION
+    SELECT g.role_id, 'EXECUTE ON FUNCTION ' || o.id::regprocedure, has_function_privilege(g.role_id, o.id, 'EXECUTE')
+    FROM grantees AS g JOIN objects AS o ON o.is_function AND o.accesses && g.accesses
+    UNION
+    SELECT g.role_id, 'SELECT ON ' || o.id::regclass, has_table_privilege(g.role_id, o.id, 'SELECT')
+    FROM grantees AS g JOIN objects AS o ON NOT o.is_function AND o.accesses && g.accesses;
+END
+$$;
+
+COMMENT ON FUNCTION stint._due_grants IS 'Each privilege that a role''s access allows, and whether the role has it.';
+-- +goose StatementEnd
+
 -- sql/functions/_due_schedules.sql
 -- +goose StatementBegin
 -- A schedule that was last moved on in the future is included: the clock has gone back, and the plan for it will
@@ -595,6 +926,55 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._fire_schedules IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_flag_depth_limit.sql
+-- +goose StatementBegin
+-- Logical replication copies a queue's row and not the sequence, and fires only triggers that are ALWAYS.
+CREATE OR REPLACE FUNCTION stint._flag_depth_limit() RETURNS trigger
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM setval('stint._depth_limited', 1);
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._flag_depth_limit IS 'Sets stint._depth_limited, however a queue comes to have a max_depth.';
+
+CREATE OR REPLACE TRIGGER flag_depth_limit AFTER INSERT OR UPDATE OF max_depth ON stint.queues
+FOR EACH ROW WHEN (NEW.max_depth IS NOT NULL) EXECUTE FUNCTION stint._flag_depth_limit();
+ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
+-- +goose StatementEnd
+
+-- sql/functions/_grantees.sql
+-- +goose StatementBegin
+-- In the database that recorded it, a role is known by its oid: it keeps its access through a rename,
+-- and a new role with a dropped one's name gets none. pg_upgrade and physical copies keep the oids of
+-- both roles and tables. In a restored or replicated row only the name means anything.
+CREATE OR REPLACE FUNCTION stint._grantees() RETURNS TABLE (recorded_as text, access text, role_id oid, stale boolean)
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT a.role, a.access, r.oid,
+           g.dropped IS TRUE
+           OR r.oid IS NOT NULL AND (r.rolname::text, r.oid, a.tableoid) IS DISTINCT FROM (a.role, a.role_id, a.table_id)
+    FROM stint._access AS a
+    CROSS JOIN LATERAL (
+        SELECT a.table_id = a.tableoid AND NOT EXISTS (SELECT FROM pg_roles AS o WHERE o.oid = a.role_id),
+               -- A copy's table may get the same oid by chance, so a renamed role must have its grant too.
+               a.table_id = a.tableoid AND a.role_id IN (
+                   SELECT (aclexplode(n.nspacl)).grantee FROM pg_namespace AS n WHERE n.nspname = 'stint')
+    ) AS g (dropped, by_oid)
+    LEFT JOIN pg_roles AS r
+      ON g.dropped IS NOT TRUE AND CASE WHEN g.by_oid THEN r.oid = a.role_id ELSE r.rolname::text = a.role END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._grantees IS
+    'Each row of stint._access with the role that it now stands for, if any, and whether the row is out of date.';
 -- +goose StatementEnd
 
 -- sql/functions/_heartbeat.sql
@@ -1012,6 +1392,133 @@ $$;
 COMMENT ON FUNCTION stint._put_schedule IS 'Makes or changes a schedule, keeping its pause and its history. Returns false if it was so already.';
 -- +goose StatementEnd
 
+-- sql/functions/_record_roles.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._record_roles() RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    renewed stint._access[];
+BEGIN
+    -- Deleted and inserted again, since two roles may have swapped their names.
+    WITH gone AS (
+        DELETE FROM stint._access AS a USING stint._grantees() AS g
+        WHERE g.stale AND a.role = g.recorded_as AND a.access = g.access
+        RETURNING g.access, g.role_id, a.tableoid AS table_id
+    )
+    SELECT array_agg((pg_get_userbyid(g.role_id)::text, g.access, g.role_id, g.table_id)::stint._access) INTO renewed
+    FROM gone AS g WHERE g.role_id IS NOT NULL;
+    INSERT INTO stint._access SELECT * FROM unnest(renewed) ON CONFLICT DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION stint._record_roles IS
+    'Brings stint._access up to date with renamed, dropped and restored roles. One that a restore lacks is kept.';
+-- +goose StatementEnd
+
+-- sql/functions/_renumber.sql
+-- +goose StatementBegin
+-- The job that is less far on keeps the id, so no lease, place in line or enqueue's answer changes
+-- under a live job. A dead letter takes its outbound key along.
+CREATE OR REPLACE FUNCTION stint._renumber(ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    old_id bigint;
+BEGIN
+    FOREACH old_id IN ARRAY ids LOOP
+        WITH others AS (
+            SELECT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = old_id) AS live,
+                   EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = old_id) AS dead,
+                   EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = old_id) AS finished
+        ), dead AS (
+            UPDATE stint.dead_letters AS d
+            SET id = n.id, correlation_id = coalesce(nullif(d.correlation_id, old_id::text), n.id::text),
+                _extras = coalesce(d._extras, '{}') || jsonb_build_object(
+                    'outbound_key', stint._outbound_key(jsonb_populate_record(NULL::stint.jobs, to_jsonb(d))))
+            FROM (SELECT nextval('stint._job_ids') AS id FROM others AS s WHERE s.live AND s.dead) AS n
+            WHERE d.id = old_id RETURNING d.id, d.queue, d.idempotency_key AS key
+        ), finished AS (
+            UPDATE stint.finished_jobs AS f SET id = nextval('stint._job_ids')
+            FROM others AS s WHERE f.id = old_id AND (s.live OR s.dead) RETURNING f.id, f.queue, f.idempotency_key
+        ), kept AS (
+            UPDATE stint._outcomes AS o SET job_id = nextval('stint._job_ids')
+            FROM others AS s WHERE o.job_id = old_id AND (s.live OR s.dead OR s.finished)
+            RETURNING o.job_id, o.queue, o.key
+        ), moved AS (
+            TABLE dead UNION ALL TABLE finished UNION ALL TABLE kept
+        ), keys AS (
+            UPDATE stint._keys AS k SET job_id = m.id
+            FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        )
+        INSERT INTO stint.audit_log (action, queue, job_id, details)
+        SELECT 'renumber', m.queue, m.id, jsonb_build_object('old_id', old_id) FROM moved AS m;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._renumber IS 'Gives a new id to each ended job that shares one of these ids with another job.';
+-- +goose StatementEnd
+
+-- sql/functions/_repair.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._repair() RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+SET client_min_messages = notice
+SET jit = off
+AS $$
+DECLARE
+    kinds text[];
+    details text[];
+    detail text;
+    behind regclass;
+    emptied boolean;
+BEGIN
+    SELECT array_agg(d.kind), array_agg(d.detail) INTO kinds, details FROM stint._damage(true) AS d;
+
+    INSERT INTO stint._chores VALUES ('rescue', '-infinity') ON CONFLICT DO NOTHING;
+    emptied := FOUND;
+    -- A dump may have a role's privileges and not its row: it had no data, or the role had just been
+    -- renamed. One function that only that access allows shows which the role had.
+    INSERT INTO stint._access (role, access)
+    SELECT pg_get_userbyid(a.grantee), m.access
+    FROM (VALUES ('producer', 'stint.cancel'::regproc), ('worker', 'stint._deregister'::regproc),
+                 ('operator', 'stint.discard'::regproc), ('reader', 'stint._server_facts'::regproc)) AS m (access, mark)
+    JOIN pg_proc AS p ON p.oid = m.mark, aclexplode(p.proacl) AS a
+    WHERE (emptied OR m.access IN (SELECT g.access FROM stint._grantees() AS g WHERE g.role_id IS NULL AND NOT g.stale))
+      AND a.grantee NOT IN (0, p.proowner)
+      AND a.grantee IN (SELECT (aclexplode(c.relacl)).grantee FROM pg_class AS c WHERE c.oid = 'stint._migrations'::regclass)
+      AND NOT EXISTS (SELECT FROM stint._grantees() AS g WHERE g.role_id = a.grantee)
+    ON CONFLICT DO NOTHING;
+    IF FOUND OR 'grants' = ANY (kinds) THEN
+        PERFORM stint._apply_grants();
+    END IF;
+
+    PERFORM setval('stint._depth_limited', 1) FROM stint.queues AS q WHERE q.max_depth IS NOT NULL LIMIT 1;
+    IF 'ids' = ANY (kinds) THEN
+        FOR behind IN SELECT s.sequence FROM stint._sequences_behind() AS s LOOP
+            -- This changes nothing. Its lock waits for the transactions that have drawn an id, and
+            -- keeps others from drawing one, which setval could otherwise take back.
+            EXECUTE format('ALTER SEQUENCE %s NO CYCLE', behind);
+            PERFORM setval(behind, s.highest) FROM stint._sequences_behind() AS s WHERE s.sequence = behind;
+        END LOOP;
+        PERFORM stint._renumber(ARRAY(SELECT stint._reused_ids(NULL)));
+        DELETE FROM stint._depths;
+    END IF;
+
+    FOREACH detail IN ARRAY coalesce(details, '{}') LOOP
+        RAISE NOTICE 'repaired the stint schema' USING ERRCODE = 'ST200', DETAIL = detail;
+    END LOOP;
+    IF details IS NOT NULL THEN
+        INSERT INTO stint.audit_log (action, details) VALUES ('repair_schema', jsonb_build_object('damage', details));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._repair IS 'Puts right what stint._damage finds. Every migration ends with it.';
+-- +goose StatementEnd
+
 -- sql/functions/_replay.sql
 -- +goose StatementBegin
 -- died_before fixes a scope in time: a job that was replayed since, and died again, is left alone.
@@ -1244,6 +1751,38 @@ $$;
 COMMENT ON FUNCTION stint._resume_schedule IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
 -- +goose StatementEnd
 
+-- sql/functions/_reused_ids.sql
+-- +goose StatementBegin
+-- A job is in just one of the four tables. Of each of the first three, this looks at the lowest and
+-- highest ids that a later table has reached: most of each, or all if that is null.
+CREATE OR REPLACE FUNCTION stint._reused_ids(most integer) RETURNS SETOF bigint
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+DECLARE
+    kept bigint := (SELECT max(o.job_id) FROM stint._outcomes AS o);
+    finished bigint := greatest(kept, (SELECT max(f.id) FROM stint.finished_jobs AS f));
+    ended bigint := greatest(finished, (SELECT max(d.id) FROM stint.dead_letters AS d));
+BEGIN
+    RETURN QUERY
+    SELECT DISTINCT c.id
+    FROM ((SELECT j.id, 1 FROM stint.jobs AS j WHERE j.id <= ended ORDER BY j.id LIMIT most)
+          UNION (SELECT j.id, 1 FROM stint.jobs AS j WHERE j.id <= ended ORDER BY j.id DESC LIMIT most)
+          UNION (SELECT d.id, 2 FROM stint.dead_letters AS d WHERE d.id <= finished ORDER BY d.id LIMIT most)
+          UNION (SELECT d.id, 2 FROM stint.dead_letters AS d WHERE d.id <= finished ORDER BY d.id DESC LIMIT most)
+          UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id LIMIT most)
+          UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id DESC LIMIT most)
+    ) AS c (id, place)
+    WHERE c.place < 2 AND (SELECT true FROM stint.dead_letters AS d WHERE d.id = c.id)
+       OR c.place < 3 AND (SELECT true FROM stint.finished_jobs AS f WHERE f.id = c.id)
+       OR (SELECT true FROM stint._outcomes AS o WHERE o.job_id = c.id);
+END
+$$;
+
+COMMENT ON FUNCTION stint._reused_ids IS 'The ids that two jobs have, since stint._job_ids was once behind.';
+-- +goose StatementEnd
+
 -- sql/functions/_rewind_schedule.sql
 -- +goose StatementBegin
 -- The caller has locked the schedule, and stores the result. Ticks that were fired ahead of time stay in _fired.
@@ -1272,6 +1811,101 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._rewind_schedule IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
+-- +goose StatementEnd
+
+-- sql/functions/_sequences_behind.sql
+-- +goose StatementBegin
+-- A sequence is read after the snapshot was taken, so a sound one is past every id that can be seen.
+CREATE OR REPLACE FUNCTION stint._sequences_behind() RETURNS TABLE (sequence regclass, next_id bigint, highest bigint)
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    search text;
+BEGIN
+    FOR sequence, search IN
+        SELECT u.sequence, string_agg(format('(SELECT max(%1$I) FROM %2$s WHERE %1$I >= $1)', u.name, u.relation), ', ')
+        FROM (SELECT 'stint._job_ids'::regclass, j.relation::regclass, j.name
+              FROM (VALUES ('stint.jobs', 'id'), ('stint.dead_letters', 'id'), ('stint.finished_jobs', 'id'),
+                           ('stint._outcomes', 'job_id'), ('stint.audit_log', 'job_id'), ('stint._depths', 'as_of_id')
+                   ) AS j (relation, name)
+              UNION ALL
+              SELECT d.objid, a.attrelid, a.attname::text
+              FROM pg_depend AS member
+              JOIN pg_depend AS d ON d.classid = 'pg_class'::regclass AND d.objid = member.objid AND d.deptype = 'i'
+              JOIN pg_attribute AS a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid AND a.attidentity <> ''
+              WHERE member.refclassid = 'pg_namespace'::regclass AND member.refobjid = 'stint'::regnamespace
+        ) AS u (sequence, relation, name)
+        GROUP BY u.sequence ORDER BY u.sequence::text
+    LOOP
+        EXECUTE format('SELECT last_value + is_called::integer FROM %s', sequence) INTO next_id;
+        EXECUTE format('SELECT greatest(%s)', search) INTO highest USING next_id;
+        IF highest IS NOT NULL THEN
+            RETURN NEXT;
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._sequences_behind IS 'The sequences that would hand out an id which is already in use.';
+-- +goose StatementEnd
+
+-- sql/functions/_server_facts.sql
+-- +goose StatementBegin
+-- It runs as its caller, who may be allowed to see more of other sessions than the schema's owner.
+-- Every role sees how many transaction ids a session holds back, but not always since when.
+CREATE OR REPLACE FUNCTION stint._server_facts() RETURNS jsonb
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+BEGIN
+    RETURN jsonb_build_object(
+        'settings', ARRAY(
+            SELECT jsonb_build_object('name', s.name, 'value', s.setting) FROM pg_settings AS s
+            WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation', 'autovacuum')
+            UNION ALL
+            SELECT jsonb_build_object('name', split_part(c, '=', 1), 'value', lower(split_part(c, '=', 2)), 'role', r.rolname)
+            FROM pg_db_role_setting AS s JOIN pg_roles AS r ON r.oid = s.setrole, unnest(s.setconfig) AS c
+            WHERE s.setdatabase IN (0, (SELECT d.oid FROM pg_database AS d WHERE d.datname = current_database()))
+              AND split_part(c, '=', 1) IN ('synchronous_commit', 'default_transaction_isolation')
+              AND r.rolname <> session_user AND has_function_privilege(r.oid, 'stint.enqueue'::regproc, 'EXECUTE')),
+        'unlogged', ARRAY(
+            SELECT c.oid::regclass::text FROM pg_class AS c
+            WHERE c.relnamespace = 'stint'::regnamespace AND c.relkind = 'r' AND c.relpersistence = 'u' ORDER BY 1),
+        'notifications', jsonb_build_object(
+            'usage', pg_notification_queue_usage(),
+            'max_pages', coalesce(current_setting('max_notify_queue_pages', true)::integer, 1 << 20),
+            -- A worker's listener holds a shared advisory lock on its id, which every role can see.
+            -- Only some can see that a session is stuck in sending to its client.
+            'stuck', ARRAY(
+                SELECT jsonb_build_object('pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
+                FROM pg_stat_activity AS a
+                LEFT JOIN pg_locks AS k ON k.pid = a.pid AND a.datname = current_database()
+                      AND k.locktype = 'advisory' AND k.objsubid = 1 AND k.mode = 'ShareLock'
+                LEFT JOIN stint.workers AS w ON w.id = k.classid::bigint << 32 | k.objid::bigint
+                WHERE a.state = 'idle' AND a.wait_event = 'ClientWrite'
+                   OR a.state IS NULL AND k.pid IS NOT NULL AND (w.expires_at > statement_timestamp()) IS NOT TRUE
+                ORDER BY a.pid)),
+        'holders', ARRAY(
+            SELECT to_jsonb(h) FROM (
+                SELECT 'session', a.pid::text, a.usename, a.application_name, date_part('epoch', statement_timestamp() - a.xact_start),
+                       greatest(age(a.backend_xmin), age(a.backend_xid)), age(a.backend_xid)
+                FROM pg_stat_activity AS a
+                WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL) AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
+                  AND coalesce(a.datname = current_database(), true) AND a.pid NOT IN (SELECT v.pid FROM pg_stat_progress_vacuum AS v)
+                UNION ALL
+                SELECT 'prepared transaction', p.gid, p.owner, NULL, date_part('epoch', statement_timestamp() - p.prepared),
+                       age(p.transaction), age(p.transaction)
+                FROM pg_prepared_xacts AS p WHERE p.database = current_database()
+                UNION ALL
+                SELECT 'replication slot', s.slot_name, NULL, NULL, NULL, age(s.xmin), NULL FROM pg_replication_slots AS s WHERE s.xmin IS NOT NULL
+            ) AS h (kind, name, role, application, seconds, transactions, own_age)
+            -- A transaction that has written makes every later snapshot seem as old as itself.
+            ORDER BY h.transactions DESC, h.own_age DESC NULLS LAST, h.seconds DESC NULLS LAST));
+END
+$$;
+
+COMMENT ON FUNCTION stint._server_facts IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/_settle.sql
@@ -1336,6 +1970,47 @@ $$;
 COMMENT ON FUNCTION stint._settle IS 'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/_trace.sql
+-- +goose StatementBegin
+-- A correlation id that is a job's own id is not stored, so a number is also looked up as an id.
+CREATE OR REPLACE FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) RETURNS jsonb
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    correlation text := coalesce((SELECT j.correlation_id FROM stint.all_jobs AS j WHERE j.id = of_id), of_correlation);
+    origin bigint := CASE WHEN correlation ~ '^[1-9][0-9]{0,17}$' THEN correlation::bigint END;
+    ids bigint[];
+BEGIN
+    ids := ARRAY(
+        SELECT f.id FROM (
+            SELECT j.id FROM stint.all_jobs AS j WHERE j.id IN (of_id, origin) AND j.correlation_id = correlation
+            UNION (SELECT j.id FROM stint.jobs AS j WHERE j.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
+            UNION (SELECT d.id FROM stint.dead_letters AS d WHERE d.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
+            UNION (SELECT l.id FROM stint.finished_jobs AS l WHERE l.correlation_id IN (correlation, of_correlation) LIMIT most + 1)) AS f
+        ORDER BY f.id <> of_id, f.id LIMIT most + 1);
+
+    RETURN jsonb_build_object(
+        'correlation_id', correlation, 'now', statement_timestamp(), 'truncated', cardinality(ids) > most,
+        'jobs', ARRAY(
+            SELECT to_jsonb(t) FROM (
+                SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors, j.created_at, j.run_at, j.started_at, j.finished_at,
+                       j.worker, j.producer, j.possible_duplicate,
+                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || chr(8230) ELSE j.result::text END AS result_text,
+                       ARRAY(SELECT jsonb_build_object('at', a.at, 'action', a.action, 'actor', a.actor, 'note', a.note, 'reason', a.details -> 'reason')
+                             FROM stint.audit_log AS a WHERE a.job_id = j.id ORDER BY a.id) AS audit
+                FROM stint.all_jobs AS j WHERE j.id = ANY (ids[:most])) AS t
+            ORDER BY t.id));
+END
+$$;
+
+COMMENT ON FUNCTION stint._trace IS 'The jobs that share a job''s correlation id, or have the one given, each with its audit entries and without its payload. Access: reader.';
+-- +goose StatementEnd
+
 -- sql/functions/_until_tick.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._until_tick(after timestamptz) RETURNS double precision
@@ -1354,5 +2029,161 @@ $$;
 
 COMMENT ON FUNCTION stint._until_tick IS 'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. Access: worker.';
 -- +goose StatementEnd
+
+-- sql/functions/_version.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._version() RETURNS integer
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+BEGIN
+    RETURN 4;
+END
+$$;
+
+COMMENT ON FUNCTION stint._version IS
+    'The schema''s version, for a schema-only dump, which lacks the rows of stint._migrations.';
+-- +goose StatementEnd
+
+-- sql/functions/grant_access.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.grant_access(role text, access text) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF access IS NULL OR access NOT IN ('producer', 'worker', 'operator', 'reader') THEN
+        RAISE EXCEPTION 'unknown access "%"', access USING ERRCODE = 'ST400', HINT = 'Give producer, worker, operator or reader.';
+    END IF;
+    PERFORM stint._record_roles();
+    INSERT INTO stint._access (role, access) VALUES (pg_get_userbyid(stint._role(role)), access) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        INSERT INTO stint.audit_log (action, details) VALUES ('grant_access', jsonb_build_object('role', role, 'access', access));
+    END IF;
+    PERFORM stint._apply_grants();
+END
+$$;
+
+COMMENT ON FUNCTION stint.grant_access IS 'Lets a role act as a producer, worker, operator or reader, now and after later migrations. Only the schema''s owner may call it.';
+-- +goose StatementEnd
+
+-- sql/functions/revoke_access.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.revoke_access(role text) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    target regrole := to_regrole(quote_ident(role));
+BEGIN
+    PERFORM stint._record_roles();
+    -- After a restore, a role may be recorded that does not exist.
+    DELETE FROM stint._access AS a WHERE a.role = revoke_access.role::name::text COLLATE "C";
+    IF NOT FOUND THEN
+        PERFORM stint._role(role);
+        RETURN;
+    END IF;
+    -- The owner would lose the use of its own schema.
+    IF target <> stint._role(current_user) THEN
+        EXECUTE format('REVOKE ALL ON ALL FUNCTIONS IN SCHEMA stint FROM %s', target);
+        EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA stint FROM %s', target);
+        EXECUTE format('REVOKE ALL ON SCHEMA stint FROM %s', target);
+    END IF;
+    INSERT INTO stint.audit_log (action, details) VALUES ('revoke_access', jsonb_build_object('role', role));
+END
+$$;
+
+COMMENT ON FUNCTION stint.revoke_access IS 'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
+-- +goose StatementEnd
+
+-- sql/views/queue_status.sql
+-- +goose StatementBegin
+CREATE OR REPLACE VIEW stint.queue_status AS
+WITH clock AS (
+    SELECT t.now, t.since, date_part('epoch', t.now - t.since) / 60 AS minutes
+    FROM (SELECT statement_timestamp() AS now, date_trunc('minute', statement_timestamp()) - interval '4 minutes' AS since) AS t
+), live AS MATERIALIZED (
+    SELECT j.* FROM clock AS c, stint._count_live(c.now, c.since) AS j
+), dead AS MATERIALIZED (
+    SELECT d.* FROM stint._count_dead() AS d
+), recent AS MATERIALIZED (
+    SELECT s.queue, sum(s.arrived)::double precision AS arrived, sum(s.succeeded)::double precision AS succeeded,
+           sum(s.retried)::double precision AS retried, sum(s.died)::double precision AS died, max(s.largest_payload) AS largest_payload,
+           stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run, stint._percentiles(array_agg(s.completion)) AS completion
+    -- The clock's "since" again: a value that the planner cannot see would make it read the whole week.
+    FROM stint._statistics AS s WHERE s.period = 'minute' AND s.at >= date_trunc('minute', statement_timestamp()) - interval '4 minutes'
+    GROUP BY s.queue
+), staff AS MATERIALIZED (
+    SELECT n.queue, count(*)::integer AS workers
+    FROM stint.workers AS w, unnest(w.queues) AS n (queue) WHERE w.expires_at > statement_timestamp()
+    GROUP BY n.queue
+), counts AS (
+    SELECT coalesce(l.queue, d.queue) COLLATE "C" AS queue, coalesce(l.ready, 0) AS ready, coalesce(l.in_line, 0) AS in_line,
+           coalesce(l.scheduled, 0) AS scheduled, coalesce(l.running, 0) AS running, coalesce(d.dead, 0) AS dead,
+           coalesce(l.arrived, 0) AS arrived, l.oldest_due_at, l.largest_payload, d.holds_line,
+           coalesce(l.suspect_ids, '{}') AS suspect_ids,
+           l.estimated || CASE WHEN d.estimated THEN ARRAY['dead'] ELSE '{}' END AS estimated
+    FROM live AS l FULL JOIN dead AS d ON d.queue = l.queue
+)
+SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
+       n.ready, n.in_line, n.scheduled, n.running, n.dead,
+       CASE WHEN n.oldest_due_at IS NOT NULL THEN greatest(date_part('epoch', c.now - n.oldest_due_at), 0) END AS oldest_ready_seconds,
+       (n.arrived + coalesce(r.arrived, 0)) / c.minutes AS in_per_minute,
+       coalesce(r.succeeded + r.died, 0) / c.minutes AS out_per_minute,
+       coalesce(r.retried, 0) / c.minutes AS retried_per_minute,
+       coalesce(r.died, 0) / c.minutes AS died_per_minute,
+       (r.wait).p50 AS wait_p50_seconds, (r.wait).p99 AS wait_p99_seconds,
+       (r.run).p50 AS run_p50_seconds, (r.run).p99 AS run_p99_seconds,
+       (r.completion).p50 AS completion_p50_seconds, (r.completion).p99 AS completion_p99_seconds,
+       greatest(n.largest_payload, r.largest_payload, 0) AS largest_payload_bytes,
+       coalesce(s.workers, 0) AS workers,
+       array_remove(ARRAY[
+           CASE WHEN q.paused THEN 'paused' END,
+           CASE WHEN s.workers IS NULL AND n.ready + n.running > 0 THEN 'no_worker' END]
+           || CASE WHEN s.workers > 0 AND NOT q.paused AND n.ready > n.in_line THEN stint._limits_reached(
+                  n.queue, n.ready - n.in_line,
+                  sum(n.running) OVER (PARTITION BY coalesce('group ' || q.limit_group, 'queue ' || n.queue))::bigint, c.now) END
+           || ARRAY[
+           CASE WHEN cardinality(n.suspect_ids) > 1 AND n.ready > n.in_line THEN 'suspects' END,
+           CASE WHEN n.in_line > 0 THEN 'in_line' END,
+           CASE WHEN n.holds_line THEN 'line_held' END,
+           CASE WHEN n.ready + n.scheduled + n.running >= q.max_depth THEN 'max_depth' END], NULL) AS held_by,
+       n.estimated, cardinality(n.suspect_ids)::bigint AS suspects, n.suspect_ids[:10] AS suspect_ids
+FROM counts AS n
+CROSS JOIN clock AS c
+LEFT JOIN stint.queues AS q ON q.name = n.queue
+LEFT JOIN recent AS r ON r.queue = n.queue
+LEFT JOIN staff AS s ON s.queue = n.queue;
+
+COMMENT ON VIEW stint.queue_status IS 'Each queue that has settings, live jobs or dead letters, at a bounded cost. Rates and percentiles cover this minute and the four before. Access: reader.';
+COMMENT ON COLUMN stint.queue_status.queue IS 'The queue''s name.';
+COMMENT ON COLUMN stint.queue_status.guarantee IS 'That of the handler that last started; null if none ever has.';
+COMMENT ON COLUMN stint.queue_status.owner IS 'Who answers for its dead letters.';
+COMMENT ON COLUMN stint.queue_status.paused IS 'No job starts while this is true.';
+COMMENT ON COLUMN stint.queue_status.ready IS 'Jobs that are due and that no worker holds.';
+COMMENT ON COLUMN stint.queue_status.in_line IS 'Those of the ready jobs that workers have set aside until their ordering key''s turn.';
+COMMENT ON COLUMN stint.queue_status.scheduled IS 'Jobs that are not due yet, retries included.';
+COMMENT ON COLUMN stint.queue_status.running IS 'Jobs that a worker holds.';
+COMMENT ON COLUMN stint.queue_status.dead IS 'Dead letters.';
+COMMENT ON COLUMN stint.queue_status.oldest_ready_seconds IS 'How long the oldest ready job has been due; null if none is ready.';
+COMMENT ON COLUMN stint.queue_status.in_per_minute IS 'Jobs that came due for their first attempt: when enqueued or replayed, or at their run_at.';
+COMMENT ON COLUMN stint.queue_status.out_per_minute IS 'Jobs that succeeded or died.';
+COMMENT ON COLUMN stint.queue_status.retried_per_minute IS 'Attempts that failed and are to be tried again.';
+COMMENT ON COLUMN stint.queue_status.died_per_minute IS 'Jobs that became dead letters.';
+COMMENT ON COLUMN stint.queue_status.wait_p50_seconds IS 'The median time from due to started. Like each percentile it is rounded up, by at most a quarter, and null if no attempt ended.';
+COMMENT ON COLUMN stint.queue_status.wait_p99_seconds IS 'The 99th percentile of the time from due to started.';
+COMMENT ON COLUMN stint.queue_status.run_p50_seconds IS 'The median time that an attempt ran.';
+COMMENT ON COLUMN stint.queue_status.run_p99_seconds IS 'The 99th percentile of the time that an attempt ran.';
+COMMENT ON COLUMN stint.queue_status.completion_p50_seconds IS 'The median time from enqueue to success.';
+COMMENT ON COLUMN stint.queue_status.completion_p99_seconds IS 'The 99th percentile of the time from enqueue to success.';
+COMMENT ON COLUMN stint.queue_status.largest_payload_bytes IS 'The largest payload among the jobs counted and the attempts that ended.';
+COMMENT ON COLUMN stint.queue_status.workers IS 'Live workers that have a handler for the queue.';
+COMMENT ON COLUMN stint.queue_status.held_by IS 'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, suspects, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
+COMMENT ON COLUMN stint.queue_status.estimated IS 'The columns whose value is an estimate, since there were too many jobs to count.';
+COMMENT ON COLUMN stint.queue_status.suspects IS
+    'Live jobs with two or more crashes. A worker runs one at a time, to find the job that kills its process.';
+COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
+-- +goose StatementEnd
+
+DROP FUNCTION IF EXISTS stint._count_jobs;
 
 SELECT stint._apply_grants();

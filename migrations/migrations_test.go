@@ -173,8 +173,8 @@ func TestUpGivesUpOnALockedTable(t *testing.T) {
 	t.Parallel()
 	pool := testdb.New(t)
 	dump := testdb.Begin(t, pool)
-	testdb.Exec(t, dump, `LOCK stint.all_jobs IN ACCESS SHARE MODE`) // with its tables, as pg_dump does
-	up(t, pool)                                                      // a current schema needs no DDL
+	testdb.Exec(t, dump, `LOCK stint.all_jobs, stint.queue_status IN ACCESS SHARE MODE`) // with its tables, as pg_dump does
+	up(t, pool)                                                                          // a current schema needs no DDL
 
 	// The last migration only replaces functions and views, so it can run again.
 	testdb.Exec(t, pool, `DELETE FROM stint._migrations WHERE version_id = $1`, schema.Version)

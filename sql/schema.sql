@@ -323,34 +323,18 @@ COMMENT ON FUNCTION stint._apply_cancellations() IS 'Cancels the jobs that were 
 CREATE FUNCTION stint._apply_grants() RETURNS void
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
-    AS $_$
+    SET jit TO 'off'
+    AS $$
 DECLARE
     r record;
 BEGIN
     REVOKE ALL ON ALL FUNCTIONS IN SCHEMA stint FROM PUBLIC;
-    DELETE FROM stint._access AS a WHERE NOT EXISTS (SELECT FROM pg_roles AS o WHERE o.oid = a.role);
-
-    FOR r IN SELECT DISTINCT a.role FROM stint._access AS a LOOP
-        EXECUTE format('GRANT USAGE ON SCHEMA stint TO %s', r.role);
-        EXECUTE format('GRANT SELECT ON stint._migrations TO %s', r.role);
-    END LOOP;
-    FOR r IN
-        SELECT DISTINCT o.privilege, a.role
-        FROM (SELECT format('EXECUTE ON FUNCTION %s', p.oid::regprocedure), obj_description(p.oid, 'pg_proc')
-              FROM pg_proc AS p WHERE p.pronamespace = 'stint'::regnamespace
-              UNION ALL
-              SELECT format('SELECT ON %s', c.oid::regclass), obj_description(c.oid, 'pg_class')
-              FROM pg_class AS c WHERE c.relnamespace = 'stint'::regnamespace) AS o (privilege, description)
-        JOIN stint._access AS a
-          ON string_to_array(substring(o.description FROM 'Access: ([a-z, ]+)\.$'), ', ') && CASE a.access
-                WHEN 'worker' THEN '{worker,producer}'
-                WHEN 'operator' THEN '{operator,producer,reader}'
-                ELSE ARRAY[a.access] END
-    LOOP
-        EXECUTE format('GRANT %s TO %s', r.privilege, r.role);
+    PERFORM stint._record_roles();
+    FOR r IN SELECT * FROM stint._due_grants() LOOP
+        EXECUTE format('GRANT %s TO %s', r.privilege, r.role_id::regrole);
     END LOOP;
 END
-$_$;
+$$;
 
 COMMENT ON FUNCTION stint._apply_grants() IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
 
@@ -580,6 +564,7 @@ COMMENT ON FUNCTION stint._busy(queues text[]) IS 'Whether any of these queues, 
 
 CREATE FUNCTION stint._cause(error text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+    SET standard_conforming_strings TO 'on'
     AS $$
 DECLARE
     line text COLLATE "C" := split_part(left(error, 1000), E'\n', 1);
@@ -638,7 +623,8 @@ DECLARE
 BEGIN
     SELECT q.max_depth INTO max_depth FROM stint.queues AS q
     WHERE q.name = queue AND q.max_depth IS NOT NULL AND (
-        SELECT d.depth < q.max_depth AND d.depth + abs(newest_id - d.as_of_id) - q.max_depth <= q.max_depth / 10
+        SELECT d.depth < q.max_depth AND newest_id > d.as_of_id
+               AND d.depth + (newest_id - d.as_of_id) - q.max_depth <= q.max_depth / 10
         FROM stint._depths AS d WHERE d.queue = queue ORDER BY d.as_of_id DESC LIMIT 1) IS NOT TRUE;
     IF NOT FOUND THEN
         RETURN;
@@ -649,6 +635,12 @@ BEGIN
         RAISE EXCEPTION 'queue "%" is full: its max_depth is %', queue, max_depth USING ERRCODE = 'ST429',
             HINT = 'Try again once workers have caught up, or raise max_depth with stint.configure_queue.';
     END IF;
+    -- A count as of an id that is yet to be drawn is from before the sequence went back, and bounds nothing.
+    DELETE FROM stint._depths AS d WHERE d.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._depths AS l
+        WHERE l.queue = queue AND l.as_of_id >= newest_id
+          AND (l.as_of_id = newest_id OR l.as_of_id > pg_sequence_last_value('stint._job_ids'))
+        FOR UPDATE SKIP LOCKED));
     INSERT INTO stint._depths (queue, as_of_id, depth) VALUES (queue, newest_id, depth);
 END
 $$;
@@ -1033,7 +1025,7 @@ $$;
 
 COMMENT ON FUNCTION stint._count_dead() IS 'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
 
-CREATE FUNCTION stint._count_jobs(now timestamp with time zone, since timestamp with time zone) RETURNS TABLE(queue text, ready bigint, in_line bigint, scheduled bigint, running bigint, arrived bigint, oldest_due_at timestamp with time zone, largest_payload integer, estimated text[])
+CREATE FUNCTION stint._count_live(now timestamp with time zone, since timestamp with time zone) RETURNS TABLE(queue text, ready bigint, in_line bigint, scheduled bigint, running bigint, arrived bigint, oldest_due_at timestamp with time zone, largest_payload integer, suspect_ids bigint[], estimated text[])
     LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_generic_plan'
@@ -1068,17 +1060,20 @@ BEGIN
                future.jobs AS scheduled, future.jobs > most AS more_scheduled,
                greatest(due.arrived, recent.arrived) + lines.arrived AS arrived, greatest(due.arrived, recent.jobs, lines.jobs) > most AS more_arrived,
                lines.parked, lines.jobs > most AS more_parked,
-               least(due.oldest, heads.oldest, lines.oldest) AS oldest, greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes
+               least(due.oldest, heads.oldest, lines.oldest) AS oldest, greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes,
+               due.suspects || future.suspects || lines.suspects AS suspects
         FROM unnest(names) AS n (queue), stint._lanes(n.queue) AS l (lanes),
         LATERAL (
             SELECT count(*) AS jobs, count(j.leased_until) AS running, max(j._bytes) AS bytes,
                    count(*) FILTER (WHERE j.attempts = 0 AND j.due_at >= since) AS arrived,
-                   min(j.due_at) FILTER (WHERE j.leased_until IS NULL) AS oldest
-            FROM (SELECT j.leased_until, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at FROM stint.jobs AS j
+                   min(j.due_at) FILTER (WHERE j.leased_until IS NULL) AS oldest,
+                   array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j.leased_until, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at
+                  FROM stint.jobs AS j
                   WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at <= now AND NOT j._parked LIMIT most + 1) AS j) AS due,
         LATERAL (
-            SELECT count(*) AS jobs, max(j._bytes) AS bytes
-            FROM (SELECT j._bytes FROM stint.jobs AS j
+            SELECT count(*) AS jobs, max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j._bytes FROM stint.jobs AS j
                   WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at > now AND NOT j._parked LIMIT most + 1) AS j) AS future,
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j.attempts = 0) AS arrived
@@ -1089,8 +1084,10 @@ BEGIN
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j._parked) AS parked,
                    count(*) FILTER (WHERE j._parked AND j.attempts = 0 AND j.due_at >= since) AS arrived,
-                   min(j.due_at) FILTER (WHERE j._parked) AS oldest
-            FROM (SELECT j._parked, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at FROM stint.jobs AS j
+                   min(j.due_at) FILTER (WHERE j._parked) AS oldest,
+                   array_agg(j.id) FILTER (WHERE j._parked AND j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j._parked, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at
+                  FROM stint.jobs AS j
                   WHERE j.queue = n.queue AND j.ordering_key IS NOT NULL LIMIT most + 1) AS j) AS lines,
         LATERAL (
             SELECT min((SELECT greatest(j.run_at, j.created_at) FROM stint.jobs AS j
@@ -1104,17 +1101,21 @@ BEGIN
                count(*) FILTER (WHERE j._parked) / share AS parked, count(j.leased_until) AS running,
                count(*) FILTER (WHERE j.attempts = 0 AND j.run_at <= now AND greatest(j.run_at, j.created_at) >= since) / share AS arrived,
                min(greatest(j.run_at, j.created_at)) FILTER (WHERE j.run_at <= now AND j.leased_until IS NULL) AS oldest,
-               max(j._bytes) AS bytes
+               max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
         FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
         WHERE EXISTS (SELECT FROM counted AS c WHERE c.more_due OR c.more_scheduled OR c.more_parked)
         GROUP BY j.queue
     )
     SELECT c.queue, greatest(e.due - e.running, 0) + e.parked, e.parked, e.scheduled, e.running, e.arrived,
            least(c.oldest, s.oldest), greatest(c.bytes, s.bytes),
+           ARRAY(SELECT unnest(c.suspects) UNION SELECT unnest(s.suspects) ORDER BY 1),
            CASE WHEN share = 1 THEN '{}' ELSE array_remove(ARRAY[
                CASE WHEN c.more_due OR c.more_parked THEN 'ready' END, CASE WHEN c.more_parked THEN 'in_line' END,
                CASE WHEN c.more_scheduled THEN 'scheduled' END, CASE WHEN c.more_due THEN 'running' END,
-               CASE WHEN c.more_arrived THEN 'in_per_minute' END], NULL) END
+               CASE WHEN c.more_arrived THEN 'in_per_minute' END,
+               -- Suspects are too few to estimate. The count is of those that were read.
+               CASE WHEN (c.more_due OR c.more_scheduled OR c.more_parked) AND coalesce(c.suspects, s.suspects) IS NOT NULL
+                    THEN 'suspects' END], NULL) END
     FROM counted AS c
     LEFT JOIN sampled AS s ON s.queue = c.queue,
     LATERAL (
@@ -1128,7 +1129,42 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._count_jobs(now timestamp with time zone, since timestamp with time zone) IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
+COMMENT ON FUNCTION stint._count_live(now timestamp with time zone, since timestamp with time zone) IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
+
+CREATE FUNCTION stint._damage(thorough boolean) RETURNS TABLE(kind text, detail text)
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET max_parallel_workers_per_gather TO '0'
+    SET jit TO 'off'
+    AS $$
+BEGIN
+    RETURN QUERY
+    SELECT 'grants', 'the functions are open to PUBLIC'
+    WHERE EXISTS (SELECT FROM pg_proc AS p
+                  WHERE p.pronamespace = 'stint'::regnamespace AND has_function_privilege('public', p.oid, 'EXECUTE'))
+    UNION ALL
+    (SELECT 'grants', format('role "%s" lacks privileges that stint.grant_access gave it', pg_get_userbyid(g.role_id))
+     FROM stint._due_grants() AS g WHERE NOT g.held GROUP BY g.role_id ORDER BY 2)
+    UNION ALL
+    (SELECT DISTINCT 'grants', format('role "%s" was renamed, dropped or restored since it was recorded', g.recorded_as)
+     FROM stint._grantees() AS g WHERE thorough AND g.stale ORDER BY 2)
+    UNION ALL
+    SELECT 'ids', format('the sequence %s is at %s, and id %s is in use', s.sequence, s.next_id, s.highest)
+    FROM stint._sequences_behind() AS s
+    UNION ALL
+    SELECT 'ids', format('some ids belong to two jobs, such as %s', min(r.id))
+    FROM stint._reused_ids(CASE WHEN thorough THEN 10000 ELSE 500 END) AS r (id) HAVING count(*) > 0
+    UNION ALL
+    SELECT 'data', 'max_depth is not enforced, since the sequence stint._depth_limited was not copied'
+    WHERE pg_sequence_last_value('stint._depth_limited') IS NULL
+      AND EXISTS (SELECT FROM stint.queues AS q WHERE q.max_depth IS NOT NULL)
+    UNION ALL
+    SELECT 'data', 'the schema was loaded without the rows that it starts with'
+    WHERE NOT EXISTS (SELECT FROM stint._chores AS c WHERE c.name = 'rescue');
+END
+$$;
+
+COMMENT ON FUNCTION stint._damage(thorough boolean) IS 'What stint._repair would put right. Access: producer, reader.';
 
 CREATE FUNCTION stint._dead_causes(filter jsonb, most integer) RETURNS json
     LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -1639,6 +1675,39 @@ $$;
 
 COMMENT ON FUNCTION stint._drop_due_ticks(s stint.schedules) IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
 
+CREATE FUNCTION stint._due_grants() RETURNS TABLE(role_id oid, privilege text, held boolean)
+    LANGUAGE plpgsql STABLE
+    AS $_$
+BEGIN
+    RETURN QUERY
+    WITH grantees AS MATERIALIZED (
+        SELECT g.role_id, CASE g.access WHEN 'worker' THEN '{worker,producer}'
+                                        WHEN 'operator' THEN '{operator,producer,reader}'
+                                        ELSE ARRAY[g.access] END AS accesses
+        FROM stint._grantees() AS g WHERE g.role_id IS NOT NULL
+    ), objects AS MATERIALIZED (
+        SELECT d.objoid AS id, p.oid IS NOT NULL AS is_function,
+               string_to_array(substring(d.description FROM 'Access: ([a-z, ]+)[.]$'), ', ') AS accesses
+        FROM pg_depend AS member
+        JOIN pg_description AS d ON (d.objoid, d.classoid, d.objsubid) = (member.objid, member.classid, 0)
+        LEFT JOIN pg_proc AS p ON p.oid = d.objoid AND d.classoid = 'pg_proc'::regclass
+        WHERE member.refclassid = 'pg_namespace'::regclass AND member.refobjid = 'stint'::regnamespace
+    )
+    SELECT g.role_id, 'USAGE ON SCHEMA stint', has_schema_privilege(g.role_id, 'stint', 'USAGE') FROM grantees AS g
+    UNION
+    SELECT g.role_id, 'SELECT ON stint._migrations', has_table_privilege(g.role_id, 'stint._migrations', 'SELECT')
+    FROM grantees AS g
+    UNION
+    SELECT g.role_id, 'EXECUTE ON FUNCTION ' || o.id::regprocedure, has_function_privilege(g.role_id, o.id, 'EXECUTE')
+    FROM grantees AS g JOIN objects AS o ON o.is_function AND o.accesses && g.accesses
+    UNION
+    SELECT g.role_id, 'SELECT ON ' || o.id::regclass, has_table_privilege(g.role_id, o.id, 'SELECT')
+    FROM grantees AS g JOIN objects AS o ON NOT o.is_function AND o.accesses && g.accesses;
+END
+$_$;
+
+COMMENT ON FUNCTION stint._due_grants() IS 'Each privilege that a role''s access allows, and whether the role has it.';
+
 CREATE FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due jsonb) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -2025,6 +2094,18 @@ $$;
 
 COMMENT ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due. Null while a dead letter holds the line.';
 
+CREATE FUNCTION stint._flag_depth_limit() RETURNS trigger
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    PERFORM setval('stint._depth_limited', 1);
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._flag_depth_limit() IS 'Sets stint._depth_limited, however a queue comes to have a max_depth.';
+
 CREATE FUNCTION stint._get(job_id bigint) RETURNS jsonb
     LANGUAGE plpgsql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -2042,6 +2123,28 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._get(job_id bigint) IS 'A job''s row of stint.all_jobs as JSON, or what its key has kept of it; else null. Access: producer, reader.';
+
+CREATE FUNCTION stint._grantees() RETURNS TABLE(recorded_as text, access text, role_id oid, stale boolean)
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RETURN QUERY
+    SELECT a.role, a.access, r.oid,
+           g.dropped IS TRUE
+           OR r.oid IS NOT NULL AND (r.rolname::text, r.oid, a.tableoid) IS DISTINCT FROM (a.role, a.role_id, a.table_id)
+    FROM stint._access AS a
+    CROSS JOIN LATERAL (
+        SELECT a.table_id = a.tableoid AND NOT EXISTS (SELECT FROM pg_roles AS o WHERE o.oid = a.role_id),
+               -- A copy's table may get the same oid by chance, so a renamed role must have its grant too.
+               a.table_id = a.tableoid AND a.role_id IN (
+                   SELECT (aclexplode(n.nspacl)).grantee FROM pg_namespace AS n WHERE n.nspname = 'stint')
+    ) AS g (dropped, by_oid)
+    LEFT JOIN pg_roles AS r
+      ON g.dropped IS NOT TRUE AND CASE WHEN g.by_oid THEN r.oid = a.role_id ELSE r.rolname::text = a.role END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._grantees() IS 'Each row of stint._access with the role that it now stands for, if any, and whether the row is out of date.';
 
 CREATE FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
@@ -3060,6 +3163,26 @@ $$;
 
 COMMENT ON FUNCTION stint._queue_names() IS 'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
 
+CREATE FUNCTION stint._record_roles() RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    renewed stint._access[];
+BEGIN
+    -- Deleted and inserted again, since two roles may have swapped their names.
+    WITH gone AS (
+        DELETE FROM stint._access AS a USING stint._grantees() AS g
+        WHERE g.stale AND a.role = g.recorded_as AND a.access = g.access
+        RETURNING g.access, g.role_id, a.tableoid AS table_id
+    )
+    SELECT array_agg((pg_get_userbyid(g.role_id)::text, g.access, g.role_id, g.table_id)::stint._access) INTO renewed
+    FROM gone AS g WHERE g.role_id IS NOT NULL;
+    INSERT INTO stint._access SELECT * FROM unnest(renewed) ON CONFLICT DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION stint._record_roles() IS 'Brings stint._access up to date with renamed, dropped and restored roles. One that a restore lacks is kept.';
+
 CREATE FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3181,6 +3304,101 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._release_claim(token bigint) IS 'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
+
+CREATE FUNCTION stint._renumber(ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    old_id bigint;
+BEGIN
+    FOREACH old_id IN ARRAY ids LOOP
+        WITH others AS (
+            SELECT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = old_id) AS live,
+                   EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = old_id) AS dead,
+                   EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = old_id) AS finished
+        ), dead AS (
+            UPDATE stint.dead_letters AS d
+            SET id = n.id, correlation_id = coalesce(nullif(d.correlation_id, old_id::text), n.id::text),
+                _extras = coalesce(d._extras, '{}') || jsonb_build_object(
+                    'outbound_key', stint._outbound_key(jsonb_populate_record(NULL::stint.jobs, to_jsonb(d))))
+            FROM (SELECT nextval('stint._job_ids') AS id FROM others AS s WHERE s.live AND s.dead) AS n
+            WHERE d.id = old_id RETURNING d.id, d.queue, d.idempotency_key AS key
+        ), finished AS (
+            UPDATE stint.finished_jobs AS f SET id = nextval('stint._job_ids')
+            FROM others AS s WHERE f.id = old_id AND (s.live OR s.dead) RETURNING f.id, f.queue, f.idempotency_key
+        ), kept AS (
+            UPDATE stint._outcomes AS o SET job_id = nextval('stint._job_ids')
+            FROM others AS s WHERE o.job_id = old_id AND (s.live OR s.dead OR s.finished)
+            RETURNING o.job_id, o.queue, o.key
+        ), moved AS (
+            TABLE dead UNION ALL TABLE finished UNION ALL TABLE kept
+        ), keys AS (
+            UPDATE stint._keys AS k SET job_id = m.id
+            FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        )
+        INSERT INTO stint.audit_log (action, queue, job_id, details)
+        SELECT 'renumber', m.queue, m.id, jsonb_build_object('old_id', old_id) FROM moved AS m;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._renumber(ids bigint[]) IS 'Gives a new id to each ended job that shares one of these ids with another job.';
+
+CREATE FUNCTION stint._repair() RETURNS void
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET client_min_messages TO 'notice'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    kinds text[];
+    details text[];
+    detail text;
+    behind regclass;
+    emptied boolean;
+BEGIN
+    SELECT array_agg(d.kind), array_agg(d.detail) INTO kinds, details FROM stint._damage(true) AS d;
+
+    INSERT INTO stint._chores VALUES ('rescue', '-infinity') ON CONFLICT DO NOTHING;
+    emptied := FOUND;
+    -- A dump may have a role's privileges and not its row: it had no data, or the role had just been
+    -- renamed. One function that only that access allows shows which the role had.
+    INSERT INTO stint._access (role, access)
+    SELECT pg_get_userbyid(a.grantee), m.access
+    FROM (VALUES ('producer', 'stint.cancel'::regproc), ('worker', 'stint._deregister'::regproc),
+                 ('operator', 'stint.discard'::regproc), ('reader', 'stint._server_facts'::regproc)) AS m (access, mark)
+    JOIN pg_proc AS p ON p.oid = m.mark, aclexplode(p.proacl) AS a
+    WHERE (emptied OR m.access IN (SELECT g.access FROM stint._grantees() AS g WHERE g.role_id IS NULL AND NOT g.stale))
+      AND a.grantee NOT IN (0, p.proowner)
+      AND a.grantee IN (SELECT (aclexplode(c.relacl)).grantee FROM pg_class AS c WHERE c.oid = 'stint._migrations'::regclass)
+      AND NOT EXISTS (SELECT FROM stint._grantees() AS g WHERE g.role_id = a.grantee)
+    ON CONFLICT DO NOTHING;
+    IF FOUND OR 'grants' = ANY (kinds) THEN
+        PERFORM stint._apply_grants();
+    END IF;
+
+    PERFORM setval('stint._depth_limited', 1) FROM stint.queues AS q WHERE q.max_depth IS NOT NULL LIMIT 1;
+    IF 'ids' = ANY (kinds) THEN
+        FOR behind IN SELECT s.sequence FROM stint._sequences_behind() AS s LOOP
+            -- This changes nothing. Its lock waits for the transactions that have drawn an id, and
+            -- keeps others from drawing one, which setval could otherwise take back.
+            EXECUTE format('ALTER SEQUENCE %s NO CYCLE', behind);
+            PERFORM setval(behind, s.highest) FROM stint._sequences_behind() AS s WHERE s.sequence = behind;
+        END LOOP;
+        PERFORM stint._renumber(ARRAY(SELECT stint._reused_ids(NULL)));
+        DELETE FROM stint._depths;
+    END IF;
+
+    FOREACH detail IN ARRAY coalesce(details, '{}') LOOP
+        RAISE NOTICE 'repaired the stint schema' USING ERRCODE = 'ST200', DETAIL = detail;
+    END LOOP;
+    IF details IS NOT NULL THEN
+        INSERT INTO stint.audit_log (action, details) VALUES ('repair_schema', jsonb_build_object('damage', details));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._repair() IS 'Puts right what stint._damage finds. Every migration ends with it.';
 
 CREATE FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) RETURNS TABLE(id bigint, answer text)
     LANGUAGE plpgsql SECURITY DEFINER
@@ -3425,6 +3643,33 @@ $$;
 
 COMMENT ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
 
+CREATE FUNCTION stint._reused_ids(most integer) RETURNS SETOF bigint
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+DECLARE
+    kept bigint := (SELECT max(o.job_id) FROM stint._outcomes AS o);
+    finished bigint := greatest(kept, (SELECT max(f.id) FROM stint.finished_jobs AS f));
+    ended bigint := greatest(finished, (SELECT max(d.id) FROM stint.dead_letters AS d));
+BEGIN
+    RETURN QUERY
+    SELECT DISTINCT c.id
+    FROM ((SELECT j.id, 1 FROM stint.jobs AS j WHERE j.id <= ended ORDER BY j.id LIMIT most)
+          UNION (SELECT j.id, 1 FROM stint.jobs AS j WHERE j.id <= ended ORDER BY j.id DESC LIMIT most)
+          UNION (SELECT d.id, 2 FROM stint.dead_letters AS d WHERE d.id <= finished ORDER BY d.id LIMIT most)
+          UNION (SELECT d.id, 2 FROM stint.dead_letters AS d WHERE d.id <= finished ORDER BY d.id DESC LIMIT most)
+          UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id LIMIT most)
+          UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id DESC LIMIT most)
+    ) AS c (id, place)
+    WHERE c.place < 2 AND (SELECT true FROM stint.dead_letters AS d WHERE d.id = c.id)
+       OR c.place < 3 AND (SELECT true FROM stint.finished_jobs AS f WHERE f.id = c.id)
+       OR (SELECT true FROM stint._outcomes AS o WHERE o.job_id = c.id);
+END
+$$;
+
+COMMENT ON FUNCTION stint._reused_ids(most integer) IS 'The ids that two jobs have, since stint._job_ids was once behind.';
+
 CREATE FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) RETURNS stint.schedules
     LANGUAGE plpgsql
     SET "TimeZone" TO 'UTC'
@@ -3528,6 +3773,38 @@ $$;
 
 COMMENT ON FUNCTION stint._sent_once(d stint.dead_letters) IS 'Whether no attempt but a dead letter''s last can have had an effect.';
 
+CREATE FUNCTION stint._sequences_behind() RETURNS TABLE(sequence regclass, next_id bigint, highest bigint)
+    LANGUAGE plpgsql STABLE
+    AS $_$
+DECLARE
+    search text;
+BEGIN
+    FOR sequence, search IN
+        SELECT u.sequence, string_agg(format('(SELECT max(%1$I) FROM %2$s WHERE %1$I >= $1)', u.name, u.relation), ', ')
+        FROM (SELECT 'stint._job_ids'::regclass, j.relation::regclass, j.name
+              FROM (VALUES ('stint.jobs', 'id'), ('stint.dead_letters', 'id'), ('stint.finished_jobs', 'id'),
+                           ('stint._outcomes', 'job_id'), ('stint.audit_log', 'job_id'), ('stint._depths', 'as_of_id')
+                   ) AS j (relation, name)
+              UNION ALL
+              SELECT d.objid, a.attrelid, a.attname::text
+              FROM pg_depend AS member
+              JOIN pg_depend AS d ON d.classid = 'pg_class'::regclass AND d.objid = member.objid AND d.deptype = 'i'
+              JOIN pg_attribute AS a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid AND a.attidentity <> ''
+              WHERE member.refclassid = 'pg_namespace'::regclass AND member.refobjid = 'stint'::regnamespace
+        ) AS u (sequence, relation, name)
+        GROUP BY u.sequence ORDER BY u.sequence::text
+    LOOP
+        EXECUTE format('SELECT last_value + is_called::integer FROM %s', sequence) INTO next_id;
+        EXECUTE format('SELECT greatest(%s)', search) INTO highest USING next_id;
+        IF highest IS NOT NULL THEN
+            RETURN NEXT;
+        END IF;
+    END LOOP;
+END
+$_$;
+
+COMMENT ON FUNCTION stint._sequences_behind() IS 'The sequences that would hand out an id which is already in use.';
+
 CREATE FUNCTION stint._server_facts() RETURNS jsonb
     LANGUAGE plpgsql STABLE
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3547,6 +3824,20 @@ BEGIN
         'unlogged', ARRAY(
             SELECT c.oid::regclass::text FROM pg_class AS c
             WHERE c.relnamespace = 'stint'::regnamespace AND c.relkind = 'r' AND c.relpersistence = 'u' ORDER BY 1),
+        'notifications', jsonb_build_object(
+            'usage', pg_notification_queue_usage(),
+            'max_pages', coalesce(current_setting('max_notify_queue_pages', true)::integer, 1 << 20),
+            -- A worker's listener holds a shared advisory lock on its id, which every role can see.
+            -- Only some can see that a session is stuck in sending to its client.
+            'stuck', ARRAY(
+                SELECT jsonb_build_object('pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
+                FROM pg_stat_activity AS a
+                LEFT JOIN pg_locks AS k ON k.pid = a.pid AND a.datname = current_database()
+                      AND k.locktype = 'advisory' AND k.objsubid = 1 AND k.mode = 'ShareLock'
+                LEFT JOIN stint.workers AS w ON w.id = k.classid::bigint << 32 | k.objid::bigint
+                WHERE a.state = 'idle' AND a.wait_event = 'ClientWrite'
+                   OR a.state IS NULL AND k.pid IS NOT NULL AND (w.expires_at > statement_timestamp()) IS NOT TRUE
+                ORDER BY a.pid)),
         'holders', ARRAY(
             SELECT to_jsonb(h) FROM (
                 SELECT 'session', a.pid::text, a.usename, a.application_name, date_part('epoch', statement_timestamp() - a.xact_start),
@@ -3566,7 +3857,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._server_facts() IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum. Access: reader.';
+COMMENT ON FUNCTION stint._server_facts() IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';
 
 CREATE FUNCTION stint._set_schedule(definition jsonb, why text DEFAULT NULL::text) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER
@@ -3817,7 +4108,7 @@ BEGIN
             SELECT to_jsonb(t) FROM (
                 SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors, j.created_at, j.run_at, j.started_at, j.finished_at,
                        j.worker, j.producer, j.possible_duplicate,
-                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || '…' ELSE j.result::text END AS result_text,
+                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || chr(8230) ELSE j.result::text END AS result_text,
                        ARRAY(SELECT jsonb_build_object('at', a.at, 'action', a.action, 'actor', a.actor, 'note', a.note, 'reason', a.details -> 'reason')
                              FROM stint.audit_log AS a WHERE a.job_id = j.id ORDER BY a.id) AS audit
                 FROM stint.all_jobs AS j WHERE j.id = ANY (ids[:most])) AS t
@@ -3874,6 +4165,16 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._until_tick(after timestamp with time zone) IS 'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. Access: worker.';
+
+CREATE FUNCTION stint._version() RETURNS integer
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+BEGIN
+    RETURN 4;
+END
+$$;
+
+COMMENT ON FUNCTION stint._version() IS 'The schema''s version, for a schema-only dump, which lacks the rows of stint._migrations.';
 
 CREATE TABLE stint._limits (
     name text NOT NULL COLLATE pg_catalog."C",
@@ -4185,7 +4486,8 @@ BEGIN
     IF access IS NULL OR access NOT IN ('producer', 'worker', 'operator', 'reader') THEN
         RAISE EXCEPTION 'unknown access "%"', access USING ERRCODE = 'ST400', HINT = 'Give producer, worker, operator or reader.';
     END IF;
-    INSERT INTO stint._access VALUES (stint._role(role), access) ON CONFLICT DO NOTHING;
+    PERFORM stint._record_roles();
+    INSERT INTO stint._access (role, access) VALUES (pg_get_userbyid(stint._role(role)), access) ON CONFLICT DO NOTHING;
     IF FOUND THEN
         INSERT INTO stint.audit_log (action, details) VALUES ('grant_access', jsonb_build_object('role', role, 'access', access));
     END IF;
@@ -4288,10 +4590,13 @@ CREATE FUNCTION stint.revoke_access(role text) RETURNS void
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 DECLARE
-    target regrole := stint._role(role);
+    target regrole := to_regrole(quote_ident(role));
 BEGIN
-    DELETE FROM stint._access AS a WHERE a.role = target;
+    PERFORM stint._record_roles();
+    -- After a restore, a role may be recorded that does not exist.
+    DELETE FROM stint._access AS a WHERE a.role = revoke_access.role::name::text COLLATE "C";
     IF NOT FOUND THEN
+        PERFORM stint._role(role);
         RETURN;
     END IF;
     -- The owner would lose the use of its own schema.
@@ -4343,11 +4648,19 @@ $$;
 COMMENT ON FUNCTION stint.unsubscribe(topic text, queue text) IS 'Ends a subscription, and leaves the jobs that it has made. Returns false if there was none. Access: operator, worker.';
 
 CREATE TABLE stint._access (
-    role regrole NOT NULL,
-    access text NOT NULL
+    role text NOT NULL COLLATE pg_catalog."C",
+    access text NOT NULL,
+    role_id oid,
+    table_id oid
 );
 
 COMMENT ON TABLE stint._access IS 'What stint.grant_access gave, to be granted again after a migration.';
+
+COMMENT ON COLUMN stint._access.role IS 'The role''s name, when its grants were last applied.';
+
+COMMENT ON COLUMN stint._access.role_id IS 'Its oid at that time.';
+
+COMMENT ON COLUMN stint._access.table_id IS 'This table''s oid at that time. It differs in a restored or replicated row, whose role_id means nothing.';
 
 CREATE TABLE stint._cancellations (
     job_id bigint NOT NULL,
@@ -4906,9 +5219,10 @@ CREATE VIEW stint.queue_status AS
             j.arrived,
             j.oldest_due_at,
             j.largest_payload,
+            j.suspect_ids,
             j.estimated
            FROM clock c_1,
-            LATERAL stint._count_jobs(c_1.now, c_1.since) j(queue, ready, in_line, scheduled, running, arrived, oldest_due_at, largest_payload, estimated)
+            LATERAL stint._count_live(c_1.now, c_1.since) j(queue, ready, in_line, scheduled, running, arrived, oldest_due_at, largest_payload, suspect_ids, estimated)
         ), dead AS MATERIALIZED (
          SELECT d.queue,
             d.dead,
@@ -4946,6 +5260,7 @@ CREATE VIEW stint.queue_status AS
             l.oldest_due_at,
             l.largest_payload,
             d.holds_line,
+            COALESCE(l.suspect_ids, '{}'::bigint[]) AS suspect_ids,
             (l.estimated ||
                 CASE
                     WHEN d.estimated THEN ARRAY['dead'::text]
@@ -4993,6 +5308,10 @@ CREATE VIEW stint.queue_status AS
             ELSE NULL::text[]
         END) || ARRAY[
         CASE
+            WHEN ((cardinality(n.suspect_ids) > 1) AND (n.ready > n.in_line)) THEN 'suspects'::text
+            ELSE NULL::text
+        END,
+        CASE
             WHEN (n.in_line > 0) THEN 'in_line'::text
             ELSE NULL::text
         END,
@@ -5004,7 +5323,9 @@ CREATE VIEW stint.queue_status AS
             WHEN (((n.ready + n.scheduled) + n.running) >= q.max_depth) THEN 'max_depth'::text
             ELSE NULL::text
         END]), NULL::text) AS held_by,
-    n.estimated
+    n.estimated,
+    (cardinality(n.suspect_ids))::bigint AS suspects,
+    n.suspect_ids[:10] AS suspect_ids
    FROM ((((counts n
      CROSS JOIN clock c)
      LEFT JOIN stint.queues q ON ((q.name = n.queue)))
@@ -5057,9 +5378,13 @@ COMMENT ON COLUMN stint.queue_status.largest_payload_bytes IS 'The largest paylo
 
 COMMENT ON COLUMN stint.queue_status.workers IS 'Live workers that have a handler for the queue.';
 
-COMMENT ON COLUMN stint.queue_status.held_by IS 'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
+COMMENT ON COLUMN stint.queue_status.held_by IS 'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, suspects, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
 
 COMMENT ON COLUMN stint.queue_status.estimated IS 'The columns whose value is an estimate, since there were too many jobs to count.';
+
+COMMENT ON COLUMN stint.queue_status.suspects IS 'Live jobs with two or more crashes. A worker runs one at a time, to find the job that kills its process.';
+
+COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
 
 CREATE TABLE stint.subscriptions (
     topic text NOT NULL COLLATE pg_catalog."C",
@@ -5168,6 +5493,10 @@ CREATE INDEX schedules_due ON stint.schedules USING btree (next_at) WHERE (next_
 
 CREATE INDEX schedules_planned ON stint.schedules USING btree (GREATEST(_planned_at, last_tick)) WHERE (next_at IS NOT NULL);
 
+CREATE TRIGGER flag_depth_limit AFTER INSERT OR UPDATE OF max_depth ON stint.queues FOR EACH ROW WHEN ((new.max_depth IS NOT NULL)) EXECUTE FUNCTION stint._flag_depth_limit();
+
+ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
+
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint.jobs DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new._wakes) EXECUTE FUNCTION stint._wake();
 
 REVOKE ALL ON FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) FROM PUBLIC;
@@ -5214,7 +5543,9 @@ REVOKE ALL ON FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, work
 
 REVOKE ALL ON FUNCTION stint._count_dead() FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._count_jobs(now timestamp with time zone, since timestamp with time zone) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._count_live(now timestamp with time zone, since timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._damage(thorough boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._dead_causes(filter jsonb, most integer) FROM PUBLIC;
 
@@ -5242,6 +5573,8 @@ REVOKE ALL ON FUNCTION stint._discard(ids bigint[], force boolean, why text, die
 
 REVOKE ALL ON FUNCTION stint._drop_due_ticks(s stint.schedules) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._due_grants() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._due_schedules(OUT now timestamp with time zone, OUT due jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) FROM PUBLIC;
@@ -5266,7 +5599,11 @@ REVOKE ALL ON FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT
 
 REVOKE ALL ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._flag_depth_limit() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._get(job_id bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._grantees() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) FROM PUBLIC;
 
@@ -5336,6 +5673,8 @@ REVOKE ALL ON FUNCTION stint._put_schedule(definition jsonb, new_source text, wh
 
 REVOKE ALL ON FUNCTION stint._queue_names() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._record_roles() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._refuse(fault text, place text) FROM PUBLIC;
@@ -5343,6 +5682,10 @@ REVOKE ALL ON FUNCTION stint._refuse(fault text, place text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._release_claim(token bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._renumber(ids bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._repair() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
 
@@ -5353,6 +5696,8 @@ REVOKE ALL ON FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until
 REVOKE ALL ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._reused_ids(most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) FROM PUBLIC;
 
@@ -5365,6 +5710,8 @@ REVOKE ALL ON FUNCTION stint._sample_share(relation regclass) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._sent_once(d stint.dead_letters) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._sequences_behind() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._server_facts() FROM PUBLIC;
 
@@ -5389,6 +5736,8 @@ REVOKE ALL ON FUNCTION stint._trace(of_id bigint, of_correlation text, most inte
 REVOKE ALL ON FUNCTION stint._unpark(queue text, want integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._until_tick(after timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._version() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) FROM PUBLIC;
 

@@ -2,7 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -51,7 +54,21 @@ func databaseConfig(cmd *cobra.Command) (*pgxpool.Config, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
+	// Go's strings are UTF-8. As a startup parameter this outranks the role's setting, the database's
+	// and PGOPTIONS, and poolers pass it on.
+	maps.DeleteFunc(config.ConnConfig.RuntimeParams, func(name, _ string) bool { return strings.EqualFold(name, "client_encoding") })
+	config.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
+	config.AfterConnect = readCommitted
 	return config, nil
+}
+
+// readCommitted keeps a stricter default from failing a command whose rows a worker has just changed.
+// Behind a pooler the process ids differ, and the session is left alone: other clients share it.
+func readCommitted(ctx context.Context, conn *pgx.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, conn.Config().ConnectTimeout)
+	defer cancel()
+	return conn.PgConn().Exec(ctx, fmt.Sprintf(`SELECT pg_catalog.set_config('default_transaction_isolation', 'read committed', false)
+		WHERE pg_catalog.pg_backend_pid() = %d`, conn.PgConn().PID())).Close()
 }
 
 // parseProblem is what pgx found wrong, unless saying so could quote part of a password.

@@ -72,6 +72,9 @@ func hintFor(cmd *cobra.Command, err error) string {
 		if pgErr.Code == "42P05" || pgErr.Code == "26000" { // a prepared statement is repeated, or missing
 			return "behind a pooler that does not track prepared statements, add default_query_exec_mode=exec to the database's URL"
 		}
+		if pgErr.Code == "25006" { // read_only_sql_transaction
+			return "connect to the primary, as a role with default_transaction_read_only off"
+		}
 		return pgErr.Hint
 	}
 	if _, ok := errors.AsType[usageError](err); ok {

@@ -145,7 +145,31 @@ func printStatus(out io.Writer, queues []inspect.QueueStatus) error {
 	}
 	err := counts.flush()
 	_, blank := fmt.Fprintln(out)
-	return cmp.Or(err, blank, rates.flush())
+	return cmp.Or(err, blank, rates.flush(), printSuspects(out, queues))
+}
+
+func printSuspects(out io.Writer, queues []inspect.QueueStatus) error {
+	suspects := newTable(out, "QUEUE", "SUSPECTS", "IDS")
+	found := false
+	for _, q := range queues {
+		if q.Suspects == 0 {
+			continue
+		}
+		count, ids := fmt.Sprint(q.Suspects), strings.Trim(fmt.Sprint(q.SuspectIDs), "[]")
+		if q.IsEstimate("suspects") {
+			count = "~" + count
+		}
+		if q.Suspects > int64(len(q.SuspectIDs)) {
+			ids += " ..."
+		}
+		suspects.row(q.Queue, count, ids)
+		found = true
+	}
+	if !found {
+		return nil
+	}
+	_, err := fmt.Fprintln(out, "\nSuspects have crashed twice or more, so a worker runs them one at a time:")
+	return cmp.Or(err, suspects.flush())
 }
 
 func perMinute(rate float64) string {

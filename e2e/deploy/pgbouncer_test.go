@@ -1,6 +1,8 @@
 package deploy
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/rs/zerolog"
 
+	"github.com/stintq/stint/internal/schema"
 	"github.com/stintq/stint/internal/testdb"
 	"github.com/stintq/stint/migrations"
 	"github.com/stintq/stint/worker"
@@ -29,10 +32,26 @@ var (
 // keep track of prepared statements, as none did before version 1.21.
 func pgBouncer(t *testing.T, databaseURL, poolMode string, poolSize int) string {
 	t.Helper()
-	path, err := exec.LookPath("pgbouncer")
-	if err != nil {
-		path = "/usr/sbin/pgbouncer"
+	return startPgBouncer(t, databaseURL, poolMode, poolSize, 0)
+}
+
+// trackingPgBouncer is pgBouncer in transaction mode, at its best: from version 1.21 it tracks
+// prepared statements for pgx's default exec mode. With an older one the URL has cache_describe.
+func trackingPgBouncer(t *testing.T, databaseURL string, poolSize int) string {
+	t.Helper()
+	mode := "cache_describe"
+	if _, tracks := findPgBouncer(t); tracks {
+		mode = "cache_statement"
 	}
+	return withParameter(t, startPgBouncer(t, databaseURL, "transaction", poolSize, 200), execMode, mode)
+}
+
+// findPgBouncer returns the program that PGBOUNCER names, or else the installed one, and whether it
+// can track prepared statements.
+func findPgBouncer(t *testing.T) (path string, tracks bool) {
+	t.Helper()
+	installed, _ := exec.LookPath("pgbouncer")
+	path = cmp.Or(os.Getenv("PGBOUNCER"), installed, "/usr/sbin/pgbouncer")
 	version, err := exec.Command(path, "--version").Output()
 	if err != nil {
 		t.Fatalf("install PgBouncer: %v", err)
@@ -40,6 +59,12 @@ func pgBouncer(t *testing.T, databaseURL, poolMode string, poolSize int) string 
 	var major, minor int
 	_, err = fmt.Sscanf(string(version), "PgBouncer %d.%d", &major, &minor)
 	check(t, err)
+	return path, major > 1 || minor >= 21
+}
+
+func startPgBouncer(t *testing.T, databaseURL, poolMode string, poolSize, maxPrepared int) string {
+	t.Helper()
+	path, tracks := findPgBouncer(t)
 
 	// It may read its files after it has given up root.
 	dir, err := os.MkdirTemp("", "stint-pgbouncer-")
@@ -55,8 +80,8 @@ func pgBouncer(t *testing.T, databaseURL, poolMode string, poolSize int) string 
 		"auth_type = scram-sha-256\nauth_file = %s\npool_mode = %s\ndefault_pool_size = %d\nlog_connections = 0\nlog_disconnections = 0\n",
 		server.Hostname(), server.Port(), listener.Addr().(*net.TCPAddr).Port,
 		writeFile(t, dir, "users", fmt.Sprintf("%q %q\n", server.User.Username(), password)), poolMode, poolSize)
-	if major > 1 || minor >= 21 {
-		config += "max_prepared_statements = 0\n"
+	if tracks {
+		config += fmt.Sprintf("max_prepared_statements = %d\n", maxPrepared)
 	}
 	if os.Geteuid() == 0 {
 		config += "user = nobody\n"
@@ -104,6 +129,23 @@ func TestLifeCycleThroughPgBouncer(t *testing.T) {
 				(SELECT count(*) FROM pg_listening_channels()), (SELECT count(*) FROM pg_settings WHERE source = 'session' AND name <> 'application_name'))`)
 		})
 	}
+}
+
+// PgBouncer takes a statement that failed at Parse for prepared, and closes a connection that tries it again.
+func TestInstallAndLifeCycleThroughTrackingPgBouncer(t *testing.T) {
+	t.Parallel()
+	pooled := trackingPgBouncer(t, testdb.Empty(t), 3)
+	pool := testdb.Connect(t, withParameter(t, pooled, "pool_max_conns", "1"))
+	for range 2 {
+		if err := schema.Check(t.Context(), pool); !errors.Is(err, schema.ErrOutdated) {
+			t.Fatalf("on an empty database, Check gave %v", err)
+		}
+	}
+	current(t).run(t, pooled, "migrate")
+	check(t, migrations.Up(t.Context(), pool))
+
+	url := testdb.Empty(t)
+	siteAt(trackingPgBouncer(t, url, 3), withEffects(t, url)).lifeCycle(t)
 }
 
 func TestExecModeThatPgBouncerBreaksIsRefusedAtStart(t *testing.T) {

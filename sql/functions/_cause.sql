@@ -3,6 +3,7 @@
 -- that looks behind is many times slower.
 CREATE OR REPLACE FUNCTION stint._cause(error text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+SET standard_conforming_strings = on -- The body is parsed in the caller's session.
 AS $$
 DECLARE
     line text COLLATE "C" := split_part(left(error, 1000), E'\n', 1);

@@ -1,4 +1,4 @@
--- Bounded in the same way as stint._count_jobs.
+-- Bounded in the same way as stint._count_live.
 CREATE OR REPLACE FUNCTION stint._count_dead() RETURNS TABLE (queue text, dead bigint, holds_line boolean, estimated boolean)
 LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
 SET search_path = pg_catalog, pg_temp

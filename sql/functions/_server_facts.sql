@@ -19,6 +19,20 @@ BEGIN
         'unlogged', ARRAY(
             SELECT c.oid::regclass::text FROM pg_class AS c
             WHERE c.relnamespace = 'stint'::regnamespace AND c.relkind = 'r' AND c.relpersistence = 'u' ORDER BY 1),
+        'notifications', jsonb_build_object(
+            'usage', pg_notification_queue_usage(),
+            'max_pages', coalesce(current_setting('max_notify_queue_pages', true)::integer, 1 << 20),
+            -- A worker's listener holds a shared advisory lock on its id, which every role can see.
+            -- Only some can see that a session is stuck in sending to its client.
+            'stuck', ARRAY(
+                SELECT jsonb_build_object('pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
+                FROM pg_stat_activity AS a
+                LEFT JOIN pg_locks AS k ON k.pid = a.pid AND a.datname = current_database()
+                      AND k.locktype = 'advisory' AND k.objsubid = 1 AND k.mode = 'ShareLock'
+                LEFT JOIN stint.workers AS w ON w.id = k.classid::bigint << 32 | k.objid::bigint
+                WHERE a.state = 'idle' AND a.wait_event = 'ClientWrite'
+                   OR a.state IS NULL AND k.pid IS NOT NULL AND (w.expires_at > statement_timestamp()) IS NOT TRUE
+                ORDER BY a.pid)),
         'holders', ARRAY(
             SELECT to_jsonb(h) FROM (
                 SELECT 'session', a.pid::text, a.usename, a.application_name, date_part('epoch', statement_timestamp() - a.xact_start),
@@ -38,4 +52,4 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._server_facts IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum. Access: reader.';
+COMMENT ON FUNCTION stint._server_facts IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';

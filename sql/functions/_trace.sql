@@ -26,7 +26,7 @@ BEGIN
             SELECT to_jsonb(t) FROM (
                 SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors, j.created_at, j.run_at, j.started_at, j.finished_at,
                        j.worker, j.producer, j.possible_duplicate,
-                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || '…' ELSE j.result::text END AS result_text,
+                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || chr(8230) ELSE j.result::text END AS result_text,
                        ARRAY(SELECT jsonb_build_object('at', a.at, 'action', a.action, 'actor', a.actor, 'note', a.note, 'reason', a.details -> 'reason')
                              FROM stint.audit_log AS a WHERE a.job_id = j.id ORDER BY a.id) AS audit
                 FROM stint.all_jobs AS j WHERE j.id = ANY (ids[:most])) AS t

@@ -6,7 +6,8 @@ BEGIN
     IF access IS NULL OR access NOT IN ('producer', 'worker', 'operator', 'reader') THEN
         RAISE EXCEPTION 'unknown access "%"', access USING ERRCODE = 'ST400', HINT = 'Give producer, worker, operator or reader.';
     END IF;
-    INSERT INTO stint._access VALUES (stint._role(role), access) ON CONFLICT DO NOTHING;
+    PERFORM stint._record_roles();
+    INSERT INTO stint._access (role, access) VALUES (pg_get_userbyid(stint._role(role)), access) ON CONFLICT DO NOTHING;
     IF FOUND THEN
         INSERT INTO stint.audit_log (action, details) VALUES ('grant_access', jsonb_build_object('role', role, 'access', access));
     END IF;

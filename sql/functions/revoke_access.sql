@@ -3,10 +3,13 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    target regrole := stint._role(role);
+    target regrole := to_regrole(quote_ident(role));
 BEGIN
-    DELETE FROM stint._access AS a WHERE a.role = target;
+    PERFORM stint._record_roles();
+    -- After a restore, a role may be recorded that does not exist.
+    DELETE FROM stint._access AS a WHERE a.role = revoke_access.role::name::text COLLATE "C";
     IF NOT FOUND THEN
+        PERFORM stint._role(role);
         RETURN;
     END IF;
     -- The owner would lose the use of its own schema.

@@ -3,7 +3,7 @@ WITH clock AS (
     SELECT t.now, t.since, date_part('epoch', t.now - t.since) / 60 AS minutes
     FROM (SELECT statement_timestamp() AS now, date_trunc('minute', statement_timestamp()) - interval '4 minutes' AS since) AS t
 ), live AS MATERIALIZED (
-    SELECT j.* FROM clock AS c, stint._count_jobs(c.now, c.since) AS j
+    SELECT j.* FROM clock AS c, stint._count_live(c.now, c.since) AS j
 ), dead AS MATERIALIZED (
     SELECT d.* FROM stint._count_dead() AS d
 ), recent AS MATERIALIZED (
@@ -21,6 +21,7 @@ WITH clock AS (
     SELECT coalesce(l.queue, d.queue) COLLATE "C" AS queue, coalesce(l.ready, 0) AS ready, coalesce(l.in_line, 0) AS in_line,
            coalesce(l.scheduled, 0) AS scheduled, coalesce(l.running, 0) AS running, coalesce(d.dead, 0) AS dead,
            coalesce(l.arrived, 0) AS arrived, l.oldest_due_at, l.largest_payload, d.holds_line,
+           coalesce(l.suspect_ids, '{}') AS suspect_ids,
            l.estimated || CASE WHEN d.estimated THEN ARRAY['dead'] ELSE '{}' END AS estimated
     FROM live AS l FULL JOIN dead AS d ON d.queue = l.queue
 )
@@ -43,10 +44,11 @@ SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
                   n.queue, n.ready - n.in_line,
                   sum(n.running) OVER (PARTITION BY coalesce('group ' || q.limit_group, 'queue ' || n.queue))::bigint, c.now) END
            || ARRAY[
+           CASE WHEN cardinality(n.suspect_ids) > 1 AND n.ready > n.in_line THEN 'suspects' END,
            CASE WHEN n.in_line > 0 THEN 'in_line' END,
            CASE WHEN n.holds_line THEN 'line_held' END,
            CASE WHEN n.ready + n.scheduled + n.running >= q.max_depth THEN 'max_depth' END], NULL) AS held_by,
-       n.estimated
+       n.estimated, cardinality(n.suspect_ids)::bigint AS suspects, n.suspect_ids[:10] AS suspect_ids
 FROM counts AS n
 CROSS JOIN clock AS c
 LEFT JOIN stint.queues AS q ON q.name = n.queue
@@ -76,5 +78,8 @@ COMMENT ON COLUMN stint.queue_status.completion_p50_seconds IS 'The median time 
 COMMENT ON COLUMN stint.queue_status.completion_p99_seconds IS 'The 99th percentile of the time from enqueue to success.';
 COMMENT ON COLUMN stint.queue_status.largest_payload_bytes IS 'The largest payload among the jobs counted and the attempts that ended.';
 COMMENT ON COLUMN stint.queue_status.workers IS 'Live workers that have a handler for the queue.';
-COMMENT ON COLUMN stint.queue_status.held_by IS 'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
+COMMENT ON COLUMN stint.queue_status.held_by IS 'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, suspects, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
 COMMENT ON COLUMN stint.queue_status.estimated IS 'The columns whose value is an estimate, since there were too many jobs to count.';
+COMMENT ON COLUMN stint.queue_status.suspects IS
+    'Live jobs with two or more crashes. A worker runs one at a time, to find the job that kills its process.';
+COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';

@@ -3,10 +3,10 @@
 -- exact. Where a stretch is longer than the bound, a sample of the table's pages gives an estimate.
 --
 -- A job is due from its run_at, or from its enqueue if that was later.
-CREATE OR REPLACE FUNCTION stint._count_jobs(now timestamptz, since timestamptz)
+CREATE OR REPLACE FUNCTION stint._count_live(now timestamptz, since timestamptz)
 RETURNS TABLE (
     queue text, ready bigint, in_line bigint, scheduled bigint, running bigint, arrived bigint,
-    oldest_due_at timestamptz, largest_payload integer, estimated text[]
+    oldest_due_at timestamptz, largest_payload integer, suspect_ids bigint[], estimated text[]
 )
 LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
 SET search_path = pg_catalog, pg_temp
@@ -42,17 +42,20 @@ BEGIN
                future.jobs AS scheduled, future.jobs > most AS more_scheduled,
                greatest(due.arrived, recent.arrived) + lines.arrived AS arrived, greatest(due.arrived, recent.jobs, lines.jobs) > most AS more_arrived,
                lines.parked, lines.jobs > most AS more_parked,
-               least(due.oldest, heads.oldest, lines.oldest) AS oldest, greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes
+               least(due.oldest, heads.oldest, lines.oldest) AS oldest, greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes,
+               due.suspects || future.suspects || lines.suspects AS suspects
         FROM unnest(names) AS n (queue), stint._lanes(n.queue) AS l (lanes),
         LATERAL (
             SELECT count(*) AS jobs, count(j.leased_until) AS running, max(j._bytes) AS bytes,
                    count(*) FILTER (WHERE j.attempts = 0 AND j.due_at >= since) AS arrived,
-                   min(j.due_at) FILTER (WHERE j.leased_until IS NULL) AS oldest
-            FROM (SELECT j.leased_until, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at FROM stint.jobs AS j
+                   min(j.due_at) FILTER (WHERE j.leased_until IS NULL) AS oldest,
+                   array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j.leased_until, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at
+                  FROM stint.jobs AS j
                   WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at <= now AND NOT j._parked LIMIT most + 1) AS j) AS due,
         LATERAL (
-            SELECT count(*) AS jobs, max(j._bytes) AS bytes
-            FROM (SELECT j._bytes FROM stint.jobs AS j
+            SELECT count(*) AS jobs, max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j._bytes FROM stint.jobs AS j
                   WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at > now AND NOT j._parked LIMIT most + 1) AS j) AS future,
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j.attempts = 0) AS arrived
@@ -63,8 +66,10 @@ BEGIN
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j._parked) AS parked,
                    count(*) FILTER (WHERE j._parked AND j.attempts = 0 AND j.due_at >= since) AS arrived,
-                   min(j.due_at) FILTER (WHERE j._parked) AS oldest
-            FROM (SELECT j._parked, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at FROM stint.jobs AS j
+                   min(j.due_at) FILTER (WHERE j._parked) AS oldest,
+                   array_agg(j.id) FILTER (WHERE j._parked AND j.crashes > 1) AS suspects
+            FROM (SELECT j.id, j.crashes, j._parked, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at
+                  FROM stint.jobs AS j
                   WHERE j.queue = n.queue AND j.ordering_key IS NOT NULL LIMIT most + 1) AS j) AS lines,
         LATERAL (
             SELECT min((SELECT greatest(j.run_at, j.created_at) FROM stint.jobs AS j
@@ -78,17 +83,21 @@ BEGIN
                count(*) FILTER (WHERE j._parked) / share AS parked, count(j.leased_until) AS running,
                count(*) FILTER (WHERE j.attempts = 0 AND j.run_at <= now AND greatest(j.run_at, j.created_at) >= since) / share AS arrived,
                min(greatest(j.run_at, j.created_at)) FILTER (WHERE j.run_at <= now AND j.leased_until IS NULL) AS oldest,
-               max(j._bytes) AS bytes
+               max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
         FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
         WHERE EXISTS (SELECT FROM counted AS c WHERE c.more_due OR c.more_scheduled OR c.more_parked)
         GROUP BY j.queue
     )
     SELECT c.queue, greatest(e.due - e.running, 0) + e.parked, e.parked, e.scheduled, e.running, e.arrived,
            least(c.oldest, s.oldest), greatest(c.bytes, s.bytes),
+           ARRAY(SELECT unnest(c.suspects) UNION SELECT unnest(s.suspects) ORDER BY 1),
            CASE WHEN share = 1 THEN '{}' ELSE array_remove(ARRAY[
                CASE WHEN c.more_due OR c.more_parked THEN 'ready' END, CASE WHEN c.more_parked THEN 'in_line' END,
                CASE WHEN c.more_scheduled THEN 'scheduled' END, CASE WHEN c.more_due THEN 'running' END,
-               CASE WHEN c.more_arrived THEN 'in_per_minute' END], NULL) END
+               CASE WHEN c.more_arrived THEN 'in_per_minute' END,
+               -- Suspects are too few to estimate. The count is of those that were read.
+               CASE WHEN (c.more_due OR c.more_scheduled OR c.more_parked) AND coalesce(c.suspects, s.suspects) IS NOT NULL
+                    THEN 'suspects' END], NULL) END
     FROM counted AS c
     LEFT JOIN sampled AS s ON s.queue = c.queue,
     LATERAL (
@@ -102,4 +111,4 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._count_jobs IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
+COMMENT ON FUNCTION stint._count_live IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';

@@ -1,0 +1,28 @@
+-- A job is in just one of the four tables. Of each of the first three, this looks at the lowest and
+-- highest ids that a later table has reached: most of each, or all if that is null.
+CREATE OR REPLACE FUNCTION stint._reused_ids(most integer) RETURNS SETOF bigint
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+DECLARE
+    kept bigint := (SELECT max(o.job_id) FROM stint._outcomes AS o);
+    finished bigint := greatest(kept, (SELECT max(f.id) FROM stint.finished_jobs AS f));
+    ended bigint := greatest(finished, (SELECT max(d.id) FROM stint.dead_letters AS d));
+BEGIN
+    RETURN QUERY
+    SELECT DISTINCT c.id
+    FROM ((SELECT j.id, 1 FROM stint.jobs AS j WHERE j.id <= ended ORDER BY j.id LIMIT most)
+          UNION (SELECT j.id, 1 FROM stint.jobs AS j WHERE j.id <= ended ORDER BY j.id DESC LIMIT most)
+          UNION (SELECT d.id, 2 FROM stint.dead_letters AS d WHERE d.id <= finished ORDER BY d.id LIMIT most)
+          UNION (SELECT d.id, 2 FROM stint.dead_letters AS d WHERE d.id <= finished ORDER BY d.id DESC LIMIT most)
+          UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id LIMIT most)
+          UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id DESC LIMIT most)
+    ) AS c (id, place)
+    WHERE c.place < 2 AND (SELECT true FROM stint.dead_letters AS d WHERE d.id = c.id)
+       OR c.place < 3 AND (SELECT true FROM stint.finished_jobs AS f WHERE f.id = c.id)
+       OR (SELECT true FROM stint._outcomes AS o WHERE o.job_id = c.id);
+END
+$$;
+
+COMMENT ON FUNCTION stint._reused_ids IS 'The ids that two jobs have, since stint._job_ids was once behind.';
