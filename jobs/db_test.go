@@ -101,3 +101,14 @@ func TestAFailureToCommitIsReportedThoughTheRowCameFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestTextIsUnchangedWhateverTheClientEncoding(t *testing.T) {
+	bothWays(t, func(t *testing.T, enqueue enqueuer) {
+		url := testdb.URL(t)
+		latin1 := testdb.Connect(t, withParam(url, "client_encoding=LATIN1"))
+		ref := must(enqueue(t.Context(), anything, latin1, "é€", jobs.IdempotencyKey("é€")))
+		wantRow(t, testdb.Connect(t, url), "é€é€", `SELECT (payload #>> '{}') || idempotency_key FROM stint.jobs`)
+		info := must(jobs.Get(t.Context(), latin1, ref.ID))
+		wantEqual(t, string(info.Payload)+info.IdempotencyKey, `"é€"é€`)
+	})
+}

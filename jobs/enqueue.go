@@ -68,8 +68,8 @@ const enqueuePlainSQL = `SELECT coalesce(stint._enqueue_plain($1::text, $2::text
 func insert(ctx context.Context, db DB, queue, payload string, o *options) (Ref, error) {
 	if *o == (options{idempotencyKey: o.idempotencyKey}) {
 		var id int64
-		if err := db.QueryRow(ctx, enqueuePlainSQL, queue, payload, orNull(o.idempotencyKey)).Scan(&id); err != nil {
-			return Ref{}, store.Err(err)
+		if err := store.QueryRow(ctx, db, enqueuePlainSQL, queue, payload, orNull(o.idempotencyKey)).Scan(&id); err != nil {
+			return Ref{}, err
 		}
 		if id != 0 {
 			return Ref{ID: id, State: StateReady}, nil
@@ -81,12 +81,12 @@ func insert(ctx context.Context, db DB, queue, payload string, o *options) (Ref,
 		runAt = o.runAt
 	}
 	var ref Ref
-	err := db.QueryRow(ctx, enqueueSQL, queue, payload, orNull(o.idempotencyKey), runAt, orNull(o.delay.Microseconds()),
+	err := store.QueryRow(ctx, db, enqueueSQL, queue, payload, orNull(o.idempotencyKey), runAt, orNull(o.delay.Microseconds()),
 		orNull(int64(o.priority)), orNull(int64(o.maxAttempts)), orNull(o.correlationID), orNull(o.metadata),
 		orNull(o.orderingKey), orNull(o.tenant), orNull(o.debounceKey),
-	).Scan(&ref.ID, &ref.Duplicate, (*string)(&ref.State))
+	).Scan(&ref.ID, &ref.Duplicate, &ref.State)
 	if err != nil {
-		return Ref{}, store.Err(err)
+		return Ref{}, err
 	}
 	return ref, nil
 }

@@ -21,6 +21,11 @@ var (
 	// raises, it aborts a transaction.
 	ErrQueueFull = store.ErrQueueFull
 
+	// ErrKeyTaken means that the job which has an idempotency or debounce key cannot stand for this
+	// one: it is another tenant's, is being cancelled, or was cancelled after it may have had its
+	// effect. It aborts a transaction too.
+	ErrKeyTaken = store.ErrKeyTaken
+
 	// ErrCancelled means that the job waited for was cancelled or discarded.
 	ErrCancelled = errors.New("cancelled")
 )

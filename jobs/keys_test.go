@@ -140,3 +140,12 @@ func TestEnqueueManyRefusesMoreThanOneCallTakes(t *testing.T) {
 	}
 	wantEqual(t, put(t, tx, "q").ID, 1)
 }
+
+func TestKeyOfAnotherTenantIsTaken(t *testing.T) {
+	bothWays(t, func(t *testing.T, enqueue enqueuer) {
+		pool := testdb.New(t)
+		put(t, pool, "q", jobs.IdempotencyKey("k"), jobs.Tenant("a"))
+		_, err := enqueue(t.Context(), anything, pool, nil, jobs.IdempotencyKey("k"), jobs.Tenant("b"))
+		wantErr(t, err, jobs.ErrKeyTaken)
+	})
+}

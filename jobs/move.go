@@ -20,10 +20,11 @@ type MoveResult struct {
 }
 
 // MoveQueue moves the waiting jobs of a misspelled or renamed queue into another, with their ids,
-// keys and options. Dead letters, finished jobs and their keys, and settings stay where they are.
+// keys, outbound keys and options. An idempotency key is then taken in both queues. Dead letters,
+// finished jobs and their keys, and settings stay where they are.
 //
-// A job that may have had its outside effect moves only with [Force]: its OutboundKey depends on its
-// queue, so the outside service will not know its next attempt for a repeat.
+// A job that may have had its outside effect moves only with [Force], since the other queue's handler
+// may not expect a repeat.
 //
 // A transaction must be READ COMMITTED. Until it ends, no ordering key's turn passes in either queue.
 func MoveQueue(ctx context.Context, db DB, from, to string, opts ...ActionOption) (MoveResult, error) {

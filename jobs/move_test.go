@@ -49,7 +49,7 @@ func TestMoveTakesWaitingJobsWithTheirKeys(t *testing.T) {
 	wantEqual(t, put(t, pool, "new", jobs.IdempotencyKey("free")).ID, keyed.ID)
 	wantEqual(t, put(t, pool, "new", jobs.DebounceKey("free")).ID, debounced.ID)
 	wantEqual(t, put(t, pool, "new", jobs.DebounceKey("both")).ID, rival.ID)
-	wantRow(t, pool, "{both}", `SELECT array_agg(key) FROM stint.idempotency_keys WHERE queue = 'old'`)
+	wantRow(t, pool, "{both,free}", `SELECT array_agg(key ORDER BY key) FROM stint.idempotency_keys WHERE queue = 'old'`)
 	wantRow(t, pool, "{2,3,5}", `SELECT array_agg(job_id ORDER BY job_id) FROM stint.audit_log
 		WHERE (action, queue, note, details) = ('move', 'new', 'typo', '{"from": "old"}'::jsonb)`)
 	wantEqual(t, must(jobs.MoveQueue(ctx, pool, "old", "new", jobs.Force())), jobs.MoveResult{Moved: 1, Running: 1, KeyTaken: 1})

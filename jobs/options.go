@@ -45,7 +45,8 @@ func (o *options) key(what, key string) string {
 
 // IdempotencyKey makes the job the only one with this key in its queue. A repeat changes nothing,
 // and returns the first job with [Ref].Duplicate set; it waits while the first is uncommitted. The
-// key and the job's result last for 30 days after the job ends, or as the queue says.
+// key and the job's result last for 30 days after the job ends, or as the queue says. A repeat that the
+// first job cannot stand for is [ErrKeyTaken].
 func IdempotencyKey(key string) Option {
 	return func(o *options) { o.idempotencyKey = o.key("an idempotency key", key) }
 }
@@ -125,8 +126,11 @@ func Tenant(name string) Option {
 }
 
 // DebounceKey folds a burst of enqueues into one job; use it with [Delay]. If the queue has a job
-// with this key that no worker has yet claimed, that job takes the new payload and time to run,
-// keeps its other options, and is returned with [Ref].Duplicate set. It cannot go with [IdempotencyKey].
+// with this key that no worker has yet claimed, that job takes the new payload, metadata and time to
+// run, keeps its other options, and is returned with [Ref].Duplicate set. Otherwise this is a new
+// job, which starts once the older has ended; the older is cancelled rather than tried again.
+//
+// A key that another tenant's job has is [ErrKeyTaken]. It cannot go with [IdempotencyKey].
 func DebounceKey(key string) Option {
 	return func(o *options) { o.debounceKey = o.key("a debounce key", key) }
 }

@@ -13,9 +13,9 @@ import (
 // Publish enqueues a job on each queue that subscribes to the topic, all or none, and returns how
 // many it made. If db is a transaction, they exist if and only if that commits.
 //
-// The options hold for each job, so a subscriber that has a job with the idempotency key gets no
-// other, and is not counted. The jobs share a correlation id, and their metadata has the field
-// "topic". A [Hook] is called once for each subscriber.
+// The options hold for each job, so a subscriber that has a job of this topic with the idempotency
+// key gets no other, and is not counted. Debounce keys are per topic too. The jobs share a correlation
+// id, and their metadata has the field "topic". A [Hook] is called once for each subscriber.
 func (t Topic[A]) Publish(ctx context.Context, db DB, payload A, opts ...Option) (int, error) {
 	if err := checkTopic(t.name); err != nil {
 		return 0, fmt.Errorf("publish: %w", err)
@@ -92,12 +92,12 @@ $6::integer, $7::integer, $8::text, $9::text::jsonb, $10::text, $11::text, $12::
 func (p *publication) send(ctx context.Context) error {
 	o := &p.options
 	var refs string
-	err := p.db.QueryRow(ctx, publishSQL, p.topic, p.payload, orNull(o.idempotencyKey), orNull(o.runAt), orNull(o.delay.Microseconds()),
+	err := store.QueryRow(ctx, p.db, publishSQL, p.topic, p.payload, orNull(o.idempotencyKey), orNull(o.runAt), orNull(o.delay.Microseconds()),
 		orNull(int64(o.priority)), orNull(int64(o.maxAttempts)), orNull(o.correlationID), o.metadata,
 		orNull(o.orderingKey), orNull(o.tenant), orNull(o.debounceKey), orNull(p.subscribers),
 	).Scan(&refs)
 	if err != nil {
-		return store.Err(err)
+		return err
 	}
 	return json.Unmarshal([]byte(refs), &p.refs)
 }

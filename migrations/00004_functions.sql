@@ -55,6 +55,40 @@ $$;
 COMMENT ON FUNCTION stint._apply_grants IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
 -- +goose StatementEnd
 
+-- sql/functions/_await_standby.sql
+-- +goose StatementBegin
+-- What this transaction found may be committed here and not yet be on the synchronous standby. A
+-- commit waits for the standby only if it has written to the log. Setting a sequence does that, and
+-- leaves no row to vacuum and no lock to wait for.
+CREATE OR REPLACE FUNCTION stint._await_standby() RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM setval('stint._duplicates', 1);
+END
+$$;
+
+COMMENT ON FUNCTION stint._await_standby IS 'Has a transaction that changed nothing commit only once what it saw would survive a failover.';
+-- +goose StatementEnd
+
+-- sql/functions/_behind_rival.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'), tenant) AS r
+        WHERE r.id <> job_id
+          AND (r._lease_token IS NOT NULL OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()));
+END
+$$;
+
+COMMENT ON FUNCTION stint._behind_rival IS 'Whether another job of a debounce key is running, or is older and about to start.';
+-- +goose StatementEnd
+
 -- sql/functions/_bury.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) RETURNS void
@@ -232,6 +266,8 @@ DECLARE
     sifted record;
     most integer;
     share integer;
+    with_untenanted boolean;
+    kept_bytes integer;
     shared_lane integer;
     stop_after integer;
     unparked bigint[];
@@ -269,11 +305,14 @@ BEGIN
                 unparked := stint._unpark(name, allowed.jobs);
             END IF;
 
-            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's share.
+            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's
+            -- share of the jobs, and half of the bytes are kept for them.
+            kept_bytes := 0;
             IF lane & 1 = 1 THEN
+                with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
                 picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, worker_version, unparked,
-                                             (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1,
-                                             allowed.per_tenant, allowed.running);
+                                             with_untenanted, allowed.per_tenant, allowed.running);
+                kept_bytes := CASE WHEN with_untenanted THEN byte_budget / 2 ELSE 0 END;
                 share := picked.share;
                 shared_lane := lane - 1;
             ELSE
@@ -285,18 +324,18 @@ BEGIN
             tids := picked.tids;
             note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
 
-            IF picked.plain AND picked.bytes <= byte_budget THEN
+            IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
                 byte_budget := byte_budget - picked.bytes;
             ELSIF cardinality(tids) > 0 THEN
-                sifted := stint._sift(name, tids, now, slots, take_suspect, byte_budget);
+                sifted := stint._sift(name, tids, now, slots, take_suspect, byte_budget - kept_bytes);
                 tids := sifted.kept;
-                byte_budget := byte_budget - sifted.bytes;
+                byte_budget := greatest(byte_budget - sifted.bytes, kept_bytes);
                 take_suspect := take_suspect AND NOT sifted.suspect;
                 IF sifted.crashed THEN
                     note := note || '{"careful": true}';
                 END IF;
                 IF sifted.left_behind THEN
-                    note := note || (cursor - 'tenant') || '{"more": true}';
+                    note := note || (cursor - 'tenant') || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
                 ELSIF sifted.parked IS NOT NULL THEN
                     note := note || '{"more": true}';
                 END IF;
@@ -315,7 +354,8 @@ BEGIN
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
-                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL, _open_debounce = NULL,
+                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
+                _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
@@ -415,6 +455,7 @@ AS $$
     SELECT (j.crashes < 2 OR take_suspect)
        AND (worker_version > 2 OR j._extras -> 'outbound_key' IS NULL
                               AND (j.idempotency_key IS NULL OR j._extras -> 'outbound_by_key' IS NOT NULL))
+       AND (j.debounce_key IS NULL OR NOT stint._behind_rival(j.id, j.queue, j.debounce_key, j._extras, j.tenant))
 $$;
 
 COMMENT ON FUNCTION stint._claimable IS 'Whether a claim may take a job that is due.';
@@ -625,6 +666,75 @@ $$;
 COMMENT ON FUNCTION stint._damage IS 'What stint._repair would put right. Access: producer, reader.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._debounce;
+
+-- sql/functions/_debounce.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._debounce(
+    new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamptz, new_priority integer, new_max_attempts integer,
+    new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text,
+    new_topic text DEFAULT NULL
+) RETURNS bigint
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    slot text := stint._debounce_slot(new_debounce_key, new_topic);
+    scope jsonb := CASE WHEN new_topic IS NOT NULL THEN jsonb_build_object('topic', new_topic) END;
+    now timestamptz := clock_timestamp();
+    settings stint.queues;
+    inserted boolean;
+    other bigint;
+BEGIN
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = new_queue;
+    IF new_topic IS NOT NULL THEN
+        -- A job that was published before keys were per topic is under the bare key.
+        UPDATE stint.jobs AS j SET _open_debounce = slot, _extras = j._extras || scope
+        WHERE j.queue = new_queue AND j._open_debounce = new_debounce_key
+          AND j._extras ? 'outbound_by_key' AND j.metadata ->> 'topic' = new_topic
+          AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = new_queue AND o._open_debounce = slot);
+    END IF;
+
+    LOOP
+        -- A claim takes its job out of the open slot under the row's lock. So this either locks a job
+        -- that no worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
+        INSERT INTO stint.jobs AS j (
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+            max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key, _open_debounce, _extras)
+        VALUES (new_id, coalesce(new_run_at, now), now, octet_length(new_payload::text),
+                coalesce(new_priority, 0), stint._lane(new_priority, new_tenant), true, new_queue, new_payload,
+                nullif(current_setting('application_name'), ''), new_max_attempts,
+                coalesce(new_correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
+                new_metadata, new_ordering_key, new_tenant, new_debounce_key, slot, scope)
+        ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = j._bytes WHERE false;
+        inserted := FOUND;
+
+        IF new_tenant IS NOT NULL THEN
+            other := (SELECT r.id FROM stint._rivals(new_queue, slot, NULL) AS r WHERE r.tenant <> new_tenant LIMIT 1);
+            IF other IS NOT NULL THEN
+                PERFORM stint._refuse('other_tenant', format('job %s: ', other));
+            END IF;
+        END IF;
+        EXIT WHEN inserted;
+
+        other := stint._replace_payload(settings, new_queue, slot, new_payload, coalesce(new_run_at, now), new_metadata, new_tenant);
+        IF other IS NOT NULL THEN
+            RETURN other;
+        END IF;
+    END LOOP;
+
+    PERFORM stint._supersede(new_queue, slot, new_tenant);
+    IF settings.max_depth IS NOT NULL THEN
+        -- A bulk enqueue draws its ids beforehand, so new_id may be older than the last count.
+        PERFORM stint._check_depth(new_queue, nextval('stint._job_ids'));
+    END IF;
+    RETURN new_id;
+END
+$$;
+
+COMMENT ON FUNCTION stint._debounce IS 'Replaces the payload of the unclaimed job that has a debounce key, or makes a job. Returns its id.';
+-- +goose StatementEnd
+
 -- sql/functions/_debounce_slot.sql
 -- +goose StatementBegin
 -- A key's open slot belongs to the one job that a debounce may still replace. Once a job is past
@@ -820,6 +930,150 @@ $$;
 COMMENT ON FUNCTION stint._due_schedules IS 'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/_end_attempt.sql
+-- +goose StatementBegin
+-- The verdict is {kind, error, charge, may_have_sent, delay_us, reason, result, age_us}.
+-- charge is "attempt", "crash" or nothing. With a reason the job dies. Otherwise it waits
+-- again: for delay_us, or with none, in the place it had.
+CREATE OR REPLACE FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) RETURNS text
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    reason text := verdict ->> 'reason';
+    slot text := stint._debounce_slot(j.debounce_key, j._extras ->> 'topic');
+    cancelled boolean;
+    throttled_since timestamptz;
+BEGIN
+    -- A rate limit uses no attempt, so time bounds it. Its refusals in a row share one entry.
+    IF verdict ->> 'kind' = 'throttled' AND j.errors -> -1 ->> 'kind' = 'throttled' THEN
+        throttled_since := j.errors -> -1 ->> 'started_at';
+        j.errors := j.errors - (-1);
+        verdict := verdict || jsonb_build_object('age_us', (extract(epoch FROM now - throttled_since) * 1e6)::bigint);
+        IF now - throttled_since > interval '72 hours' THEN
+            verdict := verdict || '{"kind": "error", "charge": "attempt"}';
+            reason := 'exhausted';
+        END IF;
+    END IF;
+    IF verdict ? 'error' THEN
+        IF jsonb_array_length(j.errors) >= 20 THEN
+            j.errors := j.errors - 1;
+        END IF;
+        j.errors := coalesce(j.errors, '[]') || jsonb_strip_nulls(jsonb_build_object(
+            'attempt', j.attempts + 1, 'kind', verdict -> 'kind', 'error', verdict -> 'error', 'at', now,
+            'started_at', now - (verdict -> 'age_us')::bigint * interval '1 microsecond', 'worker', by_worker));
+    END IF;
+    j.attempts := j.attempts + (verdict @> '{"charge": "attempt"}')::integer;
+    j.crashes := j.crashes + (verdict @> '{"charge": "crash"}')::integer;
+    j.possible_duplicate := j.possible_duplicate OR verdict @> '{"may_have_sent": true}';
+
+    -- Not knowing whether it happened matters more than the wish that it had not.
+    cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) AND NOT stint._needs_force(reason);
+    -- Nobody wants a dead letter of a payload that has been replaced.
+    IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
+        IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
+            reason := NULL;
+        END IF;
+    END IF;
+    IF NOT cancelled AND reason IS NULL THEN
+        UPDATE stint.jobs AS l
+        SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
+            attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
+            run_at = coalesce(now + (verdict -> 'delay_us')::bigint * interval '1 microsecond', l.run_at)
+        WHERE l.id = j.id;
+        IF slot IS NULL THEN
+            RETURN 'waiting';
+        END IF;
+        PERFORM stint._supersede(j.queue, slot, j.tenant);
+        RETURN CASE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = j.id) THEN 'waiting' ELSE 'cancelled' END;
+    END IF;
+
+    DELETE FROM stint.jobs AS l WHERE l.id = j.id;
+    DELETE FROM stint._cancellations AS c
+    WHERE c.ctid = ANY (ARRAY(SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
+    IF cancelled THEN
+        PERFORM stint._finish(j, 'cancelled', by_worker);
+        RETURN 'cancelled';
+    END IF;
+    PERFORM stint._bury(j, reason, by_worker, verdict -> 'result');
+    RETURN 'dead';
+END
+$$;
+
+COMMENT ON FUNCTION stint._end_attempt IS 'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
+-- +goose StatementEnd
+
+DROP FUNCTION IF EXISTS stint._enqueue;
+
+-- sql/functions/_enqueue.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._enqueue(
+    queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
+    correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
+    topic text DEFAULT NULL,
+    OUT id bigint, OUT duplicate boolean, OUT state text
+)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_variable
+DECLARE
+    bytes integer := octet_length(payload::text);
+    fault text := stint._fault(queue, bytes, idempotency_key, run_at, priority, max_attempts,
+                               correlation_id, metadata, ordering_key, tenant, debounce_key);
+    now timestamptz;
+    holder bigint;
+BEGIN
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault);
+    END IF;
+
+    id := nextval('stint._job_ids');
+    IF debounce_key IS NOT NULL THEN
+        holder := stint._debounce(id, queue, payload, run_at, priority, max_attempts,
+                                  correlation_id, metadata, ordering_key, tenant, debounce_key, topic);
+        duplicate := holder <> id;
+        id := holder;
+        state := stint._state(id);
+        RETURN;
+    END IF;
+
+    WHILE idempotency_key IS NOT NULL LOOP
+        IF topic IS NULL THEN
+            INSERT INTO stint._keys (job_id, queue, key) VALUES (id, queue, idempotency_key) ON CONFLICT DO NOTHING;
+        ELSE
+            INSERT INTO stint._topic_keys (job_id, queue, key, topic) SELECT id, queue, idempotency_key, topic
+            WHERE stint._key_owner(queue, idempotency_key, topic) IS NULL ON CONFLICT DO NOTHING;
+        END IF;
+        EXIT WHEN FOUND;
+        SELECT k.job_id, k.state INTO holder, state FROM stint._key_holder(queue, idempotency_key, topic, tenant) AS k;
+        IF state IS NOT NULL THEN
+            PERFORM stint._await_standby();
+            id := holder;
+            duplicate := true;
+            RETURN;
+        END IF;
+        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        PERFORM stint._free_key(queue, idempotency_key, holder);
+    END LOOP;
+
+    now := clock_timestamp();
+    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+    VALUES (id, coalesce(run_at, now), now, bytes, coalesce(priority, 0), stint._lane(priority, tenant), true, queue, payload,
+            nullif(current_setting('application_name'), ''), max_attempts, idempotency_key,
+            coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), '')), metadata, ordering_key, tenant);
+    IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(queue, id);
+    END IF;
+    duplicate := false;
+    state := CASE WHEN run_at > now THEN 'scheduled' ELSE 'ready' END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._enqueue IS 'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
+-- +goose StatementEnd
+
 -- sql/functions/_excuse_restart.sql
 -- +goose StatementBegin
 -- A restart or a failover ends every connection at once, which says nothing about any one job. But
@@ -852,6 +1106,32 @@ $$;
 
 COMMENT ON FUNCTION stint._excuse_restart IS
     'A verdict for stint._end_attempt, without its charge if the crash was the database''s restart or failover.';
+-- +goose StatementEnd
+
+-- sql/functions/_finish.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    INSERT INTO stint.finished_jobs (
+            id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
+            state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
+            ordering_key, tenant, debounce_key, errors, checkpoint)
+    VALUES (j.id, j.run_at, j.created_at, clock_timestamp(), NULL, j._lease_token, j.attempts, j.crashes,
+            j.priority, j.possible_duplicate, new_state, j.queue, j.payload, job_result, by_worker, j.producer, j.max_attempts,
+            j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint);
+    -- A job that did nothing may be enqueued again. One that may have been sent must not be.
+    IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
+        PERFORM stint._free_key(j.queue, j.idempotency_key, j.id);
+    END IF;
+    IF j.ordering_key IS NOT NULL THEN
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._finish IS 'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._fire_schedules;
@@ -946,6 +1226,31 @@ COMMENT ON FUNCTION stint._flag_depth_limit IS 'Sets stint._depth_limited, howev
 CREATE OR REPLACE TRIGGER flag_depth_limit AFTER INSERT OR UPDATE OF max_depth ON stint.queues
 FOR EACH ROW WHEN (NEW.max_depth IS NOT NULL) EXECUTE FUNCTION stint._flag_depth_limit();
 ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
+-- +goose StatementEnd
+
+-- sql/functions/_free_key.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._free_key(queue text, key text, job_id bigint) RETURNS void
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    earlier text[];
+BEGIN
+    DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = key AND k.job_id = job_id
+    RETURNING k.moved_from INTO earlier;
+    IF NOT FOUND THEN
+        DELETE FROM stint._topic_keys AS k WHERE k.queue = queue AND k.key = key AND k.job_id = job_id
+        RETURNING k.moved_from INTO earlier;
+    END IF;
+    IF earlier IS NOT NULL THEN
+        PERFORM stint._free_key(e, key, job_id) FROM unnest(earlier) AS e;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._free_key IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
 -- +goose StatementEnd
 
 -- sql/functions/_grantees.sql
@@ -1075,6 +1380,197 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._job_of IS 'The job that a dead letter was, for stint._finish.';
+-- +goose StatementEnd
+
+-- sql/functions/_keep_outcome.sql
+-- +goose StatementBegin
+-- A keyed job's history is its idempotency record, and a key whose job is nowhere counts as free.
+-- So what a repeat needs of that row moves on, whether retention removes it or a person does.
+CREATE OR REPLACE FUNCTION stint._keep_outcome() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+BEGIN
+    IF TG_OP = 'TRUNCATE' THEN
+        DELETE FROM stint.finished_jobs AS f WHERE f.idempotency_key IS NOT NULL;
+        RETURN NULL;
+    END IF;
+    INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant)
+    SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant
+    WHERE EXISTS (SELECT FROM stint._keys AS k WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
+       OR EXISTS (SELECT FROM stint._topic_keys AS k WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
+    ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._keep_outcome IS 'Keeps a keyed job''s state and result for as long as its key, once its history is gone.';
+
+CREATE OR REPLACE TRIGGER keep_outcome AFTER DELETE ON stint.finished_jobs
+FOR EACH ROW WHEN (OLD.idempotency_key IS NOT NULL) EXECUTE FUNCTION stint._keep_outcome();
+
+CREATE OR REPLACE TRIGGER keep_outcomes BEFORE TRUNCATE ON stint.finished_jobs
+FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_outcome();
+-- +goose StatementEnd
+
+DROP FUNCTION IF EXISTS stint._key_holder;
+
+-- sql/functions/_key_holder.sql
+-- +goose StatementBegin
+-- All of it reads one snapshot. A job_id with no state is a job that someone deleted or truncated.
+CREATE OR REPLACE FUNCTION stint._key_holder(
+    queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text
+)
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+BEGIN
+    job_id := stint._key_owner(queue, key, topic);
+    state := stint._state(job_id);
+
+    IF tenant IS NOT NULL THEN
+        IF tenant <> coalesce((SELECT j.tenant FROM stint.all_jobs AS j WHERE j.id = job_id LIMIT 1),
+                              (SELECT o.tenant FROM stint._outcomes AS o WHERE o.job_id = job_id)) THEN
+            PERFORM stint._refuse('other_tenant', format('job %s: ', job_id));
+        END IF;
+    END IF;
+
+    -- To call these duplicates would promise work that will never be done.
+    IF state = 'cancelled' THEN
+        PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
+        PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._key_holder IS 'The job that a repeat of an idempotency key stands for, and its state. Raises if that job cannot stand for it.';
+-- +goose StatementEnd
+
+-- sql/functions/_key_owner.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._key_owner(queue text, key text, topic text) RETURNS bigint
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+BEGIN
+    IF topic IS NULL THEN
+        RETURN (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = queue AND k.key = key);
+    END IF;
+    RETURN coalesce(
+        (SELECT k.job_id FROM stint._topic_keys AS k WHERE k.queue = queue AND k.key = key AND k.topic = topic),
+        -- A key from before keys were per topic counts, unless its job is known to be another topic's.
+        (SELECT k.job_id FROM stint._keys AS k
+         WHERE k.queue = queue AND k.key = key AND coalesce(
+             (SELECT j.metadata ->> 'topic' = topic FROM stint.all_jobs AS j WHERE j.id = k.job_id LIMIT 1),
+             k.any_topic)));
+END
+$$;
+
+COMMENT ON FUNCTION stint._key_owner IS 'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
+-- +goose StatementEnd
+
+-- sql/functions/_move_jobs.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) RETURNS void
+LANGUAGE plpgsql
+-- Only hash and merge joins stay linear when the statistics are wrong.
+SET enable_nestloop = off
+AS $$
+BEGIN
+    -- The target's claims park them again as needed, and give each line's turn by id. Where both
+    -- queues have a debounced job of one key, both run, since either may hold the newer payload.
+    WITH moved AS (
+        UPDATE stint.jobs AS j
+        SET queue = target, _parked = false, _head = false,
+            _open_debounce = CASE WHEN rival.id IS NULL THEN j._open_debounce
+                                  ELSE stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) END,
+            _extras = coalesce(j._extras, '{}') || jsonb_build_object('outbound_key', stint._outbound_key(j))
+        FROM unnest(ids) AS i (id)
+        JOIN stint.jobs AS own ON own.id = i.id
+        LEFT JOIN stint.jobs AS rival ON rival.queue = target AND rival._open_debounce = own._open_debounce
+        WHERE j.id = i.id
+        RETURNING j.id, j.ordering_key
+    ), turns AS (
+        DELETE FROM stint._turns AS t
+        WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
+    )
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m;
+
+    -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
+    -- back finds its own key in the target.
+    DELETE FROM stint._keys AS k USING unnest(ids) AS i (id) WHERE k.queue = target AND k.job_id = i.id;
+    INSERT INTO stint._keys (job_id, queue, key, any_topic, moved_from)
+    SELECT k.job_id, target, k.key, k.any_topic, k.moved_from || k.queue
+    FROM stint._keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
+
+    DELETE FROM stint._topic_keys AS k USING unnest(ids) AS i (id) WHERE k.queue = target AND k.job_id = i.id;
+    INSERT INTO stint._topic_keys (job_id, queue, key, topic, moved_from)
+    SELECT k.job_id, target, k.key, k.topic, k.moved_from || k.queue
+    FROM stint._topic_keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
+
+    -- These jobs drew no new ids, so the target's last count no longer bounds its depth.
+    DELETE FROM stint._depths AS d WHERE d.queue = target;
+END
+$$;
+
+COMMENT ON FUNCTION stint._move_jobs IS 'Moves jobs that the caller has locked to another queue, with their keys and outbound keys.';
+-- +goose StatementEnd
+
+-- sql/functions/_move_obstacles.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[])
+RETURNS TABLE (id bigint, obstacle text)
+LANGUAGE plpgsql STABLE
+-- Statistics may say that the queue is empty, and a loop within a loop would then never end.
+SET enable_nestloop = off
+AS $$
+BEGIN
+    RETURN QUERY
+    WITH own AS (
+        SELECT j.id, j.ordering_key, j._head, CASE
+            WHEN l.id IS NULL THEN 'running'
+            WHEN j.idempotency_key IS NOT NULL
+                 AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
+            WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
+        FROM stint.jobs AS j
+        LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
+        LEFT JOIN stint._topic_keys AS t ON t.queue = source AND t.key = j.idempotency_key AND t.job_id = j.id
+        WHERE j.queue = source
+    ), taken AS (
+        SELECT j.ordering_key FROM stint.jobs AS j WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
+        UNION ALL
+        SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = target AND d.holds_line
+    ), stuck AS (
+        -- A line moves whole or not at all, and two lines merge only if one has not started.
+        SELECT o.ordering_key FROM own AS o WHERE o.obstacle IS NOT NULL
+        UNION
+        SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = source AND d.holds_line
+        UNION
+        SELECT o.ordering_key FROM own AS o JOIN taken AS t USING (ordering_key) WHERE o._head
+    )
+    SELECT o.id, coalesce(o.obstacle, CASE WHEN s.ordering_key IS NOT NULL THEN 'in_line' END)
+    FROM own AS o LEFT JOIN stuck AS s USING (ordering_key);
+END
+$$;
+
+COMMENT ON FUNCTION stint._move_obstacles IS 'For each live job of a queue, what keeps it from moving to another, or null. The caller has locked the waiting ones.';
+-- +goose StatementEnd
+
+-- sql/functions/_needs_sift.sql
+-- +goose StatementBegin
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._needs_sift(j stint.jobs) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT j.crashes > 0 OR j.ordering_key IS NOT NULL OR j.debounce_key IS NOT NULL OR j.checkpoint IS NOT NULL
+$$;
+
+COMMENT ON FUNCTION stint._needs_sift IS 'Whether a job that a claim has picked must pass stint._sift.';
 -- +goose StatementEnd
 
 -- sql/functions/_note_gap.sql
@@ -1216,7 +1712,7 @@ BEGIN
     END IF;
 
     WITH locked AS MATERIALIZED (
-        SELECT j.ctid, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL AS plain
+        SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = queue AND j._lane = lane AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
@@ -1276,8 +1772,8 @@ BEGIN
         tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
                                want - coalesce(with_untenanted, false)::integer, per_tenant, running);
         IF tids IS NOT NULL THEN
-            SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.crashes = 0 AND l.ordering_key IS NULL) INTO tids, bytes, plain
-            FROM (SELECT j.ctid, j._bytes, j.crashes, j.ordering_key FROM stint.jobs AS j
+            SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.plain) INTO tids, bytes, plain
+            FROM (SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND (j.run_at <= now AND NOT j._parked AND j._lease_token IS NULL) IS TRUE
                     AND stint._claimable(j, take_suspect, worker_version)
                   FOR UPDATE SKIP LOCKED) AS l;
@@ -1292,7 +1788,7 @@ BEGIN
         UNION ALL
         SELECT h.* FROM round AS r,
         LATERAL (
-            SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL
+            SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
             FROM stint.jobs AS j
             WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
               AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
@@ -1328,7 +1824,7 @@ BEGIN
                 FOR UPDATE SKIP LOCKED) AS l) AS m;
         IF rest IS NOT NULL THEN
             tids := tids || rest;
-            SELECT sum(j._bytes), bool_and(j.crashes = 0 AND j.ordering_key IS NULL) INTO bytes, plain
+            SELECT sum(j._bytes), bool_and(NOT stint._needs_sift(j)) INTO bytes, plain
             FROM stint.jobs AS j WHERE j.ctid = ANY (tids);
         END IF;
         IF NOT more THEN
@@ -1339,6 +1835,105 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._pick_fairly IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
+-- +goose StatementEnd
+
+-- sql/functions/_prune_queue.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._prune_queue(queue text, now timestamptz, batch integer) RETURNS integer
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    settings stint.queues;
+    history_to timestamptz;
+    keys_to timestamptz;
+    pruned integer;
+    expired record;
+    freed_to timestamptz;
+BEGIN
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
+    history_to := now - coalesce(settings.keep_finished, '24 hours');
+    keys_to := now - coalesce(settings.keep_keys, '30 days');
+
+    -- stint._keep_outcome keeps what a repeat of a key needs.
+    DELETE FROM stint.finished_jobs AS f WHERE f.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint.finished_jobs AS l WHERE l.queue = queue AND l.finished_at < history_to
+        ORDER BY l.finished_at LIMIT batch FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS pruned = ROW_COUNT;
+
+    FOR expired IN
+        DELETE FROM stint._outcomes AS o WHERE o.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._outcomes AS l WHERE l.queue = queue AND l.completed_at < keys_to
+            ORDER BY l.completed_at LIMIT batch FOR UPDATE SKIP LOCKED))
+        RETURNING o.job_id, o.key
+    LOOP
+        PERFORM stint._free_key(queue, expired.key, expired.job_id);
+        pruned := pruned + 1;
+    END LOOP;
+
+    -- Keys that are kept for less time than the history are freed from behind a moving mark.
+    -- An open configure_queue has the mark's row, and must not hold a worker up.
+    IF keys_to > history_to AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = queue FOR UPDATE SKIP LOCKED) THEN
+        FOR expired IN
+            SELECT f.id AS job_id, f.idempotency_key AS key, f.finished_at FROM stint.finished_jobs AS f
+            WHERE f.queue = queue AND f.finished_at > settings._keys_freed_to AND f.finished_at < keys_to
+            ORDER BY f.finished_at FETCH FIRST batch ROWS WITH TIES
+        LOOP
+            PERFORM stint._free_key(queue, expired.key, expired.job_id) WHERE expired.key IS NOT NULL;
+            freed_to := expired.finished_at;
+            pruned := pruned + 1;
+        END LOOP;
+        UPDATE stint.queues AS q SET _keys_freed_to = freed_to WHERE freed_to IS NOT NULL AND q.name = queue;
+    END IF;
+    RETURN pruned;
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_queue IS 'stint._prune for one queue.';
+-- +goose StatementEnd
+
+-- sql/functions/_publish.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._publish(
+    topic text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
+    correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb DEFAULT NULL
+) RETURNS TABLE (queue text, id bigint, duplicate boolean, state text)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_variable
+DECLARE
+    fault text;
+BEGIN
+    PERFORM stint._check_topic(topic);
+    IF metadata IS NULL OR jsonb_typeof(metadata) = 'object' THEN
+        metadata := coalesce(metadata, '{}') || jsonb_build_object('topic', topic);
+    END IF;
+    -- A bad call must not go unnoticed until the topic gets its first subscriber.
+    fault := stint._fault(topic, octet_length(payload::text), idempotency_key, run_at, priority, max_attempts,
+                          correlation_id, metadata, ordering_key, tenant, debounce_key);
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault);
+    END IF;
+
+    correlation_id := coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), ''));
+    -- In one order, so that two publishers of one key cannot deadlock.
+    FOR queue IN
+        SELECT s.queue FROM stint.subscriptions AS s WHERE s.topic = topic AND subscribers IS NULL
+        UNION ALL SELECT jsonb_array_elements_text(subscribers) ORDER BY 1
+    LOOP
+        SELECT e.id, e.duplicate, e.state INTO id, duplicate, state
+        FROM stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
+                            correlation_id, metadata, ordering_key, tenant, debounce_key, topic) AS e;
+        IF correlation_id IS NULL THEN
+            correlation_id := coalesce(CASE WHEN duplicate THEN stint._get(id) ->> 'correlation_id' END, id::text);
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._publish IS 'stint.publish, with a row for each subscriber. A caller that has already read who they are may say so. Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/_put_schedule.sql
@@ -1392,6 +1987,34 @@ $$;
 COMMENT ON FUNCTION stint._put_schedule IS 'Makes or changes a schedule, keeping its pause and its history. Returns false if it was so already.';
 -- +goose StatementEnd
 
+-- sql/functions/_queue_names.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._queue_names() RETURNS text[]
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE found (queue) AS (
+            SELECT ''::text COLLATE "C"
+            UNION ALL
+            SELECT least((SELECT min(q.name) FROM stint.queues AS q WHERE q.name > f.queue),
+                         (SELECT min(j.queue) FROM stint.jobs AS j WHERE j.queue > f.queue AND NOT j._parked),
+                         (SELECT min(d.queue) FROM stint.dead_letters AS d WHERE d.queue > f.queue),
+                         (SELECT min(l.queue) FROM stint.finished_jobs AS l WHERE l.queue > f.queue),
+                         (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue),
+                         (SELECT min(k.queue) FROM stint._topic_keys AS k WHERE k.queue > f.queue))
+            FROM found AS f WHERE f.queue IS NOT NULL)
+        SELECT f.queue FROM found AS f WHERE f.queue <> '');
+END
+$$;
+
+COMMENT ON FUNCTION stint._queue_names IS 'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
+-- +goose StatementEnd
+
 -- sql/functions/_record_roles.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._record_roles() RETURNS void
@@ -1414,6 +2037,45 @@ $$;
 
 COMMENT ON FUNCTION stint._record_roles IS
     'Brings stint._access up to date with renamed, dropped and restored roles. One that a restore lacks is kept.';
+-- +goose StatementEnd
+
+-- sql/functions/_refuse.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._refuse(fault text, place text DEFAULT '') RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    refusal record;
+BEGIN
+    SELECT * INTO STRICT refusal FROM (VALUES
+        ('queue', 'ST400', 'a queue name must be 1 to 128 bytes', 'Name the type of job, such as ''charges''.'),
+        ('payload', 'ST400', 'the payload is NULL', 'Pass ''{}'' for a job that needs none.'),
+        ('payload_size', 'ST413', 'the payload is over 1 MiB', 'Store the data and pass a reference to it.'),
+        ('result_size', 'ST413', 'the result is over 1 MiB', 'Store the data and pass a reference to it.'),
+        ('idempotency_key', 'ST400', 'idempotency_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('correlation_id', 'ST400', 'correlation_id must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer id.'),
+        ('ordering_key', 'ST400', 'ordering_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('tenant', 'ST400', 'tenant must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer name.'),
+        ('debounce_key', 'ST400', 'debounce_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('run_at', 'ST400', 'run_at must be in the years 1 to 9999', 'Pass NULL to run the job now.'),
+        ('priority', 'ST400', 'priority must be from -100 to 100', 'Lower runs first; the default is 0.'),
+        ('max_attempts', 'ST400', 'max_attempts must be at least 1', 'Pass NULL to leave it to the handler.'),
+        ('metadata', 'ST400', 'metadata must be a JSON object', 'Pass something like ''{"source": "web"}''.'),
+        ('metadata_size', 'ST413', 'the metadata is over 16 KiB', 'Move the data into the payload.'),
+        ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
+         'Use idempotency_key to keep the first payload, or debounce_key to keep the last.'),
+        ('other_tenant', 'ST409', 'it has this key for another tenant',
+         'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
+        ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
+         'Enqueue again once it has stopped, or use a new key to have a job whether or not that one finishes.'),
+        ('key_cancelled', 'ST409', 'it was cancelled, and keeps this key because it may have had its effect',
+         'Ask the outside service whether it did. To send it again, use a new key.')
+    ) AS r (name, code, message, hint) WHERE r.name = fault;
+    RAISE EXCEPTION '%', place || refusal.message USING ERRCODE = refusal.code, HINT = refusal.hint;
+END
+$$;
+
+COMMENT ON FUNCTION stint._refuse IS 'Raises the error for a rule, such as one that stint._fault named.';
 -- +goose StatementEnd
 
 -- sql/functions/_renumber.sql
@@ -1517,6 +2179,61 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._repair IS 'Puts right what stint._damage finds. Every migration ends with it.';
+-- +goose StatementEnd
+
+-- sql/functions/_replace_payload.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._replace_payload(
+    settings stint.queues, of_queue text, slot text,
+    new_payload jsonb, new_run_at timestamptz, new_metadata jsonb, new_tenant text
+) RETURNS bigint
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    job record;
+    bound timestamptz;
+BEGIN
+    SELECT j.id, j.run_at, j.created_at, j.ordering_key, j.tenant, j.debounce_key, j._extras,
+           coalesce((j._extras ->> 'first_run_at')::timestamptz, j.run_at) AS first_run_at
+    INTO STRICT job FROM stint.jobs AS j WHERE j.queue = of_queue AND j._open_debounce = slot;
+    IF settings.max_debounce IS NOT NULL THEN
+        bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
+    END IF;
+
+    -- Producers that follow one another would keep the row locked, and claims skip it. So a job that
+    -- has reached its bound, and could start, is left to the workers.
+    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
+        IF EXISTS (SELECT FROM stint.workers AS w WHERE of_queue = ANY (w.queues) AND w.expires_at > now)
+           AND NOT stint._behind_rival(job.id, of_queue, job.debounce_key, job._extras, job.tenant) THEN
+            UPDATE stint.jobs AS j SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id)
+            WHERE j.id = job.id;
+            RETURN NULL;
+        END IF;
+    END IF;
+
+    UPDATE stint.jobs AS j
+    SET payload = new_payload, _bytes = octet_length(new_payload::text), metadata = new_metadata,
+        run_at = least(new_run_at, bound), _parked = false,
+        tenant = coalesce(j.tenant, new_tenant), _lane = stint._lane(j.priority, coalesce(j.tenant, new_tenant)),
+        _extras = coalesce(j._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at)
+    WHERE j.id = job.id;
+
+    -- Only an insert fires stint._wake, and workers are waiting for the old time.
+    IF least(new_run_at, bound) < job.run_at AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', of_queue);
+    END IF;
+    -- A request to cancel that is still pending was meant for the old payload.
+    DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
+    IF job.ordering_key IS NOT NULL THEN
+        -- It may have been the first of its line, and no longer be due.
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (of_queue, job.ordering_key);
+    END IF;
+    RETURN job.id;
+END
+$$;
+
+COMMENT ON FUNCTION stint._replace_payload IS 'Debounces the job in an open slot, which the caller has locked, and returns its id. Or it empties the slot for a new job, and returns null.';
 -- +goose StatementEnd
 
 -- sql/functions/_replay.sql
@@ -1813,6 +2530,50 @@ $$;
 COMMENT ON FUNCTION stint._rewind_schedule IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
 -- +goose StatementEnd
 
+-- sql/functions/_rivals.sql
+-- +goose StatementBegin
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) RETURNS SETOF stint.jobs
+LANGUAGE sql STABLE
+AS $$
+    SELECT * FROM stint.jobs AS r
+    WHERE r.queue = of_queue AND r._open_debounce >= open_slot AND r._open_debounce < open_slot || E'\x1ft'
+      AND (r._open_debounce = open_slot OR starts_with(r._open_debounce, open_slot || E'\x1fs'))
+      AND (r.tenant <> of_tenant) IS NOT TRUE
+$$;
+
+COMMENT ON FUNCTION stint._rivals IS 'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';
+-- +goose StatementEnd
+
+-- sql/functions/_search_jobs.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer)
+RETURNS TABLE (id bigint, at timestamptz)
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    SELECT m.id, NULL::timestamptz
+    FROM (SELECT DISTINCT u.id FROM (
+              SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
+              UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
+              UNION SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
+                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
+              UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
+              UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
+          WHERE (before_id IS NULL OR u.id < before_id) AND of_queue IN ('', u.queue)
+          ORDER BY u.id DESC OFFSET 0) AS m
+    WHERE of_state = '' OR stint._state(m.id) = of_state
+    ORDER BY m.id DESC LIMIT most;
+END
+$$;
+
+COMMENT ON FUNCTION stint._search_jobs IS 'The jobs with an id, idempotency key or correlation id, highest id first.';
+-- +goose StatementEnd
+
 -- sql/functions/_sequences_behind.sql
 -- +goose StatementBegin
 -- A sequence is read after the snapshot was taken, so a sound one is past every id that can be seen.
@@ -1970,6 +2731,147 @@ $$;
 COMMENT ON FUNCTION stint._settle IS 'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._sift;
+
+-- sql/functions/_sift.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._sift(
+    queue text, tids tid[], now timestamptz, slots integer, take_suspect boolean, byte_budget integer,
+    OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[],
+    OUT last_tenant text
+)
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    keys text[];
+    debounced record;
+BEGIN
+    left_behind := false;
+    -- A job may have failed while the enqueue of its newer payload was uncommitted. If another claim
+    -- has that job now, the newer one must not start beside it.
+    FOR debounced IN
+        SELECT j.ctid, j.id, j.tenant, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
+        FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND j.debounce_key IS NOT NULL
+    LOOP
+        CONTINUE WHEN NOT EXISTS (SELECT FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r WHERE r.id <> debounced.id);
+        PERFORM stint._supersede(queue, debounced.slot, debounced.tenant);
+        IF (SELECT bool_or(r.id < debounced.id AND r._guarantee IS NOT NULL)
+            FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r) THEN
+            tids := array_remove(tids, debounced.ctid);
+        END IF;
+    END LOOP;
+
+    -- Given IS NOT NULL, a planner that thinks the table small would read all of jobs_lines.
+    keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
+                  WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
+    IF cardinality(keys) > 0 THEN
+        IF stint._lock_lines(queue) THEN
+            -- A statement of its own, so that it sees all that the lock's last holder did.
+            WITH firsts AS MATERIALIZED (SELECT stint._first_in_line(queue, k, now) AS id FROM unnest(keys) AS k)
+            SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
+            WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head
+              AND j.id NOT IN (SELECT f.id FROM firsts AS f WHERE f.id IS NOT NULL);
+            -- Their old versions, which tids still points to, are then out of sight.
+            IF parked IS NOT NULL THEN
+                PERFORM stint._park(queue, parked, now, CASE WHEN cardinality(parked) * 2 > cardinality(tids) THEN 2000 ELSE 0 END);
+            END IF;
+        ELSE
+            tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND (j.ordering_key IS NULL OR j._head));
+            left_behind := true;
+        END IF;
+    END IF;
+
+    -- A job that lost a lease may be what kills workers. It starts at once or not at all, and from
+    -- its second crash on it is a suspect, of which a process runs one: so the blame is its alone.
+    --
+    -- Tenants share the bytes evenly. If some get none, the round resumes after the last that did.
+    SELECT array_agg(s.ctid) FILTER (WHERE s.fits), coalesce(sum(s.size) FILTER (WHERE s.fits), 0),
+           coalesce(bool_or(s.crashes > 0), false), coalesce(bool_or(s.fits AND s.crashes > 1), false),
+           left_behind OR coalesce(bool_or(NOT s.fits), false),
+           CASE WHEN bool_or(s.own_before = 0 AND NOT s.in_budget) THEN max(s.tenant) FILTER (WHERE s.in_budget) END
+    INTO kept, bytes, crashed, suspect, left_behind, last_tenant
+    FROM (
+        SELECT j.*, sum(j.size) OVER earlier - j.size < byte_budget AS in_budget,
+               sum(j.size) OVER earlier - j.size < byte_budget
+               AND (j.crashes = 0 OR count(*) FILTER (WHERE j.crashes > 0) OVER earlier <= slots)
+               AND (j.crashes < 2 OR take_suspect AND count(*) FILTER (WHERE j.crashes > 1) OVER earlier = 1) AS fits
+        FROM (SELECT l.ctid, l.id, l.run_at, l.tenant, l.crashes, b.size,
+                     sum(b.size) OVER (PARTITION BY l.tenant ORDER BY l.run_at, l.id ROWS UNBOUNDED PRECEDING) - b.size AS own_before
+              FROM stint.jobs AS l, LATERAL (SELECT l._bytes + coalesce(octet_length(l.checkpoint::text), 0)) AS b (size)
+              WHERE l.ctid = ANY (tids)) AS j
+        WINDOW earlier AS (ORDER BY j.own_before, j.tenant, j.run_at, j.id ROWS UNBOUNDED PRECEDING)) AS s;
+END
+$$;
+
+COMMENT ON FUNCTION stint._sift IS 'Of the jobs picked, cancels those whose payload was replaced, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
+-- +goose StatementEnd
+
+-- sql/functions/_supersede.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._supersede(queue text, open_slot text, tenant text) RETURNS void
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    ids bigint[] := ARRAY(SELECT r.id FROM stint._rivals(queue, open_slot, tenant) AS r);
+    newest bigint := (SELECT max(i) FROM unnest(ids) AS i);
+    j stint.jobs;
+BEGIN
+    FOR j IN
+        SELECT * FROM stint.jobs AS l
+        WHERE l.id = ANY (array_remove(ids, newest)) AND l._guarantee IS NOT NULL AND l._lease_token IS NULL
+        FOR UPDATE SKIP LOCKED
+    LOOP
+        DELETE FROM stint.jobs AS l WHERE l.id = j.id;
+        PERFORM stint._finish(j, 'cancelled', NULL);
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        VALUES ('cancel', j.queue, j.id, format('job %s has a newer payload', newest),
+                jsonb_build_object('replaced_by', newest));
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._supersede IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
+-- +goose StatementEnd
+
+-- sql/functions/_take_keys.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    holders bigint[];
+BEGIN
+    LOOP
+        -- Sorted, so that two calls with the same keys cannot deadlock.
+        INSERT INTO stint._keys (job_id, queue, key)
+        SELECT ids[i.n], i.queue, i.idempotency_key FROM stint._items(jobs, NULL) AS i
+        WHERE i.idempotency_key IS NOT NULL
+        ORDER BY i.queue COLLATE "C", i.idempotency_key COLLATE "C", i.n
+        ON CONFLICT DO NOTHING;
+
+        holders := ARRAY(
+            SELECT CASE WHEN i.idempotency_key IS NULL THEN ids[i.n]
+                        ELSE (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
+            FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
+        EXIT WHEN holders = ids;
+
+        -- Retention may have freed a key since the insert met it, or a job been deleted by hand. A
+        -- holder from this same list, whose ids ascend, has no row yet.
+        PERFORM stint._free_key(i.queue, i.idempotency_key, holders[i.n]) FROM stint._items(jobs, NULL) AS i
+        WHERE CASE WHEN ids[width_bucket(holders[i.n], ids)] = holders[i.n] THEN false
+                   ELSE stint._state(holders[i.n]) IS NULL END;
+        EXIT WHEN NOT FOUND;
+    END LOOP;
+    RETURN holders;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_keys IS 'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
+-- +goose StatementEnd
+
 -- sql/functions/_trace.sql
 -- +goose StatementBegin
 -- A correlation id that is a job's own id is not stored, so a number is also looked up as an id.
@@ -2011,6 +2913,53 @@ $$;
 COMMENT ON FUNCTION stint._trace IS 'The jobs that share a job''s correlation id, or have the one given, each with its audit entries and without its payload. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/_unpark.sql
+-- +goose StatementBegin
+-- Whatever takes a job out of a line leaves a row in stint._turns, in its own transaction.
+-- So a line with parked jobs always has an unparked first job, a turn, or a dead letter holding it.
+CREATE OR REPLACE FUNCTION stint._unpark(queue text, want integer) RETURNS bigint[]
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    unparked bigint[] := '{}';
+    turn record;
+    first bigint;
+BEGIN
+    PERFORM FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT 1;
+    IF NOT FOUND OR NOT stint._lock_lines(queue) THEN
+        RETURN NULL;
+    END IF;
+
+    -- Any number of turns may be blocked for minutes, so each claim tries only some of those, and last.
+    FOR turn IN
+        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
+         ORDER BY t.id LIMIT want + 1000)
+        UNION ALL
+        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND t.blocked
+         ORDER BY random() LIMIT 100)
+    LOOP
+        EXIT WHEN cardinality(unparked) >= want;
+        first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
+        IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
+            UPDATE stint.jobs AS j SET _parked = false
+            WHERE j.id = (SELECT l.id FROM stint.jobs AS l WHERE l.id = first FOR UPDATE SKIP LOCKED);
+            -- An open transaction is cancelling or debouncing it. The turn waits for that.
+            IF NOT FOUND THEN
+                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
+                CONTINUE;
+            END IF;
+            unparked := unparked || first;
+        END IF;
+        DELETE FROM stint._turns AS t WHERE t.ctid = turn.ctid;
+    END LOOP;
+    RETURN unparked;
+END
+$$;
+
+COMMENT ON FUNCTION stint._unpark IS 'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
+-- +goose StatementEnd
+
 -- sql/functions/_until_tick.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._until_tick(after timestamptz) RETURNS double precision
@@ -2044,6 +2993,152 @@ COMMENT ON FUNCTION stint._version IS
     'The schema''s version, for a schema-only dump, which lacks the rows of stint._migrations.';
 -- +goose StatementEnd
 
+-- sql/functions/cancel.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.cancel(id bigint, note text DEFAULT NULL) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    answer text := 'cancelled';
+    j stint.jobs;
+BEGIN
+    -- The caller's transaction may stay open, so it must not lock a row that a worker needs.
+    SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        DELETE FROM stint.jobs AS l WHERE l.id = id;
+        PERFORM stint._finish(j, 'cancelled', NULL);
+    ELSE
+        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
+        IF NOT FOUND THEN
+            PERFORM stint._await_standby();
+            RETURN CASE coalesce(stint._state(id), '') WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
+        END IF;
+        INSERT INTO stint._cancellations (job_id) VALUES (id);
+        answer := 'requested';
+    END IF;
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('cancel', j.queue, id, note, jsonb_build_object('answer', answer));
+    RETURN answer;
+END
+$$;
+
+COMMENT ON FUNCTION stint.cancel IS 'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. Access: producer.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.enqueue(
+    queue text,
+    payload jsonb DEFAULT '{}',
+    idempotency_key text DEFAULT NULL,
+    run_at timestamptz DEFAULT NULL,
+    priority integer DEFAULT NULL,
+    max_attempts integer DEFAULT NULL,
+    correlation_id text DEFAULT NULL,
+    metadata jsonb DEFAULT NULL,
+    ordering_key text DEFAULT NULL,
+    tenant text DEFAULT NULL,
+    debounce_key text DEFAULT NULL,
+    options jsonb DEFAULT NULL
+) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF options <> '{}' THEN
+        RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
+            HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
+    END IF;
+    -- A function takes on the collation of its arguments, which may be a column's and clash with the tables' own.
+    RETURN coalesce(
+        CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key) = 0
+             THEN stint._enqueue_plain(queue COLLATE "default", payload, idempotency_key) END,
+        (stint._enqueue(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
+                        correlation_id, metadata, ordering_key, tenant, debounce_key)).id);
+END
+$$;
+
+COMMENT ON FUNCTION stint.enqueue IS 'Enqueues a job in the caller''s transaction and returns its id, or that of the job that has its key. Access: producer.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue_many.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.enqueue_many(jobs jsonb)
+RETURNS TABLE (id bigint, duplicate boolean, state text)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    producer text := nullif(current_setting('application_name'), '');
+    inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    debounced boolean;
+    now timestamptz;
+    ids bigint[];
+    holders bigint[];
+    first_new bigint;
+    r record;
+BEGIN
+    PERFORM stint._check_items(jobs);
+    ids := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
+    holders := CASE WHEN jobs @? '$[*].idempotency_key'
+                    THEN stint._take_keys(jobs, ids) ELSE ids END;
+    debounced := jobs @? '$[*].debounce_key';
+    first_new := (SELECT n FROM generate_subscripts(ids, 1) AS n
+                  WHERE holders[n] = ids[n] AND jobs -> (n - 1) ->> 'debounce_key' IS NULL LIMIT 1);
+    now := clock_timestamp();
+
+    FOR r IN
+        WITH inserted AS (
+            INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+                                         max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+            SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
+                   stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
+                   i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
+            FROM stint._items(jobs, now) AS i
+            WHERE holders[i.n] = ids[i.n] AND i.debounce_key IS NULL
+            RETURNING j.queue
+        )
+        SELECT q.name FROM stint.queues AS q
+        WHERE q.name = ANY (ARRAY(SELECT DISTINCT i.queue FROM inserted AS i)) AND q.max_depth IS NOT NULL
+    LOOP
+        PERFORM stint._check_depth(r.name, ids[cardinality(ids)]);
+    END LOOP;
+
+    IF holders <> ids THEN
+        PERFORM stint._key_holder(i.queue, i.idempotency_key, NULL, i.tenant)
+        FROM stint._items(jobs, now) AS i WHERE holders[i.n] <> ids[i.n];
+        PERFORM stint._await_standby();
+    END IF;
+
+    IF debounced THEN
+        FOR r IN
+            SELECT * FROM stint._items(jobs, now) AS i WHERE i.debounce_key IS NOT NULL
+            ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
+        LOOP
+            holders[r.n] := stint._debounce(ids[r.n], r.queue, r.payload, r.run_at, r.priority, r.max_attempts,
+                                            r.correlation_id, r.metadata, r.ordering_key, r.tenant, r.debounce_key, NULL);
+        END LOOP;
+    END IF;
+
+    RETURN QUERY
+    SELECT holders[i.n], holders[i.n] <> ids[i.n],
+           -- Only a finished job loses its key, so one that has just vanished had succeeded.
+           CASE WHEN holders[i.n] <> ids[i.n] THEN coalesce(stint._state(holders[i.n]), 'succeeded')
+                WHEN i.run_at > now THEN 'scheduled' ELSE 'ready' END
+    FROM stint._items(jobs, now) AS i ORDER BY i.n;
+END
+$$;
+
+COMMENT ON FUNCTION stint.enqueue_many IS 'Enqueues up to 100,000 jobs, all or none, and returns a row for each in input order. Each is an object with the arguments of stint.enqueue, or a delay in place of run_at. Access: producer.';
+-- +goose StatementEnd
+
 -- sql/functions/grant_access.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.grant_access(role text, access text) RETURNS void
@@ -2064,6 +3159,97 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.grant_access IS 'Lets a role act as a producer, worker, operator or reader, now and after later migrations. Only the schema''s owner may call it.';
+-- +goose StatementEnd
+
+-- sql/functions/move_queue.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.move_queue(source text, target text, force boolean DEFAULT false, note text DEFAULT NULL)
+RETURNS TABLE (moved bigint, running bigint, key_taken bigint, possible_duplicate bigint, in_line bigint)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+DECLARE
+    -- The arguments may have a column's collation, which would clash with the tables' own.
+    old_queue text COLLATE "C" := source;
+    new_queue text COLLATE "C" := target;
+    locked bigint[];
+    ids bigint[];
+BEGIN
+    IF (octet_length(source) BETWEEN 1 AND 128 AND octet_length(target) BETWEEN 1 AND 128) IS NOT TRUE THEN
+        PERFORM stint._refuse('queue');
+    ELSIF old_queue = new_queue THEN
+        RAISE EXCEPTION 'a queue cannot be moved to itself' USING ERRCODE = 'ST400', HINT = 'Name two queues.';
+    ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
+        RAISE EXCEPTION 'a move must see the jobs that workers have just claimed' USING ERRCODE = 'ST400',
+            HINT = 'Call it after BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
+
+    -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
+    PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
+    PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
+    locked := ARRAY(
+        SELECT j.id FROM stint.jobs AS j WHERE j.queue = old_queue AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
+
+    FOR try IN 1 .. 10 LOOP
+        SELECT array_agg(m.id) FILTER (WHERE m.obstacle IS NULL), count(*) FILTER (WHERE m.obstacle IS NULL),
+               count(*) FILTER (WHERE m.obstacle = 'running'), count(*) FILTER (WHERE m.obstacle = 'key_taken'),
+               count(*) FILTER (WHERE m.obstacle = 'possible_duplicate'), count(*) FILTER (WHERE m.obstacle = 'in_line')
+        INTO ids, moved, running, key_taken, possible_duplicate, in_line
+        FROM stint._move_obstacles(old_queue, new_queue, force, locked) AS m;
+        BEGIN
+            PERFORM stint._move_jobs(old_queue, new_queue, ids, note COLLATE "default");
+            EXIT;
+        EXCEPTION WHEN unique_violation THEN
+            -- A producer has just given one of the keys to a job of the target.
+            IF try = 10 THEN
+                RAISE;
+            END IF;
+        END;
+    END LOOP;
+
+    IF moved > 0 AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', target);
+    END IF;
+    RETURN NEXT;
+END
+$$;
+
+COMMENT ON FUNCTION stint.move_queue IS 'Moves a queue''s waiting jobs, with their keys, to another. Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. Access: operator.';
+-- +goose StatementEnd
+
+-- sql/functions/publish.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.publish(
+    topic text,
+    payload jsonb DEFAULT '{}',
+    idempotency_key text DEFAULT NULL,
+    run_at timestamptz DEFAULT NULL,
+    priority integer DEFAULT NULL,
+    max_attempts integer DEFAULT NULL,
+    correlation_id text DEFAULT NULL,
+    metadata jsonb DEFAULT NULL,
+    ordering_key text DEFAULT NULL,
+    tenant text DEFAULT NULL,
+    debounce_key text DEFAULT NULL,
+    options jsonb DEFAULT NULL
+) RETURNS integer
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF options <> '{}' THEN
+        RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
+            HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
+    END IF;
+    RETURN (SELECT count(*)
+            FROM stint._publish(topic COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
+                                correlation_id, metadata, ordering_key, tenant, debounce_key) AS p
+            WHERE NOT p.duplicate);
+END
+$$;
+
+COMMENT ON FUNCTION stint.publish IS 'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, and returns how many are new. Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/revoke_access.sql
@@ -2093,6 +3279,73 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.revoke_access IS 'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
+-- +goose StatementEnd
+
+-- sql/functions/subscribe.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.subscribe(topic text, queue text) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM stint._check_topic(topic);
+    IF queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN
+        PERFORM stint._refuse('queue');
+    END IF;
+    INSERT INTO stint.subscriptions (topic, queue) VALUES (topic, queue) ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        PERFORM stint._await_standby();
+        RETURN false;
+    END IF;
+    INSERT INTO stint.audit_log (action, queue, details) VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint.subscribe IS 'Gives a queue a job for all that is published to a topic from now on. Returns false if it was subscribed already. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/unsubscribe.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.unsubscribe(topic text, queue text) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    DELETE FROM stint.subscriptions AS s
+    WHERE s.topic = unsubscribe.topic COLLATE "C" AND s.queue = unsubscribe.queue COLLATE "C";
+    IF NOT FOUND THEN
+        PERFORM stint._await_standby();
+        RETURN false;
+    END IF;
+    INSERT INTO stint.audit_log (action, queue, details) VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint.unsubscribe IS 'Ends a subscription, and leaves the jobs that it has made. Returns false if there was none. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/views/idempotency_keys.sql
+-- +goose StatementBegin
+CREATE OR REPLACE VIEW stint.idempotency_keys AS
+SELECT k.queue, k.key, k.job_id,
+       coalesce(f.result, o.result) AS result,
+       coalesce(f.finished_at, o.completed_at) AS completed_at,
+       k.topic
+FROM (SELECT d.queue, d.key, d.job_id, NULL::text COLLATE "C" AS topic FROM stint._keys AS d
+      UNION ALL
+      SELECT p.queue, p.key, p.job_id, p.topic FROM stint._topic_keys AS p) AS k
+LEFT JOIN stint.finished_jobs AS f ON f.id = k.job_id
+LEFT JOIN stint._outcomes AS o ON o.job_id = k.job_id;
+
+COMMENT ON VIEW stint.idempotency_keys IS 'Keys in use, each kept for its queue''s keep_keys after the job ends. Access: producer, reader.';
+COMMENT ON COLUMN stint.idempotency_keys.queue IS 'The queue within which the key is unique.';
+COMMENT ON COLUMN stint.idempotency_keys.key IS 'The idempotency key.';
+COMMENT ON COLUMN stint.idempotency_keys.job_id IS 'The one job that it gave.';
+COMMENT ON COLUMN stint.idempotency_keys.result IS 'That job''s result.';
+COMMENT ON COLUMN stint.idempotency_keys.completed_at IS 'When that job finished; null while it is live or dead.';
+COMMENT ON COLUMN stint.idempotency_keys.topic IS 'The topic within which a published job''s key is unique.';
 -- +goose StatementEnd
 
 -- sql/views/queue_status.sql

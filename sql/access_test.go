@@ -73,7 +73,7 @@ func TestEachAccessAllowsItsOwnJobAndNoMore(t *testing.T) {
 		WHERE c.relnamespace = 'stint'::regnamespace AND a.grantee <> c.relowner AND a.privilege_type <> 'SELECT'`)
 
 	// A later release may drop an object and make it anew.
-	testdb.Exec(t, owner, `DROP FUNCTION stint.enqueue, stint.replay, stint._claim; DROP VIEW stint.idempotency_keys`)
+	testdb.Exec(t, owner, `DROP FUNCTION stint.enqueue, stint.cancel, stint._claim; DROP VIEW stint.idempotency_keys`)
 	testdb.Exec(t, owner, functionsMigration(t))
 	for access, db := range roles {
 		expectAccess(t, db, access)

@@ -74,7 +74,8 @@ func TestWorkersAndProducersAllAtOnce(t *testing.T) {
 func produce(t *testing.T, db testdb.DB, r *rand.Rand) {
 	for range 150 {
 		id := enqueue(t, db, fmt.Sprintf(
-			`'q', ordering_key => nullif(%d, 3)::text, tenant => nullif(%d, 2)::text, priority => %d, debounce_key => (ARRAY['a', 'b'])[%d]`,
+			`'q', ordering_key => nullif(%d, 3)::text, tenant => nullif(%d, 2)::text, priority => %d,
+				debounce_key => (ARRAY['a', 'b'])[%d] || %[2]d`,
 			r.IntN(4), r.IntN(3), r.IntN(2), r.IntN(8)))
 		if r.IntN(8) == 0 {
 			testdb.Exec(t, db, cancelSQL, id-r.Int64N(10))

@@ -71,3 +71,16 @@ func TestTenantAtItsLimitLeavesRoomForOthers(t *testing.T) {
 	w.acknowledge(leases[0])
 	expect(t, "next", fmt.Sprint(byTenant(w.take(30))), fmt.Sprint(byTenant(leases[:1])))
 }
+
+func TestTenantWithLargePayloadsLeavesBytesForOthers(t *testing.T) {
+	pool := database(t)
+	w := newWorker(t, pool, "q", transactional)
+	fill(t, pool, 120, `'queue', 'q', 'tenant', 'a', 'payload', repeat('x', 200000)`)
+	fill(t, pool, 30, `'queue', 'q', 'tenant', (ARRAY[NULL, 'b', 'c'])[i % 3 + 1]`)
+	leases, _ := w.claim(500)
+	counts := byTenant(leases)
+	expect(t, "the others' jobs in one claim", fmt.Sprint(counts[""], counts["b"], counts["c"]), "10 10 10")
+	if counts["a"] == 0 || counts["a"] == 120 {
+		t.Errorf("the claim took %d large jobs, want some but not all", counts["a"])
+	}
+}

@@ -31,7 +31,8 @@ type job struct {
 	state, reason     string
 	attempts, crashes int
 	maybeSent         bool
-	claimed           bool // it can no longer be debounced
+	open              bool // it can still be debounced
+	claimed           bool // since it was enqueued or replayed
 	hasTurn           bool // it has started, or is a dead letter that holds its line
 	hasKey            bool
 	cancelling        bool
@@ -69,24 +70,52 @@ func (m *model) clone() model {
 	return c
 }
 
-// enqueue returns the job that an item stands for. A new one has no id yet.
+// rivals are the live jobs that have this debounce key.
+func (m *model) rivals(it item) []*job {
+	return m.where(func(o *job) bool {
+		return o.live() && o.Queue == it.Queue && it.DebounceKey != "" && o.DebounceKey == it.DebounceKey
+	})
+}
+
+func (it item) clashesWith(o *job) bool {
+	return it.Tenant != "" && o.Tenant != "" && it.Tenant != o.Tenant
+}
+
+// supersede cancels the jobs of a debounce key that wait for a further attempt and are not its newest.
+func (m *model) supersede(it item) {
+	rivals := slices.DeleteFunc(m.rivals(it), it.clashesWith)
+	for _, o := range rivals[:max(len(rivals)-1, 0)] {
+		if o.waiting() && o.claimed {
+			m.finish(o, "cancelled")
+		}
+	}
+}
+
+// enqueue returns the job that an item stands for, or nil if its key is refused. A new one has no id yet.
 func (m *model) enqueue(it item) (j *job, duplicate bool) {
 	state := "ready"
 	if it.Delay != "" {
 		state = "scheduled"
 	}
+	if slices.ContainsFunc(m.rivals(it), it.clashesWith) {
+		return nil, false
+	}
 	for _, j := range m.jobs {
 		switch {
 		case j.Queue != it.Queue:
 		case j.hasKey && j.IdempotencyKey == it.IdempotencyKey:
+			if it.clashesWith(j) || j.cancelling && j.live() || j.state == "cancelled" {
+				return nil, false
+			}
 			return j, true
-		case j.waiting() && !j.claimed && it.DebounceKey != "" && j.DebounceKey == it.DebounceKey:
-			j.Payload, j.state = it.Payload, state
+		case j.waiting() && j.open && j.DebounceKey == it.DebounceKey:
+			j.Payload, j.state, j.Tenant = it.Payload, state, cmp.Or(j.Tenant, it.Tenant)
 			return j, true
 		}
 	}
-	j = &job{item: it, state: state, hasKey: it.IdempotencyKey != ""}
+	j = &job{item: it, state: state, hasKey: it.IdempotencyKey != "", open: it.DebounceKey != ""}
 	m.jobs = append(m.jobs, j)
+	m.supersede(it)
 	return j, false
 }
 
@@ -104,6 +133,11 @@ func (m *model) obstacle(j *job) string {
 	}
 	if own.paused {
 		return "its queue is paused"
+	}
+	for _, o := range slices.DeleteFunc(m.rivals(j.item), j.clashesWith) {
+		if o.running() || o.lease.ID < j.lease.ID && o.state == "ready" && !o.claimed {
+			return "another job has its debounce key"
+		}
 	}
 	shares := func(queue string) bool {
 		return queue == j.Queue || own.group != "" && m.queues[queue].group == own.group
@@ -135,6 +169,9 @@ func (m *model) finish(j *job, state string) {
 func (m *model) endAttempt(j *job, next, reason string) string {
 	cancelled := j.cancelling && reason != "outcome_unknown"
 	j.cancelling = false
+	if rivals := slices.DeleteFunc(m.rivals(j.item), j.clashesWith); len(rivals) > 0 && rivals[len(rivals)-1] != j && reason != "outcome_unknown" {
+		cancelled = true
+	}
 	switch {
 	case cancelled:
 		m.finish(j, "cancelled")

@@ -192,7 +192,7 @@ COMMENT ON COLUMN stint.queues.limit_group IS 'Queues of one group share their r
 
 COMMENT ON COLUMN stint.queues.max_depth IS 'The number of live jobs at which enqueue is refused.';
 
-COMMENT ON COLUMN stint.queues.max_debounce IS 'The longest that debouncing puts a job off, from when it was first enqueued.';
+COMMENT ON COLUMN stint.queues.max_debounce IS 'The longest that debouncing puts a job off, from when it was first enqueued. It never brings one forward.';
 
 COMMENT ON COLUMN stint.queues.hold_on_dead IS 'A dead letter keeps its ordering key''s turn.';
 
@@ -337,6 +337,30 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._apply_grants() IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
+
+CREATE FUNCTION stint._await_standby() RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM setval('stint._duplicates', 1);
+END
+$$;
+
+COMMENT ON FUNCTION stint._await_standby() IS 'Has a transaction that changed nothing commit only once what it saw would survive a failover.';
+
+CREATE FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'), tenant) AS r
+        WHERE r.id <> job_id
+          AND (r._lease_token IS NOT NULL OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()));
+END
+$$;
+
+COMMENT ON FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text) IS 'Whether another job of a debounce key is running, or is older and about to start.';
 
 CREATE FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer) RETURNS TABLE(id bigint, at timestamp with time zone)
     LANGUAGE plpgsql STABLE
@@ -496,9 +520,9 @@ COMMENT ON COLUMN stint.jobs.ordering_key IS 'Jobs of one queue and key run one 
 
 COMMENT ON COLUMN stint.jobs.tenant IS 'Tenants take turns within a priority.';
 
-COMMENT ON COLUMN stint.jobs.debounce_key IS 'A later enqueue with this key replaces the job until it is first claimed.';
+COMMENT ON COLUMN stint.jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
 
-COMMENT ON COLUMN stint.jobs._open_debounce IS 'The debounce key, until the job is first claimed.';
+COMMENT ON COLUMN stint.jobs._open_debounce IS 'Its stint._debounce_slot: the key''s open one until the job is claimed, and then one of its own.';
 
 COMMENT ON COLUMN stint.jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
 
@@ -812,6 +836,8 @@ DECLARE
     sifted record;
     most integer;
     share integer;
+    with_untenanted boolean;
+    kept_bytes integer;
     shared_lane integer;
     stop_after integer;
     unparked bigint[];
@@ -849,11 +875,14 @@ BEGIN
                 unparked := stint._unpark(name, allowed.jobs);
             END IF;
 
-            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's share.
+            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's
+            -- share of the jobs, and half of the bytes are kept for them.
+            kept_bytes := 0;
             IF lane & 1 = 1 THEN
+                with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
                 picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, worker_version, unparked,
-                                             (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1,
-                                             allowed.per_tenant, allowed.running);
+                                             with_untenanted, allowed.per_tenant, allowed.running);
+                kept_bytes := CASE WHEN with_untenanted THEN byte_budget / 2 ELSE 0 END;
                 share := picked.share;
                 shared_lane := lane - 1;
             ELSE
@@ -865,18 +894,18 @@ BEGIN
             tids := picked.tids;
             note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
 
-            IF picked.plain AND picked.bytes <= byte_budget THEN
+            IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
                 byte_budget := byte_budget - picked.bytes;
             ELSIF cardinality(tids) > 0 THEN
-                sifted := stint._sift(name, tids, now, slots, take_suspect, byte_budget);
+                sifted := stint._sift(name, tids, now, slots, take_suspect, byte_budget - kept_bytes);
                 tids := sifted.kept;
-                byte_budget := byte_budget - sifted.bytes;
+                byte_budget := greatest(byte_budget - sifted.bytes, kept_bytes);
                 take_suspect := take_suspect AND NOT sifted.suspect;
                 IF sifted.crashed THEN
                     note := note || '{"careful": true}';
                 END IF;
                 IF sifted.left_behind THEN
-                    note := note || (cursor - 'tenant') || '{"more": true}';
+                    note := note || (cursor - 'tenant') || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
                 ELSIF sifted.parked IS NOT NULL THEN
                     note := note || '{"more": true}';
                 END IF;
@@ -895,7 +924,8 @@ BEGIN
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
-                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL, _open_debounce = NULL,
+                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
+                _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
@@ -978,6 +1008,7 @@ CREATE FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_vers
     SELECT (j.crashes < 2 OR take_suspect)
        AND (worker_version > 2 OR j._extras -> 'outbound_key' IS NULL
                               AND (j.idempotency_key IS NULL OR j._extras -> 'outbound_by_key' IS NOT NULL))
+       AND (j.debounce_key IS NULL OR NOT stint._behind_rival(j.id, j.queue, j.debounce_key, j._extras, j.tenant))
 $$;
 
 COMMENT ON FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) IS 'Whether a claim may take a job that is due.';
@@ -1264,7 +1295,7 @@ COMMENT ON COLUMN stint.dead_letters.ordering_key IS 'Jobs of one queue and key 
 
 COMMENT ON COLUMN stint.dead_letters.tenant IS 'Tenants take turns within a priority.';
 
-COMMENT ON COLUMN stint.dead_letters.debounce_key IS 'A later enqueue with this key replaces the job until it is first claimed.';
+COMMENT ON COLUMN stint.dead_letters.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
 
 COMMENT ON COLUMN stint.dead_letters.checkpoint IS 'The progress that a handler last stored.';
 
@@ -1361,52 +1392,65 @@ $$;
 
 COMMENT ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) IS 'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
 
-CREATE FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text) RETURNS bigint
+CREATE FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text, new_topic text DEFAULT NULL::text) RETURNS bigint
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     AS $$
 DECLARE
+    slot text := stint._debounce_slot(new_debounce_key, new_topic);
+    scope jsonb := CASE WHEN new_topic IS NOT NULL THEN jsonb_build_object('topic', new_topic) END;
     now timestamptz := clock_timestamp();
-    settings record;
-    job record;
+    settings stint.queues;
+    inserted boolean;
+    other bigint;
 BEGIN
-    SELECT q.max_debounce, q.max_depth INTO settings FROM stint.queues AS q WHERE q.name = new_queue;
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = new_queue;
+    IF new_topic IS NOT NULL THEN
+        -- A job that was published before keys were per topic is under the bare key.
+        UPDATE stint.jobs AS j SET _open_debounce = slot, _extras = j._extras || scope
+        WHERE j.queue = new_queue AND j._open_debounce = new_debounce_key
+          AND j._extras ? 'outbound_by_key' AND j.metadata ->> 'topic' = new_topic
+          AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = new_queue AND o._open_debounce = slot);
+    END IF;
 
-    -- A claim clears _open_debounce under the row's lock. So this either replaces the
-    -- payload before any worker reads it, or finds no conflict and makes a new job.
-    INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                                 max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key, _open_debounce)
-    VALUES (new_id, least(coalesce(new_run_at, now), now + settings.max_debounce), now, octet_length(new_payload::text),
-            coalesce(new_priority, 0), stint._lane(new_priority, new_tenant), true, new_queue, new_payload,
-            nullif(current_setting('application_name'), ''), new_max_attempts,
-            coalesce(new_correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
-            new_metadata, new_ordering_key, new_tenant, new_debounce_key, new_debounce_key)
-    ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE
-    SET payload = excluded.payload, _bytes = excluded._bytes, _parked = false,
-        run_at = least(excluded.run_at, j.created_at + settings.max_debounce)
-    -- The subquery sees the row as it was before this statement.
-    RETURNING j.id, j.ordering_key, j.run_at < (SELECT o.run_at FROM stint.jobs AS o WHERE o.id = j.id) AS earlier INTO job;
+    LOOP
+        -- A claim takes its job out of the open slot under the row's lock. So this either locks a job
+        -- that no worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
+        INSERT INTO stint.jobs AS j (
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+            max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key, _open_debounce, _extras)
+        VALUES (new_id, coalesce(new_run_at, now), now, octet_length(new_payload::text),
+                coalesce(new_priority, 0), stint._lane(new_priority, new_tenant), true, new_queue, new_payload,
+                nullif(current_setting('application_name'), ''), new_max_attempts,
+                coalesce(new_correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
+                new_metadata, new_ordering_key, new_tenant, new_debounce_key, slot, scope)
+        ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = j._bytes WHERE false;
+        inserted := FOUND;
 
-    IF job.id = new_id AND settings.max_depth IS NOT NULL THEN
+        IF new_tenant IS NOT NULL THEN
+            other := (SELECT r.id FROM stint._rivals(new_queue, slot, NULL) AS r WHERE r.tenant <> new_tenant LIMIT 1);
+            IF other IS NOT NULL THEN
+                PERFORM stint._refuse('other_tenant', format('job %s: ', other));
+            END IF;
+        END IF;
+        EXIT WHEN inserted;
+
+        other := stint._replace_payload(settings, new_queue, slot, new_payload, coalesce(new_run_at, now), new_metadata, new_tenant);
+        IF other IS NOT NULL THEN
+            RETURN other;
+        END IF;
+    END LOOP;
+
+    PERFORM stint._supersede(new_queue, slot, new_tenant);
+    IF settings.max_depth IS NOT NULL THEN
         -- A bulk enqueue draws its ids beforehand, so new_id may be older than the last count.
         PERFORM stint._check_depth(new_queue, nextval('stint._job_ids'));
-    ELSIF job.id <> new_id THEN
-        -- Only an insert fires stint._wake, and workers are waiting for the old time.
-        IF job.earlier IS NOT FALSE AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
-            PERFORM pg_notify('stint', new_queue);
-        END IF;
-        -- A request to cancel that is still pending was meant for the old payload.
-        DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
-        IF job.ordering_key IS NOT NULL THEN
-            -- It may have been the first of its line, and no longer be due.
-            INSERT INTO stint._turns (queue, ordering_key) VALUES (new_queue, job.ordering_key);
-        END IF;
     END IF;
-    RETURN job.id;
+    RETURN new_id;
 END
 $$;
 
-COMMENT ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text) IS 'Replaces the unclaimed job that has a debounce key, or makes one. Returns its id.';
+COMMENT ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text, new_topic text) IS 'Replaces the payload of the unclaimed job that has a debounce key, or makes a job. Returns its id.';
 
 CREATE FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint DEFAULT NULL::bigint) RETURNS text
     LANGUAGE sql IMMUTABLE
@@ -1731,8 +1775,20 @@ CREATE FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) 
 DECLARE
     now timestamptz := clock_timestamp();
     reason text := verdict ->> 'reason';
+    slot text := stint._debounce_slot(j.debounce_key, j._extras ->> 'topic');
     cancelled boolean;
+    throttled_since timestamptz;
 BEGIN
+    -- A rate limit uses no attempt, so time bounds it. Its refusals in a row share one entry.
+    IF verdict ->> 'kind' = 'throttled' AND j.errors -> -1 ->> 'kind' = 'throttled' THEN
+        throttled_since := j.errors -> -1 ->> 'started_at';
+        j.errors := j.errors - (-1);
+        verdict := verdict || jsonb_build_object('age_us', (extract(epoch FROM now - throttled_since) * 1e6)::bigint);
+        IF now - throttled_since > interval '72 hours' THEN
+            verdict := verdict || '{"kind": "error", "charge": "attempt"}';
+            reason := 'exhausted';
+        END IF;
+    END IF;
     IF verdict ? 'error' THEN
         IF jsonb_array_length(j.errors) >= 20 THEN
             j.errors := j.errors - 1;
@@ -1747,13 +1803,23 @@ BEGIN
 
     -- Not knowing whether it happened matters more than the wish that it had not.
     cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) AND NOT stint._needs_force(reason);
+    -- Nobody wants a dead letter of a payload that has been replaced.
+    IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
+        IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
+            reason := NULL;
+        END IF;
+    END IF;
     IF NOT cancelled AND reason IS NULL THEN
         UPDATE stint.jobs AS l
         SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
             attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
             run_at = coalesce(now + (verdict -> 'delay_us')::bigint * interval '1 microsecond', l.run_at)
         WHERE l.id = j.id;
-        RETURN 'waiting';
+        IF slot IS NULL THEN
+            RETURN 'waiting';
+        END IF;
+        PERFORM stint._supersede(j.queue, slot, j.tenant);
+        RETURN CASE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = j.id) THEN 'waiting' ELSE 'cancelled' END;
     END IF;
 
     DELETE FROM stint.jobs AS l WHERE l.id = j.id;
@@ -1781,7 +1847,7 @@ $$;
 
 COMMENT ON FUNCTION stint._end_declaration(declarer bigint) IS 'Notes that a process that declared schedules is stopping. They go on ticking. Access: operator, worker.';
 
-CREATE FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) RETURNS record
+CREATE FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, topic text DEFAULT NULL::text, OUT id bigint, OUT duplicate boolean, OUT state text) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
@@ -1800,7 +1866,7 @@ BEGIN
     id := nextval('stint._job_ids');
     IF debounce_key IS NOT NULL THEN
         holder := stint._debounce(id, queue, payload, run_at, priority, max_attempts,
-                                  correlation_id, metadata, ordering_key, tenant, debounce_key);
+                                  correlation_id, metadata, ordering_key, tenant, debounce_key, topic);
         duplicate := holder <> id;
         id := holder;
         state := stint._state(id);
@@ -1808,15 +1874,22 @@ BEGIN
     END IF;
 
     WHILE idempotency_key IS NOT NULL LOOP
-        INSERT INTO stint._keys (job_id, queue, key) VALUES (id, queue, idempotency_key) ON CONFLICT DO NOTHING;
+        IF topic IS NULL THEN
+            INSERT INTO stint._keys (job_id, queue, key) VALUES (id, queue, idempotency_key) ON CONFLICT DO NOTHING;
+        ELSE
+            INSERT INTO stint._topic_keys (job_id, queue, key, topic) SELECT id, queue, idempotency_key, topic
+            WHERE stint._key_owner(queue, idempotency_key, topic) IS NULL ON CONFLICT DO NOTHING;
+        END IF;
         EXIT WHEN FOUND;
-        SELECT k.job_id, k.state INTO holder, state FROM stint._key_holder(queue, idempotency_key) AS k;
-        -- Retention may have freed the key since the insert met it.
-        IF holder IS NOT NULL THEN
+        SELECT k.job_id, k.state INTO holder, state FROM stint._key_holder(queue, idempotency_key, topic, tenant) AS k;
+        IF state IS NOT NULL THEN
+            PERFORM stint._await_standby();
             id := holder;
             duplicate := true;
             RETURN;
         END IF;
+        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        PERFORM stint._free_key(queue, idempotency_key, holder);
     END LOOP;
 
     now := clock_timestamp();
@@ -1833,7 +1906,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
+COMMENT ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
 
 CREATE FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) RETURNS bigint[]
     LANGUAGE plpgsql SECURITY DEFINER
@@ -2004,7 +2077,7 @@ BEGIN
             j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint);
     -- A job that did nothing may be enqueued again. One that may have been sent must not be.
     IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
-        DELETE FROM stint._keys AS k WHERE k.queue = j.queue AND k.key = j.idempotency_key AND k.job_id = j.id;
+        PERFORM stint._free_key(j.queue, j.idempotency_key, j.id);
     END IF;
     IF j.ordering_key IS NOT NULL THEN
         INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
@@ -2105,6 +2178,28 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._flag_depth_limit() IS 'Sets stint._depth_limited, however a queue comes to have a max_depth.';
+
+CREATE FUNCTION stint._free_key(queue text, key text, job_id bigint) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    earlier text[];
+BEGIN
+    DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = key AND k.job_id = job_id
+    RETURNING k.moved_from INTO earlier;
+    IF NOT FOUND THEN
+        DELETE FROM stint._topic_keys AS k WHERE k.queue = queue AND k.key = key AND k.job_id = job_id
+        RETURNING k.moved_from INTO earlier;
+    END IF;
+    IF earlier IS NOT NULL THEN
+        PERFORM stint._free_key(e, key, job_id) FROM unnest(earlier) AS e;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._free_key(queue text, key text, job_id bigint) IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
 
 CREATE FUNCTION stint._get(job_id bigint) RETURNS jsonb
     LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -2325,18 +2420,74 @@ $$;
 
 COMMENT ON FUNCTION stint._job_of(d stint.dead_letters) IS 'The job that a dead letter was, for stint._finish.';
 
-CREATE FUNCTION stint._key_holder(queue text, key text, OUT job_id bigint, OUT state text) RETURNS record
+CREATE FUNCTION stint._keep_outcome() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    IF TG_OP = 'TRUNCATE' THEN
+        DELETE FROM stint.finished_jobs AS f WHERE f.idempotency_key IS NOT NULL;
+        RETURN NULL;
+    END IF;
+    INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant)
+    SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant
+    WHERE EXISTS (SELECT FROM stint._keys AS k WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
+       OR EXISTS (SELECT FROM stint._topic_keys AS k WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
+    ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._keep_outcome() IS 'Keeps a keyed job''s state and result for as long as its key, once its history is gone.';
+
+CREATE FUNCTION stint._key_holder(queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text) RETURNS record
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
     AS $$
 #variable_conflict use_variable
 BEGIN
-    SELECT k.job_id, stint._state(k.job_id) INTO job_id, state
-    FROM stint._keys AS k WHERE k.queue = queue AND k.key = key;
+    job_id := stint._key_owner(queue, key, topic);
+    state := stint._state(job_id);
+
+    IF tenant IS NOT NULL THEN
+        IF tenant <> coalesce((SELECT j.tenant FROM stint.all_jobs AS j WHERE j.id = job_id LIMIT 1),
+                              (SELECT o.tenant FROM stint._outcomes AS o WHERE o.job_id = job_id)) THEN
+            PERFORM stint._refuse('other_tenant', format('job %s: ', job_id));
+        END IF;
+    END IF;
+
+    -- To call these duplicates would promise work that will never be done.
+    IF state = 'cancelled' THEN
+        PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
+        PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
+    END IF;
 END
 $$;
 
-COMMENT ON FUNCTION stint._key_holder(queue text, key text, OUT job_id bigint, OUT state text) IS 'The job that has an idempotency key, and its state, from one snapshot.';
+COMMENT ON FUNCTION stint._key_holder(queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text) IS 'The job that a repeat of an idempotency key stands for, and its state. Raises if that job cannot stand for it.';
+
+CREATE FUNCTION stint._key_owner(queue text, key text, topic text) RETURNS bigint
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    IF topic IS NULL THEN
+        RETURN (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = queue AND k.key = key);
+    END IF;
+    RETURN coalesce(
+        (SELECT k.job_id FROM stint._topic_keys AS k WHERE k.queue = queue AND k.key = key AND k.topic = topic),
+        -- A key from before keys were per topic counts, unless its job is known to be another topic's.
+        (SELECT k.job_id FROM stint._keys AS k
+         WHERE k.queue = queue AND k.key = key AND coalesce(
+             (SELECT j.metadata ->> 'topic' = topic FROM stint.all_jobs AS j WHERE j.id = k.job_id LIMIT 1),
+             k.any_topic)));
+END
+$$;
+
+COMMENT ON FUNCTION stint._key_owner(queue text, key text, topic text) IS 'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
 
 CREATE FUNCTION stint._lane(priority integer, tenant text) RETURNS integer
     LANGUAGE sql IMMUTABLE
@@ -2575,33 +2726,44 @@ CREATE FUNCTION stint._move_jobs(source text, target text, ids bigint[], why tex
     SET enable_nestloop TO 'off'
     AS $$
 BEGIN
-    -- The target's claims park them again as needed. Where both queues have a debounced job of
-    -- one key, both run, since either may hold the newer payload.
+    -- The target's claims park them again as needed, and give each line's turn by id. Where both
+    -- queues have a debounced job of one key, both run, since either may hold the newer payload.
     WITH moved AS (
         UPDATE stint.jobs AS j
-        SET queue = target, _parked = false, _open_debounce = CASE WHEN rival.id IS NULL THEN j._open_debounce END
+        SET queue = target, _parked = false, _head = false,
+            _open_debounce = CASE WHEN rival.id IS NULL THEN j._open_debounce
+                                  ELSE stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) END,
+            _extras = coalesce(j._extras, '{}') || jsonb_build_object('outbound_key', stint._outbound_key(j))
         FROM unnest(ids) AS i (id)
         JOIN stint.jobs AS own ON own.id = i.id
         LEFT JOIN stint.jobs AS rival ON rival.queue = target AND rival._open_debounce = own._open_debounce
         WHERE j.id = i.id
-        RETURNING j.id, j.idempotency_key, j.ordering_key
-    ), freed AS (
-        DELETE FROM stint._keys AS k USING moved AS m WHERE k.queue = source AND k.key = m.idempotency_key AND k.job_id = m.id
+        RETURNING j.id, j.ordering_key
     ), turns AS (
-        DELETE FROM stint._turns AS t WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
-    ), audited AS (
-        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-        SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m
+        DELETE FROM stint._turns AS t
+        WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
     )
-    INSERT INTO stint._keys (job_id, queue, key)
-    SELECT m.id, target, m.idempotency_key FROM moved AS m WHERE m.idempotency_key IS NOT NULL ORDER BY m.idempotency_key;
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m;
+
+    -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
+    -- back finds its own key in the target.
+    DELETE FROM stint._keys AS k USING unnest(ids) AS i (id) WHERE k.queue = target AND k.job_id = i.id;
+    INSERT INTO stint._keys (job_id, queue, key, any_topic, moved_from)
+    SELECT k.job_id, target, k.key, k.any_topic, k.moved_from || k.queue
+    FROM stint._keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
+
+    DELETE FROM stint._topic_keys AS k USING unnest(ids) AS i (id) WHERE k.queue = target AND k.job_id = i.id;
+    INSERT INTO stint._topic_keys (job_id, queue, key, topic, moved_from)
+    SELECT k.job_id, target, k.key, k.topic, k.moved_from || k.queue
+    FROM stint._topic_keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
 
     -- These jobs drew no new ids, so the target's last count no longer bounds its depth.
     DELETE FROM stint._depths AS d WHERE d.queue = target;
 END
 $$;
 
-COMMENT ON FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) IS 'Moves jobs that the caller has locked, and their keys, to another queue.';
+COMMENT ON FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) IS 'Moves jobs that the caller has locked to another queue, with their keys and outbound keys.';
 
 CREATE FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[]) RETURNS TABLE(id bigint, obstacle text)
     LANGUAGE plpgsql STABLE
@@ -2612,11 +2774,12 @@ BEGIN
     WITH own AS (
         SELECT j.id, j.ordering_key, j._head, CASE
             WHEN l.id IS NULL THEN 'running'
-            WHEN k.key IS NOT NULL THEN 'key_taken'
+            WHEN j.idempotency_key IS NOT NULL
+                 AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
             WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
         FROM stint.jobs AS j
         LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
-        LEFT JOIN stint._keys AS k ON k.queue = target AND k.key = j.idempotency_key
+        LEFT JOIN stint._topic_keys AS t ON t.queue = source AND t.key = j.idempotency_key AND t.job_id = j.id
         WHERE j.queue = source
     ), taken AS (
         SELECT j.ordering_key FROM stint.jobs AS j WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
@@ -2644,6 +2807,14 @@ CREATE FUNCTION stint._needs_force(reason text) RETURNS boolean
 $$;
 
 COMMENT ON FUNCTION stint._needs_force(reason text) IS 'Whether a dead letter with this reason may have had an effect that must not be repeated by accident.';
+
+CREATE FUNCTION stint._needs_sift(j stint.jobs) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT j.crashes > 0 OR j.ordering_key IS NOT NULL OR j.debounce_key IS NOT NULL OR j.checkpoint IS NOT NULL
+$$;
+
+COMMENT ON FUNCTION stint._needs_sift(j stint.jobs) IS 'Whether a job that a claim has picked must pass stint._sift.';
 
 CREATE FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone DEFAULT NULL::timestamp with time zone, ticks bigint DEFAULT NULL::bigint) RETURNS jsonb
     LANGUAGE plpgsql
@@ -2826,7 +2997,7 @@ BEGIN
     END IF;
 
     WITH locked AS MATERIALIZED (
-        SELECT j.ctid, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL AS plain
+        SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = queue AND j._lane = lane AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
@@ -2874,8 +3045,8 @@ BEGIN
         tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
                                want - coalesce(with_untenanted, false)::integer, per_tenant, running);
         IF tids IS NOT NULL THEN
-            SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.crashes = 0 AND l.ordering_key IS NULL) INTO tids, bytes, plain
-            FROM (SELECT j.ctid, j._bytes, j.crashes, j.ordering_key FROM stint.jobs AS j
+            SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.plain) INTO tids, bytes, plain
+            FROM (SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND (j.run_at <= now AND NOT j._parked AND j._lease_token IS NULL) IS TRUE
                     AND stint._claimable(j, take_suspect, worker_version)
                   FOR UPDATE SKIP LOCKED) AS l;
@@ -2890,7 +3061,7 @@ BEGIN
         UNION ALL
         SELECT h.* FROM round AS r,
         LATERAL (
-            SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL
+            SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
             FROM stint.jobs AS j
             WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
               AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
@@ -2926,7 +3097,7 @@ BEGIN
                 FOR UPDATE SKIP LOCKED) AS l) AS m;
         IF rest IS NOT NULL THEN
             tids := tids || rest;
-            SELECT sum(j._bytes), bool_and(j.crashes = 0 AND j.ordering_key IS NULL) INTO bytes, plain
+            SELECT sum(j._bytes), bool_and(NOT stint._needs_sift(j)) INTO bytes, plain
             FROM stint.jobs AS j WHERE j.ctid = ANY (tids);
         END IF;
         IF NOT more THEN
@@ -2992,19 +3163,11 @@ BEGIN
     history_to := now - coalesce(settings.keep_finished, '24 hours');
     keys_to := now - coalesce(settings.keep_keys, '30 days');
 
-    -- A keyed job's row is its idempotency record, so what a repeat needs of it moves on.
-    WITH gone AS (
-        DELETE FROM stint.finished_jobs AS f WHERE f.ctid = ANY (ARRAY(
-            SELECT l.ctid FROM stint.finished_jobs AS l WHERE l.queue = queue AND l.finished_at < history_to
-            ORDER BY l.finished_at LIMIT batch FOR UPDATE SKIP LOCKED))
-        RETURNING f.id, f.finished_at, f.idempotency_key, f.state, f.result
-    ), kept AS (
-        INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result)
-        SELECT g.id, g.finished_at, queue, g.idempotency_key, g.state, g.result FROM gone AS g
-        WHERE g.idempotency_key IS NOT NULL
-          AND g.id = (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = queue AND k.key = g.idempotency_key)
-    )
-    SELECT count(*) INTO pruned FROM gone;
+    -- stint._keep_outcome keeps what a repeat of a key needs.
+    DELETE FROM stint.finished_jobs AS f WHERE f.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint.finished_jobs AS l WHERE l.queue = queue AND l.finished_at < history_to
+        ORDER BY l.finished_at LIMIT batch FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS pruned = ROW_COUNT;
 
     FOR expired IN
         DELETE FROM stint._outcomes AS o WHERE o.ctid = ANY (ARRAY(
@@ -3012,7 +3175,7 @@ BEGIN
             ORDER BY l.completed_at LIMIT batch FOR UPDATE SKIP LOCKED))
         RETURNING o.job_id, o.key
     LOOP
-        DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = expired.key AND k.job_id = expired.job_id;
+        PERFORM stint._free_key(queue, expired.key, expired.job_id);
         pruned := pruned + 1;
     END LOOP;
 
@@ -3024,7 +3187,7 @@ BEGIN
             WHERE f.queue = queue AND f.finished_at > settings._keys_freed_to AND f.finished_at < keys_to
             ORDER BY f.finished_at FETCH FIRST batch ROWS WITH TIES
         LOOP
-            DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = expired.key AND k.job_id = expired.job_id;
+            PERFORM stint._free_key(queue, expired.key, expired.job_id) WHERE expired.key IS NOT NULL;
             freed_to := expired.finished_at;
             pruned := pruned + 1;
         END LOOP;
@@ -3082,7 +3245,7 @@ BEGIN
     LOOP
         SELECT e.id, e.duplicate, e.state INTO id, duplicate, state
         FROM stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
-                            correlation_id, metadata, ordering_key, tenant, debounce_key) AS e;
+                            correlation_id, metadata, ordering_key, tenant, debounce_key, topic) AS e;
         IF correlation_id IS NULL THEN
             correlation_id := coalesce(CASE WHEN duplicate THEN stint._get(id) ->> 'correlation_id' END, id::text);
         END IF;
@@ -3155,7 +3318,8 @@ BEGIN
                          (SELECT min(j.queue) FROM stint.jobs AS j WHERE j.queue > f.queue AND NOT j._parked),
                          (SELECT min(d.queue) FROM stint.dead_letters AS d WHERE d.queue > f.queue),
                          (SELECT min(l.queue) FROM stint.finished_jobs AS l WHERE l.queue > f.queue),
-                         (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue))
+                         (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue),
+                         (SELECT min(k.queue) FROM stint._topic_keys AS k WHERE k.queue > f.queue))
             FROM found AS f WHERE f.queue IS NOT NULL)
         SELECT f.queue FROM found AS f WHERE f.queue <> '');
 END
@@ -3256,13 +3420,19 @@ BEGIN
         ('metadata', 'ST400', 'metadata must be a JSON object', 'Pass something like ''{"source": "web"}''.'),
         ('metadata_size', 'ST413', 'the metadata is over 16 KiB', 'Move the data into the payload.'),
         ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
-         'Use idempotency_key to keep the first payload, or debounce_key to keep the last.')
+         'Use idempotency_key to keep the first payload, or debounce_key to keep the last.'),
+        ('other_tenant', 'ST409', 'it has this key for another tenant',
+         'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
+        ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
+         'Enqueue again once it has stopped, or use a new key to have a job whether or not that one finishes.'),
+        ('key_cancelled', 'ST409', 'it was cancelled, and keeps this key because it may have had its effect',
+         'Ask the outside service whether it did. To send it again, use a new key.')
     ) AS r (name, code, message, hint) WHERE r.name = fault;
     RAISE EXCEPTION '%', place || refusal.message USING ERRCODE = refusal.code, HINT = refusal.hint;
 END
 $$;
 
-COMMENT ON FUNCTION stint._refuse(fault text, place text) IS 'Raises the error for a rule that stint._fault named.';
+COMMENT ON FUNCTION stint._refuse(fault text, place text) IS 'Raises the error for a rule, such as one that stint._fault named.';
 
 CREATE FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -3399,6 +3569,55 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._repair() IS 'Puts right what stint._damage finds. Every migration ends with it.';
+
+CREATE FUNCTION stint._replace_payload(settings stint.queues, of_queue text, slot text, new_payload jsonb, new_run_at timestamp with time zone, new_metadata jsonb, new_tenant text) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    job record;
+    bound timestamptz;
+BEGIN
+    SELECT j.id, j.run_at, j.created_at, j.ordering_key, j.tenant, j.debounce_key, j._extras,
+           coalesce((j._extras ->> 'first_run_at')::timestamptz, j.run_at) AS first_run_at
+    INTO STRICT job FROM stint.jobs AS j WHERE j.queue = of_queue AND j._open_debounce = slot;
+    IF settings.max_debounce IS NOT NULL THEN
+        bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
+    END IF;
+
+    -- Producers that follow one another would keep the row locked, and claims skip it. So a job that
+    -- has reached its bound, and could start, is left to the workers.
+    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
+        IF EXISTS (SELECT FROM stint.workers AS w WHERE of_queue = ANY (w.queues) AND w.expires_at > now)
+           AND NOT stint._behind_rival(job.id, of_queue, job.debounce_key, job._extras, job.tenant) THEN
+            UPDATE stint.jobs AS j SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id)
+            WHERE j.id = job.id;
+            RETURN NULL;
+        END IF;
+    END IF;
+
+    UPDATE stint.jobs AS j
+    SET payload = new_payload, _bytes = octet_length(new_payload::text), metadata = new_metadata,
+        run_at = least(new_run_at, bound), _parked = false,
+        tenant = coalesce(j.tenant, new_tenant), _lane = stint._lane(j.priority, coalesce(j.tenant, new_tenant)),
+        _extras = coalesce(j._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at)
+    WHERE j.id = job.id;
+
+    -- Only an insert fires stint._wake, and workers are waiting for the old time.
+    IF least(new_run_at, bound) < job.run_at AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', of_queue);
+    END IF;
+    -- A request to cancel that is still pending was meant for the old payload.
+    DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
+    IF job.ordering_key IS NOT NULL THEN
+        -- It may have been the first of its line, and no longer be due.
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (of_queue, job.ordering_key);
+    END IF;
+    RETURN job.id;
+END
+$$;
+
+COMMENT ON FUNCTION stint._replace_payload(settings stint.queues, of_queue text, slot text, new_payload jsonb, new_run_at timestamp with time zone, new_metadata jsonb, new_tenant text) IS 'Debounces the job in an open slot, which the caller has locked, and returns its id. Or it empties the slot for a new job, and returns null.';
 
 CREATE FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) RETURNS TABLE(id bigint, answer text)
     LANGUAGE plpgsql SECURITY DEFINER
@@ -3696,6 +3915,17 @@ $$;
 
 COMMENT ON FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
 
+CREATE FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) RETURNS SETOF stint.jobs
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT * FROM stint.jobs AS r
+    WHERE r.queue = of_queue AND r._open_debounce >= open_slot AND r._open_debounce < open_slot || E'\x1ft'
+      AND (r._open_debounce = open_slot OR starts_with(r._open_debounce, open_slot || E'\x1fs'))
+      AND (r.tenant <> of_tenant) IS NOT TRUE
+$$;
+
+COMMENT ON FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) IS 'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';
+
 CREATE FUNCTION stint._role(name text) RETURNS regrole
     LANGUAGE plpgsql STABLE
     AS $$
@@ -3746,10 +3976,12 @@ CREATE FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_
 BEGIN
     RETURN QUERY
     SELECT m.id, NULL::timestamptz
-    FROM (SELECT u.id FROM (
+    FROM (SELECT DISTINCT u.id FROM (
               SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
               UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
               UNION SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
+                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
               UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
               UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
@@ -3925,14 +4157,29 @@ $$;
 
 COMMENT ON FUNCTION stint._settle(verdicts jsonb, by_worker text) IS 'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
 
-CREATE FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[]) RETURNS record
+CREATE FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) RETURNS record
     LANGUAGE plpgsql
     AS $$
 #variable_conflict use_variable
 DECLARE
     keys text[];
+    debounced record;
 BEGIN
     left_behind := false;
+    -- A job may have failed while the enqueue of its newer payload was uncommitted. If another claim
+    -- has that job now, the newer one must not start beside it.
+    FOR debounced IN
+        SELECT j.ctid, j.id, j.tenant, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
+        FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND j.debounce_key IS NOT NULL
+    LOOP
+        CONTINUE WHEN NOT EXISTS (SELECT FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r WHERE r.id <> debounced.id);
+        PERFORM stint._supersede(queue, debounced.slot, debounced.tenant);
+        IF (SELECT bool_or(r.id < debounced.id AND r._guarantee IS NOT NULL)
+            FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r) THEN
+            tids := array_remove(tids, debounced.ctid);
+        END IF;
+    END LOOP;
+
     -- Given IS NOT NULL, a planner that thinks the table small would read all of jobs_lines.
     keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
@@ -3955,21 +4202,27 @@ BEGIN
 
     -- A job that lost a lease may be what kills workers. It starts at once or not at all, and from
     -- its second crash on it is a suspect, of which a process runs one: so the blame is its alone.
-    SELECT array_agg(s.ctid) FILTER (WHERE s.fits), coalesce(sum(s._bytes) FILTER (WHERE s.fits), 0),
+    --
+    -- Tenants share the bytes evenly. If some get none, the round resumes after the last that did.
+    SELECT array_agg(s.ctid) FILTER (WHERE s.fits), coalesce(sum(s.size) FILTER (WHERE s.fits), 0),
            coalesce(bool_or(s.crashes > 0), false), coalesce(bool_or(s.fits AND s.crashes > 1), false),
-           left_behind OR coalesce(bool_or(NOT s.fits), false)
-    INTO kept, bytes, crashed, suspect, left_behind
+           left_behind OR coalesce(bool_or(NOT s.fits), false),
+           CASE WHEN bool_or(s.own_before = 0 AND NOT s.in_budget) THEN max(s.tenant) FILTER (WHERE s.in_budget) END
+    INTO kept, bytes, crashed, suspect, left_behind, last_tenant
     FROM (
-        SELECT j.ctid, j._bytes, j.crashes,
-               sum(j._bytes) OVER earlier - j._bytes < byte_budget
+        SELECT j.*, sum(j.size) OVER earlier - j.size < byte_budget AS in_budget,
+               sum(j.size) OVER earlier - j.size < byte_budget
                AND (j.crashes = 0 OR count(*) FILTER (WHERE j.crashes > 0) OVER earlier <= slots)
                AND (j.crashes < 2 OR take_suspect AND count(*) FILTER (WHERE j.crashes > 1) OVER earlier = 1) AS fits
-        FROM stint.jobs AS j WHERE j.ctid = ANY (tids)
-        WINDOW earlier AS (ORDER BY j.run_at, j.id ROWS UNBOUNDED PRECEDING)) AS s;
+        FROM (SELECT l.ctid, l.id, l.run_at, l.tenant, l.crashes, b.size,
+                     sum(b.size) OVER (PARTITION BY l.tenant ORDER BY l.run_at, l.id ROWS UNBOUNDED PRECEDING) - b.size AS own_before
+              FROM stint.jobs AS l, LATERAL (SELECT l._bytes + coalesce(octet_length(l.checkpoint::text), 0)) AS b (size)
+              WHERE l.ctid = ANY (tids)) AS j
+        WINDOW earlier AS (ORDER BY j.own_before, j.tenant, j.run_at, j.id ROWS UNBOUNDED PRECEDING)) AS s;
 END
 $$;
 
-COMMENT ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[]) IS 'Of the jobs picked, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
+COMMENT ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) IS 'Of the jobs picked, cancels those whose payload was replaced, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
 
 CREATE FUNCTION stint._spend(limits text, tids tid[]) RETURNS void
     LANGUAGE plpgsql
@@ -4042,6 +4295,32 @@ $$;
 
 COMMENT ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) IS 'Records an outside success whose acknowledgement matched no lease. Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';
 
+CREATE FUNCTION stint._supersede(queue text, open_slot text, tenant text) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    ids bigint[] := ARRAY(SELECT r.id FROM stint._rivals(queue, open_slot, tenant) AS r);
+    newest bigint := (SELECT max(i) FROM unnest(ids) AS i);
+    j stint.jobs;
+BEGIN
+    FOR j IN
+        SELECT * FROM stint.jobs AS l
+        WHERE l.id = ANY (array_remove(ids, newest)) AND l._guarantee IS NOT NULL AND l._lease_token IS NULL
+        FOR UPDATE SKIP LOCKED
+    LOOP
+        DELETE FROM stint.jobs AS l WHERE l.id = j.id;
+        PERFORM stint._finish(j, 'cancelled', NULL);
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        VALUES ('cancel', j.queue, j.id, format('job %s has a newer payload', newest),
+                jsonb_build_object('replaced_by', newest));
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._supersede(queue text, open_slot text, tenant text) IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
+
 CREATE FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) RETURNS bigint[]
     LANGUAGE plpgsql
     AS $$
@@ -4060,11 +4339,16 @@ BEGIN
             SELECT CASE WHEN i.idempotency_key IS NULL THEN ids[i.n]
                         ELSE (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
             FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
-        -- Retention may have freed a key since the insert met it.
-        IF array_position(holders, NULL) IS NULL THEN
-            RETURN holders;
-        END IF;
+        EXIT WHEN holders = ids;
+
+        -- Retention may have freed a key since the insert met it, or a job been deleted by hand. A
+        -- holder from this same list, whose ids ascend, has no row yet.
+        PERFORM stint._free_key(i.queue, i.idempotency_key, holders[i.n]) FROM stint._items(jobs, NULL) AS i
+        WHERE CASE WHEN ids[width_bucket(holders[i.n], ids)] = holders[i.n] THEN false
+                   ELSE stint._state(holders[i.n]) IS NULL END;
+        EXIT WHEN NOT FOUND;
     END LOOP;
+    RETURN holders;
 END
 $$;
 
@@ -4132,14 +4416,24 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    FOR turn IN SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT want + 1000 LOOP
+    -- Any number of turns may be blocked for minutes, so each claim tries only some of those, and last.
+    FOR turn IN
+        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
+         ORDER BY t.id LIMIT want + 1000)
+        UNION ALL
+        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND t.blocked
+         ORDER BY random() LIMIT 100)
+    LOOP
         EXIT WHEN cardinality(unparked) >= want;
         first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
         IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
             UPDATE stint.jobs AS j SET _parked = false
             WHERE j.id = (SELECT l.id FROM stint.jobs AS l WHERE l.id = first FOR UPDATE SKIP LOCKED);
             -- An open transaction is cancelling or debouncing it. The turn waits for that.
-            CONTINUE WHEN NOT FOUND;
+            IF NOT FOUND THEN
+                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
+                CONTINUE;
+            END IF;
             unparked := unparked || first;
         END IF;
         DELETE FROM stint._turns AS t WHERE t.ctid = turn.ctid;
@@ -4261,6 +4555,7 @@ BEGIN
     ELSE
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
+            PERFORM stint._await_standby();
             RETURN CASE coalesce(stint._state(id), '') WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
         END IF;
         INSERT INTO stint._cancellations (job_id) VALUES (id);
@@ -4350,10 +4645,11 @@ BEGIN
         RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
             HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
     END IF;
+    -- A function takes on the collation of its arguments, which may be a column's and clash with the tables' own.
     RETURN coalesce(
         CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key) = 0
-             THEN stint._enqueue_plain(queue, payload, idempotency_key) END,
-        (stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
+             THEN stint._enqueue_plain(queue COLLATE "default", payload, idempotency_key) END,
+        (stint._enqueue(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
                         correlation_id, metadata, ordering_key, tenant, debounce_key)).id);
 END
 $$;
@@ -4404,13 +4700,19 @@ BEGIN
         PERFORM stint._check_depth(r.name, ids[cardinality(ids)]);
     END LOOP;
 
+    IF holders <> ids THEN
+        PERFORM stint._key_holder(i.queue, i.idempotency_key, NULL, i.tenant)
+        FROM stint._items(jobs, now) AS i WHERE holders[i.n] <> ids[i.n];
+        PERFORM stint._await_standby();
+    END IF;
+
     IF debounced THEN
         FOR r IN
             SELECT * FROM stint._items(jobs, now) AS i WHERE i.debounce_key IS NOT NULL
             ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
         LOOP
             holders[r.n] := stint._debounce(ids[r.n], r.queue, r.payload, r.run_at, r.priority, r.max_attempts,
-                                            r.correlation_id, r.metadata, r.ordering_key, r.tenant, r.debounce_key);
+                                            r.correlation_id, r.metadata, r.ordering_key, r.tenant, r.debounce_key, NULL);
         END LOOP;
     END IF;
 
@@ -4503,12 +4805,15 @@ CREATE FUNCTION stint.move_queue(source text, target text, force boolean DEFAULT
     SET jit TO 'off'
     AS $$
 DECLARE
+    -- The arguments may have a column's collation, which would clash with the tables' own.
+    old_queue text COLLATE "C" := source;
+    new_queue text COLLATE "C" := target;
     locked bigint[];
     ids bigint[];
 BEGIN
     IF (octet_length(source) BETWEEN 1 AND 128 AND octet_length(target) BETWEEN 1 AND 128) IS NOT TRUE THEN
         PERFORM stint._refuse('queue');
-    ELSIF source = target THEN
+    ELSIF old_queue = new_queue THEN
         RAISE EXCEPTION 'a queue cannot be moved to itself' USING ERRCODE = 'ST400', HINT = 'Name two queues.';
     ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE EXCEPTION 'a move must see the jobs that workers have just claimed' USING ERRCODE = 'ST400',
@@ -4516,18 +4821,19 @@ BEGIN
     END IF;
 
     -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
-    PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(source), hashtext(target)));
-    PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(source), hashtext(target)));
-    locked := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.queue = source AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
+    PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
+    PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
+    locked := ARRAY(
+        SELECT j.id FROM stint.jobs AS j WHERE j.queue = old_queue AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
 
     FOR try IN 1 .. 10 LOOP
         SELECT array_agg(m.id) FILTER (WHERE m.obstacle IS NULL), count(*) FILTER (WHERE m.obstacle IS NULL),
                count(*) FILTER (WHERE m.obstacle = 'running'), count(*) FILTER (WHERE m.obstacle = 'key_taken'),
                count(*) FILTER (WHERE m.obstacle = 'possible_duplicate'), count(*) FILTER (WHERE m.obstacle = 'in_line')
         INTO ids, moved, running, key_taken, possible_duplicate, in_line
-        FROM stint._move_obstacles(source, target, force, locked) AS m;
+        FROM stint._move_obstacles(old_queue, new_queue, force, locked) AS m;
         BEGIN
-            PERFORM stint._move_jobs(source, target, ids, note);
+            PERFORM stint._move_jobs(old_queue, new_queue, ids, note COLLATE "default");
             EXIT;
         EXCEPTION WHEN unique_violation THEN
             -- A producer has just given one of the keys to a job of the target.
@@ -4555,8 +4861,9 @@ BEGIN
         RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
             HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
     END IF;
-    RETURN (SELECT count(*) FROM stint._publish(topic, payload, idempotency_key, run_at, priority, max_attempts,
-                                                correlation_id, metadata, ordering_key, tenant, debounce_key) AS p
+    RETURN (SELECT count(*)
+            FROM stint._publish(topic COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
+                                correlation_id, metadata, ordering_key, tenant, debounce_key) AS p
             WHERE NOT p.duplicate);
 END
 $$;
@@ -4622,6 +4929,7 @@ BEGIN
     END IF;
     INSERT INTO stint.subscriptions (topic, queue) VALUES (topic, queue) ON CONFLICT DO NOTHING;
     IF NOT FOUND THEN
+        PERFORM stint._await_standby();
         RETURN false;
     END IF;
     INSERT INTO stint.audit_log (action, queue, details) VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
@@ -4636,8 +4944,10 @@ CREATE FUNCTION stint.unsubscribe(topic text, queue text) RETURNS boolean
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 BEGIN
-    DELETE FROM stint.subscriptions AS s WHERE s.topic = unsubscribe.topic AND s.queue = unsubscribe.queue;
+    DELETE FROM stint.subscriptions AS s
+    WHERE s.topic = unsubscribe.topic COLLATE "C" AND s.queue = unsubscribe.queue COLLATE "C";
     IF NOT FOUND THEN
+        PERFORM stint._await_standby();
         RETURN false;
     END IF;
     INSERT INTO stint.audit_log (action, queue, details) VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
@@ -4732,6 +5042,15 @@ CREATE TABLE stint._depths (
 
 COMMENT ON TABLE stint._depths IS 'Counts of a queue with a max_depth, each taken when a given id was the newest.';
 
+CREATE SEQUENCE stint._duplicates
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
+COMMENT ON SEQUENCE stint._duplicates IS 'Set by an enqueue that makes no job, so that its commit has something to wait for a standby with.';
+
 CREATE TABLE stint._flushes (
     source bigint NOT NULL,
     number bigint NOT NULL,
@@ -4759,11 +5078,17 @@ COMMENT ON SEQUENCE stint._job_ids IS 'Job ids. Never cached, since order per ke
 CREATE TABLE stint._keys (
     job_id bigint NOT NULL,
     queue text NOT NULL COLLATE pg_catalog."C",
-    key text NOT NULL COLLATE pg_catalog."C"
+    key text NOT NULL COLLATE pg_catalog."C",
+    any_topic boolean DEFAULT false NOT NULL,
+    moved_from text[] COLLATE pg_catalog."C"
 )
 WITH (autovacuum_vacuum_scale_factor='0.05');
 
 COMMENT ON TABLE stint._keys IS 'Idempotency keys in use.';
+
+COMMENT ON COLUMN stint._keys.any_topic IS 'It is from before keys were per topic, and may be a published job''s.';
+
+COMMENT ON COLUMN stint._keys.moved_from IS 'The queues that its job was moved out of, where the key is also taken.';
 
 CREATE TABLE stint._migrations (
     id integer NOT NULL,
@@ -4789,7 +5114,8 @@ CREATE TABLE stint._outcomes (
     queue text NOT NULL COLLATE pg_catalog."C",
     key text NOT NULL COLLATE pg_catalog."C",
     state text NOT NULL,
-    result jsonb
+    result jsonb,
+    tenant text COLLATE pg_catalog."C"
 )
 WITH (autovacuum_vacuum_scale_factor='0.05');
 
@@ -4843,14 +5169,30 @@ COMMENT ON COLUMN stint._statistics.run IS 'The same for the time an attempt ran
 
 COMMENT ON COLUMN stint._statistics.completion IS 'The same for the time from enqueue to success.';
 
+CREATE TABLE stint._topic_keys (
+    job_id bigint NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    topic text NOT NULL COLLATE pg_catalog."C",
+    moved_from text[] COLLATE pg_catalog."C"
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+COMMENT ON TABLE stint._topic_keys IS 'The idempotency keys of published jobs, which are unique within a queue and a topic.';
+
+COMMENT ON COLUMN stint._topic_keys.moved_from IS 'As in stint._keys.';
+
 CREATE TABLE stint._turns (
     queue text NOT NULL COLLATE pg_catalog."C",
     ordering_key text NOT NULL COLLATE pg_catalog."C",
-    id bigint NOT NULL
+    id bigint NOT NULL,
+    blocked boolean DEFAULT false NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000', vacuum_truncate='false');
 
 COMMENT ON TABLE stint._turns IS 'Ordering keys whose first job has changed, for the next claim to act on.';
+
+COMMENT ON COLUMN stint._turns.blocked IS 'An open transaction had the line''s first job when a claim came to unpark it.';
 
 ALTER TABLE stint._turns ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME stint._turns_id_seq
@@ -4936,7 +5278,7 @@ COMMENT ON COLUMN stint.finished_jobs.ordering_key IS 'Jobs of one queue and key
 
 COMMENT ON COLUMN stint.finished_jobs.tenant IS 'Tenants take turns within a priority.';
 
-COMMENT ON COLUMN stint.finished_jobs.debounce_key IS 'A later enqueue with this key replaces the job until it is first claimed.';
+COMMENT ON COLUMN stint.finished_jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
 
 COMMENT ON COLUMN stint.finished_jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
 
@@ -5186,8 +5528,19 @@ CREATE VIEW stint.idempotency_keys AS
     k.key,
     k.job_id,
     COALESCE(f.result, o.result) AS result,
-    COALESCE(f.finished_at, o.completed_at) AS completed_at
-   FROM ((stint._keys k
+    COALESCE(f.finished_at, o.completed_at) AS completed_at,
+    k.topic
+   FROM ((( SELECT d.queue,
+            d.key,
+            d.job_id,
+            (NULL::text COLLATE "C") AS topic
+           FROM stint._keys d
+        UNION ALL
+         SELECT p.queue,
+            p.key,
+            p.job_id,
+            p.topic
+           FROM stint._topic_keys p) k
      LEFT JOIN stint.finished_jobs f ON ((f.id = k.job_id)))
      LEFT JOIN stint._outcomes o ON ((o.job_id = k.job_id)));
 
@@ -5202,6 +5555,8 @@ COMMENT ON COLUMN stint.idempotency_keys.job_id IS 'The one job that it gave.';
 COMMENT ON COLUMN stint.idempotency_keys.result IS 'That job''s result.';
 
 COMMENT ON COLUMN stint.idempotency_keys.completed_at IS 'When that job finished; null while it is live or dead.';
+
+COMMENT ON COLUMN stint.idempotency_keys.topic IS 'The topic within which a published job''s key is unique.';
 
 CREATE VIEW stint.queue_status AS
  WITH clock AS (
@@ -5436,6 +5791,9 @@ ALTER TABLE ONLY stint._outcomes
 ALTER TABLE ONLY stint._statistics
     ADD CONSTRAINT _statistics_pkey PRIMARY KEY (period, at, queue);
 
+ALTER TABLE ONLY stint._topic_keys
+    ADD CONSTRAINT _topic_keys_pkey PRIMARY KEY (queue, key, topic);
+
 ALTER TABLE ONLY stint._turns
     ADD CONSTRAINT _turns_pkey PRIMARY KEY (queue, id);
 
@@ -5497,6 +5855,10 @@ CREATE TRIGGER flag_depth_limit AFTER INSERT OR UPDATE OF max_depth ON stint.que
 
 ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
 
+CREATE TRIGGER keep_outcome AFTER DELETE ON stint.finished_jobs FOR EACH ROW WHEN ((old.idempotency_key IS NOT NULL)) EXECUTE FUNCTION stint._keep_outcome();
+
+CREATE TRIGGER keep_outcomes BEFORE TRUNCATE ON stint.finished_jobs FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_outcome();
+
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint.jobs DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new._wakes) EXECUTE FUNCTION stint._wake();
 
 REVOKE ALL ON FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) FROM PUBLIC;
@@ -5512,6 +5874,10 @@ REVOKE ALL ON FUNCTION stint._allowance(settings stint.queues, want integer, has
 REVOKE ALL ON FUNCTION stint._apply_cancellations() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._apply_grants() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._await_standby() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer) FROM PUBLIC;
 
@@ -5555,7 +5921,7 @@ REVOKE ALL ON FUNCTION stint._dead_page(filter jsonb, most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text, new_topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint) FROM PUBLIC;
 
@@ -5581,7 +5947,7 @@ REVOKE ALL ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker
 
 REVOKE ALL ON FUNCTION stint._end_declaration(declarer bigint) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) FROM PUBLIC;
 
@@ -5601,6 +5967,8 @@ REVOKE ALL ON FUNCTION stint._first_in_line(queue text, key text, now timestamp 
 
 REVOKE ALL ON FUNCTION stint._flag_depth_limit() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._free_key(queue text, key text, job_id bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._get(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._grantees() FROM PUBLIC;
@@ -5615,7 +5983,11 @@ REVOKE ALL ON FUNCTION stint._items(jobs jsonb, now timestamp with time zone) FR
 
 REVOKE ALL ON FUNCTION stint._job_of(d stint.dead_letters) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._key_holder(queue text, key text, OUT job_id bigint, OUT state text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._keep_outcome() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._key_holder(queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._key_owner(queue text, key text, topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._lane(priority integer, tenant text) FROM PUBLIC;
 
@@ -5642,6 +6014,8 @@ REVOKE ALL ON FUNCTION stint._move_jobs(source text, target text, ids bigint[], 
 REVOKE ALL ON FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._needs_force(reason text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._needs_sift(j stint.jobs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone, ticks bigint) FROM PUBLIC;
 
@@ -5687,6 +6061,8 @@ REVOKE ALL ON FUNCTION stint._renumber(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._repair() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._replace_payload(settings stint.queues, of_queue text, slot text, new_payload jsonb, new_run_at timestamp with time zone, new_metadata jsonb, new_tenant text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._rescue(rescuer bigint) FROM PUBLIC;
@@ -5700,6 +6076,8 @@ REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, see
 REVOKE ALL ON FUNCTION stint._reused_ids(most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._role(name text) FROM PUBLIC;
 
@@ -5719,13 +6097,15 @@ REVOKE ALL ON FUNCTION stint._set_schedule(definition jsonb, why text) FROM PUBL
 
 REVOKE ALL ON FUNCTION stint._settle(verdicts jsonb, by_worker text) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[]) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._spend(limits text, tids tid[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._state(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._supersede(queue text, open_slot text, tenant text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) FROM PUBLIC;
 

@@ -21,10 +21,11 @@ func (h *history) enqueue() {
 	}
 	commits := draw(h, "commit", true, true, true, false)
 
-	after, full := h.clone(), false
+	after, full, refused := h.clone(), false, false
 	jobs, duplicates := make([]*job, len(items)), make([]bool, len(items))
 	for i, it := range items {
 		jobs[i], duplicates[i] = after.enqueue(it)
+		refused = refused || jobs[i] == nil
 		full = full || !duplicates[i] && after.overfull(it.Queue)
 	}
 
@@ -38,6 +39,10 @@ func (h *history) enqueue() {
 	defer tx.Rollback(context.Background())
 	var refs []reference
 	err = tx.QueryRow(context.Background(), sql, items).Scan(&refs)
+	if refused && (!full || sqlState(err) != "ST429") {
+		expect(h.t, "enqueue with a key that is taken", sqlState(err), "ST409")
+		return
+	}
 	// Under a max_depth of 10 there is no room to overshoot.
 	if full {
 		expect(h.t, "enqueue past max_depth", sqlState(err), "ST429")
@@ -75,7 +80,7 @@ func (h *history) take(queue string, want int) {
 			h.t.Fatalf("job %d was leased, but %s", l.ID, obstacle)
 		}
 		expect(h.t, "payload", l.Payload, any(float64(j.Payload)))
-		j.lease, j.state, j.claimed, j.hasTurn = l, "running", true, true
+		j.lease, j.state, j.open, j.claimed, j.hasTurn = l, "running", false, true, true
 		worst = max(worst, j.Priority)
 	}
 	for _, j := range h.where(func(j *job) bool { return j.Queue == queue && h.obstacle(j) == "" }) {
@@ -185,7 +190,7 @@ func (h *history) revive(j *job, force bool) {
 	want := "needs_force"
 	if force || !j.inDoubt() {
 		want, j.forced = "replayed", j.forced || j.inDoubt()
-		j.state, j.reason, j.attempts, j.crashes = "ready", "", 0, 0
+		j.state, j.reason, j.attempts, j.crashes, j.claimed = "ready", "", 0, 0, false
 	}
 	expectQuery(h.t, h.db, want, `SELECT stint.replay($1, force => $2)`, j.lease.ID, force)
 }

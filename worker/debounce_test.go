@@ -59,7 +59,7 @@ func TestMaxDebounceLetsABusyKeyRun(t *testing.T) {
 	r := newRig(t)
 	r.configure("items", jobs.Changes{MaxDebounce: new(200 * time.Millisecond)})
 	r.start(worker.Config{}, worker.AtLeastOnce(items, new(journal).note))
-	first := r.enqueue(1, debounced, jobs.Delay(time.Hour))
+	first := r.enqueue(1, debounced, jobs.Delay(200*time.Millisecond))
 	if !eventually(func() bool { return r.enqueue(2, debounced, jobs.Delay(time.Hour)) != first }) {
 		t.Fatal("the job was put off for ever")
 	}

@@ -21,7 +21,7 @@ func queueMoveCommand() *cobra.Command {
 
 Dead letters, finished jobs and their keys, and settings stay. So does a job that is running, one
 whose idempotency key TO already has, and the rest of such a job's ordered line. A job that may have
-had its outside effect moves only with --force, because its outbound key changes with its queue.
+had its outside effect moves only with --force, since TO's handler may not expect a repeat.
 If any live job stays, the exit code is 1.`,
 		Example: "  stint queue move chrages charges",
 		Args:    cobra.ExactArgs(2),

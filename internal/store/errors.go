@@ -14,6 +14,7 @@ var (
 	ErrInvalid   = errors.New("invalid argument")
 	ErrNotFound  = errors.New("not found")
 	ErrQueueFull = errors.New("the queue is full")
+	ErrKeyTaken  = errors.New("the key is taken")
 )
 
 // Refusal is an error that names its fix.
@@ -69,6 +70,8 @@ func Err(err error) error {
 		r.Kind = ErrInvalid
 	case code == "ST404":
 		r.Kind = ErrNotFound
+	case code == "ST409":
+		r.Kind = ErrKeyTaken
 	case code == "ST429":
 		r.Kind = ErrQueueFull
 	case pooler.Confused(code):

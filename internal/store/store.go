@@ -32,9 +32,5 @@ func (oneRow) Exec(context.Context, string, ...any) (pgconn.CommandTag, error) {
 func (oneRow) Query(context.Context, string, ...any) (pgx.Rows, error) { return nil, errNotOne }
 
 func (o oneRow) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	return row{o.conn.QueryRow(ctx, sql, args...)}
+	return QueryRow(ctx, o.conn, sql, args...)
 }
-
-type row struct{ pgx.Row }
-
-func (r row) Scan(dest ...any) error { return Err(r.Row.Scan(dest...)) }

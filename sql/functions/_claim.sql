@@ -45,6 +45,8 @@ DECLARE
     sifted record;
     most integer;
     share integer;
+    with_untenanted boolean;
+    kept_bytes integer;
     shared_lane integer;
     stop_after integer;
     unparked bigint[];
@@ -82,11 +84,14 @@ BEGIN
                 unparked := stint._unpark(name, allowed.jobs);
             END IF;
 
-            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's share.
+            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's
+            -- share of the jobs, and half of the bytes are kept for them.
+            kept_bytes := 0;
             IF lane & 1 = 1 THEN
+                with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
                 picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, worker_version, unparked,
-                                             (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1,
-                                             allowed.per_tenant, allowed.running);
+                                             with_untenanted, allowed.per_tenant, allowed.running);
+                kept_bytes := CASE WHEN with_untenanted THEN byte_budget / 2 ELSE 0 END;
                 share := picked.share;
                 shared_lane := lane - 1;
             ELSE
@@ -98,18 +103,18 @@ BEGIN
             tids := picked.tids;
             note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
 
-            IF picked.plain AND picked.bytes <= byte_budget THEN
+            IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
                 byte_budget := byte_budget - picked.bytes;
             ELSIF cardinality(tids) > 0 THEN
-                sifted := stint._sift(name, tids, now, slots, take_suspect, byte_budget);
+                sifted := stint._sift(name, tids, now, slots, take_suspect, byte_budget - kept_bytes);
                 tids := sifted.kept;
-                byte_budget := byte_budget - sifted.bytes;
+                byte_budget := greatest(byte_budget - sifted.bytes, kept_bytes);
                 take_suspect := take_suspect AND NOT sifted.suspect;
                 IF sifted.crashed THEN
                     note := note || '{"careful": true}';
                 END IF;
                 IF sifted.left_behind THEN
-                    note := note || (cursor - 'tenant') || '{"more": true}';
+                    note := note || (cursor - 'tenant') || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
                 ELSIF sifted.parked IS NOT NULL THEN
                     note := note || '{"more": true}';
                 END IF;
@@ -128,7 +133,8 @@ BEGIN
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
-                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL, _open_debounce = NULL,
+                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
+                _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)

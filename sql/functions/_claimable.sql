@@ -8,6 +8,7 @@ AS $$
     SELECT (j.crashes < 2 OR take_suspect)
        AND (worker_version > 2 OR j._extras -> 'outbound_key' IS NULL
                               AND (j.idempotency_key IS NULL OR j._extras -> 'outbound_by_key' IS NOT NULL))
+       AND (j.debounce_key IS NULL OR NOT stint._behind_rival(j.id, j.queue, j.debounce_key, j._extras, j.tenant))
 $$;
 
 COMMENT ON FUNCTION stint._claimable IS 'Whether a claim may take a job that is due.';

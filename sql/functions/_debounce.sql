@@ -1,49 +1,63 @@
 CREATE OR REPLACE FUNCTION stint._debounce(
     new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamptz, new_priority integer, new_max_attempts integer,
-    new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text
+    new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text,
+    new_topic text DEFAULT NULL
 ) RETURNS bigint
 LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
 DECLARE
+    slot text := stint._debounce_slot(new_debounce_key, new_topic);
+    scope jsonb := CASE WHEN new_topic IS NOT NULL THEN jsonb_build_object('topic', new_topic) END;
     now timestamptz := clock_timestamp();
-    settings record;
-    job record;
+    settings stint.queues;
+    inserted boolean;
+    other bigint;
 BEGIN
-    SELECT q.max_debounce, q.max_depth INTO settings FROM stint.queues AS q WHERE q.name = new_queue;
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = new_queue;
+    IF new_topic IS NOT NULL THEN
+        -- A job that was published before keys were per topic is under the bare key.
+        UPDATE stint.jobs AS j SET _open_debounce = slot, _extras = j._extras || scope
+        WHERE j.queue = new_queue AND j._open_debounce = new_debounce_key
+          AND j._extras ? 'outbound_by_key' AND j.metadata ->> 'topic' = new_topic
+          AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = new_queue AND o._open_debounce = slot);
+    END IF;
 
-    -- A claim clears _open_debounce under the row's lock. So this either replaces the
-    -- payload before any worker reads it, or finds no conflict and makes a new job.
-    INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                                 max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key, _open_debounce)
-    VALUES (new_id, least(coalesce(new_run_at, now), now + settings.max_debounce), now, octet_length(new_payload::text),
-            coalesce(new_priority, 0), stint._lane(new_priority, new_tenant), true, new_queue, new_payload,
-            nullif(current_setting('application_name'), ''), new_max_attempts,
-            coalesce(new_correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
-            new_metadata, new_ordering_key, new_tenant, new_debounce_key, new_debounce_key)
-    ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE
-    SET payload = excluded.payload, _bytes = excluded._bytes, _parked = false,
-        run_at = least(excluded.run_at, j.created_at + settings.max_debounce)
-    -- The subquery sees the row as it was before this statement.
-    RETURNING j.id, j.ordering_key, j.run_at < (SELECT o.run_at FROM stint.jobs AS o WHERE o.id = j.id) AS earlier INTO job;
+    LOOP
+        -- A claim takes its job out of the open slot under the row's lock. So this either locks a job
+        -- that no worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
+        INSERT INTO stint.jobs AS j (
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+            max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key, _open_debounce, _extras)
+        VALUES (new_id, coalesce(new_run_at, now), now, octet_length(new_payload::text),
+                coalesce(new_priority, 0), stint._lane(new_priority, new_tenant), true, new_queue, new_payload,
+                nullif(current_setting('application_name'), ''), new_max_attempts,
+                coalesce(new_correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
+                new_metadata, new_ordering_key, new_tenant, new_debounce_key, slot, scope)
+        ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = j._bytes WHERE false;
+        inserted := FOUND;
 
-    IF job.id = new_id AND settings.max_depth IS NOT NULL THEN
+        IF new_tenant IS NOT NULL THEN
+            other := (SELECT r.id FROM stint._rivals(new_queue, slot, NULL) AS r WHERE r.tenant <> new_tenant LIMIT 1);
+            IF other IS NOT NULL THEN
+                PERFORM stint._refuse('other_tenant', format('job %s: ', other));
+            END IF;
+        END IF;
+        EXIT WHEN inserted;
+
+        other := stint._replace_payload(settings, new_queue, slot, new_payload, coalesce(new_run_at, now), new_metadata, new_tenant);
+        IF other IS NOT NULL THEN
+            RETURN other;
+        END IF;
+    END LOOP;
+
+    PERFORM stint._supersede(new_queue, slot, new_tenant);
+    IF settings.max_depth IS NOT NULL THEN
         -- A bulk enqueue draws its ids beforehand, so new_id may be older than the last count.
         PERFORM stint._check_depth(new_queue, nextval('stint._job_ids'));
-    ELSIF job.id <> new_id THEN
-        -- Only an insert fires stint._wake, and workers are waiting for the old time.
-        IF job.earlier IS NOT FALSE AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
-            PERFORM pg_notify('stint', new_queue);
-        END IF;
-        -- A request to cancel that is still pending was meant for the old payload.
-        DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
-        IF job.ordering_key IS NOT NULL THEN
-            -- It may have been the first of its line, and no longer be due.
-            INSERT INTO stint._turns (queue, ordering_key) VALUES (new_queue, job.ordering_key);
-        END IF;
     END IF;
-    RETURN job.id;
+    RETURN new_id;
 END
 $$;
 
-COMMENT ON FUNCTION stint._debounce IS 'Replaces the unclaimed job that has a debounce key, or makes one. Returns its id.';
+COMMENT ON FUNCTION stint._debounce IS 'Replaces the payload of the unclaimed job that has a debounce key, or makes a job. Returns its id.';

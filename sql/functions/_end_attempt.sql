@@ -7,8 +7,20 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
     reason text := verdict ->> 'reason';
+    slot text := stint._debounce_slot(j.debounce_key, j._extras ->> 'topic');
     cancelled boolean;
+    throttled_since timestamptz;
 BEGIN
+    -- A rate limit uses no attempt, so time bounds it. Its refusals in a row share one entry.
+    IF verdict ->> 'kind' = 'throttled' AND j.errors -> -1 ->> 'kind' = 'throttled' THEN
+        throttled_since := j.errors -> -1 ->> 'started_at';
+        j.errors := j.errors - (-1);
+        verdict := verdict || jsonb_build_object('age_us', (extract(epoch FROM now - throttled_since) * 1e6)::bigint);
+        IF now - throttled_since > interval '72 hours' THEN
+            verdict := verdict || '{"kind": "error", "charge": "attempt"}';
+            reason := 'exhausted';
+        END IF;
+    END IF;
     IF verdict ? 'error' THEN
         IF jsonb_array_length(j.errors) >= 20 THEN
             j.errors := j.errors - 1;
@@ -23,13 +35,23 @@ BEGIN
 
     -- Not knowing whether it happened matters more than the wish that it had not.
     cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) AND NOT stint._needs_force(reason);
+    -- Nobody wants a dead letter of a payload that has been replaced.
+    IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
+        IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
+            reason := NULL;
+        END IF;
+    END IF;
     IF NOT cancelled AND reason IS NULL THEN
         UPDATE stint.jobs AS l
         SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
             attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
             run_at = coalesce(now + (verdict -> 'delay_us')::bigint * interval '1 microsecond', l.run_at)
         WHERE l.id = j.id;
-        RETURN 'waiting';
+        IF slot IS NULL THEN
+            RETURN 'waiting';
+        END IF;
+        PERFORM stint._supersede(j.queue, slot, j.tenant);
+        RETURN CASE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = j.id) THEN 'waiting' ELSE 'cancelled' END;
     END IF;
 
     DELETE FROM stint.jobs AS l WHERE l.id = j.id;

@@ -1,6 +1,7 @@
 CREATE OR REPLACE FUNCTION stint._enqueue(
     queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
     correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
+    topic text DEFAULT NULL,
     OUT id bigint, OUT duplicate boolean, OUT state text
 )
 LANGUAGE plpgsql SECURITY DEFINER
@@ -21,7 +22,7 @@ BEGIN
     id := nextval('stint._job_ids');
     IF debounce_key IS NOT NULL THEN
         holder := stint._debounce(id, queue, payload, run_at, priority, max_attempts,
-                                  correlation_id, metadata, ordering_key, tenant, debounce_key);
+                                  correlation_id, metadata, ordering_key, tenant, debounce_key, topic);
         duplicate := holder <> id;
         id := holder;
         state := stint._state(id);
@@ -29,15 +30,22 @@ BEGIN
     END IF;
 
     WHILE idempotency_key IS NOT NULL LOOP
-        INSERT INTO stint._keys (job_id, queue, key) VALUES (id, queue, idempotency_key) ON CONFLICT DO NOTHING;
+        IF topic IS NULL THEN
+            INSERT INTO stint._keys (job_id, queue, key) VALUES (id, queue, idempotency_key) ON CONFLICT DO NOTHING;
+        ELSE
+            INSERT INTO stint._topic_keys (job_id, queue, key, topic) SELECT id, queue, idempotency_key, topic
+            WHERE stint._key_owner(queue, idempotency_key, topic) IS NULL ON CONFLICT DO NOTHING;
+        END IF;
         EXIT WHEN FOUND;
-        SELECT k.job_id, k.state INTO holder, state FROM stint._key_holder(queue, idempotency_key) AS k;
-        -- Retention may have freed the key since the insert met it.
-        IF holder IS NOT NULL THEN
+        SELECT k.job_id, k.state INTO holder, state FROM stint._key_holder(queue, idempotency_key, topic, tenant) AS k;
+        IF state IS NOT NULL THEN
+            PERFORM stint._await_standby();
             id := holder;
             duplicate := true;
             RETURN;
         END IF;
+        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        PERFORM stint._free_key(queue, idempotency_key, holder);
     END LOOP;
 
     now := clock_timestamp();

@@ -11,7 +11,7 @@ BEGIN
             j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint);
     -- A job that did nothing may be enqueued again. One that may have been sent must not be.
     IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
-        DELETE FROM stint._keys AS k WHERE k.queue = j.queue AND k.key = j.idempotency_key AND k.job_id = j.id;
+        PERFORM stint._free_key(j.queue, j.idempotency_key, j.id);
     END IF;
     IF j.ordering_key IS NOT NULL THEN
         INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);

@@ -1,12 +1,29 @@
-CREATE OR REPLACE FUNCTION stint._key_holder(queue text, key text, OUT job_id bigint, OUT state text)
+-- All of it reads one snapshot. A job_id with no state is a job that someone deleted or truncated.
+CREATE OR REPLACE FUNCTION stint._key_holder(
+    queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text
+)
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 BEGIN
-    SELECT k.job_id, stint._state(k.job_id) INTO job_id, state
-    FROM stint._keys AS k WHERE k.queue = queue AND k.key = key;
+    job_id := stint._key_owner(queue, key, topic);
+    state := stint._state(job_id);
+
+    IF tenant IS NOT NULL THEN
+        IF tenant <> coalesce((SELECT j.tenant FROM stint.all_jobs AS j WHERE j.id = job_id LIMIT 1),
+                              (SELECT o.tenant FROM stint._outcomes AS o WHERE o.job_id = job_id)) THEN
+            PERFORM stint._refuse('other_tenant', format('job %s: ', job_id));
+        END IF;
+    END IF;
+
+    -- To call these duplicates would promise work that will never be done.
+    IF state = 'cancelled' THEN
+        PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
+        PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
+    END IF;
 END
 $$;
 
-COMMENT ON FUNCTION stint._key_holder IS 'The job that has an idempotency key, and its state, from one snapshot.';
+COMMENT ON FUNCTION stint._key_holder IS 'The job that a repeat of an idempotency key stands for, and its state. Raises if that job cannot stand for it.';

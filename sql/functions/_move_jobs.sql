@@ -4,30 +4,41 @@ LANGUAGE plpgsql
 SET enable_nestloop = off
 AS $$
 BEGIN
-    -- The target's claims park them again as needed. Where both queues have a debounced job of
-    -- one key, both run, since either may hold the newer payload.
+    -- The target's claims park them again as needed, and give each line's turn by id. Where both
+    -- queues have a debounced job of one key, both run, since either may hold the newer payload.
     WITH moved AS (
         UPDATE stint.jobs AS j
-        SET queue = target, _parked = false, _open_debounce = CASE WHEN rival.id IS NULL THEN j._open_debounce END
+        SET queue = target, _parked = false, _head = false,
+            _open_debounce = CASE WHEN rival.id IS NULL THEN j._open_debounce
+                                  ELSE stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) END,
+            _extras = coalesce(j._extras, '{}') || jsonb_build_object('outbound_key', stint._outbound_key(j))
         FROM unnest(ids) AS i (id)
         JOIN stint.jobs AS own ON own.id = i.id
         LEFT JOIN stint.jobs AS rival ON rival.queue = target AND rival._open_debounce = own._open_debounce
         WHERE j.id = i.id
-        RETURNING j.id, j.idempotency_key, j.ordering_key
-    ), freed AS (
-        DELETE FROM stint._keys AS k USING moved AS m WHERE k.queue = source AND k.key = m.idempotency_key AND k.job_id = m.id
+        RETURNING j.id, j.ordering_key
     ), turns AS (
-        DELETE FROM stint._turns AS t WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
-    ), audited AS (
-        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-        SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m
+        DELETE FROM stint._turns AS t
+        WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
     )
-    INSERT INTO stint._keys (job_id, queue, key)
-    SELECT m.id, target, m.idempotency_key FROM moved AS m WHERE m.idempotency_key IS NOT NULL ORDER BY m.idempotency_key;
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m;
+
+    -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
+    -- back finds its own key in the target.
+    DELETE FROM stint._keys AS k USING unnest(ids) AS i (id) WHERE k.queue = target AND k.job_id = i.id;
+    INSERT INTO stint._keys (job_id, queue, key, any_topic, moved_from)
+    SELECT k.job_id, target, k.key, k.any_topic, k.moved_from || k.queue
+    FROM stint._keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
+
+    DELETE FROM stint._topic_keys AS k USING unnest(ids) AS i (id) WHERE k.queue = target AND k.job_id = i.id;
+    INSERT INTO stint._topic_keys (job_id, queue, key, topic, moved_from)
+    SELECT k.job_id, target, k.key, k.topic, k.moved_from || k.queue
+    FROM stint._topic_keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
 
     -- These jobs drew no new ids, so the target's last count no longer bounds its depth.
     DELETE FROM stint._depths AS d WHERE d.queue = target;
 END
 $$;
 
-COMMENT ON FUNCTION stint._move_jobs IS 'Moves jobs that the caller has locked, and their keys, to another queue.';
+COMMENT ON FUNCTION stint._move_jobs IS 'Moves jobs that the caller has locked to another queue, with their keys and outbound keys.';

@@ -9,11 +9,12 @@ BEGIN
     WITH own AS (
         SELECT j.id, j.ordering_key, j._head, CASE
             WHEN l.id IS NULL THEN 'running'
-            WHEN k.key IS NOT NULL THEN 'key_taken'
+            WHEN j.idempotency_key IS NOT NULL
+                 AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
             WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
         FROM stint.jobs AS j
         LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
-        LEFT JOIN stint._keys AS k ON k.queue = target AND k.key = j.idempotency_key
+        LEFT JOIN stint._topic_keys AS t ON t.queue = source AND t.key = j.idempotency_key AND t.job_id = j.id
         WHERE j.queue = source
     ), taken AS (
         SELECT j.ordering_key FROM stint.jobs AS j WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head

@@ -21,7 +21,7 @@ BEGIN
     END IF;
 
     WITH locked AS MATERIALIZED (
-        SELECT j.ctid, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL AS plain
+        SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = queue AND j._lane = lane AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)

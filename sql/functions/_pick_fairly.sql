@@ -28,8 +28,8 @@ BEGIN
         tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
                                want - coalesce(with_untenanted, false)::integer, per_tenant, running);
         IF tids IS NOT NULL THEN
-            SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.crashes = 0 AND l.ordering_key IS NULL) INTO tids, bytes, plain
-            FROM (SELECT j.ctid, j._bytes, j.crashes, j.ordering_key FROM stint.jobs AS j
+            SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.plain) INTO tids, bytes, plain
+            FROM (SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND (j.run_at <= now AND NOT j._parked AND j._lease_token IS NULL) IS TRUE
                     AND stint._claimable(j, take_suspect, worker_version)
                   FOR UPDATE SKIP LOCKED) AS l;
@@ -44,7 +44,7 @@ BEGIN
         UNION ALL
         SELECT h.* FROM round AS r,
         LATERAL (
-            SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, j.crashes = 0 AND j.ordering_key IS NULL
+            SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
             FROM stint.jobs AS j
             WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
               AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
@@ -80,7 +80,7 @@ BEGIN
                 FOR UPDATE SKIP LOCKED) AS l) AS m;
         IF rest IS NOT NULL THEN
             tids := tids || rest;
-            SELECT sum(j._bytes), bool_and(j.crashes = 0 AND j.ordering_key IS NULL) INTO bytes, plain
+            SELECT sum(j._bytes), bool_and(NOT stint._needs_sift(j)) INTO bytes, plain
             FROM stint.jobs AS j WHERE j.ctid = ANY (tids);
         END IF;
         IF NOT more THEN

@@ -14,19 +14,11 @@ BEGIN
     history_to := now - coalesce(settings.keep_finished, '24 hours');
     keys_to := now - coalesce(settings.keep_keys, '30 days');
 
-    -- A keyed job's row is its idempotency record, so what a repeat needs of it moves on.
-    WITH gone AS (
-        DELETE FROM stint.finished_jobs AS f WHERE f.ctid = ANY (ARRAY(
-            SELECT l.ctid FROM stint.finished_jobs AS l WHERE l.queue = queue AND l.finished_at < history_to
-            ORDER BY l.finished_at LIMIT batch FOR UPDATE SKIP LOCKED))
-        RETURNING f.id, f.finished_at, f.idempotency_key, f.state, f.result
-    ), kept AS (
-        INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result)
-        SELECT g.id, g.finished_at, queue, g.idempotency_key, g.state, g.result FROM gone AS g
-        WHERE g.idempotency_key IS NOT NULL
-          AND g.id = (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = queue AND k.key = g.idempotency_key)
-    )
-    SELECT count(*) INTO pruned FROM gone;
+    -- stint._keep_outcome keeps what a repeat of a key needs.
+    DELETE FROM stint.finished_jobs AS f WHERE f.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint.finished_jobs AS l WHERE l.queue = queue AND l.finished_at < history_to
+        ORDER BY l.finished_at LIMIT batch FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS pruned = ROW_COUNT;
 
     FOR expired IN
         DELETE FROM stint._outcomes AS o WHERE o.ctid = ANY (ARRAY(
@@ -34,7 +26,7 @@ BEGIN
             ORDER BY l.completed_at LIMIT batch FOR UPDATE SKIP LOCKED))
         RETURNING o.job_id, o.key
     LOOP
-        DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = expired.key AND k.job_id = expired.job_id;
+        PERFORM stint._free_key(queue, expired.key, expired.job_id);
         pruned := pruned + 1;
     END LOOP;
 
@@ -46,7 +38,7 @@ BEGIN
             WHERE f.queue = queue AND f.finished_at > settings._keys_freed_to AND f.finished_at < keys_to
             ORDER BY f.finished_at FETCH FIRST batch ROWS WITH TIES
         LOOP
-            DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = expired.key AND k.job_id = expired.job_id;
+            PERFORM stint._free_key(queue, expired.key, expired.job_id) WHERE expired.key IS NOT NULL;
             freed_to := expired.finished_at;
             pruned := pruned + 1;
         END LOOP;

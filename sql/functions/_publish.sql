@@ -28,7 +28,7 @@ BEGIN
     LOOP
         SELECT e.id, e.duplicate, e.state INTO id, duplicate, state
         FROM stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
-                            correlation_id, metadata, ordering_key, tenant, debounce_key) AS e;
+                            correlation_id, metadata, ordering_key, tenant, debounce_key, topic) AS e;
         IF correlation_id IS NULL THEN
             correlation_id := coalesce(CASE WHEN duplicate THEN stint._get(id) ->> 'correlation_id' END, id::text);
         END IF;

@@ -14,7 +14,8 @@ BEGIN
                          (SELECT min(j.queue) FROM stint.jobs AS j WHERE j.queue > f.queue AND NOT j._parked),
                          (SELECT min(d.queue) FROM stint.dead_letters AS d WHERE d.queue > f.queue),
                          (SELECT min(l.queue) FROM stint.finished_jobs AS l WHERE l.queue > f.queue),
-                         (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue))
+                         (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue),
+                         (SELECT min(k.queue) FROM stint._topic_keys AS k WHERE k.queue > f.queue))
             FROM found AS f WHERE f.queue IS NOT NULL)
         SELECT f.queue FROM found AS f WHERE f.queue <> '');
 END

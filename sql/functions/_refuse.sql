@@ -20,10 +20,16 @@ BEGIN
         ('metadata', 'ST400', 'metadata must be a JSON object', 'Pass something like ''{"source": "web"}''.'),
         ('metadata_size', 'ST413', 'the metadata is over 16 KiB', 'Move the data into the payload.'),
         ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
-         'Use idempotency_key to keep the first payload, or debounce_key to keep the last.')
+         'Use idempotency_key to keep the first payload, or debounce_key to keep the last.'),
+        ('other_tenant', 'ST409', 'it has this key for another tenant',
+         'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
+        ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
+         'Enqueue again once it has stopped, or use a new key to have a job whether or not that one finishes.'),
+        ('key_cancelled', 'ST409', 'it was cancelled, and keeps this key because it may have had its effect',
+         'Ask the outside service whether it did. To send it again, use a new key.')
     ) AS r (name, code, message, hint) WHERE r.name = fault;
     RAISE EXCEPTION '%', place || refusal.message USING ERRCODE = refusal.code, HINT = refusal.hint;
 END
 $$;
 
-COMMENT ON FUNCTION stint._refuse IS 'Raises the error for a rule that stint._fault named.';
+COMMENT ON FUNCTION stint._refuse IS 'Raises the error for a rule, such as one that stint._fault named.';

@@ -6,10 +6,12 @@ AS $$
 BEGIN
     RETURN QUERY
     SELECT m.id, NULL::timestamptz
-    FROM (SELECT u.id FROM (
+    FROM (SELECT DISTINCT u.id FROM (
               SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
               UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
               UNION SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
+                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
               UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
               UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u

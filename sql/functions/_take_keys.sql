@@ -16,11 +16,16 @@ BEGIN
             SELECT CASE WHEN i.idempotency_key IS NULL THEN ids[i.n]
                         ELSE (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
             FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
-        -- Retention may have freed a key since the insert met it.
-        IF array_position(holders, NULL) IS NULL THEN
-            RETURN holders;
-        END IF;
+        EXIT WHEN holders = ids;
+
+        -- Retention may have freed a key since the insert met it, or a job been deleted by hand. A
+        -- holder from this same list, whose ids ascend, has no row yet.
+        PERFORM stint._free_key(i.queue, i.idempotency_key, holders[i.n]) FROM stint._items(jobs, NULL) AS i
+        WHERE CASE WHEN ids[width_bucket(holders[i.n], ids)] = holders[i.n] THEN false
+                   ELSE stint._state(holders[i.n]) IS NULL END;
+        EXIT WHEN NOT FOUND;
     END LOOP;
+    RETURN holders;
 END
 $$;
 

@@ -14,14 +14,24 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    FOR turn IN SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT want + 1000 LOOP
+    -- Any number of turns may be blocked for minutes, so each claim tries only some of those, and last.
+    FOR turn IN
+        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
+         ORDER BY t.id LIMIT want + 1000)
+        UNION ALL
+        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND t.blocked
+         ORDER BY random() LIMIT 100)
+    LOOP
         EXIT WHEN cardinality(unparked) >= want;
         first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
         IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
             UPDATE stint.jobs AS j SET _parked = false
             WHERE j.id = (SELECT l.id FROM stint.jobs AS l WHERE l.id = first FOR UPDATE SKIP LOCKED);
             -- An open transaction is cancelling or debouncing it. The turn waits for that.
-            CONTINUE WHEN NOT FOUND;
+            IF NOT FOUND THEN
+                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
+                CONTINUE;
+            END IF;
             unparked := unparked || first;
         END IF;
         DELETE FROM stint._turns AS t WHERE t.ctid = turn.ctid;

@@ -16,6 +16,7 @@ BEGIN
     ELSE
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
+            PERFORM stint._await_standby();
             RETURN CASE coalesce(stint._state(id), '') WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
         END IF;
         INSERT INTO stint._cancellations (job_id) VALUES (id);

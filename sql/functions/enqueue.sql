@@ -20,10 +20,11 @@ BEGIN
         RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
             HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
     END IF;
+    -- A function takes on the collation of its arguments, which may be a column's and clash with the tables' own.
     RETURN coalesce(
         CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key) = 0
-             THEN stint._enqueue_plain(queue, payload, idempotency_key) END,
-        (stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
+             THEN stint._enqueue_plain(queue COLLATE "default", payload, idempotency_key) END,
+        (stint._enqueue(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
                         correlation_id, metadata, ordering_key, tenant, debounce_key)).id);
 END
 $$;

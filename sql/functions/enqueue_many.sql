@@ -43,13 +43,19 @@ BEGIN
         PERFORM stint._check_depth(r.name, ids[cardinality(ids)]);
     END LOOP;
 
+    IF holders <> ids THEN
+        PERFORM stint._key_holder(i.queue, i.idempotency_key, NULL, i.tenant)
+        FROM stint._items(jobs, now) AS i WHERE holders[i.n] <> ids[i.n];
+        PERFORM stint._await_standby();
+    END IF;
+
     IF debounced THEN
         FOR r IN
             SELECT * FROM stint._items(jobs, now) AS i WHERE i.debounce_key IS NOT NULL
             ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
         LOOP
             holders[r.n] := stint._debounce(ids[r.n], r.queue, r.payload, r.run_at, r.priority, r.max_attempts,
-                                            r.correlation_id, r.metadata, r.ordering_key, r.tenant, r.debounce_key);
+                                            r.correlation_id, r.metadata, r.ordering_key, r.tenant, r.debounce_key, NULL);
         END LOOP;
     END IF;
 

@@ -5,12 +5,15 @@ SET search_path = pg_catalog, pg_temp
 SET jit = off
 AS $$
 DECLARE
+    -- The arguments may have a column's collation, which would clash with the tables' own.
+    old_queue text COLLATE "C" := source;
+    new_queue text COLLATE "C" := target;
     locked bigint[];
     ids bigint[];
 BEGIN
     IF (octet_length(source) BETWEEN 1 AND 128 AND octet_length(target) BETWEEN 1 AND 128) IS NOT TRUE THEN
         PERFORM stint._refuse('queue');
-    ELSIF source = target THEN
+    ELSIF old_queue = new_queue THEN
         RAISE EXCEPTION 'a queue cannot be moved to itself' USING ERRCODE = 'ST400', HINT = 'Name two queues.';
     ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE EXCEPTION 'a move must see the jobs that workers have just claimed' USING ERRCODE = 'ST400',
@@ -18,18 +21,19 @@ BEGIN
     END IF;
 
     -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
-    PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(source), hashtext(target)));
-    PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(source), hashtext(target)));
-    locked := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.queue = source AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
+    PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
+    PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
+    locked := ARRAY(
+        SELECT j.id FROM stint.jobs AS j WHERE j.queue = old_queue AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
 
     FOR try IN 1 .. 10 LOOP
         SELECT array_agg(m.id) FILTER (WHERE m.obstacle IS NULL), count(*) FILTER (WHERE m.obstacle IS NULL),
                count(*) FILTER (WHERE m.obstacle = 'running'), count(*) FILTER (WHERE m.obstacle = 'key_taken'),
                count(*) FILTER (WHERE m.obstacle = 'possible_duplicate'), count(*) FILTER (WHERE m.obstacle = 'in_line')
         INTO ids, moved, running, key_taken, possible_duplicate, in_line
-        FROM stint._move_obstacles(source, target, force, locked) AS m;
+        FROM stint._move_obstacles(old_queue, new_queue, force, locked) AS m;
         BEGIN
-            PERFORM stint._move_jobs(source, target, ids, note);
+            PERFORM stint._move_jobs(old_queue, new_queue, ids, note COLLATE "default");
             EXIT;
         EXCEPTION WHEN unique_violation THEN
             -- A producer has just given one of the keys to a job of the target.

@@ -20,8 +20,9 @@ BEGIN
         RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
             HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
     END IF;
-    RETURN (SELECT count(*) FROM stint._publish(topic, payload, idempotency_key, run_at, priority, max_attempts,
-                                                correlation_id, metadata, ordering_key, tenant, debounce_key) AS p
+    RETURN (SELECT count(*)
+            FROM stint._publish(topic COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
+                                correlation_id, metadata, ordering_key, tenant, debounce_key) AS p
             WHERE NOT p.duplicate);
 END
 $$;

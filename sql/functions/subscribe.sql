@@ -9,6 +9,7 @@ BEGIN
     END IF;
     INSERT INTO stint.subscriptions (topic, queue) VALUES (topic, queue) ON CONFLICT DO NOTHING;
     IF NOT FOUND THEN
+        PERFORM stint._await_standby();
         RETURN false;
     END IF;
     INSERT INTO stint.audit_log (action, queue, details) VALUES ('subscribe', queue, jsonb_build_object('topic', topic));

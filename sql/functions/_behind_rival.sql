@@ -1,0 +1,14 @@
+CREATE OR REPLACE FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'), tenant) AS r
+        WHERE r.id <> job_id
+          AND (r._lease_token IS NOT NULL OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()));
+END
+$$;
+
+COMMENT ON FUNCTION stint._behind_rival IS 'Whether another job of a debounce key is running, or is older and about to start.';
