@@ -8,8 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// DB is a [pgx.Tx], a [*pgx.Conn], a *pgxpool.Pool, or what [SQL] returns. Given a transaction, a
-// call takes effect only if that commits.
+// DB is a [pgx.Tx], a [*pgx.Conn], a *pgxpool.Pool, or what [SQL] or [GORM] returns. Given a
+// transaction, a call takes effect only if that commits.
 type DB interface {
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }
@@ -19,10 +19,7 @@ type Querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
 
-// SQL makes a [DB] of a database/sql handle, with any Postgres driver.
-//
-// In a GORM transaction, pass tx.Statement.ConnPool. tx.ConnPool compiles too, but it is the pool:
-// its jobs are enqueued outside the transaction, and survive a rollback.
+// SQL makes a [DB] of a database/sql handle, with any Postgres driver. For GORM there is [GORM].
 func SQL(q Querier) DB { return sqlDB{q} }
 
 type sqlDB struct{ q Querier }

@@ -38,7 +38,7 @@ func signUp(ctx context.Context, db *gorm.DB, member *Member) error {
 		if err := tx.Create(member).Error; err != nil {
 			return err
 		}
-		_, err := bonuses.Enqueue(ctx, jobsDB(tx), Bonus{MemberID: member.ID, Points: 100})
+		_, err := bonuses.Enqueue(ctx, jobs.GORM(tx), Bonus{MemberID: member.ID, Points: 100})
 		return err
 	})
 }

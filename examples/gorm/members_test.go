@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"gorm.io/gorm"
 
+	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/stinttest"
 	"github.com/stintq/stint/worker"
 )
@@ -22,13 +23,43 @@ func TestARolledBackSignUpLeavesNoJob(t *testing.T) {
 		if err := signUp(t.Context(), tx, &Member{}); err != nil {
 			return err
 		}
-		stinttest.AssertEnqueued(t, jobsDB(tx), bonuses, Bonus{MemberID: 1, Points: 100})
+		stinttest.AssertEnqueued(t, jobs.GORM(tx), bonuses, Bonus{MemberID: 1, Points: 100})
 		return errLate
 	})
 	if !errors.Is(err, errLate) {
 		t.Fatal(err)
 	}
 	stinttest.AssertEnqueued(t, pool, bonuses)
+}
+
+func TestAJobGoesWhereTheHandlesStatementsGo(t *testing.T) {
+	t.Parallel()
+	pool, db := newDatabase(t)
+	enqueue := func(tx *gorm.DB, points int) error {
+		_, err := bonuses.Enqueue(t.Context(), jobs.GORM(tx), Bonus{Points: points})
+		return err
+	}
+	for name, session := range map[string]*gorm.DB{
+		"plain": db, "prepared": db.Session(&gorm.Session{PrepareStmt: true}), "chained": db.Model(&Member{}),
+	} {
+		tx := session.Begin()
+		if err := errors.Join(enqueue(tx, 1), tx.Rollback().Error); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	for name, tx := range map[string]*gorm.DB{
+		"never begun": db.WithContext(cancelled).Begin(), "dry run": db.Session(&gorm.Session{DryRun: true}), "nil": nil,
+	} {
+		if enqueue(tx, 2) == nil {
+			t.Errorf("%s: got no error", name)
+		}
+	}
+	if err := enqueue(db, 3); err != nil {
+		t.Fatal(err)
+	}
+	stinttest.AssertEnqueued(t, pool, bonuses, Bonus{Points: 3})
 }
 
 func TestAFailingHandlersWritesRollBack(t *testing.T) {
