@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -28,6 +27,7 @@ type Item[A any] struct {
 // Items that share an idempotency key give one job. Calls whose keys overlap do not deadlock.
 //
 // One call takes up to 100,000 jobs and 256 MiB of jsonb. For more, make several in one transaction.
+// A call that is over either limit returns [ErrInvalid] and sends nothing.
 func (q Queue[A]) EnqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Ref, error) {
 	if err := store.CheckQueue(q.name); err != nil {
 		return nil, fmt.Errorf("enqueue: %w", err)
@@ -54,6 +54,7 @@ func (q Queue[A]) enqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Re
 	// A hook may yet change the metadata, so with one the list is written later, from these.
 	var payloads []string
 	var all []*options
+	var held jsonbSize
 
 	var payload []byte
 	var o options
@@ -68,9 +69,13 @@ func (q Queue[A]) enqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Re
 		}
 		o.correlationID = cmp.Or(o.correlationID, inherited)
 		if hook == nil {
-			list.add(payload, &o)
+			err = list.add(payload, &o)
 		} else {
 			payloads, all = append(payloads, string(payload)), append(all, new(o))
+			err = cmp.Or(held.add(payload), held.add([]byte(o.metadata)))
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	if hook == nil {
@@ -78,7 +83,10 @@ func (q Queue[A]) enqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Re
 	}
 	return hook.around(ctx, q.name, all, func(ctx context.Context) ([]Ref, error) {
 		for i, o := range all {
-			list.add([]byte(payloads[i]), o)
+			if err := list.add([]byte(payloads[i]), o); err != nil {
+				return nil, err
+			}
+			payloads[i] = "" // so that it is not held twice
 		}
 		return list.send(ctx, db)
 	})
@@ -86,18 +94,21 @@ func (q Queue[A]) enqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Re
 
 // enqueueManyPlain is a faster way for items that are only payloads.
 func (q Queue[A]) enqueueManyPlain(ctx context.Context, conn DB, items []Item[A]) (refs []Ref, err error) {
-	text := []byte{'['}
+	var payloads jsonArray
+	var payload []byte
 	for i := range items {
-		if text, err = appendPayload(text, &items[i].Payload); err != nil {
+		if payload, err = appendPayload(payload[:0], &items[i].Payload); err != nil {
 			return nil, fmt.Errorf("items[%d]: %w", i, err)
 		}
-		text = append(text, ',')
+		if err := payloads.add(payload); err != nil {
+			return nil, err
+		}
 	}
-	text[len(text)-1] = ']'
-	if err := checkFitsJSONB(text); err != nil {
+	text, err := payloads.take()
+	if err != nil {
 		return nil, err
 	}
-	ids, err := store.Queries(conn).EnqueueManyPlain(ctx, db.EnqueueManyPlainParams{Queue: q.name, Payloads: string(text)})
+	ids, err := store.Queries(conn).EnqueueManyPlain(ctx, db.EnqueueManyPlainParams{Queue: q.name, Payloads: text})
 	if err != nil {
 		return nil, err
 	}
@@ -115,20 +126,17 @@ func (q Queue[A]) enqueueManyPlain(ctx context.Context, conn DB, items []Item[A]
 // jobList writes the argument of stint.enqueue_many, with only the fields that are set.
 type jobList struct {
 	prefix string // what each job starts with
-	text   []byte
+	job    []byte // the one that is being written
+	array  jsonArray
 	count  int
 }
 
 func newJobList(queue string) *jobList {
-	return &jobList{prefix: string(appendQuoted([]byte(`{"queue":`), queue)) + `,"payload":`, text: []byte("[")}
+	return &jobList{prefix: string(appendQuoted([]byte(`{"queue":`), queue)) + `,"payload":`}
 }
 
-func (l *jobList) add(payload []byte, o *options) {
-	b := l.text
-	if l.count++; l.count > 1 {
-		b = append(b, ',')
-	}
-	b = append(append(b, l.prefix...), payload...)
+func (l *jobList) add(payload []byte, o *options) error {
+	b := append(append(l.job[:0], l.prefix...), payload...)
 	for _, field := range [...]struct{ name, value string }{
 		{`,"idempotency_key":`, o.idempotencyKey}, {`,"correlation_id":`, o.correlationID},
 		{`,"ordering_key":`, o.orderingKey}, {`,"tenant":`, o.tenant}, {`,"debounce_key":`, o.debounceKey},
@@ -152,8 +160,9 @@ func (l *jobList) add(payload []byte, o *options) {
 	if o.metadata != "" {
 		b = append(append(b, `,"metadata":`...), o.metadata...)
 	}
-	b = append(b, '}')
-	l.text = b
+	l.job = append(b, '}')
+	l.count++
+	return l.array.add(l.job)
 }
 
 // appendQuoted appends text, which is valid UTF-8, as a JSON string.
@@ -170,10 +179,11 @@ func appendQuoted(b []byte, text string) []byte {
 }
 
 func (l *jobList) send(ctx context.Context, db DB) ([]Ref, error) {
-	if err := checkFitsJSONB(l.text); err != nil {
+	text, err := l.array.take()
+	if err != nil {
 		return nil, err
 	}
-	answer, err := store.Queries(db).EnqueueMany(ctx, string(append(l.text, ']')))
+	answer, err := store.Queries(db).EnqueueMany(ctx, text)
 	if err != nil {
 		return nil, err
 	}
@@ -190,19 +200,6 @@ func (l *jobList) send(ctx context.Context, db DB) ([]Ref, error) {
 		refs = append(refs, ref)
 	}
 	return refs, nil
-}
-
-// checkFitsJSONB refuses text that is not sure to fit in one jsonb value, where each key and each
-// value takes up to 16 bytes more than its text.
-func checkFitsJSONB(text []byte) error {
-	size := len(text)
-	for _, mark := range []byte(",:[{") {
-		size += 16 * bytes.Count(text, []byte{mark})
-	}
-	if size >= 256<<20 {
-		return store.Invalidf("the jobs are more than the 256 MiB of jsonb that one call takes; make several calls in one transaction")
-	}
-	return nil
 }
 
 func appendPayload[A any](dst []byte, payload *A) ([]byte, error) {
