@@ -152,6 +152,43 @@ $$;
 COMMENT ON FUNCTION stint._cause IS 'The first line of an error without its ids, so that errors with one cause are equal.';
 -- +goose StatementEnd
 
+-- sql/functions/_check_casts.sql
+-- +goose StatementBegin
+-- Makes the casts of stint._items one at a time. It is slow, and runs only once one has failed.
+CREATE OR REPLACE FUNCTION stint._check_casts(jobs jsonb) RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    n bigint;
+    field text;
+    given text;
+BEGIN
+    FOR n, field, given IN
+        SELECT e.n, f.name, e.item ->> f.name
+        FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n), unnest('{run_at,delay,priority,max_attempts}'::text[]) AS f (name)
+        WHERE e.item ->> f.name IS NOT NULL ORDER BY e.n
+    LOOP
+        CASE field
+            WHEN 'run_at' THEN PERFORM given::timestamptz;
+            WHEN 'delay' THEN PERFORM now() + given::interval;
+            ELSE PERFORM trim_scale(given::numeric)::text::integer;
+        END CASE;
+        IF field = 'run_at' AND NOT stint._is_time(given) OR field = 'delay' AND NOT stint._is_duration(given) THEN
+            RAISE data_exception;
+        END IF;
+    END LOOP;
+EXCEPTION WHEN data_exception THEN
+    RAISE EXCEPTION 'job %: % cannot be "%"', n, field, left(given, 64) USING ERRCODE = 'ST400', HINT = CASE field
+        WHEN 'run_at' THEN 'Give a time with its zone, such as "2030-01-31T09:00:00Z" or "2030-01-31 09:00+01:00".'
+        WHEN 'delay' THEN 'Give an interval with a unit for each number, such as "5 minutes" or "1.5 hours".'
+        WHEN 'priority' THEN 'Give a whole number from -100 to 100.'
+        ELSE 'Give a whole number, such as 5.' END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_casts IS 'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';
+-- +goose StatementEnd
+
 -- sql/functions/_check_depth.sql
 -- +goose StatementBegin
 -- Counting at every enqueue is slow, and a shared counter would make producers wait for
@@ -191,6 +228,108 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._check_depth IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
+-- +goose StatementEnd
+
+-- sql/functions/_check_items.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_items(jobs jsonb) RETURNS void
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    fields constant text[] := '{queue,payload,idempotency_key,run_at,delay,priority,max_attempts,correlation_id,metadata,ordering_key,tenant,debounce_key}';
+    example constant text := 'Pass something like ''[{"queue": "charges", "payload": {"order_id": 42}}]''.';
+    bad record;
+BEGIN
+    IF jsonb_typeof(jobs) IS DISTINCT FROM 'array' THEN
+        RAISE EXCEPTION 'jobs must be a JSON array' USING ERRCODE = 'ST400', HINT = example;
+    ELSIF jsonb_array_length(jobs) > 100000 THEN
+        RAISE EXCEPTION '% jobs are more than the 100,000 that one call takes', jsonb_array_length(jobs)
+            USING ERRCODE = 'ST413', HINT = 'Make several calls in one transaction.';
+    END IF;
+
+    -- The block writes nothing, so it uses no subtransaction id.
+    BEGIN
+        SELECT f.n, f.fault, f.item INTO bad FROM (
+            SELECT i.n, i.item, CASE
+                WHEN jsonb_typeof(i.item) <> 'object' THEN 'shape'
+                WHEN i.item - fields <> '{}' THEN 'field'
+                WHEN i.item ->> 'run_at' IS NOT NULL AND i.item ->> 'delay' IS NOT NULL THEN 'delay'
+                WHEN NOT stint._is_time(i.item ->> 'run_at') OR NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
+                ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority, i.max_attempts,
+                                  i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key) END AS fault
+            FROM stint._items(jobs, now()) AS i) AS f
+        WHERE f.fault IS NOT NULL LIMIT 1;
+    EXCEPTION WHEN data_exception THEN
+        PERFORM stint._check_casts(jobs);
+        RAISE;
+    END;
+
+    IF bad.fault = 'shape' THEN
+        RAISE EXCEPTION 'job %: not a JSON object', bad.n USING ERRCODE = 'ST400', HINT = example;
+    ELSIF bad.fault = 'field' THEN
+        RAISE EXCEPTION 'job %: unknown field "%"', bad.n, (SELECT left(min(k), 64) FROM jsonb_object_keys(bad.item - fields) AS k)
+            USING ERRCODE = 'ST400', HINT = format('The fields are %s.', array_to_string(fields, ', '));
+    ELSIF bad.fault = 'delay' THEN
+        RAISE EXCEPTION 'job %: run_at and delay are both given', bad.n USING ERRCODE = 'ST400', HINT = 'Give one of them.';
+    ELSIF bad.fault = 'form' THEN
+        PERFORM stint._check_casts(jobs);
+    ELSIF FOUND THEN
+        PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_items IS 'Raises, naming the job, if the argument of stint.enqueue_many breaks a rule.';
+-- +goose StatementEnd
+
+-- sql/functions/_check_setting.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    kinds constant jsonb := '{
+        "owner": "name", "limit_group": "name", "on_dead": "queue", "paused": "boolean", "hold_on_dead": "boolean",
+        "keep_finished": "duration", "keep_keys": "duration", "max_debounce": "duration", "rate": "rate",
+        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}';
+    kind text := kinds ->> name;
+    type text := jsonb_typeof(value);
+    given text := value #>> '{}';
+    valid boolean;
+BEGIN
+    IF kind IS NULL THEN
+        RAISE EXCEPTION 'unknown setting "%"', left(name, 64) USING ERRCODE = 'ST400',
+            HINT = format('The settings are %s.', (SELECT string_agg(k, ', ' ORDER BY k) FROM jsonb_object_keys(kinds) AS k));
+    END IF;
+    BEGIN
+        valid := CASE
+            WHEN type = 'null' THEN true
+            WHEN kind = 'name' THEN type = 'string' AND octet_length(given) BETWEEN 1 AND 128
+            WHEN kind = 'queue' THEN type = 'string' AND octet_length(given) BETWEEN 1 AND 128 AND given <> queue
+            WHEN kind = 'boolean' THEN type = 'boolean'
+            WHEN kind = 'duration' THEN
+                type = 'string' AND stint._is_duration(given) AND given::interval BETWEEN '0' AND '1000 years'
+            WHEN kind = 'rate' THEN type = 'number' AND given::double precision BETWEEN 1e-9 AND 1e9
+            WHEN kind = 'count' THEN type = 'number' AND given::integer >= 1
+        END;
+    EXCEPTION WHEN data_exception THEN
+        valid := false;
+    END;
+    IF NOT valid THEN
+        RAISE EXCEPTION '% cannot be %', name, left(value::text, 64) USING ERRCODE = 'ST400', HINT = format('Give %s, or null to reset it.',
+            CASE kind
+                WHEN 'name' THEN 'a string of 1 to 128 bytes'
+                WHEN 'queue' THEN 'the name of another queue'
+                WHEN 'boolean' THEN 'true or false'
+                WHEN 'duration' THEN 'a duration with its unit that is not negative, such as "36 hours" or "1.5 days"'
+                WHEN 'rate' THEN 'a number of jobs a second above zero (to stop a queue, pause it)'
+                WHEN 'count' THEN 'a whole number from 1 up'
+            END);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_setting IS 'Raises unless a queue''s setting exists and can take this value.';
 -- +goose StatementEnd
 
 -- sql/functions/_check_undeclared.sql
@@ -1359,6 +1498,75 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._heartbeat IS 'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_is_duration.sql
+-- +goose StatementBegin
+-- Postgres reads far more than this, by guessing: "1,5 hours" is a day and five hours, "1:30" is an
+-- hour and a half, "300" is seconds and "1M" is a minute.
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._is_duration(given text) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
+        OR given COLLATE "C" ~* '(?x)^[ ]*(?:@[ ])?(?: 0
+               | (?: [-+]?(?:[0-9]+(?:[.][0-9]+)? | [.][0-9]+) [ ]*
+                     (?: us | ms | [mu]?secs? | (?:micro|milli)?seconds? | [smhdwy] | mins? | minutes? | hrs? | hours?
+                       | days? | weeks? | mons? | months? | yrs? | years? | decades? | century | centuries )
+                     (?:,?[ ]+)? )+
+                 (?:[-+]?[0-9]+:[0-9]{2}:[0-9]{2}(?:[.][0-9]+)? | ago)?
+               | (?:[-+][0-9]+-[0-9]+[ ])? (?:[-+]?[0-9]+[ ])? [-+]?[0-9]+:[0-9]{2}:[0-9]{2}(?:[.][0-9]+)?
+               )[ ]*$'
+           -- Under IntervalStyle sql_standard, a minus in front goes for the numbers after it too.
+           AND given COLLATE "C" !~ '[0-9] *M(?![A-Za-z])|^[ @]*-.*[A-Za-z ][0-9.:]*[1-9]'
+$$;
+
+COMMENT ON FUNCTION stint._is_duration IS 'Whether text has the form of an interval that means the same in every session, with a unit for each number.';
+-- +goose StatementEnd
+
+-- sql/functions/_is_time.sql
+-- +goose StatementBegin
+-- Postgres reads far more than this, by guessing: with no zone it takes the session's, 03/04/2027
+-- follows DateStyle, "IST" follows timezone_abbreviations, and "UTC+2" is two hours west.
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._is_time(given text) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT given COLLATE "C" ~* '(?x)^[ ]*(?:now
+        | (?: [0-9]{4}-[0-9]{1,2}-[0-9]{1,2} | [0-9]{4}/[0-9]{2}/[0-9]{2} | [0-9]{8}
+            | (?:[a-z]{3,9},?[ ])? (?:[0-9]{1,2}[ ][a-z]{3,9} | [a-z]{3,9}[ ][0-9]{1,2},?) [ ][0-9]{4} )
+          (?: Z | [ ](?:UTC|GMT)
+            | [T ] (?:[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)? | [0-9]{6}) (?:[ ]?[AP]M)?
+              (?: [ ]?(?:Z | UTC | GMT | [-+](?:[0-9]{1,2}(?::[0-9]{2}){0,2} | [0-9]{4}))
+                | [ ][a-z]+/[a-z_/-]+ ) )
+        )[ ]*$'
+$$;
+
+COMMENT ON FUNCTION stint._is_time IS 'Whether text has the form of a time that means the same in every session: the year in full, the month beyond doubt, and a zone. Access: producer.';
+-- +goose StatementEnd
+
+-- sql/functions/_items.sql
+-- +goose StatementBegin
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._items(jobs jsonb, now timestamptz)
+RETURNS TABLE (
+    n bigint, queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer,
+    max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, item jsonb
+)
+LANGUAGE sql STABLE
+AS $$
+    SELECT e.n, e.item ->> 'queue', coalesce(e.item -> 'payload', '{}'), e.item ->> 'idempotency_key',
+           -- In UTC, or the length of a day would depend on the session's zone.
+           coalesce((e.item ->> 'run_at')::timestamptz,
+                    (now AT TIME ZONE 'UTC' + (e.item ->> 'delay')::interval) AT TIME ZONE 'UTC', now),
+           -- Through text, which takes 5.0 once it is trimmed, and refuses the 5.5 that a cast would round.
+           trim_scale((e.item ->> 'priority')::numeric)::text::integer,
+           trim_scale((e.item ->> 'max_attempts')::numeric)::text::integer, e.item ->> 'correlation_id',
+           nullif(e.item -> 'metadata', 'null'), e.item ->> 'ordering_key', e.item ->> 'tenant', e.item ->> 'debounce_key', e.item
+    FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n)
+$$;
+
+COMMENT ON FUNCTION stint._items IS 'The argument of stint.enqueue_many as rows.';
 -- +goose StatementEnd
 
 -- sql/functions/_job_of.sql

@@ -622,13 +622,16 @@ BEGIN
         CASE field
             WHEN 'run_at' THEN PERFORM given::timestamptz;
             WHEN 'delay' THEN PERFORM now() + given::interval;
-            ELSE PERFORM given::integer;
+            ELSE PERFORM trim_scale(given::numeric)::text::integer;
         END CASE;
+        IF field = 'run_at' AND NOT stint._is_time(given) OR field = 'delay' AND NOT stint._is_duration(given) THEN
+            RAISE data_exception;
+        END IF;
     END LOOP;
 EXCEPTION WHEN data_exception THEN
     RAISE EXCEPTION 'job %: % cannot be "%"', n, field, left(given, 64) USING ERRCODE = 'ST400', HINT = CASE field
-        WHEN 'run_at' THEN 'Give a time such as "2030-01-31T09:00:00Z".'
-        WHEN 'delay' THEN 'Give an interval such as "5 minutes".'
+        WHEN 'run_at' THEN 'Give a time with its zone, such as "2030-01-31T09:00:00Z" or "2030-01-31 09:00+01:00".'
+        WHEN 'delay' THEN 'Give an interval with a unit for each number, such as "5 minutes" or "1.5 hours".'
         WHEN 'priority' THEN 'Give a whole number from -100 to 100.'
         ELSE 'Give a whole number, such as 5.' END;
 END
@@ -693,6 +696,7 @@ BEGIN
                 WHEN jsonb_typeof(i.item) <> 'object' THEN 'shape'
                 WHEN i.item - fields <> '{}' THEN 'field'
                 WHEN i.item ->> 'run_at' IS NOT NULL AND i.item ->> 'delay' IS NOT NULL THEN 'delay'
+                WHEN NOT stint._is_time(i.item ->> 'run_at') OR NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
                 ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority, i.max_attempts,
                                   i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key) END AS fault
             FROM stint._items(jobs, now()) AS i) AS f
@@ -709,6 +713,8 @@ BEGIN
             USING ERRCODE = 'ST400', HINT = format('The fields are %s.', array_to_string(fields, ', '));
     ELSIF bad.fault = 'delay' THEN
         RAISE EXCEPTION 'job %: run_at and delay are both given', bad.n USING ERRCODE = 'ST400', HINT = 'Give one of them.';
+    ELSIF bad.fault = 'form' THEN
+        PERFORM stint._check_casts(jobs);
     ELSIF FOUND THEN
         PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
     END IF;
@@ -740,7 +746,8 @@ BEGIN
             WHEN kind = 'name' THEN type = 'string' AND octet_length(given) BETWEEN 1 AND 128
             WHEN kind = 'queue' THEN type = 'string' AND octet_length(given) BETWEEN 1 AND 128 AND given <> queue
             WHEN kind = 'boolean' THEN type = 'boolean'
-            WHEN kind = 'duration' THEN type = 'string' AND given::interval BETWEEN '0' AND '1000 years'
+            WHEN kind = 'duration' THEN
+                type = 'string' AND stint._is_duration(given) AND given::interval BETWEEN '0' AND '1000 years'
             WHEN kind = 'rate' THEN type = 'number' AND given::double precision BETWEEN 1e-9 AND 1e9
             WHEN kind = 'count' THEN type = 'number' AND given::integer >= 1
         END;
@@ -753,7 +760,7 @@ BEGIN
                 WHEN 'name' THEN 'a string of 1 to 128 bytes'
                 WHEN 'queue' THEN 'the name of another queue'
                 WHEN 'boolean' THEN 'true or false'
-                WHEN 'duration' THEN 'a duration that is not negative, such as "36 hours"'
+                WHEN 'duration' THEN 'a duration with its unit that is not negative, such as "36 hours" or "1.5 days"'
                 WHEN 'rate' THEN 'a number of jobs a second above zero (to stop a queue, pause it)'
                 WHEN 'count' THEN 'a whole number from 1 up'
             END);
@@ -2390,12 +2397,49 @@ $$;
 
 COMMENT ON FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_correlation_id text, new_metadata jsonb, follow_up boolean) IS 'Enqueues a job that stint makes itself, which max_depth never refuses.';
 
+CREATE FUNCTION stint._is_duration(given text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $_$
+    SELECT given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
+        OR given COLLATE "C" ~* '(?x)^[ ]*(?:@[ ])?(?: 0
+               | (?: [-+]?(?:[0-9]+(?:[.][0-9]+)? | [.][0-9]+) [ ]*
+                     (?: us | ms | [mu]?secs? | (?:micro|milli)?seconds? | [smhdwy] | mins? | minutes? | hrs? | hours?
+                       | days? | weeks? | mons? | months? | yrs? | years? | decades? | century | centuries )
+                     (?:,?[ ]+)? )+
+                 (?:[-+]?[0-9]+:[0-9]{2}:[0-9]{2}(?:[.][0-9]+)? | ago)?
+               | (?:[-+][0-9]+-[0-9]+[ ])? (?:[-+]?[0-9]+[ ])? [-+]?[0-9]+:[0-9]{2}:[0-9]{2}(?:[.][0-9]+)?
+               )[ ]*$'
+           -- Under IntervalStyle sql_standard, a minus in front goes for the numbers after it too.
+           AND given COLLATE "C" !~ '[0-9] *M(?![A-Za-z])|^[ @]*-.*[A-Za-z ][0-9.:]*[1-9]'
+$_$;
+
+COMMENT ON FUNCTION stint._is_duration(given text) IS 'Whether text has the form of an interval that means the same in every session, with a unit for each number.';
+
+CREATE FUNCTION stint._is_time(given text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $_$
+    SELECT given COLLATE "C" ~* '(?x)^[ ]*(?:now
+        | (?: [0-9]{4}-[0-9]{1,2}-[0-9]{1,2} | [0-9]{4}/[0-9]{2}/[0-9]{2} | [0-9]{8}
+            | (?:[a-z]{3,9},?[ ])? (?:[0-9]{1,2}[ ][a-z]{3,9} | [a-z]{3,9}[ ][0-9]{1,2},?) [ ][0-9]{4} )
+          (?: Z | [ ](?:UTC|GMT)
+            | [T ] (?:[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)? | [0-9]{6}) (?:[ ]?[AP]M)?
+              (?: [ ]?(?:Z | UTC | GMT | [-+](?:[0-9]{1,2}(?::[0-9]{2}){0,2} | [0-9]{4}))
+                | [ ][a-z]+/[a-z_/-]+ ) )
+        )[ ]*$'
+$_$;
+
+COMMENT ON FUNCTION stint._is_time(given text) IS 'Whether text has the form of a time that means the same in every session: the year in full, the month beyond doubt, and a zone. Access: producer.';
+
 CREATE FUNCTION stint._items(jobs jsonb, now timestamp with time zone) RETURNS TABLE(n bigint, queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, item jsonb)
     LANGUAGE sql STABLE
     AS $$
     SELECT e.n, e.item ->> 'queue', coalesce(e.item -> 'payload', '{}'), e.item ->> 'idempotency_key',
-           coalesce((e.item ->> 'run_at')::timestamptz, now + (e.item ->> 'delay')::interval, now),
-           (e.item ->> 'priority')::integer, (e.item ->> 'max_attempts')::integer, e.item ->> 'correlation_id',
+           -- In UTC, or the length of a day would depend on the session's zone.
+           coalesce((e.item ->> 'run_at')::timestamptz,
+                    (now AT TIME ZONE 'UTC' + (e.item ->> 'delay')::interval) AT TIME ZONE 'UTC', now),
+           -- Through text, which takes 5.0 once it is trimmed, and refuses the 5.5 that a cast would round.
+           trim_scale((e.item ->> 'priority')::numeric)::text::integer,
+           trim_scale((e.item ->> 'max_attempts')::numeric)::text::integer, e.item ->> 'correlation_id',
            nullif(e.item -> 'metadata', 'null'), e.item ->> 'ordering_key', e.item ->> 'tenant', e.item ->> 'debounce_key', e.item
     FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n)
 $$;
@@ -5978,6 +6022,10 @@ REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double pre
 REVOKE ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_correlation_id text, new_metadata jsonb, follow_up boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._is_duration(given text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._is_time(given text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._items(jobs jsonb, now timestamp with time zone) FROM PUBLIC;
 

@@ -53,9 +53,9 @@ leaves out.`,
 				file.shared["queue"] = args[0]
 			}
 			if file.path != "" {
-				return file.enqueue(cmd, asJSON)
+				return file.enqueue(cmd, &flags, asJSON)
 			}
-			return enqueueOne(cmd, file.shared, append(args, "{}")[1], asJSON)
+			return enqueueOne(cmd, &flags, file.shared, append(args, "{}")[1], asJSON)
 		},
 	}
 	flags.define(cmd)
@@ -89,20 +89,20 @@ func (f *jobFile) takeArgs(cmd *cobra.Command, args []string) ([]string, error) 
 	return args, nil
 }
 
-func enqueueOne(cmd *cobra.Command, fields map[string]any, arg string, asJSON bool) error {
+func enqueueOne(cmd *cobra.Command, flags *jobFlags, fields map[string]any, arg string, asJSON bool) error {
 	payload, err := readJSONArg(cmd, "the payload", arg)
 	if err != nil {
 		return err
 	}
-	job, err := jobWithPayload(fields, payload)
-	if err != nil {
-		return usageError{err}
-	}
-	pool, err := connect(cmd)
+	pool, err := flags.connect(cmd, fields)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
+	job, err := jobWithPayload(fields, payload)
+	if err != nil {
+		return err
+	}
 	rows, err := db.New(pool).EnqueueRows(cmd.Context(), "["+job+"]")
 	if err != nil {
 		return store.Err(err)

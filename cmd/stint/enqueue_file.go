@@ -39,14 +39,14 @@ type jobFile struct {
 	}
 }
 
-func (f *jobFile) enqueue(cmd *cobra.Command, asJSON bool) error {
+func (f *jobFile) enqueue(cmd *cobra.Command, flags *jobFlags, asJSON bool) error {
 	ctx := cmd.Context()
 	input, name, err := openInput(cmd, f.path)
 	if err != nil {
 		return err
 	}
 	defer input.Close()
-	pool, err := connect(cmd)
+	pool, err := flags.connect(cmd, f.shared)
 	if err != nil {
 		return err
 	}

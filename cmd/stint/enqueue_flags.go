@@ -7,8 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/jsonb"
 	"github.com/stintq/stint/internal/store"
 )
@@ -42,7 +46,8 @@ func (f *jobFlags) define(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("idempotency-key", "debounce-key")
 }
 
-// fields returns the flags that were given, checked, so that no line of a file is blamed for one.
+// fields returns the flags that were given, but for --run-at. They are checked,
+// so that no line of a file is blamed for one.
 func (f *jobFlags) fields(cmd *cobra.Command) (map[string]any, error) {
 	fields, given := map[string]any{}, cmd.Flags().Changed
 	for _, key := range keyFlags {
@@ -55,13 +60,6 @@ func (f *jobFlags) fields(cmd *cobra.Command) (map[string]any, error) {
 	}
 	if given("delay") {
 		fields["delay"] = store.Interval(f.delay)
-	}
-	if given("run-at") {
-		at, err := time.Parse(time.RFC3339, strings.Replace(f.runAt, " ", "T", 1))
-		if err != nil || at.UTC().Year() < 1 || at.UTC().Year() > 9999 {
-			return nil, errors.New("--run-at wants a time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31T09:00:00+01:00")
-		}
-		fields["run_at"] = at.UTC()
 	}
 	if given("priority") {
 		if fields["priority"] = f.priority; f.priority < -100 || f.priority > 100 {
@@ -87,4 +85,24 @@ func (f *jobFlags) fields(cmd *cobra.Command) (map[string]any, error) {
 		}
 	}
 	return fields, nil
+}
+
+// connect connects, and adds --run-at to fields. The database reads it, as it does a file's run_at.
+func (f *jobFlags) connect(cmd *cobra.Command, fields map[string]any) (*pgxpool.Pool, error) {
+	pool, err := connect(cmd)
+	if err != nil || !cmd.Flags().Changed("run-at") {
+		return pool, err
+	}
+	at, err := db.New(pool).ReadTime(cmd.Context(), f.runAt)
+	pgErr, _ := errors.AsType[*pgconn.PgError](err)
+	malformed := errors.Is(err, pgx.ErrNoRows) || pgErr != nil && strings.HasPrefix(pgErr.Code, "22")
+	if malformed || err == nil && (at.UTC().Year() < 1 || at.UTC().Year() > 9999) {
+		err = usageErrorf("--run-at wants a time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31T09:00:00+01:00")
+	}
+	if err != nil {
+		pool.Close()
+		return nil, err
+	}
+	fields["run_at"] = at.UTC()
+	return pool, nil
 }

@@ -36,7 +36,7 @@ value in @FILE or, with -, on standard input; it is {} if left out. The flags ho
 			if err != nil {
 				return usageError{err}
 			}
-			return publish(cmd, topic, payload, flags.options(fields), asJSON)
+			return publish(cmd, topic, payload, &flags, fields, asJSON)
 		},
 	}
 	flags.define(cmd)
@@ -64,13 +64,13 @@ func (f *jobFlags) options(fields map[string]any) []jobs.Option {
 	return opts
 }
 
-func publish(cmd *cobra.Command, topic string, payload json.RawMessage, opts []jobs.Option, asJSON bool) error {
-	pool, err := connect(cmd)
+func publish(cmd *cobra.Command, topic string, payload json.RawMessage, flags *jobFlags, fields map[string]any, asJSON bool) error {
+	pool, err := flags.connect(cmd, fields)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
-	made, err := jobs.NewTopic[json.RawMessage](topic).Publish(cmd.Context(), pool, payload, opts...)
+	made, err := jobs.NewTopic[json.RawMessage](topic).Publish(cmd.Context(), pool, payload, flags.options(fields)...)
 	if err != nil {
 		return err
 	}

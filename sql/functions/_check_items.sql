@@ -20,6 +20,7 @@ BEGIN
                 WHEN jsonb_typeof(i.item) <> 'object' THEN 'shape'
                 WHEN i.item - fields <> '{}' THEN 'field'
                 WHEN i.item ->> 'run_at' IS NOT NULL AND i.item ->> 'delay' IS NOT NULL THEN 'delay'
+                WHEN NOT stint._is_time(i.item ->> 'run_at') OR NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
                 ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority, i.max_attempts,
                                   i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key) END AS fault
             FROM stint._items(jobs, now()) AS i) AS f
@@ -36,6 +37,8 @@ BEGIN
             USING ERRCODE = 'ST400', HINT = format('The fields are %s.', array_to_string(fields, ', '));
     ELSIF bad.fault = 'delay' THEN
         RAISE EXCEPTION 'job %: run_at and delay are both given', bad.n USING ERRCODE = 'ST400', HINT = 'Give one of them.';
+    ELSIF bad.fault = 'form' THEN
+        PERFORM stint._check_casts(jobs);
     ELSIF FOUND THEN
         PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
     END IF;

@@ -21,7 +21,8 @@ BEGIN
             WHEN kind = 'name' THEN type = 'string' AND octet_length(given) BETWEEN 1 AND 128
             WHEN kind = 'queue' THEN type = 'string' AND octet_length(given) BETWEEN 1 AND 128 AND given <> queue
             WHEN kind = 'boolean' THEN type = 'boolean'
-            WHEN kind = 'duration' THEN type = 'string' AND given::interval BETWEEN '0' AND '1000 years'
+            WHEN kind = 'duration' THEN
+                type = 'string' AND stint._is_duration(given) AND given::interval BETWEEN '0' AND '1000 years'
             WHEN kind = 'rate' THEN type = 'number' AND given::double precision BETWEEN 1e-9 AND 1e9
             WHEN kind = 'count' THEN type = 'number' AND given::integer >= 1
         END;
@@ -34,7 +35,7 @@ BEGIN
                 WHEN 'name' THEN 'a string of 1 to 128 bytes'
                 WHEN 'queue' THEN 'the name of another queue'
                 WHEN 'boolean' THEN 'true or false'
-                WHEN 'duration' THEN 'a duration that is not negative, such as "36 hours"'
+                WHEN 'duration' THEN 'a duration with its unit that is not negative, such as "36 hours" or "1.5 days"'
                 WHEN 'rate' THEN 'a number of jobs a second above zero (to stop a queue, pause it)'
                 WHEN 'count' THEN 'a whole number from 1 up'
             END);

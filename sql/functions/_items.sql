@@ -7,8 +7,12 @@ RETURNS TABLE (
 LANGUAGE sql STABLE
 AS $$
     SELECT e.n, e.item ->> 'queue', coalesce(e.item -> 'payload', '{}'), e.item ->> 'idempotency_key',
-           coalesce((e.item ->> 'run_at')::timestamptz, now + (e.item ->> 'delay')::interval, now),
-           (e.item ->> 'priority')::integer, (e.item ->> 'max_attempts')::integer, e.item ->> 'correlation_id',
+           -- In UTC, or the length of a day would depend on the session's zone.
+           coalesce((e.item ->> 'run_at')::timestamptz,
+                    (now AT TIME ZONE 'UTC' + (e.item ->> 'delay')::interval) AT TIME ZONE 'UTC', now),
+           -- Through text, which takes 5.0 once it is trimmed, and refuses the 5.5 that a cast would round.
+           trim_scale((e.item ->> 'priority')::numeric)::text::integer,
+           trim_scale((e.item ->> 'max_attempts')::numeric)::text::integer, e.item ->> 'correlation_id',
            nullif(e.item -> 'metadata', 'null'), e.item ->> 'ordering_key', e.item ->> 'tenant', e.item ->> 'debounce_key', e.item
     FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n)
 $$;
