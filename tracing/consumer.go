@@ -27,14 +27,14 @@ type batchKey struct{}
 
 // batch is what the nested calls for the jobs of one batch share.
 type batch struct {
-	span trace.Span
-	size int
+	span     trace.Span
+	payloads [][]byte
 }
 
-func (b *batch) add(link trace.Link) {
-	b.size++
+func (b *batch) add(link trace.Link, payload []byte) {
+	b.payloads = append(b.payloads, payload)
 	b.span.AddLink(link)
-	b.span.SetAttributes(semconv.MessagingBatchMessageCount(b.size))
+	b.span.SetAttributes(semconv.MessagingBatchMessageCount(len(b.payloads)))
 }
 
 func (t tracer) process(ctx context.Context, job *worker.JobInfo, next func(context.Context) error) error {
@@ -51,22 +51,22 @@ func (t tracer) process(ctx context.Context, job *worker.JobInfo, next func(cont
 	// A worker puts a correlation id on the context unless the handler is given several jobs.
 	if correlation.From(ctx) != "" {
 		ctx, span := t.Start(produced, name, append(options, trace.WithAttributes(about...), trace.WithLinks(trace.LinkFromContext(produced)))...)
-		return t.handle(ctx, span, next)
+		return t.handle(ctx, &batch{span, [][]byte{job.Payload}}, next)
 	}
 	link := trace.LinkFromContext(produced, about...)
 	if b, started := ctx.Value(batchKey{}).(*batch); started {
-		b.add(link)
+		b.add(link, job.Payload)
 		return next(ctx)
 	}
 	ctx, span := t.Start(detached, name, options...)
 	b := &batch{span: span}
-	b.add(link)
-	return t.handle(context.WithValue(ctx, batchKey{}, b), span, next)
+	b.add(link, job.Payload)
+	return t.handle(context.WithValue(ctx, batchKey{}, b), b, next)
 }
 
 // handle calls the handler and ends its span.
-func (t tracer) handle(ctx context.Context, span trace.Span, next func(context.Context) error) error {
-	panicked := true
+func (t tracer) handle(ctx context.Context, b *batch, next func(context.Context) error) error {
+	span, panicked := b.span, true
 	defer func() {
 		if panicked {
 			span.SetAttributes(semconv.ErrorTypeKey.String("panic"))
@@ -78,7 +78,7 @@ func (t tracer) handle(ctx context.Context, span trace.Span, next func(context.C
 	if _, snoozed := errors.AsType[*worker.SnoozeError](err); snoozed {
 		span.SetAttributes(attribute.Bool("messaging.stint.snoozed", true))
 	} else if err != nil {
-		fail(span, err)
+		fail(span, err, b.payloads...)
 	}
 	panicked = false
 	return err

@@ -63,8 +63,8 @@ func identity(id int64, correlationID string) []attribute.KeyValue {
 
 const maxDescription = 1024
 
-func fail(span trace.Span, err error) {
-	text := secret.Loggable(err)
+func fail(span trace.Span, err error, payloads ...[]byte) {
+	text := secret.Loggable(err, payloads...)
 	span.SetAttributes(semconv.ErrorType(err))
 	// OTLP refuses a whole batch of spans for one string that is not UTF-8.
 	span.SetStatus(codes.Error, strings.ToValidUTF8(text[:min(len(text), maxDescription)], "\uFFFD"))

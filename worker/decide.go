@@ -62,9 +62,13 @@ type tally struct {
 // job is retried and its error asks for no other. A wait that a server asked for is
 // returned as it is: see [verdict.spread].
 func decide(g guarantee, f failure, used tally, backoff time.Duration) verdict {
+	doubted := is[*doubtedError](f.err)
+	if doubted && g == atMostOnce {
+		return verdict{reason: jobs.ReasonOutcomeUnknown, charge: chargeAttempt, mayHaveSent: true}
+	}
 	switch f.cause {
 	case causeUnstarted:
-		return verdict{}
+		return verdict{mayHaveSent: doubted}
 	case causeUndecodable:
 		return verdict{reason: jobs.ReasonUndecodable, charge: chargeAttempt}
 	case causeCommit:
@@ -76,10 +80,6 @@ func decide(g guarantee, f failure, used tally, backoff time.Duration) verdict {
 	// The stop may reach a handler first, as when its program gets the worker's SIGTERM too.
 	if f.cause == causeError && errors.Is(f.err, ErrStopped) {
 		f.cause = causeStop
-	}
-	doubted := is[*doubtedError](f.err)
-	if doubted && g == atMostOnce {
-		return verdict{reason: jobs.ReasonOutcomeUnknown, charge: chargeAttempt, mayHaveSent: true}
 	}
 	// An interrupted handler cannot know that its error is permanent.
 	if f.cause == causeError && is[*PermanentError](f.err) {

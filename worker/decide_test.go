@@ -43,6 +43,7 @@ func TestDecide(t *testing.T) {
 		"stop, seen first":      {failure{causeError, fmt.Errorf("x: %w", ErrStopped)}, last, inDoubt(verdict{})},
 		"throttled":             {failure{causeError, Throttled(time.Hour, boom)}, last, all(verdict{snoozed: true, throttled: true, delayed: true, delay: time.Hour})},
 		"at least, shorter":     {failure{causeError, &RetryAfterError{Delay: 1, Err: boom, AtLeast: true}}, first, inDoubt(after(time.Second))},
+		"doubted":               {failure{causeError, &doubtedError{NotSent(boom)}}, first, [3]verdict{sent(after(time.Second)), sent(after(time.Second)), sent(dead(jobs.ReasonOutcomeUnknown))}},
 		"stop, not sent":        {failure{causeStop, NotSent(boom)}, last, all(verdict{})},
 		"cancel":                {failure{causeCancel, boom}, last, inDoubt(verdict{})},
 		"fourth crash":          {failure{causeCrash, boom}, tally{3, 3, 3}, inDoubt(verdict{charge: chargeCrash})},

@@ -110,13 +110,26 @@ func AtLeastOnce[A any](queue jobs.Queue[A], fn func(ctx context.Context, job *J
 // a payout. Only a [NotSent] error is retried, and a [Permanent] one is a plain dead
 // letter. After any other error, a timeout or a crash, nobody knows whether the effect
 // happened: the job becomes a dead letter, outcome_unknown, for a person to decide.
+//
+// net/http sends some requests again when a kept-alive connection breaks. One that is
+// made with fn's context fails instead. The client in package outbound also tells which
+// failures are [NotSent].
 func AtMostOnce[A any](queue jobs.Queue[A], fn func(ctx context.Context, job *Job[A]) error, options ...Option) Handler {
 	return outsideHandler(queue, atMostOnce, fn, options)
 }
 
 func outsideHandler[A any](queue jobs.Queue[A], g guarantee, fn func(context.Context, *Job[A]) error, options []Option) Handler {
 	return newHandler(queue, g, fn == nil, options, func(ctx context.Context, t *task) error {
-		return fn(ctx, t.attempts[0].job.(*Job[A]))
+		a, watch := t.attempts[0], &t.requests
+		watch.Context, watch.AtMostOnce = ctx, g == atMostOnce
+		err := fn(watch, a.job.(*Job[A]))
+		if a.resultErr != nil {
+			a.cutResult(ctx)
+		}
+		if err != nil {
+			return doubt(watch, err)
+		}
+		return nil
 	})
 }
 

@@ -57,8 +57,9 @@ func TestResults(t *testing.T) {
 		if got, err := jobs.Wait[item](r.Context(), r.db, 1); err != nil || got.N != 5 {
 			r.Errorf("Wait gave %v, %v", got, err)
 		}
-		r.expect("4", `SELECT count(*) FROM stint.dead_letters WHERE reason = $1 AND last_error LIKE 'the result cannot be stored%'`,
-			f.pick("permanent", "unrecorded", "unrecorded"))
+		r.expect(f.pick("4", "0", "0"), `SELECT count(*) FROM stint.dead_letters
+			WHERE reason = 'permanent' AND last_error LIKE 'the result cannot be stored%'`)
+		r.expect(f.pick("0", "4", "4"), `SELECT count(*) FROM stint.finished_jobs WHERE result #>> '{}' LIKE '[cut: %'`)
 		r.expectEffects(f.pick("1", "1 2 3 4 5", "1 2 3 4 5"))
 	})
 }

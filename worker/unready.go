@@ -99,7 +99,7 @@ func (r *run) noteReadiness(t *task) {
 		pause = min(2*last.pause, maxStepBack)
 	}
 	if q.fault.CompareAndSwap(last, &fault{err: t.err, pause: pause, retryAt: now.Add(pause)}) {
-		r.faultLog.Error().Str("queue", q.queue).Str("error", storable(secret.Loggable(t.err))).
+		r.faultLog.Error().Str("queue", q.queue).Str("error", storable(secret.Loggable(t.err, t.attempts[0].info.Payload))).
 			Msg("this worker cannot run the queue's jobs; leaving them to others, and trying again shortly")
 	}
 }

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"encoding/base64"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,18 +39,56 @@ func (keys handlerKeys) http() *handler.HTTP {
 	}
 	if v := keys["secret"]; v.given() {
 		for _, item := range v.items() {
-			key := strings.TrimSpace(item.text())
-			signer, err := webhooks.NewWebhook(key)
-			if err != nil {
-				item.fail(`want base64, with or without "whsec_" in front; "openssl rand -base64 32" makes one`)
-			}
-			h.Signers = append(h.Signers, signer)
+			h.Signers = append(h.Signers, item.signer())
 		}
 		if len(h.Signers) == 0 {
 			v.fail("the list is empty; give a secret, or remove this line to send no signature")
 		}
 	}
+	h.RetryStatuses = keys["retry_statuses"].statuses(func(item value, status int) {
+		if h.AtMostOnce && status/100 != 4 && status != http.StatusServiceUnavailable {
+			item.fail("a server may answer %d after it did the work, so an at-most-once job cannot be retried; "+
+				"list only 503 or a 4xx, or use at-least-once", status)
+		}
+	})
+	h.PermanentStatuses = keys["permanent_statuses"].statuses(func(item value, status int) {
+		if slices.Contains(h.RetryStatuses, status) {
+			item.fail("%d is also in retry_statuses; keep one", status)
+		}
+	})
 	return h
+}
+
+// minSecretBytes is the least that Standard Webhooks allows. Anyone who sees one request can guess a short secret.
+const minSecretBytes = 24
+
+func (v value) signer() *webhooks.Webhook {
+	const fix = `"openssl rand -base64 32" makes one`
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(v.text()), "whsec_"))
+	if err != nil {
+		v.fail(`want base64, with or without "whsec_" in front; %s`, fix)
+	} else if len(key) < minSecretBytes {
+		v.fail("a secret needs %d bytes or more, and this base64 holds %d; %s", minSecretBytes, len(key), fix)
+	}
+	signer, err := webhooks.NewWebhookRaw(key)
+	v.failOn(err, "a secret")
+	return signer
+}
+
+// statuses reads a list of the statuses of replies that failed, if it is given.
+func (v value) statuses(check func(item value, status int)) (statuses []int) {
+	if !v.given() {
+		return nil
+	}
+	for _, item := range v.items() {
+		status, err := strconv.Atoi(item.word())
+		if err != nil || status < 300 || status > 599 {
+			item.fail("want a status from 300 to 599, in a list such as [403, 409], not %.40q", item.node.Value)
+		}
+		check(item, status)
+		statuses = append(statuses, status)
+	}
+	return statuses
 }
 
 // url never quotes the value, which may have a password or a token in it.

@@ -70,7 +70,7 @@ func (c *Command) run(ctx context.Context, j *job) error {
 	signalled := !succeeded && ctx.Err() == nil && group.signalled()
 	group.kill()
 	if succeeded {
-		setOutput(j, stdout.kept)
+		setResult(j, stdout.kept, c.Secrets)
 		return nil
 	}
 

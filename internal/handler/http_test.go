@@ -42,6 +42,13 @@ func answer(status int, body string) http.HandlerFunc {
 	}
 }
 
+func declaring(charset string, status int, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset="+charset)
+		answer(status, body)(w, r)
+	}
+}
+
 func stall(status int) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -81,15 +88,20 @@ func TestHTTPOutcomes(t *testing.T) {
 		{"text", answer(201, "sent\n"), time.Minute, "succeeded", "succeeded", ` "sent"`},
 		{"binary", answer(200, "a\x00\xffb"), time.Minute, "succeeded", "succeeded", ` "a��b"`},
 		{"JSON that jsonb refuses", answer(200, `"\u0000"`), time.Minute, "succeeded", "succeeded", ` "\"\\u0000\""`},
+		{"Latin-1", declaring("ISO-8859-1", 200, "caf\xe9"), time.Minute, "succeeded", "succeeded", ` "café"`},
+		{"JSON in UTF-16", declaring("utf-16", 200, "\xfe\xff\x00[\x00\"\x20\xac\x00\"\x00]"), time.Minute, "succeeded", "succeeded", ` ["€"]`},
+		{"an error in Shift JIS", declaring("Shift_JIS", 400, "\x93\xfa\x96\x7b"), time.Minute, "permanent", "permanent", " HTTP 400 Bad Request: 日本"},
+		{"an unknown charset", declaring("utf8mb4", 200, "café"), time.Minute, "succeeded", "succeeded", ` "café"`},
+		{"an echoed secret", answer(200, `{"seen": "Bearer `+token+`"}`), time.Minute, "succeeded", "succeeded", ` {"seen": "Bearer ${TOKEN}"}`},
 		{"empty", answer(204, ""), time.Minute, "succeeded", "succeeded", ""},
-		{"endless success", endless(200), time.Minute, "unrecorded", "unrecorded", " the result cannot be stored: too large"},
+		{"endless success", endless(200), time.Minute, "succeeded", "succeeded", ` "` + cutMark + strings.Repeat("x", cutLength) + `"`},
 		{"stalled success", stall(200), short, "succeeded", "succeeded", ""},
 		{"301", redirect(301), time.Minute, "scheduled", "outcome_unknown", " HTTP 301 Moved Permanently: redirects are not followed"},
 		{"302", redirect(302), time.Minute, "scheduled", "outcome_unknown", " HTTP 302 Found: redirects are not followed"},
 		{"307", redirect(307), time.Minute, "scheduled", "outcome_unknown", " HTTP 307"},
-		{"401", answer(401, "bad "+token), time.Minute, "permanent", "permanent", " HTTP 401 Unauthorized: bad ${TOKEN}"},
+		{"401", answer(401, "bad "+token), time.Minute, "scheduled", "permanent", " HTTP 401 Unauthorized: bad ${TOKEN}"},
 		{"secret at the cut", answer(400, strings.Repeat("x", maxExcerpt-8)+token+"y"), time.Minute, "permanent", "permanent", " HTTP 400 Bad Request: " + strings.Repeat("x", maxExcerpt-8) + "${TOKEN}…"},
-		{"stalled 404", stall(404), time.Minute, "permanent", "permanent", " HTTP 404 Not Found"},
+		{"stalled 404", stall(404), time.Minute, "scheduled", "permanent", " HTTP 404 Not Found"},
 		{"408", answer(408, ""), time.Minute, "scheduled", "outcome_unknown", " HTTP 408"},
 		{"429", answer(429, ""), time.Minute, "scheduled", "scheduled", " HTTP 429"},
 		{"endless 500", endless(500), time.Minute, "scheduled", "outcome_unknown", " HTTP 500 Internal Server Error: xxx"},
@@ -210,7 +222,8 @@ func TestHTTPRetriesAtMostOnceWhatNeverLeft(t *testing.T) {
 func TestHTTPHonoursRetryAfter(t *testing.T) {
 	t.Parallel()
 	pool := testdb.New(t)
-	minutes := map[string]int{"600": 10, "Mon, 01 Jan 2001 00:20:00 GMT": 20, "99999999999999999999": 24 * 60, "-5": 300, "soon": 300}
+	// The backoff is 4 to 5 minutes.
+	minutes := map[string]int{"600": 10, "600.5": 10, "Mon, 01 Jan 2001 00:20:00 GMT": 20, "99999999999999999999": 24 * 60, "1": 4, "-5": 4, "soon": 4}
 	var handlers []worker.Handler
 	for value := range minutes {
 		enqueue(t, pool, value, "{}")
@@ -218,14 +231,49 @@ func TestHTTPHonoursRetryAfter(t *testing.T) {
 			w.Header().Set("Date", "Mon, 01 Jan 2001 00:00:00 GMT")
 			w.Header().Set("Retry-After", value)
 			w.WriteHeader(http.StatusServiceUnavailable)
-		})}).Handler(value, worker.Backoff(5*time.Hour, 5*time.Hour)))
+		})}).Handler(value, worker.Backoff(5*time.Minute, 5*time.Minute)))
 	}
 	drain(t, pool, handlers...)
 	for value, want := range minutes {
 		got := testdb.Value[int](t, pool, `SELECT ceil(extract(epoch FROM run_at - now()) / 60)::int FROM stint.jobs WHERE queue = $1`, value)
-		if got > want || got < want*3/4 {
-			t.Errorf("Retry-After: %s waits %d minutes, want %d", value, got, want)
+		if got < want-1 || got > want*5/4+1 {
+			t.Errorf("Retry-After: %s waits %d minutes, want %d and up to a quarter more", value, got, want)
 		}
+	}
+}
+
+func TestHTTPRateLimitUsesNoAttemptForThreeDays(t *testing.T) {
+	t.Parallel()
+	target := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	pool := testdb.New(t)
+	testdb.Exec(t, pool, `SELECT stint.enqueue('q') FROM generate_series(1, 50)`)
+	testdb.Exec(t, pool, `UPDATE stint.jobs SET created_at = now() - interval '30 days'`)
+	h := (&HTTP{URL: target, AtMostOnce: true}).Handler("q", worker.MaxAttempts(1))
+	// again lets so many hours pass, and runs the jobs.
+	again := func(hours int) string {
+		testdb.Exec(t, pool, `UPDATE stint.jobs SET run_at = now(), errors = jsonb_set(errors, '{-1,started_at}',
+			to_jsonb((errors -> -1 ->> 'started_at')::timestamptz - $1 * interval '1 hour'))`, hours)
+		drain(t, pool, h)
+		return testdb.Value[string](t, pool, `SELECT string_agg(DISTINCT concat_ws(' ', coalesce(reason, state), attempts,
+			jsonb_array_length(errors), last_error), ', ') FROM stint.all_jobs`)
+	}
+	for _, hours := range []int{0, 40, 31} {
+		if got, want := again(hours), "scheduled 0 1 HTTP 429 Too Many Requests"; got != want {
+			t.Fatalf("after %d hours more: got %q, want %q", hours, got, want)
+		}
+	}
+	if !testdb.Value[bool](t, pool, `SELECT min(run_at) > now() + '59 min' AND max(run_at) - min(run_at) > '5 min' FROM stint.jobs`) {
+		t.Error("the jobs come back early, or together")
+	}
+	if got, want := again(2), "exhausted 1 1 HTTP 429 Too Many Requests"; got != want {
+		t.Errorf("after 73 hours: got %q, want %q", got, want)
+	}
+	testdb.Exec(t, pool, `SELECT stint.replay(id) FROM stint.dead_letters`)
+	if got := again(0); !strings.HasPrefix(got, "scheduled 0") {
+		t.Errorf("after a replay: got %q", got)
 	}
 }
 

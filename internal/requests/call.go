@@ -2,6 +2,7 @@ package requests
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -9,10 +10,11 @@ import (
 
 // A Call is a request of stint's own client, which follows no redirect and reads the reply's status.
 type Call struct {
-	ctx              context.Context
-	watch            *Watch
-	connected, wrote atomic.Bool
-	effects          atomic.Int32 // its share of watch.effects
+	ctx     context.Context
+	watch   *Watch
+	conn    atomic.Pointer[net.Conn]
+	wrote   atomic.Bool
+	effects atomic.Int32 // its share of watch.effects
 }
 
 // Start returns a copy of request to send in its place.
@@ -27,7 +29,7 @@ func Start(request *http.Request) (*http.Request, *Call) {
 		c.watch.count(1)
 	}
 	return request.WithContext(httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { c.connected.Store(true) },
+		GotConn: func(got httptrace.GotConnInfo) { c.conn.Store(&got.Conn) },
 		WroteHeaderField: func(name string, _ []string) {
 			if c.wrote.Store(true); changes(name) {
 				c.effects.Add(1)
@@ -39,17 +41,28 @@ func Start(request *http.Request) (*http.Request, *Call) {
 // AtMostOnce reports whether the request is an at-most-once handler's.
 func (c *Call) AtMostOnce() bool { return c.watch.AtMostOnce }
 
+// Conn is the connection that the request was given, or nil.
+func (c *Call) Conn() net.Conn {
+	if conn := c.conn.Load(); conn != nil {
+		return *conn
+	}
+	return nil
+}
+
 // MayHaveLeft reports, once the round trip has failed, whether any of the request may have been written.
 func (c *Call) MayHaveLeft() bool {
 	// When its context ends, an HTTP/2 round trip returns without waiting for its writer.
-	return c.wrote.Load() || c.connected.Load() && c.ctx.Err() != nil
+	return c.wrote.Load() || c.conn.Load() != nil && c.ctx.Err() != nil
 }
 
 // Refused records that the request had no effect, as verdict says. It returns verdict as a [*RefusedError].
 func (c *Call) Refused(verdict error) error {
 	c.watch.count(-c.effects.Load())
-	return &RefusedError{verdict}
+	return Refused(verdict)
 }
+
+// Refused is [Call.Refused] for a request that was never started.
+func Refused(verdict error) error { return &RefusedError{verdict} }
 
 // A RefusedError is a verdict on one request. It holds for the attempt unless the [Watch] has Changed.
 type RefusedError struct{ error }

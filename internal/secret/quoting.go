@@ -2,10 +2,9 @@ package secret
 
 import (
 	"errors"
-	"fmt"
+	"regexp"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -25,15 +24,28 @@ type quotingError struct {
 
 func (e *quotingError) Unwrap() error { return e.error }
 
-// Loggable is the text of a job's error up to where it may quote the payload: at an error marked by
-// [Quoting], at one of Postgres's that is about a value or was written with RAISE, or at a value that
-// pgx could not encode or scan.
+// maxLoggable bounds the search for a payload's values. No log line or span keeps as much.
+const maxLoggable = 16 << 10
+
+// Loggable is the text of a job's error up to where it may quote data: at an error marked by
+// [Quoting], at one from Postgres that may be about a value, or at one of a library's that is known
+// to quote. In what is left, such as a handler's own words, the payloads' values are hidden.
 func Loggable(err error, payloads ...[]byte) string {
-	if text, cut := unquoted(err); cut {
-		return text + "; the job's stored error has the rest"
+	text, cut := unquoted(err)
+	for _, payload := range payloads {
+		text = hideValues(text[:min(len(text), maxLoggable)], payload)
 	}
-	return err.Error()
+	if cut {
+		text += "; the job's stored error has the rest"
+	}
+	// A stack has no values, and is what a panic is debugged with.
+	if _, stack, found := strings.Cut(err.Error(), stackStart); found && cut && !strings.Contains(text, stackStart) {
+		text += stackStart + stack
+	}
+	return text
 }
+
+const stackStart = "\n\ngoroutine "
 
 // Flatten returns an error that wraps nothing of err's, but has its text and is as [Loggable].
 func Flatten(err error) error {
@@ -52,23 +64,76 @@ func unquoted(err error) (text string, cut bool) {
 		}
 		text, cut = text+quoting.brief, true
 	}
-	// pgx has no type for this error.
-	if before, _, found := strings.Cut(text, "unable to encode "); found {
-		return before + "a value does not fit its type", true
+	// The rest goes by text: many of these errors have no type, and %v or a panic loses any.
+	for _, at := range postgresError.FindAllStringSubmatchIndex(text, -1) {
+		if code := text[at[2]:at[3]]; !namesOnlyObjects.MatchString(code) {
+			text, cut = text[:at[0]]+"SQLSTATE "+code, true
+			break
+		}
 	}
-	return text, cut
+	for _, q := range quotations {
+		if at := q.start.FindStringSubmatchIndex(text); at != nil {
+			text, cut = string(q.start.ExpandString([]byte(text[:at[0]]), q.brief, text, at)), true
+		}
+	}
+	return requestURL.ReplaceAllString(text, `$1 "$2$3"`), cut
+}
+
+var (
+	postgresError = regexp.MustCompile(`(?s)(?:ERROR|FATAL): .*?\(SQLSTATE[ =](\w{5})\)`)
+
+	// namesOnlyObjects matches the SQLSTATEs whose messages name tables, constraints and the like, and
+	// no value: lost connections, constraints, transaction states, logins, conflicts, resources,
+	// shutdowns and timeouts, locks, privileges, and a missing column, function or table.
+	namesOnlyObjects = regexp.MustCompile(`^(08|23|25|28|40|53|57|55P03|42501|42703|42883|42P01)`)
+
+	// requestURL is how net/http's errors start. Only the host is not data.
+	requestURL = regexp.MustCompile(`\b(Get|Head|Post|Put|Patch|Delete|Options) "(https?://)(?:[^/"]*@)?([^/?#"]*)(?:[^"\\]|\\.)*"`)
+)
+
+// quotations are the starts of libraries' messages that go on to quote a value, which may come from
+// a row as well as from the payload.
+var quotations = []struct {
+	start *regexp.Regexp
+	brief string
+}{
+	{regexp.MustCompile(`\bpq: `), "an error from lib/pq"},
+	{regexp.MustCompile(`(?:sql: Scan error on column index |can't scan into dest\[)(\d+)`), "column $1 does not fit its destination"},
+	{regexp.MustCompile(`sql: converting argument |unable to encode |json: cannot unmarshal number `), "a value does not fit its type"},
+	{regexp.MustCompile(`(strconv\.\w+): parsing |\bparsing time "`), "a value cannot be parsed"},
+	{regexp.MustCompile(`\b(Error \d{4} \(\w{5}\)): `), "$1"}, // MySQL's
 }
 
 func quotingIn(err error) *quotingError {
 	if quoting, ok := errors.AsType[*quotingError](err); ok {
 		return quoting
 	}
-	// 22 is data_exception.
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(pgErr.Code, "22") || pgErr.Routine == "exec_stmt_raise") {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// A function can raise any code with any text. A name that is not found is the program's own
+		// only if it stands in the statement, and was not cast from a value.
+		missing := pgErr.Code == "42703" || pgErr.Code == "42883" || pgErr.Code == "42P01"
+		if namesOnlyObjects.MatchString(pgErr.Code) && pgErr.Where == "" && (!missing || pgErr.Position > 0) {
+			return nil
+		}
 		return &quotingError{pgErr, "SQLSTATE " + pgErr.Code}
 	}
-	if scanErr, ok := errors.AsType[pgx.ScanArgError](err); ok {
-		return &quotingError{scanErr, fmt.Sprintf("column %d does not fit its destination", scanErr.ColumnIndex)}
+	if other, ok := errors.AsType[stateError](err); ok {
+		return &quotingError{other, "SQLSTATE " + other.SQLState()}
+	}
+	if other, ok := errors.AsType[fieldError](err); ok {
+		return &quotingError{other, "SQLSTATE " + other.Field('C')}
 	}
 	return nil
 }
+
+// The errors of other drivers: lib/pq's and pgx 4's, and Bun's and go-pg's.
+type (
+	stateError interface {
+		error
+		SQLState() string
+	}
+	fieldError interface {
+		error
+		Field(byte) string
+	}
+)

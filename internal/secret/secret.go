@@ -4,11 +4,15 @@ package secret
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
+
+	"github.com/stintq/stint/internal/requests"
 )
 
 // minLength is the shortest value that is hidden. Hiding a "5" or an "on" would garble every message.
@@ -17,6 +21,8 @@ const minLength = 4
 // A Set is the values to hide. The zero Set hides nothing. Once filled, it is safe for concurrent use.
 type Set struct {
 	labels map[string]string // by value
+	// replacer is built when it is first needed after an Add.
+	replacer atomic.Pointer[strings.Replacer]
 }
 
 // Add has label stand for value, also where it is quoted or escaped. Of a URL, the parts that a
@@ -27,6 +33,8 @@ func (s *Set) Add(label, value string) {
 	if u, err := url.Parse(strings.TrimSpace(value)); err == nil && u.Host != "" {
 		password, _ := u.User.Password()
 		parts = append(parts, password, u.Hostname(), u.Path, u.EscapedPath(), u.RawQuery)
+		sent := requests.Encoded(u)
+		parts = append(parts, sent.EscapedPath(), sent.RawQuery)
 		if u.User != nil {
 			parts = append(parts, base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
 		}
@@ -38,14 +46,24 @@ func (s *Set) Add(label, value string) {
 		s.labels = map[string]string{}
 	}
 	for _, part := range parts {
-		if part = strings.TrimSpace(part); len(part) < minLength {
-			continue
-		}
-		quoted := strconv.Quote(part)
-		for _, form := range []string{part, quoted[1 : len(quoted)-1], url.QueryEscape(part), url.PathEscape(part), strings.ReplaceAll(part, "/", `\/`)} {
+		for _, form := range forms(part) {
 			s.labels[form] = label
 		}
 	}
+	s.replacer.Store(nil)
+}
+
+// forms is value as it is, quoted and escaped. One that is too short to hide has none.
+func forms(value string) []string {
+	if value = strings.TrimSpace(value); len(value) < minLength {
+		return nil
+	}
+	quoted := strconv.Quote(value)
+	inJSON, _ := json.Marshal(value) // A string always encodes.
+	return slices.Compact([]string{
+		value, quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]),
+		url.QueryEscape(value), url.PathEscape(value), strings.ReplaceAll(value, "/", `\/`),
+	})
 }
 
 // Hide returns text with a label in place of each secret. Call it before cutting text short.
@@ -53,12 +71,17 @@ func (s *Set) Hide(text string) string {
 	if s == nil || len(s.labels) == 0 {
 		return text
 	}
+	if replacer := s.replacer.Load(); replacer != nil {
+		return replacer.Replace(text)
+	}
 	var pairs []string
 	// Longest first, or a secret that starts with another would keep its end.
 	for _, value := range slices.SortedFunc(maps.Keys(s.labels), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
 		pairs = append(pairs, value, s.labels[value])
 	}
-	return strings.NewReplacer(pairs...).Replace(text)
+	replacer := strings.NewReplacer(pairs...)
+	s.replacer.Store(replacer)
+	return replacer.Replace(text)
 }
 
 // HideIn returns an error that wraps err and tells it without secrets. It returns nil for nil.

@@ -47,3 +47,20 @@ func TestADatabasesPasswordIsHiddenAsItIsWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestHideJSON(t *testing.T) {
+	t.Parallel()
+	var s Set
+	s.Add("${A}", `p&ss"é`)
+	s.Add("${PIN}", "8080")
+	for document, want := range map[string]string{
+		`{"a": "x \u0070\u0026ss\"\u00e9", "b": 1.50}`: `{"a": "x ${A}", "b": 1.50}`,
+		`{"p&ss\"é" : ["\\", true, "8080"]}`:           `{"${A}" : ["\\", true, "${PIN}"]}`,
+		`[18080, -8080.5, 8080]`:                       `[18080, -8080.5, "${PIN}"]`,
+		`"{\"inner\": \"p\\u0026ss\\\"é\"}"`:           `"{\"inner\": \"${A}\"}"`,
+	} {
+		if got := string(s.HideJSON([]byte(document))); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
