@@ -43,7 +43,7 @@ func TestDoctorReportsAnOverdueSchedule(t *testing.T) {
 	expect("unknown time zone")
 
 	testdb.Exec(t, pool, `UPDATE stint.schedules SET zone = 'UTC'`)
-	if _, err := tick.Fire(t.Context(), db.New(pool), 0); err != nil {
+	if _, err := tick.Fire(t.Context(), db.New(pool), 0, &tick.Clock{}); err != nil {
 		t.Fatal(err)
 	}
 	expect("")

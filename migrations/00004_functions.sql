@@ -2787,6 +2787,7 @@ COMMENT ON FUNCTION stint._search_jobs IS 'The jobs with an id, idempotency key 
 -- A sequence is read after the snapshot was taken, so a sound one is past every id that can be seen.
 CREATE OR REPLACE FUNCTION stint._sequences_behind() RETURNS TABLE (sequence regclass, next_id bigint, highest bigint)
 LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
 AS $$
 DECLARE
     search text;

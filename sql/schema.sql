@@ -4051,6 +4051,7 @@ COMMENT ON FUNCTION stint._sent_once(d stint.dead_letters) IS 'Whether no attemp
 
 CREATE FUNCTION stint._sequences_behind() RETURNS TABLE(sequence regclass, next_id bigint, highest bigint)
     LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
     AS $_$
 DECLARE
     search text;

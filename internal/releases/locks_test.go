@@ -158,9 +158,10 @@ func TestCallsThatWaitForTheMigrationSucceed(t *testing.T) {
 	})
 }
 
-// smallTables have a row for each queue, worker, role or schedule. Every other table grows with the jobs.
+// smallTables have a row for each queue, worker, role or schedule, or notes that the next claim removes.
+// Every other table grows with the jobs.
 var smallTables = []string{
-	"_access", "_chores", "_declarations", "_depths", "_flushes", "_limits", "_migrations",
+	"_access", "_cancellations", "_turns", "_chores", "_declarations", "_depths", "_flushes", "_limits", "_migrations",
 	"queues", "schedules", "subscriptions", "workers",
 }
 
