@@ -8,9 +8,9 @@ func init() {
 		title: "An INSERT, its record and the acknowledgement in a transaction a job",
 		order: 80,
 		cases: []benchCase{
-			{system: river, run: transactional("auto")},
 			// River does not document this, but much of its time here goes into planning its completion.
-			{system: river, variant: "generic plans", run: transactional("force_generic_plan")},
+			{system: river, run: transactional("force_generic_plan")},
+			{system: river, variant: "default plans", run: transactional("auto")},
 			{system: stintDefaults, run: transactional("auto")},
 			{system: stint, run: transactional("auto")},
 			{system: bare, run: bareTransactions},
@@ -18,7 +18,6 @@ func init() {
 		targets: []target{
 			faster("tx/stint", 3, "tx/river"),
 			faster("tx/stint", 0.6, "tx/bare"),
-			faster("tx/stint", 0, "tx/river/generic plans"),
 			faster("tx/stint-defaults", 0, "tx/river"),
 		},
 	})
