@@ -48,7 +48,7 @@ func Run[A any](t testing.TB, pool *pgxpool.Pool, handler worker.Handler, payloa
 
 // RunJobs is [Run] for jobs that need more than a payload, such as a later Attempt or a
 // [Tick], and for a batch. It fills in the fields left zero, and returns an Outcome for each job,
-// in order.
+// in order. As in a worker, a transactional handler is given no LastCheckpoint.
 func RunJobs[A any](t testing.TB, pool *pgxpool.Pool, handler worker.Handler, batch ...worker.Job[A]) []Outcome {
 	t.Helper()
 	infos := make([]worker.JobInfo, len(batch))

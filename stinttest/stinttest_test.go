@@ -108,6 +108,23 @@ func TestOutsideHandlersNeedNoDatabase(t *testing.T) {
 	}
 }
 
+func TestOnlyOutsideHandlersResumeFromACheckpoint(t *testing.T) {
+	t.Parallel()
+	pool := stinttest.Database(t)
+	echo := func(_ context.Context, job *worker.Job[charge]) error {
+		job.SetResult(job.LastCheckpoint)
+		return nil
+	}
+	for want, handler := range map[string]worker.Handler{
+		"3":    worker.AtLeastOnce(charges, echo),
+		"null": worker.Transactional(charges, func(ctx context.Context, _ pgx.Tx, job *worker.Job[charge]) error { return echo(ctx, job) }),
+	} {
+		if got := stinttest.RunJobs(t, pool, handler, worker.Job[charge]{LastCheckpoint: []byte("3")})[0]; string(got.Result) != want {
+			t.Errorf("got %+v, want the result %s", got, want)
+		}
+	}
+}
+
 func TestOnSuccessTimeoutsAndBadPayloads(t *testing.T) {
 	t.Parallel()
 	pool := testdb.New(t)

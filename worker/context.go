@@ -50,8 +50,7 @@ func (t *task) endContext() {
 	}
 }
 
-// enter reports whether the handler may be called. From then until leave, an
-// interruption cuts the task off.
+// enter reports whether the handler may be called.
 func (t *task) enter() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -79,9 +78,7 @@ func (t *task) interrupt(why cause) {
 	}
 	t.interrupted = why
 	t.endContext()
-	if t.entered {
-		go t.run.cutOff(t)
-	}
+	go t.run.cutOff(t, t.entered)
 }
 
 func (c cause) err(t *task) error {
@@ -97,11 +94,16 @@ func (c cause) err(t *task) error {
 }
 
 // cutOff ends an interrupted handler's transaction, and soon its say in the job's fate.
-func (r *run) cutOff(t *task) {
-	t.severNow()
+// A task that has not entered its handler never will.
+func (r *run) cutOff(t *task, entered bool) {
+	defer t.severNow()
 	time.AfterFunc(abandonAfter, func() {
 		if why, first := t.claimEnding(); first {
-			r.hand(t, failure{why, why.err(t)})
+			err := why.err(t)
+			if !entered {
+				err = NotSent(fmt.Errorf("%w while its payload was decoded and validated", err))
+			}
+			r.hand(t, failure{why, err})
 			r.slots.abandon(t)
 		}
 	})

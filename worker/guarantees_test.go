@@ -186,7 +186,7 @@ func TestRescueCannotUndoAnAcknowledgement(t *testing.T) {
 	forEach(t, txForms, func(r *rig, f form) {
 		// The trigger holds COMMIT up, after the acknowledgement.
 		r.exec(`CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
-			CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON effects INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()`)
+			CREATE TRIGGER hold AFTER INSERT ON stint.finished_jobs FOR EACH ROW EXECUTE FUNCTION hold()`)
 		holder := r.begin(`SELECT pg_advisory_xact_lock(1)`)
 		id := r.enqueue(1)
 		w := r.start(worker.Config{Lease: time.Second}, r.handler(f, justEffect))

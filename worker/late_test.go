@@ -141,7 +141,7 @@ func TestUnrecorded(t *testing.T) {
 		"COMMIT": {func(ctx context.Context, tx pgx.Tx, _ *latch) error {
 			_, err := tx.Exec(ctx, `COMMIT`)
 			return err
-		}, "1 100"},
+		}, "1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

@@ -13,15 +13,16 @@ import (
 // attempt is given up on while the statement runs, the fence stops the commit, as it does any other.
 func (tx *jobTx) ExecOnly(ctx context.Context, s oneshot.Statement) error {
 	r := tx.task.run
+	if err := tx.admit(s.SQL); err != nil {
+		return err
+	}
 	// Middleware may yet turn the handler's success into a failure. A batch that is given up on keeps
 	// its leases for its halves, so the fence would not stop it.
-	if tx.xid != "" || tx.beginning != withFirstStatement || len(r.config.Middleware) > 0 || len(tx.task.attempts) > 1 {
+	if tx.xid != "" || tx.altered() || len(r.config.Middleware) > 0 || len(tx.task.attempts) > 1 {
 		_, err := tx.Exec(ctx, s.SQL, s.Args...)
 		return err
 	}
-	acknowledge, args := r.acknowledgement(tx.task, "", time.Now())
-	results, err := tx.beginWith(ctx, &pgx.QueuedQuery{SQL: s.SQL, Arguments: s.Args},
-		&pgx.QueuedQuery{SQL: acknowledge, Arguments: args}, &pgx.QueuedQuery{SQL: commitSQL})
+	results, err := tx.beginWith(ctx, append([]*pgx.QueuedQuery{{SQL: s.SQL, Arguments: s.Args}}, tx.ending(time.Now())...)...)
 	if err != nil {
 		return err
 	}

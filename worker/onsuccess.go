@@ -37,8 +37,10 @@ func (r *run) recordWithHooks(t *task) {
 		if f = r.tryHooks(t, giveUp); f.cause == "" || f.cause == causeCommit || gaveUp.Load() {
 			return
 		}
-		outage := f.cause == causeCrash || f.cause == causeUnstarted
-		if sqlState(f.err) != stateDiskFull && (!outage || pause == time.Second && r.reachable()) {
+		switch {
+		case f.cause == causeUnstarted && r.trial == nil:
+			// With no connection or no disk space to be had, the functions were not tried.
+		case f.cause != causeCrash || pause == time.Second && r.reachable():
 			failures++
 		}
 		if failures < hookTries && !sleep(r.patient, pause, nil) {

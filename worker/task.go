@@ -48,7 +48,7 @@ type task struct {
 }
 
 func (r *run) execute(t *task) {
-	if r.decodeAll(t); len(t.attempts) == 0 {
+	if !r.decodeAll(t) {
 		return
 	}
 	ctx := (*handlerContext)(t)
@@ -80,10 +80,11 @@ func (r *run) execute(t *task) {
 	}
 }
 
-// decodeAll takes the jobs that cannot be decoded out of the task.
-func (r *run) decodeAll(t *task) {
-	for i := 0; i < len(t.attempts); {
-		a := t.attempts[i]
+// decodeAll takes the jobs that cannot be decoded out of the task. It reports whether any is left.
+// Decoding calls users' code, which may hang, so the task may be abandoned meanwhile.
+func (r *run) decodeAll(t *task) bool {
+	var undecodable []ending
+	for _, a := range t.attempts {
 		f := protect(func() (err error) {
 			if check := t.queue.validate; check != nil {
 				if err := check(a.info.Payload); err != nil {
@@ -93,14 +94,38 @@ func (r *run) decodeAll(t *task) {
 			a.job, err = t.queue.decode(a)
 			return err
 		})
-		if f.cause == "" {
-			i++
-		} else {
+		if f.cause != "" {
 			err := secret.Quoting("the payload cannot be decoded", f.err)
-			t.attempts = slices.Delete(t.attempts, i, i+1)
-			r.slots.conclude([]ending{{attempt: a, failure: failure{causeUndecodable, err}, startedAt: t.startedAt}})
+			undecodable = append(undecodable, ending{attempt: a, failure: failure{causeUndecodable, err}, startedAt: t.startedAt})
 		}
 	}
+	if len(undecodable) == 0 {
+		return len(t.attempts) > 0
+	}
+	dropped, left := r.slots.dropUndecoded(t)
+	if dropped {
+		r.slots.conclude(undecodable)
+	}
+	return left
+}
+
+// dropUndecoded leaves t only the attempts that have a job, unless it has been abandoned with them all.
+func (s *slots) dropUndecoded(t *task) (dropped, left bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.concluded {
+		return false, false
+	}
+	t.attempts = slices.DeleteFunc(t.attempts, func(a *attempt) bool {
+		if a.job == nil {
+			a.task = nil
+		}
+		return a.job == nil
+	})
+	t.concluded = len(t.attempts) == 0
+	return true, !t.concluded
 }
 
 // abandon lets other handlers have the connection of one that will not return.

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,10 +20,11 @@ const (
 
 	commitSQL = `COMMIT`
 
-	// setUpSQL pins that level, learns the transaction's id, has jobs enqueued in SQL inherit
-	// the correlation id, and has the server free a frozen worker's locks.
-	setUpSQL = `SELECT pg_catalog.pg_current_xact_id()::text, pg_catalog.set_config('stint.correlation_id', $1, true),
-	pg_catalog.set_config('idle_in_transaction_session_timeout', $2, true)`
+	utf8SQL = `SET LOCAL client_encoding = 'UTF8'`
+
+	// Releasing a savepoint is the only way back from SET TRANSACTION READ ONLY.
+	savepointSQL = `SAVEPOINT stint_handler`
+	releaseSQL   = `RELEASE SAVEPOINT stint_handler`
 
 	// sameTx is true unless the handler has ended the transaction that setUpSQL saw.
 	sameTx = `($1::text OPERATOR(pg_catalog.=) '' OR $1::text OPERATOR(pg_catalog.=) pg_catalog.pg_current_xact_id()::text)`
@@ -36,23 +35,7 @@ const (
 		` THEN $3::bigint[] END, $4::text, $5::bigint[], nullif($6::text, '')::jsonb, true)`
 )
 
-var (
-	errOwnCommit   = errors.New("the worker commits this transaction, together with the job's acknowledgement; return nil instead")
-	errOwnRollback = errors.New("the handler rolled its transaction back and returned nil; return an error instead")
-	errEscaped     = errors.New("the handler ended the worker's transaction, so its effect may have committed with no acknowledgement")
-	errAborted     = errors.New("a statement failed, but the handler returned nil; return its error, or use a savepoint")
-)
-
-// setUpArgs are the arguments of setUpSQL.
-func (t *task) setUpArgs() []any {
-	correlationID := ""
-	if len(t.attempts) == 1 {
-		correlationID = t.attempts[0].info.CorrelationID
-	}
-	// Later than the worker's own timeout, which gives the better error.
-	idle := min(t.queue.timeout.Milliseconds()+1000, math.MaxInt32)
-	return []any{correlationID, strconv.FormatInt(idle, 10)}
-}
+var errAborted = errors.New("a statement failed, but the handler returned nil; return its error, or use a savepoint")
 
 // acknowledgement is the statement that finishes a task's jobs, in the transaction xid, which
 // began at the given time.
@@ -80,75 +63,110 @@ func (r *run) acknowledgement(t *task, xid string, began time.Time) (string, []a
 // inTx runs fn in a transaction on the application's pool and, if it succeeds,
 // acknowledges the task's jobs and commits.
 func (r *run) inTx(ctx context.Context, t *task, fn func(*jobTx) failure) (f failure) {
-	pooled, err := r.pool.Acquire(ctx)
-	if err != nil {
-		return r.cannotBegin(ctx, err)
-	}
-	conn := pooled.Conn()
-	tx := &jobTx{conn: conn, ctx: ctx, task: t, beginning: r.beginning}
-
-	severed := false
-	t.setSever(session{socket: conn.PgConn().Conn(), pid: conn.PgConn().PID()}, func() {
-		// The handler may be using conn, so only its socket can be touched. Hijacking lets the pool replace it.
-		severed = true
-		_ = conn.PgConn().Conn().Close()
-		pooled.Hijack()
-	})
-	defer func() {
-		tx.finish()
-		t.setSever(session{}, nil)
-		if severed {
-			closeSession(r.base, conn)
-		} else {
-			pooled.Release() // It closes a connection that is still in a transaction.
-		}
-	}()
-
+	tx := &jobTx{ctx: ctx, task: t, beginning: r.beginning, inSavepoint: t.queue.inSavepoint.Load()}
 	// What spoiled its last connection may have spoiled the pool's others too. Meeting them one
 	// after another must not use up its crashes.
-	if t.attempts[0].crashes > 0 {
-		if err := checkWritable(ctx, conn); err != nil {
-			closeSession(r.base, conn)
-			return r.cannotBegin(ctx, err)
-		}
+	if err := tx.borrow(ctx, t, t.attempts[0].crashes > 0); err != nil {
+		return r.cannotBegin(ctx, err)
 	}
+	defer func() {
+		tx.finish()
+		if tx.baseline.hooked && tx.risk&setsForSession != 0 && tx.pooled != nil {
+			// It may have set a custom setting that nothing lists. A new connection is sure to be clean.
+			closeSession(r.base, tx.conn)
+		}
+		tx.giveBack(t)
+	}()
 
 	f = fn(tx)
 	switch {
 	case tx.commitSent:
-		if f = acknowledgeFailure(tx.commitErr); f.cause == "" {
-			return f
-		}
-	case tx.xid != "" && outOfTx(conn):
-		return failure{causeCommit, errEscaped}
-	case f.cause != "":
-	case tx.beginErr != nil:
-		f = failure{causeError, tx.beginErr}
-	case tx.rolledBack:
-		f = failure{causeError, errOwnRollback}
+	case tx.xid != "" && outOfTx(tx.conn):
+		tx.escaped = !stoppedByGuard(f)
+	case f.cause != "" || tx.beginErr != nil:
+	case tx.doomed != nil:
+		f = failure{causeError, tx.doomed}
 	case ctx.Err() != nil:
 		f = failure{causeError, ctx.Err()}
 	default:
-		if f = acknowledgeFailure(r.commit(ctx, tx)); f.cause == "" {
+		tx.commitSent, tx.commitErr = true, tx.commit(ctx)
+	}
+	switch {
+	case tx.pooled == nil:
+		return r.cannotBegin(ctx, tx.beginErr)
+	case tx.commitSent:
+		if f = acknowledgeFailure(tx.commitErr); f.cause == "" {
 			return f
 		}
+	case f.cause == "" && tx.beginErr != nil:
+		f = failure{causeError, tx.beginErr}
 	}
 	return r.rollBack(ctx, tx, f)
 }
 
+// altered reports whether the handler may have changed its session.
+func (tx *jobTx) altered() bool {
+	return tx.risk&altersSession != 0 || tx.risk&callsFunctions != 0 && tx.baseline.FunctionsAlter || tx.inSavepoint
+}
+
+// restoreSQL is what must follow the transaction.
+func (tx *jobTx) restoreSQL() []string {
+	switch {
+	case tx.risk&setsForSession != 0 || tx.exposed:
+		return tx.baseline.restoreAllSQL
+	case tx.altered():
+		return tx.baseline.restoreSQL
+	}
+	return nil
+}
+
 // commit sends the acknowledgement and COMMIT together. If the first raises, the server skips the second.
-func (r *run) commit(ctx context.Context, tx *jobTx) error {
-	batch := &pgx.Batch{}
+// What restores the session goes along too, since after this round trip a pooler may hand the session on.
+func (tx *jobTx) commit(ctx context.Context) error {
 	if tx.xid == "" {
-		tx.beganAt = time.Now()
-		batch.Queue(beginSQL)
+		if results, err := tx.beginWith(ctx, tx.ending(time.Now())...); results != nil {
+			return results.Close()
+		} else if err != nil {
+			return err
+		}
 	}
-	if !tx.acknowledged {
-		sql, args := r.acknowledgement(tx.task, tx.xid, tx.beganAt)
-		batch.Queue(sql, args...)
+	// On its own, because pgx may have to prepare the acknowledgement, which the handler's role may not.
+	if tx.altered() {
+		if _, err := tx.conn.Exec(ctx, resumeSQL(tx.baseline, tx.inSavepoint)); err != nil {
+			return err
+		}
 	}
-	batch.Queue(commitSQL)
-	return tx.conn.SendBatch(ctx, batch).Close()
+	batch := &pgx.Batch{QueuedQueries: tx.ending(tx.beganAt)}
+	beforeRestore := len(batch.QueuedQueries)
+	for _, sql := range tx.restoreSQL() {
+		batch.Queue(sql)
+	}
+	results := tx.conn.SendBatch(ctx, batch)
+	var err error
+	for range beforeRestore {
+		_, err = results.Exec() // An error is also that of all later results.
+	}
+	if results.Close() != nil && err == nil {
+		closeSession(context.WithoutCancel(ctx), tx.conn)
+	}
+	return err
+}
+
+// ending is the acknowledgement and COMMIT of a transaction that began at the given time.
+func (tx *jobTx) ending(began time.Time) []*pgx.QueuedQuery {
+	if tx.acknowledged {
+		return []*pgx.QueuedQuery{{SQL: commitSQL}}
+	}
+	sql, args := tx.task.run.acknowledgement(tx.task, tx.xid, began)
+	return []*pgx.QueuedQuery{{SQL: sql, Arguments: args}, {SQL: commitSQL}}
+}
+
+// resumeSQL takes the transaction back from its handler, so that the job can be acknowledged in it.
+func resumeSQL(b *baseline, inSavepoint bool) string {
+	if inSavepoint {
+		return releaseSQL + `; ` + b.resumeSQL
+	}
+	return b.resumeSQL
 }
 
 func acknowledgeFailure(err error) failure {
@@ -162,32 +180,48 @@ func acknowledgeFailure(err error) failure {
 		return failure{causeUnstarted, err}
 	case state == "25P02":
 		return failure{causeError, errAborted}
+	case state == "23505" && strings.Contains(err.Error(), "finished_jobs_pkey"):
+		return failure{causeError, fmt.Errorf(`a finished job has this job's id, so stint._job_ids is behind; run "stint migrate": %w`, err)}
 	}
 	return failure{causeError, fmt.Errorf("commit: %w", err)}
+}
+
+// retryInSavepoint reports whether the handler left its transaction read-only, or in a role that its
+// SQL gave no sign of. From then on its queue's jobs run in a savepoint, which is too dear for all.
+func (t *task) retryInSavepoint(commitErr error, inSavepoint bool) bool {
+	state := sqlState(commitErr)
+	if inSavepoint || t.run.trial != nil || state != stateReadOnly && state != "42501" {
+		return false
+	}
+	t.queue.inSavepoint.Store(true)
+	return true
 }
 
 // rollBack ends a failed transaction, and finds out whether the failure was the job's.
 func (r *run) rollBack(ctx context.Context, tx *jobTx, f failure) failure {
 	conn := tx.conn
-	if sqlState(f.err) == stateReadOnly || sqlState(tx.beginErr) == stateReadOnly {
-		// After a failover it points at a standby.
-		closeSession(r.base, conn)
-	}
 	if !conn.IsClosed() && !conn.PgConn().IsBusy() {
 		cleanup, cancel := context.WithTimeout(r.base, 5*time.Second)
 		defer cancel()
-		results, err := conn.PgConn().Exec(cleanup, `ROLLBACK; `+xactStatusSQL(tx.xid)).ReadAll()
+		results, err := conn.PgConn().Exec(cleanup, strings.Join(append([]string{
+			`ROLLBACK`, xactStatusSQL(tx.xid), writableSQL}, tx.restoreSQL()...), `; `)).ReadAll()
 		if err == nil && string(results[1].Rows[0][0]) == "committed" {
-			return failure{causeCommit, errEscaped}
+			tx.escaped = true
+		}
+		// If it is read-only, a failover has left it on a standby.
+		if err != nil || string(results[2].Rows[0][0]) == "on" {
+			closeSession(r.base, conn)
 		}
 	}
 	switch {
 	case tx.escaped:
 		return failure{causeCommit, errEscaped}
-	case tx.beginErr != nil && sqlState(tx.beginErr) == stateReadOnly:
+	case sqlState(tx.beginErr) == stateReadOnly:
 		return r.cannotBegin(ctx, tx.beginErr)
 	case conn.IsClosed():
-		return connectionFailure(f)
+		return connectionFailure(f, tx.baseline)
+	case tx.task.retryInSavepoint(tx.commitErr, tx.inSavepoint):
+		return failure{causeUnstarted, f.err}
 	}
 	return f
 }
@@ -202,16 +236,29 @@ func xactStatusSQL(xid string) string {
 
 // connectionFailure is what f comes to when its connection has closed. That is a crash,
 // unless the handler brought it about with a deadline of its own.
-func connectionFailure(f failure) failure {
+func connectionFailure(f failure, b *baseline) failure {
 	if f.cause == causePanic || f.cause == causeCrash || errors.Is(f.err, context.DeadlineExceeded) || errors.Is(f.err, context.Canceled) {
 		return f
 	}
-	// pgx closes the connection when it cannot encode an argument in a batch, and tells that step apart only in text.
-	if strings.Contains(f.err.Error(), "error preprocessing batch (build)") {
+	if cannotEncode(f.err) {
+		return f
+	}
+	// PgBouncer takes a statement that failed at Parse for prepared, and closes the connection that
+	// tries it again. On a new connection, it was this job that tried it twice.
+	if strings.Contains(f.err.Error(), "prepared statement name is already in use") {
+		if b.reused {
+			return failure{causeUnstarted, f.err}
+		}
 		return f
 	}
 	// Flattened: the handler may have taken the lost connection for a permanent error.
 	return failure{causeCrash, fmt.Errorf("connection lost: %w", secret.Flatten(f.err))}
+}
+
+// cannotEncode reports whether pgx could not encode an argument in a batch. It then closes the
+// connection, and tells that step apart only in text.
+func cannotEncode(err error) bool {
+	return strings.Contains(err.Error(), "error preprocessing batch (build)")
 }
 
 // cannotBegin gives a job back, uncharged, and holds its slot a moment so as not to spin.

@@ -56,6 +56,9 @@ func runTrial(ctx context.Context, pool *pgxpool.Pool, h Handler, jobs []JobInfo
 		job.ID, job.Queue = cmp.Or(job.ID, int64(i+1)), h.queue
 		job.Attempt, job.MaxAttempts = cmp.Or(job.Attempt, 1), cmp.Or(job.MaxAttempts, h.maxAttempts)
 		job.CreatedAt, job.RunAt = cmp.Or(job.CreatedAt, now), cmp.Or(job.RunAt, now)
+		if h.guarantee == transactional {
+			job.LastCheckpoint = nil // What it described was rolled back.
+		}
 		attempts[i] = &attempt{info: job, run: r, queue: r.slots.queues[0], renewedAt: now}
 		if err := attempts[i].complete(nil); err != nil {
 			return nil, err
@@ -81,7 +84,7 @@ func runTrial(ctx context.Context, pool *pgxpool.Pool, h Handler, jobs []JobInfo
 		r.settler.pending = nil
 		r.settler.mu.Unlock()
 		for _, e := range endings {
-			if e.cause == causeUnstarted {
+			if e.cause == causeUnstarted && !is[*UnreadyError](e.err) {
 				return nil, fmt.Errorf("begin the handler's transaction: %w", e.err)
 			}
 			r.trial.record(e)

@@ -8,10 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// A beginning is how BEGIN and setUpSQL are sent.
+// A beginning is how BEGIN and the baseline's setUpSQL are sent.
 type beginning int
 
 const (
@@ -45,7 +44,7 @@ func tracesOnlyQueries(config *pgx.ConnConfig) bool {
 type jobTx struct {
 	// Tx is made on demand, for what only pgx's own transaction can do.
 	pgx.Tx
-	conn *pgx.Conn
+	loan
 	// ctx is the handler's, for the methods that take none.
 	ctx       context.Context
 	task      *task
@@ -57,55 +56,105 @@ type jobTx struct {
 	beganAt  time.Time
 	beginErr error
 
-	rolledBack, escaped, acknowledged, commitSent bool
-	commitErr                                     error
+	// risk is that of all the handler's SQL so far.
+	risk risk
+	// doomed is set once the handler has tried to end the transaction.
+	doomed error
+	// exposed: the handler has the bare connection. guards counts the cursors of guardSQL declared for it.
+	exposed, guarded bool
+	guards           int
+
+	inSavepoint, escaped, acknowledged, commitSent bool
+	commitErr                                      error
 }
 
 // beginWith begins the transaction. The statements go in the same round trip, and the results
 // are returned with theirs next. They are nil if the statements have yet to be sent.
 func (tx *jobTx) beginWith(ctx context.Context, statements ...*pgx.QueuedQuery) (pgx.BatchResults, error) {
-	tx.beganAt = time.Now()
-	if tx.beginning == oneByOne {
-		if _, tx.beginErr = tx.conn.Exec(ctx, beginSQL); tx.beginErr == nil {
-			tx.beginErr = tx.conn.QueryRow(ctx, setUpSQL, tx.task.setUpArgs()...).Scan(&tx.xid, nil, nil)
+	results, err := tx.sendBegin(ctx, statements)
+	switch {
+	case err == nil || ctx.Err() != nil || tx.ctx.Err() != nil:
+	case tx.conn.IsClosed() && !tx.checked && !cannotEncode(err):
+		// The connection died in the pool, as by idle_session_timeout, which is no fault of the job's.
+		// If the first one got as far as committing after all, the fence stops the second.
+		tx.giveBack(tx.task)
+		if err = tx.borrow(ctx, tx.task, true); err == nil {
+			return tx.beginWith(ctx, statements...)
 		}
-		return nil, tx.beginErr
+	case len(statements) > 0 && outOfTx(tx.conn):
+		// The statement could not be prepared or its arguments encoded, so nothing ran. Sent on
+		// its own it fails just as it would in any transaction.
+		return tx.beginWith(ctx)
+	}
+	tx.beginErr = err
+	return results, err
+}
+
+func (tx *jobTx) sendBegin(ctx context.Context, statements []*pgx.QueuedQuery) (_ pgx.BatchResults, err error) {
+	tx.beganAt = time.Now()
+	// A batch's text is parsed before any of it runs, so another encoding must be changed first.
+	if tx.beginning == oneByOne || !speaksUTF8(tx.conn) || tx.inSavepoint {
+		if _, err = tx.conn.Exec(ctx, beginSQL+`; `+utf8SQL); err == nil {
+			err = tx.conn.QueryRow(ctx, tx.baseline.setUpSQL, tx.baseline.setUpArgs(tx.task)...).Scan(&tx.xid, nil)
+		}
+		if err == nil && tx.inSavepoint {
+			_, err = tx.conn.Exec(ctx, savepointSQL)
+		}
+		return nil, err
+	}
+	if tx.beginning == inOwnBatch {
+		statements = nil
 	}
 	batch := &pgx.Batch{QueuedQueries: make([]*pgx.QueuedQuery, 0, 2+len(statements))}
 	batch.Queue(beginSQL)
-	batch.Queue(setUpSQL, tx.task.setUpArgs()...)
-	batch.QueuedQueries = append(batch.QueuedQueries, statements...)
+	batch.Queue(tx.baseline.setUpSQL, tx.baseline.setUpArgs(tx.task)...)
+	for _, s := range statements {
+		batch.Queue(s.SQL, s.Arguments...) // A copy, since pgx ties what it sends to the connection.
+	}
 	results := tx.conn.SendBatch(ctx, batch)
 	_, _ = results.Exec() // Its error is also the next result's.
-	err := results.QueryRow().Scan(&tx.xid, nil, nil)
-	if err == nil && len(statements) > 0 {
+	if err = results.QueryRow().Scan(&tx.xid, nil); err == nil && len(statements) > 0 {
 		return results, nil
 	}
 	if closeErr := results.Close(); err == nil {
 		err = closeErr
 	}
-	// The statement could not be prepared or its arguments encoded, so nothing ran. Sent on
-	// its own it fails just as it would in any transaction.
-	if err != nil && len(statements) > 0 && !tx.conn.IsClosed() && tx.conn.PgConn().TxStatus() == 'I' {
-		return tx.beginWith(ctx)
-	}
-	tx.beginErr = err
 	return nil, err
+}
+
+func speaksUTF8(conn *pgx.Conn) bool {
+	return conn.PgConn().ParameterStatus("client_encoding") == "UTF8"
+}
+
+// admit notes what sql may do, and refuses it if it would end the transaction, or if that has ended.
+func (tx *jobTx) admit(sql string) error {
+	switch {
+	case tx.done.Load() || tx.doomed != nil:
+		return pgx.ErrTxClosed
+	case tx.beginErr != nil:
+		return tx.beginErr
+	}
+	tx.risk |= riskOf(sql)
+	switch {
+	case tx.risk&commits != 0:
+		tx.doomed = errOwnCommit
+	case tx.risk&rollsBack != 0:
+		tx.doomed = errOwnRollback
+	}
+	return tx.doomed
 }
 
 // prepare readies the transaction for a statement, which it may have sent already, as for beginWith.
 func (tx *jobTx) prepare(ctx context.Context, sql string, args []any) (pgx.BatchResults, error) {
-	switch {
-	case tx.done.Load() || tx.rolledBack:
-		return nil, pgx.ErrTxClosed
-	case tx.beginErr != nil:
-		return nil, tx.beginErr
+	switch err := tx.admit(sql); {
+	case err != nil:
+		return nil, err
 	case tx.xid != "":
 		if tx.escaped = tx.escaped || outOfTx(tx.conn); tx.escaped {
 			return nil, errEscaped
 		}
-		return nil, nil
-	case tx.beginning != withFirstStatement || sql == "" || len(args) == 0: // With no arguments, sql may be several statements.
+		return nil, tx.guard(ctx)
+	case len(args) == 0: // With no arguments, sql may be several statements.
 		return tx.beginWith(ctx)
 	}
 	switch args[0].(type) {
@@ -115,15 +164,37 @@ func (tx *jobTx) prepare(ctx context.Context, sql string, args []any) (pgx.Batch
 	return tx.beginWith(ctx, &pgx.QueuedQuery{SQL: sql, Arguments: args})
 }
 
+// guard has the server refuse a COMMIT, if the handler has the bare connection. While results are
+// unread, or after a failed statement, that is left for the next call.
+func (tx *jobTx) guard(ctx context.Context) error {
+	if !tx.exposed || tx.guarded || tx.conn.PgConn().IsBusy() || tx.conn.PgConn().TxStatus() != 'T' {
+		return nil
+	}
+	tx.guards++
+	_, err := tx.conn.Exec(ctx, guardSQL(tx.guards))
+	tx.guarded = err == nil
+	return err
+}
+
 // outOfTx reports whether conn is known to be in no transaction. While results are unread, its
 // status is still the one from before they were asked for.
 func outOfTx(conn *pgx.Conn) bool {
 	return !conn.IsClosed() && !conn.PgConn().IsBusy() && conn.PgConn().TxStatus() == 'I'
 }
 
-func (tx *jobTx) begin(ctx context.Context) error {
-	_, err := tx.prepare(ctx, "", nil)
+// begin is prepare for a statement that the caller sends itself.
+func (tx *jobTx) begin(ctx context.Context, sql string) error {
+	_, err := tx.prepare(ctx, sql, nil)
 	return err
+}
+
+func (tx *jobTx) beginBatch(ctx context.Context, batch *pgx.Batch) error {
+	for _, query := range batch.QueuedQueries {
+		if err := tx.admit(query.SQL); err != nil {
+			return err
+		}
+	}
+	return tx.begin(ctx, "")
 }
 
 func (tx *jobTx) Exec(ctx context.Context, sql string, args ...any) (tag pgconn.CommandTag, err error) {
@@ -159,28 +230,28 @@ func (tx *jobTx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row 
 }
 
 func (tx *jobTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	if err := tx.begin(ctx); err != nil {
+	if err := tx.begin(ctx, sql); err != nil {
 		return failedRows{err: err}, err
 	}
 	return tx.conn.Query(ctx, sql, args...)
 }
 
 func (tx *jobTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
-	if err := tx.begin(ctx); err != nil {
+	if err := tx.beginBatch(ctx, batch); err != nil {
 		return failedBatch{err: err}
 	}
 	return tx.conn.SendBatch(ctx, batch)
 }
 
 func (tx *jobTx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
-	if err := tx.begin(ctx); err != nil {
+	if err := tx.begin(ctx, ""); err != nil {
 		return 0, err
 	}
 	return tx.conn.CopyFrom(ctx, table, columns, rows)
 }
 
 func (tx *jobTx) Prepare(ctx context.Context, name, sql string) (*pgconn.StatementDescription, error) {
-	if err := tx.begin(ctx); err != nil {
+	if err := tx.begin(ctx, sql); err != nil {
 		return nil, err
 	}
 	return tx.conn.Prepare(ctx, name, sql)
@@ -188,7 +259,13 @@ func (tx *jobTx) Prepare(ctx context.Context, name, sql string) (*pgconn.Stateme
 
 // Conn begins first, or what is done on the connection would commit by itself.
 func (tx *jobTx) Conn() *pgx.Conn {
-	if err := tx.begin(tx.ctx); err != nil && tx.xid == "" && !tx.done.Load() {
+	if tx.done.Load() {
+		return tx.conn
+	}
+	tx.exposed = true
+	tx.risk |= altersSession
+	_ = tx.begin(tx.ctx, "") // What matters is whether there is a transaction now.
+	if tx.xid == "" || tx.guard(tx.ctx) != nil {
 		closeSession(context.WithoutCancel(tx.ctx), tx.conn)
 	}
 	return tx.conn
@@ -196,7 +273,7 @@ func (tx *jobTx) Conn() *pgx.Conn {
 
 // adopt wraps the open transaction in one of pgx's.
 func (tx *jobTx) adopt(ctx context.Context) (err error) {
-	if err = tx.begin(ctx); err == nil && tx.Tx == nil {
+	if err = tx.begin(ctx, ""); err == nil && tx.Tx == nil {
 		tx.Tx, err = tx.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: ";", CommitQuery: ";"})
 	}
 	return err
@@ -214,7 +291,7 @@ func (tx *jobTx) Begin(ctx context.Context) (pgx.Tx, error) {
 	if err := tx.adopt(ctx); err != nil {
 		return nil, err
 	}
-	return tx.Tx.Begin(ctx)
+	return tx.savepointIn(ctx, tx.Tx)
 }
 
 // LargeObjects has no way to return an error. The panic fails the attempt.
@@ -231,39 +308,9 @@ func (tx *jobTx) Commit(context.Context) error {
 
 // Rollback dooms the transaction. The worker rolls it back when the handler returns.
 func (tx *jobTx) Rollback(context.Context) error {
-	if tx.done.Load() || tx.rolledBack {
+	if tx.done.Load() || tx.doomed != nil {
 		return pgx.ErrTxClosed
 	}
-	tx.rolledBack = true
+	tx.doomed = errOwnRollback
 	return nil
 }
-
-// failedRows and failedBatch stand for results that could not be asked for. As in pgx,
-// callers may ignore the first error and find it here. pgx adds methods to its interfaces;
-// embedding them keeps this package building with later versions.
-type failedRows struct {
-	pgx.Rows
-	err error
-}
-
-func (r failedRows) Close()                                       {}
-func (r failedRows) Err() error                                   { return r.err }
-func (r failedRows) CommandTag() pgconn.CommandTag                { return pgconn.CommandTag{} }
-func (r failedRows) FieldDescriptions() []pgconn.FieldDescription { return nil }
-func (r failedRows) Next() bool                                   { return false }
-func (r failedRows) Scan(...any) error                            { return r.err }
-func (r failedRows) Values() ([]any, error)                       { return nil, r.err }
-func (r failedRows) RawValues() [][]byte                          { return nil }
-func (r failedRows) TypeMap() *pgtype.Map                         { return pgtype.NewMap() }
-func (r failedRows) Conn() *pgx.Conn                              { return nil }
-
-type failedBatch struct {
-	pgx.BatchResults
-	err error
-}
-
-func (b failedBatch) Exec() (pgconn.CommandTag, error) { return pgconn.CommandTag{}, b.err }
-func (b failedBatch) Query() (pgx.Rows, error)         { return failedRows{err: b.err}, b.err }
-func (b failedBatch) QueryRow() pgx.Row                { return failedRows{err: b.err} }
-func (b failedBatch) Tx() pgx.Tx                       { return nil }
-func (b failedBatch) Close() error                     { return b.err }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -144,33 +143,6 @@ func TestFailedStatementUsesAnAttempt(t *testing.T) {
 			r.expect("true", `SELECT strpos(last_error, $2) > 0 FROM stint.all_jobs WHERE id = $1`, n, statements[n%len(statements)].want)
 		}
 	})
-}
-
-func TestHandlerThatEndsTheTransactionNeverRunsAgain(t *testing.T) {
-	statements := []string{`COMMIT`, `COMMIT AND CHAIN`, `COMMIT; BEGIN`, `ROLLBACK; INSERT INTO effects VALUES ($n)`}
-	forEach(t, txForms, func(r *rig, f form) {
-		w := r.start(worker.Config{}, r.handler(f, func(ctx context.Context, job formJob) error {
-			n := job.Payload.N
-			statement := strings.ReplaceAll(statements[n/2], "$n", fmt.Sprint(n))
-			return errors.Join(job.effect(ctx), job.exec(ctx, statement), []error{nil, errBoom}[n%2])
-		}, atOnce))
-		for n := range 2 * len(statements) {
-			id := r.enqueue(n)
-			w.awaitEvent(id, worker.EventDead)
-			r.expectJob(id, "dead outcome_unknown attempts=1 duplicate")
-		}
-		r.expectEffects("0 1 2 3 4 5 6 7")
-	})
-}
-
-func TestSQLTxCommitIsDetected(t *testing.T) {
-	r := newRig(t)
-	r.fill("items", 2)
-	r.drain(worker.Config{}, worker.TransactionalSQL(items, r.sqlDB(), func(ctx context.Context, tx *sql.Tx, job *worker.Job[item]) error {
-		return errors.Join(errOf(tx.ExecContext(ctx, insertEffect, job.Payload.N)), tx.Commit(), map[int]error{2: errBoom}[job.Payload.N])
-	}, atOnce))
-	r.expect("2", `SELECT count(*) FROM stint.dead_letters WHERE reason = 'outcome_unknown'`)
-	r.expectEffects("1 2")
 }
 
 func TestUnreadFirstRowIsNotTakenForACommit(t *testing.T) {

@@ -96,7 +96,7 @@ func (s *SQL) run(ctx context.Context, tx pgx.Tx, argument func(parameter) strin
 		return nil, nil
 	}
 	if err == nil {
-		return row.toJSON(ctx, tx)
+		return row.toJSON(ctx)
 	}
 	return nil, s.explain(err)
 }

@@ -14,7 +14,7 @@ const voidOID = 2278
 
 // firstRow is a row of any columns, as the server sent it.
 type firstRow struct {
-	types   *pgtype.Map
+	conn    *pgx.Conn
 	columns []column
 }
 
@@ -26,7 +26,7 @@ type column struct {
 }
 
 func (r *firstRow) ScanRow(rows pgx.Rows) error {
-	r.types = rows.TypeMap()
+	r.conn = rows.Conn()
 	values := rows.RawValues()
 	for i, field := range rows.FieldDescriptions() {
 		r.columns = append(r.columns, column{field.Name, field.DataTypeOID, field.Format, bytes.Clone(values[i])})
@@ -35,17 +35,17 @@ func (r *firstRow) ScanRow(rows pgx.Rows) error {
 }
 
 // toJSON returns the value of a single column, or an object of several. It is nil for null and void.
-func (r *firstRow) toJSON(ctx context.Context, tx pgx.Tx) (json.RawMessage, error) {
+func (r *firstRow) toJSON(ctx context.Context) (json.RawMessage, error) {
 	switch len(r.columns) {
 	case 0:
 		return nil, nil
 	case 1:
-		return r.convert(ctx, tx, r.columns[0])
+		return r.convert(ctx, r.columns[0])
 	}
 	object := map[string]json.RawMessage{}
 	for _, c := range r.columns {
 		var err error
-		if object[c.name], err = r.convert(ctx, tx, c); err != nil {
+		if object[c.name], err = r.convert(ctx, c); err != nil {
 			return nil, err
 		}
 	}
@@ -53,7 +53,7 @@ func (r *firstRow) toJSON(ctx context.Context, tx pgx.Tx) (json.RawMessage, erro
 }
 
 // convert gives what to_jsonb does. The usual types need no round trip for that.
-func (r *firstRow) convert(ctx context.Context, tx pgx.Tx, c column) (json.RawMessage, error) {
+func (r *firstRow) convert(ctx context.Context, c column) (json.RawMessage, error) {
 	if c.value == nil {
 		return nil, nil
 	}
@@ -70,14 +70,14 @@ func (r *firstRow) convert(ctx context.Context, tx pgx.Tx, c column) (json.RawMe
 	case pgtype.TextOID, pgtype.VarcharOID, pgtype.UUIDOID:
 		value = new(string)
 	default:
-		result := tx.Conn().PgConn().ExecParams(ctx, `SELECT pg_catalog.to_jsonb($1)`,
+		result := r.conn.PgConn().ExecParams(ctx, `SELECT pg_catalog.to_jsonb($1)`,
 			[][]byte{c.value}, []uint32{c.oid}, []int16{c.format}, nil).Read()
 		if result.Err != nil {
 			return nil, fmt.Errorf("turn column %q into JSON: %w", c.name, result.Err)
 		}
 		return result.Rows[0][0], nil
 	}
-	if err := r.types.Scan(c.oid, c.format, c.value, value); err != nil {
+	if err := r.conn.TypeMap().Scan(c.oid, c.format, c.value, value); err != nil {
 		return nil, fmt.Errorf("read column %q: %w", c.name, err)
 	}
 	return json.Marshal(value)

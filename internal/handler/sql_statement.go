@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/stintq/stint/internal/sqltoken"
 )
 
 // A Statement is one SQL statement whose parameters have been given their type.
@@ -30,9 +32,6 @@ const (
 
 var (
 	functionName = regexp.MustCompile(`^` + identifier + `(?:\.` + identifier + `)?$`)
-	dollarQuote  = regexp.MustCompile(`^\$(?:[` + letter + `][` + letter + `0-9]*)?\$`)
-	// plainToken is a comment, a string, a name, a parameter or any one character.
-	plainToken = regexp.MustCompile(`^(?:--[^\r\n]*|(?s:[Ee]'(?:[^'\\]|\\.|'')*')|'[^']*'|` + identifier + `|\$[0-9]+|(?s:.))`)
 
 	changes            = []string{"DELETE", "INSERT", "MERGE", "UPDATE"}
 	transactionControl = []string{"ABORT", "BEGIN", "COMMIT", "END", "ROLLBACK", "START"}
@@ -48,13 +47,13 @@ func ParseStatement(sql string) (Statement, error) {
 	var text strings.Builder
 	begun, ended := false, false
 	for sql != "" {
-		token, err := nextToken(sql)
+		token, err := sqltoken.Next(sql)
 		if err != nil {
 			return Statement{}, err
 		}
 		sql = sql[len(token):]
 		switch {
-		case strings.TrimSpace(token) == "" || strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*"):
+		case sqltoken.Blank(token):
 		case token == ";":
 			ended = begun
 			continue
@@ -89,37 +88,4 @@ func (s *Statement) use(p parameter) (string, error) {
 		s.parameters = append(s.parameters, p)
 	}
 	return fmt.Sprintf("($%d::jsonb)", slices.Index(s.parameters, p)+1), nil
-}
-
-func nextToken(sql string) (string, error) {
-	if tag := dollarQuote.FindString(sql); tag != "" {
-		length := strings.Index(sql[len(tag):], tag)
-		if length < 0 {
-			return "", errors.New("a dollar-quoted string is not closed")
-		}
-		return sql[:length+2*len(tag)], nil
-	}
-	if strings.HasPrefix(sql, "/*") {
-		return blockComment(sql)
-	}
-	token := plainToken.FindString(sql)
-	if token == "'" || token == `"` || strings.EqualFold(token, "e") && strings.HasPrefix(sql[1:], "'") {
-		return "", errors.New("a quote is not closed")
-	}
-	return token, nil
-}
-
-// blockComment returns the comment that sql starts with. They nest.
-func blockComment(sql string) (string, error) {
-	for i, depth := 0, 0; i+1 < len(sql); i++ {
-		switch sql[i : i+2] {
-		case "/*":
-			depth, i = depth+1, i+1
-		case "*/":
-			if depth, i = depth-1, i+1; depth == 0 {
-				return sql[:i+1], nil
-			}
-		}
-	}
-	return "", errors.New("a comment is not closed")
 }

@@ -1,21 +1,18 @@
 package handler
 
+import "github.com/stintq/stint/internal/sqltoken"
+
 // Tokens splits SQL into its comments, strings, names and single other characters. A quote or a
 // comment that is not closed takes the rest.
 func Tokens(sql string) []string {
 	var tokens []string
 	for sql != "" {
-		token, err := nextToken(sql)
+		token, err := sqltoken.Next(sql)
 		if err != nil {
 			token = sql
 		}
 		sql = sql[len(token):]
-		// A doubled quote does not end a string.
-		if last := len(tokens) - 1; token[0] == '\'' && last >= 0 && tokens[last][0] == '\'' {
-			tokens[last] += token
-		} else {
-			tokens = append(tokens, token)
-		}
+		tokens = append(tokens, token)
 	}
 	return tokens
 }
