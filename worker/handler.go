@@ -64,8 +64,9 @@ func Transactional[A any](queue jobs.Queue[A], fn func(ctx context.Context, tx p
 // TransactionalSQL is [Transactional] for database/sql, and for libraries built on
 // it. db must reach the same database as the worker's pool.
 //
-// A *sql.Tx cannot refuse Commit. A handler that calls it makes its job a dead
-// letter, outcome_unknown, which does not run again by itself.
+// The transaction belongs to the worker: tx.Commit fails and rolls it back, and the
+// attempt fails with it. The worker cannot read this handler's SQL, so it guards each
+// transaction and restores each session, which makes it slower than [Transactional].
 func TransactionalSQL[A any](queue jobs.Queue[A], db *sql.DB, fn func(ctx context.Context, tx *sql.Tx, job *Job[A]) error, options ...Option) Handler {
 	h := newHandler(queue, transactional, fn == nil, options, func(ctx context.Context, t *task) error {
 		return fn(ctx, t.sqlTx, t.attempts[0].job.(*Job[A]))
