@@ -14,9 +14,10 @@ import (
 )
 
 // imports are the packages that a snippet may use.
-var imports = strings.Fields(`context crypto/rand database/sql encoding/json errors fmt os strings sync/atomic syscall testing time
+var imports = strings.Fields(`context crypto/rand database/sql encoding/json errors fmt net/http os strings sync/atomic testing time
 	github.com/jackc/pgx/v5 github.com/jackc/pgx/v5/pgxpool github.com/stintq/stint/jobs
-	github.com/stintq/stint/migrations github.com/stintq/stint/stinttest github.com/stintq/stint/worker`)
+	github.com/stintq/stint/migrations github.com/stintq/stint/outbound
+	github.com/stintq/stint/stinttest github.com/stintq/stint/worker`)
 
 // goFile joins a page's Go snippets, and imports what they use.
 func goFile(t *testing.T, page string) string {

@@ -14,7 +14,7 @@ func TestNamesInProseExist(t *testing.T) {
 		name    string // a pattern for inline code, whose group is the name
 		before  string // a pattern for what precedes the name in the listing
 	}{
-		{"go.txt", `\b((?:jobs|worker|schedule|inspect|migrations|metrics|tracing|dashboard|stinttest)\.[A-Z]\w*)`, `^`},
+		{"go.txt", `\b((?:jobs|worker|outbound|schedule|inspect|migrations|metrics|tracing|dashboard|stinttest)\.[A-Z]\w*)`, `^`},
 		{"go.txt", `\bjob\.([A-Z]\w*)`, `^worker\.Job\.`},
 		{"go.txt", "`(Config\\.[A-Z]\\w*)", `^\w+\.`},
 		{"sql.txt", `\b(stint\.[a-z]\w*)`, ` `},
