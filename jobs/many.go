@@ -27,7 +27,8 @@ type Item[A any] struct {
 // Items that share an idempotency key give one job. Calls whose keys overlap do not deadlock.
 //
 // One call takes up to 100,000 jobs and 256 MiB of jsonb. For more, make several in one transaction.
-// A call that is over either limit returns [ErrInvalid] and sends nothing.
+// A call that is over either limit returns [ErrInvalid] and sends nothing. While it runs, a call
+// holds about four times its payloads' size in memory.
 func (q Queue[A]) EnqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Ref, error) {
 	if err := store.CheckQueue(q.name); err != nil {
 		return nil, fmt.Errorf("enqueue: %w", err)
