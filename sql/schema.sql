@@ -696,7 +696,8 @@ BEGIN
                 WHEN jsonb_typeof(i.item) <> 'object' THEN 'shape'
                 WHEN i.item - fields <> '{}' THEN 'field'
                 WHEN i.item ->> 'run_at' IS NOT NULL AND i.item ->> 'delay' IS NOT NULL THEN 'delay'
-                WHEN NOT stint._is_time(i.item ->> 'run_at') OR NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
+                WHEN i.item ? 'run_at' AND NOT stint._is_time(i.item ->> 'run_at') THEN 'form'
+                WHEN i.item ? 'delay' AND NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
                 ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority, i.max_attempts,
                                   i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key) END AS fault
             FROM stint._items(jobs, now()) AS i) AS f
@@ -2400,7 +2401,9 @@ COMMENT ON FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_cor
 CREATE FUNCTION stint._is_duration(given text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $_$
-    SELECT given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
+    -- The usual forms come first, because the patterns would add a third to the cost of a bulk enqueue.
+    SELECT ltrim(replace(given COLLATE "C", ' hours ', ''), '0123456789.') IN (' seconds', ' minutes', ' hours', ' days')
+        OR given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
         OR given COLLATE "C" ~* '(?x)^[ ]*(?:@[ ])?(?: 0
                | (?: [-+]?(?:[0-9]+(?:[.][0-9]+)? | [.][0-9]+) [ ]*
                      (?: us | ms | [mu]?secs? | (?:micro|milli)?seconds? | [smhdwy] | mins? | minutes? | hrs? | hours?
@@ -2418,7 +2421,10 @@ COMMENT ON FUNCTION stint._is_duration(given text) IS 'Whether text has the form
 CREATE FUNCTION stint._is_time(given text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $_$
-    SELECT given COLLATE "C" ~* '(?x)^[ ]*(?:now
+    -- RFC 3339 comes first, because the pattern would add a quarter to the cost of a bulk enqueue.
+    SELECT given COLLATE "C" LIKE '20__-__-__T__:__:__%'
+           AND ltrim(substr(given, 20), '0123456789.') COLLATE "C" LIKE ANY ('{Z,+__:__,-__:__}')
+        OR given COLLATE "C" ~* '(?x)^[ ]*(?:now
         | (?: [0-9]{4}-[0-9]{1,2}-[0-9]{1,2} | [0-9]{4}/[0-9]{2}/[0-9]{2} | [0-9]{8}
             | (?:[a-z]{3,9},?[ ])? (?:[0-9]{1,2}[ ][a-z]{3,9} | [a-z]{3,9}[ ][0-9]{1,2},?) [ ][0-9]{4} )
           (?: Z | [ ](?:UTC|GMT)

@@ -70,10 +70,11 @@ func TestATimeOrADurationThatNeedsAGuessIsRefused(t *testing.T) {
 	for _, given := range []string{
 		"2027-03-04T09:00:00", "2027-03-04", "03/04/2027 09:00", "03/04/2027 09:00Z", "04.03.2027 09:00+01", "27-03-04 09:00Z",
 		"2027-03-04 09:00 UTC+2", "2027-03-04 09:00 GMT-5", "2027-03-04 09:00 Etc/GMT+2", "2027-03-04 09:00 IST", "2027-03-04 09:00Z+2", "tomorrow",
+		"2027-03-04T09:00:00.5", "2027-03-04T09:00:00UTC+02:00", "2027-03-04T09:00:00Z+02:00",
 	} {
 		refused("job 1: run_at cannot be", `SELECT stint.enqueue_many($1)`, `[{"queue": "q", "run_at": "`+given+`"}]`)
 	}
-	for _, given := range []string{"1,5 hours", "1,500 seconds", "1 500 seconds", "1:30", "300", "1 hour 30", "1M", "1-2", "-1 day 2 hours"} {
+	for _, given := range []string{"1,5 hours", "1,500 seconds", "1 500 seconds", "1:30", "300", "1 hour 30", "1M", "1-2", "-1 day 2 hours", "-1 hours 5 seconds"} {
 		refused("job 1: delay cannot be", `SELECT stint.enqueue_many($1)`, `[{"queue": "q", "delay": "`+given+`"}]`)
 		refused("keep_keys cannot be", `SELECT stint.configure_queue('q', $1)`, `{"keep_keys": "`+given+`"}`)
 	}

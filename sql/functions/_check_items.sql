@@ -20,7 +20,8 @@ BEGIN
                 WHEN jsonb_typeof(i.item) <> 'object' THEN 'shape'
                 WHEN i.item - fields <> '{}' THEN 'field'
                 WHEN i.item ->> 'run_at' IS NOT NULL AND i.item ->> 'delay' IS NOT NULL THEN 'delay'
-                WHEN NOT stint._is_time(i.item ->> 'run_at') OR NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
+                WHEN i.item ? 'run_at' AND NOT stint._is_time(i.item ->> 'run_at') THEN 'form'
+                WHEN i.item ? 'delay' AND NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
                 ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority, i.max_attempts,
                                   i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key) END AS fault
             FROM stint._items(jobs, now()) AS i) AS f

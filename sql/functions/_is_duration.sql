@@ -4,7 +4,9 @@
 CREATE OR REPLACE FUNCTION stint._is_duration(given text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
+    -- The usual forms come first, because the patterns would add a third to the cost of a bulk enqueue.
+    SELECT ltrim(replace(given COLLATE "C", ' hours ', ''), '0123456789.') IN (' seconds', ' minutes', ' hours', ' days')
+        OR given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
         OR given COLLATE "C" ~* '(?x)^[ ]*(?:@[ ])?(?: 0
                | (?: [-+]?(?:[0-9]+(?:[.][0-9]+)? | [.][0-9]+) [ ]*
                      (?: us | ms | [mu]?secs? | (?:micro|milli)?seconds? | [smhdwy] | mins? | minutes? | hrs? | hours?

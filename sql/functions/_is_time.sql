@@ -4,7 +4,10 @@
 CREATE OR REPLACE FUNCTION stint._is_time(given text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT given COLLATE "C" ~* '(?x)^[ ]*(?:now
+    -- RFC 3339 comes first, because the pattern would add a quarter to the cost of a bulk enqueue.
+    SELECT given COLLATE "C" LIKE '20__-__-__T__:__:__%'
+           AND ltrim(substr(given, 20), '0123456789.') COLLATE "C" LIKE ANY ('{Z,+__:__,-__:__}')
+        OR given COLLATE "C" ~* '(?x)^[ ]*(?:now
         | (?: [0-9]{4}-[0-9]{1,2}-[0-9]{1,2} | [0-9]{4}/[0-9]{2}/[0-9]{2} | [0-9]{8}
             | (?:[a-z]{3,9},?[ ])? (?:[0-9]{1,2}[ ][a-z]{3,9} | [a-z]{3,9}[ ][0-9]{1,2},?) [ ][0-9]{4} )
           (?: Z | [ ](?:UTC|GMT)
