@@ -21,7 +21,9 @@ func (p countedPayload) MarshalJSON() ([]byte, error) {
 
 func TestEnqueueManyStopsEncodingAtItsLimit(t *testing.T) {
 	t.Parallel()
-	hooked := jobs.WithHook(t.Context(), func(ctx context.Context, _ []*jobs.Outgoing, next func(context.Context) error) error { return next(ctx) })
+	hooked := jobs.WithHook(t.Context(), func(ctx context.Context, _ []*jobs.Outgoing, next func(context.Context) error) error {
+		return next(ctx)
+	})
 	for name, c := range map[string]struct {
 		ctx     context.Context
 		options []jobs.Option

@@ -161,9 +161,9 @@ func (l *jobList) add(payload []byte, o *options) error {
 	if o.metadata != "" {
 		b = append(append(b, `,"metadata":`...), o.metadata...)
 	}
-	l.job = append(b, '}')
-	l.count++
-	return l.array.add(l.job)
+	b = append(b, '}')
+	l.job, l.count = b, l.count+1
+	return l.array.add(b)
 }
 
 // appendQuoted appends text, which is valid UTF-8, as a JSON string.
