@@ -37,6 +37,20 @@ func TestConnectionThatDiedInThePoolCostsNothing(t *testing.T) {
 	})
 }
 
+func TestIdleSessionTimeoutChargesNoJob(t *testing.T) {
+	forEach(t, []form{formTx, formSQL}, func(r *rig, f form) {
+		// The pool does not check a connection that has been idle for under a second.
+		r.poolWith("idle_session_timeout=500")
+		r.start(worker.Config{}, r.handler(f, func(ctx context.Context, job formJob) error {
+			return job.exec(ctx, `INSERT INTO effects SELECT pg_backend_pid() WHERE $1`, true)
+		}))
+		for n := range 2 {
+			r.awaitJob(r.enqueue(n), "succeeded attempts=1")
+			r.await(`SELECT NOT EXISTS (SELECT FROM effects JOIN pg_stat_activity ON pid = n WHERE datname = current_database())`)
+		}
+	})
+}
+
 func TestOnSuccessWaitsForAConnection(t *testing.T) {
 	r := newRig(t)
 	var full atomic.Bool
