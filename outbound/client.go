@@ -94,8 +94,11 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	case err == nil:
 	case !call.MayHaveLeft():
 		return nil, call.Refused(worker.NotSent(fmt.Errorf("the request was not sent: %w", err)))
-	case turnedAway(err):
-		return nil, call.Refused(worker.NotSent(fmt.Errorf("the server did not take the request: %w", err)))
+	case refusedCertificate(err):
+		return nil, call.Refused(worker.NotSent(fmt.Errorf("the server refused the client's certificate, or wants one: %w", err)))
+	case unprocessedStream.MatchString(err.Error()):
+		// err advises setting GetBody.
+		return nil, call.Refused(worker.NotSent(errors.New("the server refused the HTTP/2 stream, or retired the connection before it")))
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("the server closed the connection with no reply")
 	default:

@@ -90,15 +90,12 @@ func alertIn(err error) error {
 // certificate_required. In TLS 1.3 the client has begun to write before they arrive.
 var handshakeAlerts = []tls.AlertError{40, 42, 43, 44, 45, 46, 48, 49, 116}
 
+func refusedCertificate(err error) bool {
+	got := alertIn(err)
+	return got != nil && slices.ContainsFunc(handshakeAlerts, func(alert tls.AlertError) bool { return alert.Error() == got.Error() })
+}
+
 // unprocessedStream matches net/http's errors, which have no exported type, for a stream after a
 // GOAWAY's last, and for one that was refused. RFC 9113 says that neither was processed.
 var unprocessedStream = regexp.MustCompile(
 	`Transport received (Server's graceful shutdown GOAWAY|GOAWAY from server)|stream ID \d+; REFUSED_STREAM`)
-
-// turnedAway reports whether err, from a request that was written, shows that the server did not process it.
-func turnedAway(err error) bool {
-	if got := alertIn(err); got != nil {
-		return slices.ContainsFunc(handshakeAlerts, func(alert tls.AlertError) bool { return alert.Error() == got.Error() })
-	}
-	return unprocessedStream.MatchString(err.Error())
-}

@@ -8,7 +8,9 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stintq/stint/outbound"
@@ -24,8 +26,8 @@ func start(t *testing.T, server *httptest.Server) *outbound.Client {
 
 // Frame types and error codes, from RFC 9113.
 const (
-	frameData, frameReset, frameSettings, frameGoAway    = 0, 3, 4, 7
-	noError, protocolError, internalError, refusedStream = 0, 1, 2, 7
+	frameData, frameHeaders, frameReset, frameSettings, frameGoAway = 0, 1, 3, 4, 7
+	noError, protocolError, internalError, refusedStream            = 0, 1, 2, 7
 )
 
 func frame(kind byte, stream uint32, words ...uint32) []byte {
@@ -34,6 +36,24 @@ func frame(kind byte, stream uint32, words ...uint32) []byte {
 		f = binary.BigEndian.AppendUint32(f, word)
 	}
 	return f
+}
+
+// answerAfter makes a server that reads a connection up to the first frame of a kind, answers, and hangs up.
+func answerAfter(kind byte, answer func() []byte) *httptest.Server {
+	server := httptest.NewUnstartedServer(nil)
+	server.TLS = &tls.Config{NextProtos: []string{"h2"}}
+	server.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+		_, _ = conn.Write(frame(frameSettings, 0))
+		_, _ = io.CopyN(io.Discard, conn, 24) // the preface
+		for head := []byte{8: 0, 3: frameSettings}; head[3] != kind; {
+			if _, err := io.ReadFull(conn, head); err != nil {
+				return
+			}
+			_, _ = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(head)>>8))
+		}
+		_, _ = conn.Write(answer())
+	}}
+	return server
 }
 
 func TestAnHTTP2StreamThatWasNotProcessedIsNotSent(t *testing.T) {
@@ -50,23 +70,52 @@ func TestAnHTTP2StreamThatWasNotProcessedIsNotSent(t *testing.T) {
 		"PROTOCOL_ERROR":           {frame(frameReset, 1, protocolError), "outcome_unknown"},
 		"no answer":                {nil, "outcome_unknown"},
 	} {
-		server := httptest.NewUnstartedServer(nil)
-		server.TLS = &tls.Config{NextProtos: []string{"h2"}}
-		server.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
-			_, _ = conn.Write(frame(frameSettings, 0))
-			_, _ = io.CopyN(io.Discard, conn, 24) // the preface
-			for head := []byte{8: 0, 3: frameSettings}; head[3] != frameData; {
-				if _, err := io.ReadFull(conn, head); err != nil {
-					return
-				}
-				_, _ = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(head)>>8))
-			}
-			_, _ = conn.Write(c.answer)
-		}}
+		server := answerAfter(frameData, func() []byte { return c.answer })
 		client := start(t, server)
 		if got, err := fate(t, true, func(ctx context.Context) error { return post(ctx, client, server.URL) }); got != c.want {
 			t.Errorf("%s: got %s (%v), want %s", name, got, err, c.want)
 		}
+	}
+}
+
+func TestARequestWithNoBodyIsSentOnceAfterAProtocolError(t *testing.T) {
+	t.Parallel()
+	var arrived atomic.Int32
+	server := answerAfter(frameHeaders, func() []byte {
+		if arrived.Add(1) > 1 {
+			return nil
+		}
+		return frame(frameReset, 1, protocolError)
+	})
+	client := start(t, server)
+	got, err := fate(t, true, func(ctx context.Context) error {
+		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, nil)
+		return closing(client.Do(request)) //nolint:bodyclose // closing does.
+	})
+	if got != "outcome_unknown" || arrived.Load() != 1 {
+		t.Errorf("got %s (%v), and %d requests", got, err, arrived.Load())
+	}
+}
+
+// A server may retire a connection between the client's choosing it and writing to it. Taking the next
+// try for a resend would close a connection under other jobs' requests.
+func TestALostHTTP2ConnectionIsNoReasonToCloseTheNext(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	server.EnableHTTP2 = true
+	client := start(t, server)
+	lost, err := tls.Dial("tcp", server.Listener.Addr().String(), &tls.Config{RootCAs: client.TLS.RootCAs, NextProtos: []string{"h2"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := fate(t, true, func(ctx context.Context) error {
+		ctx = httptrace.WithClientTrace(ctx, new(httptrace.ClientTrace))
+		httptrace.ContextClientTrace(ctx).GotConn(httptrace.GotConnInfo{Conn: lost, Reused: true})
+		_ = lost.Close()
+		return post(ctx, client, server.URL)
+	})
+	if got != "succeeded" {
+		t.Errorf("got %s (%v)", got, err)
 	}
 }
 

@@ -2,9 +2,11 @@ package requests
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"sync/atomic"
 )
 
@@ -28,8 +30,19 @@ func Start(request *http.Request) (*http.Request, *Call) {
 		c.effects.Add(1)
 		c.watch.count(1)
 	}
-	return request.WithContext(httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{
-		GotConn: func(got httptrace.GotConnInfo) { c.conn.Store(&got.Conn) },
+	// HTTP/2 sends a request with no body again after a PROTOCOL_ERROR, which does not say that the
+	// server did nothing. It writes none whose context has ended.
+	ctx, stop := c.ctx, func(error) {}
+	if c.AtMostOnce() && (request.Body == nil || request.Body == http.NoBody) &&
+		!slices.Contains([]string{"", http.MethodGet, http.MethodHead}, request.Method) {
+		ctx, stop = context.WithCancelCause(ctx) //nolint:govet // It ends with the handler's context.
+	}
+	return request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(got httptrace.GotConnInfo) {
+			if c.conn.Store(&got.Conn); c.wrote.Load() {
+				stop(errors.New("net/http was stopped from sending the request again"))
+			}
+		},
 		WroteHeaderField: func(name string, _ []string) {
 			if c.wrote.Store(true); changes(name) {
 				c.effects.Add(1)

@@ -5,6 +5,7 @@ package requests
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http/httptrace"
@@ -82,7 +83,6 @@ type trip struct {
 	unanswered int
 	reused     []net.Conn // net/http resends only what it sent on these
 	resending  bool
-	http2      bool
 	follows    bool // an earlier request went out
 }
 
@@ -91,15 +91,16 @@ func (t *trip) getConn(string) {
 	defer t.watch.mu.Unlock()
 	t.watch.connecting = true
 	// A trace that the handler adds to its context shares one of ours among requests, so an earlier
-	// one may only be waiting. HTTP/2 resends what the server has said that it did not take.
-	if !t.http2 && slices.ContainsFunc(t.reused, closed) {
+	// one may only be waiting.
+	if slices.ContainsFunc(t.reused, closed) {
 		t.resending, t.watch.resent = true, true
 	}
 }
 
 func (t *trip) gotConn(got httptrace.GotConnInfo) {
 	t.watch.mu.Lock()
-	if t.unanswered++; got.Reused {
+	// An HTTP/2 connection is shared, and what is resent for its closing was not processed.
+	if t.unanswered++; got.Reused && !speaksHTTP2(got.Conn) {
 		t.reused = append(t.reused, got.Conn)
 	}
 	stop := t.resending && t.watch.AtMostOnce
@@ -116,7 +117,6 @@ func (t *trip) wroteHeader(name string, _ []string) {
 	defer w.mu.Unlock()
 	switch {
 	case name == "Host" || name == ":authority": // Each request starts with one.
-		t.http2 = name == ":authority"
 		w.connecting, w.redirected = false, false
 		t.follows, w.wrote = w.wrote, true
 	case strings.EqualFold(name, "Referer"):
@@ -139,6 +139,11 @@ func (t *trip) answered() {
 func changes(header string) bool {
 	return slices.ContainsFunc([]string{"Content-Length", "Transfer-Encoding", "Idempotency-Key", "X-Idempotency-Key"},
 		func(name string) bool { return strings.EqualFold(name, header) })
+}
+
+func speaksHTTP2(conn net.Conn) bool {
+	secure, ok := conn.(*tls.Conn)
+	return ok && secure.ConnectionState().NegotiatedProtocol == "h2"
 }
 
 // closed asks with the one call that does nothing to an open connection: net/http sets no deadlines.
