@@ -17,6 +17,9 @@ type progressStep struct {
 // Settled counts the jobs that need no more watching.
 func (s progressStep) Settled() int { return s.Done + s.Skipped - s.Pending }
 
+// TakenByOthers counts the skipped jobs that are no longer dead.
+func (s progressStep) TakenByOthers() int { return s.Skipped - s.NeedForce }
+
 // streamRecovery acts on a scope for as long as its request lasts, and sends each step as it comes;
 // the style sheet shows only the last. So leaving the page stops it, as Ctrl-C stops the command,
 // and no process holds state that another behind the same load balancer would lack.

@@ -37,10 +37,17 @@ type recoveryPage struct {
 	Selection selection
 	Scope     *jobs.Scope
 	// Risky is set if the scope has jobs that may have had their effect.
-	Risky   bool
-	Job     *jobs.Info // if one was named
-	Form    url.Values
-	Problem string
+	Risky bool
+	// Conflicts says why a replay of the scope needs force, and LeftOut why others were left out of it.
+	Conflicts, LeftOut []string
+	Job                *jobs.Info // if one was named
+	Form               url.Values
+	Problem            string
+}
+
+// AsksAboutKey reports whether the form offers a new outbound key.
+func (p *recoveryPage) AsksAboutKey() bool {
+	return p.Verb.Name == "repair" && effect.CallsOutside(p.Scope)
 }
 
 // Action is where the form goes. It names the last death and the count that were shown, so that
@@ -66,7 +73,7 @@ func (d *dashboard) previewRecovery(verb verb) page {
 	}
 }
 
-// scope fixes the dead letters that a request names. Those that may have had their effect are
+// scope fixes the dead letters that a request names. Those that need force are
 // never replayed or discarded along with others: they are a scope only by themselves.
 func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until time.Time) (_ *recoveryPage, err error) {
 	p := &recoveryPage{Verb: verb, Form: url.Values{}}
@@ -88,7 +95,10 @@ func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until
 	filter := p.Selection.DeadFilter
 	filter.Until = until
 	var opts []jobs.ActionOption
-	if verb.Name == "resolve" {
+	replays := verb.Past == "replayed"
+	if replays {
+		opts = append(opts, jobs.ForReplay())
+	} else if verb.Name == "resolve" {
 		opts = append(opts, jobs.Force())
 	}
 	p.Scope, err = jobs.DeadScope(ctx, d.db, filter, opts...)
@@ -99,6 +109,17 @@ func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until
 		return nil, err
 	}
 	p.Risky = slices.ContainsFunc(p.Scope.Groups, func(g jobs.ScopeGroup) bool { return mayHaveHappened(g.Reason) })
+	p.LeftOut = effect.Conflicts(p.Scope.LeftOutConflicts)
+	if replays {
+		var all jobs.Conflicts
+		for _, g := range p.Scope.Groups {
+			all.FollowedUp += g.Conflicts.FollowedUp
+			all.Overtaken += g.Conflicts.Overtaken
+			all.Superseded += g.Conflicts.Superseded
+			all.Untracked += g.Conflicts.Untracked
+		}
+		p.Conflicts = effect.Conflicts(all)
+	}
 	return p, nil
 }
 
@@ -124,9 +145,12 @@ func (d *dashboard) performRecovery(verb verb) action {
 		switch {
 		case p.Scope.Count != shown || shown == 0:
 			p.Form.Del("checked")
+			p.Form.Del("regardless")
 			err = refusal{http.StatusConflict, "These dead letters have changed since the preview."}
 		case p.Risky && p.Form.Get("checked") == "":
 			err = refusal{http.StatusBadRequest, "Confirm that you have found out whether the effect happened."}
+		case p.Conflicts != nil && p.Form.Get("regardless") == "":
+			err = refusal{http.StatusBadRequest, "Confirm that you want this replay despite what has happened since."}
 		case err != nil:
 		case p.Job == nil:
 			d.streamRecovery(w, r, p, how, note)
@@ -165,7 +189,7 @@ func bulkOf(r *http.Request, verb verb) (jobs.Bulk, error) {
 
 func (d *dashboard) recoverOne(ctx context.Context, p *recoveryPage, note jobs.ActionOption) error {
 	opts := []jobs.ActionOption{note}
-	if p.Risky {
+	if p.Risky || p.Conflicts != nil {
 		opts = append(opts, jobs.Force())
 	}
 	switch {
@@ -173,6 +197,9 @@ func (d *dashboard) recoverOne(ctx context.Context, p *recoveryPage, note jobs.A
 		payload, err := formJSON(p.Form, "payload")
 		if err != nil {
 			return err
+		}
+		if p.Form.Get("new_key") != "" {
+			opts = append(opts, jobs.NewOutboundKey())
 		}
 		return jobs.Replay(ctx, d.db, p.Job.ID, append(opts, jobs.NewPayload(payload))...)
 	case p.Verb.Name == "resolve" && strings.TrimSpace(p.Form.Get("result")) != "":
@@ -183,6 +210,9 @@ func (d *dashboard) recoverOne(ctx context.Context, p *recoveryPage, note jobs.A
 		return jobs.Resolve(ctx, d.db, p.Job.ID, result, opts...)
 	}
 	progress, err := p.Verb.act(p.Scope, ctx, d.db, jobs.Bulk{}, note)
+	if err == nil && progress.NeedForce > 0 {
+		return refusal{http.StatusConflict, "This dead letter has changed since the preview."}
+	}
 	if err == nil && progress.Done == 0 {
 		return refusal{http.StatusConflict, "Someone else took this dead letter first."}
 	}

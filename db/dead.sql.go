@@ -45,17 +45,24 @@ func (q *Queries) DeadPage(ctx context.Context, arg DeadPageParams) (string, err
 }
 
 const deadScope = `-- name: DeadScope :one
-SELECT stint._dead_scope($1::text::jsonb, nullif($2::integer, 0), $3::boolean)::text
+SELECT stint._dead_scope($1::text::jsonb, nullif($2::integer, 0), $3::boolean,
+                         $4::boolean)::text
 `
 
 type DeadScopeParams struct {
-	Filter string
-	Most   int32
-	Force  bool
+	Filter    string
+	Most      int32
+	Force     bool
+	ForReplay bool
 }
 
 func (q *Queries) DeadScope(ctx context.Context, arg DeadScopeParams) (string, error) {
-	row := q.db.QueryRow(ctx, deadScope, arg.Filter, arg.Most, arg.Force)
+	row := q.db.QueryRow(ctx, deadScope,
+		arg.Filter,
+		arg.Most,
+		arg.Force,
+		arg.ForReplay,
+	)
 	var column_1 string
 	err := row.Scan(&column_1)
 	return column_1, err
@@ -97,10 +104,9 @@ func (q *Queries) Discard(ctx context.Context, arg DiscardParams) (string, error
 }
 
 const discardMany = `-- name: DiscardMany :one
-SELECT coalesce(json_agg(id), '[]')::text
+SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'discarded'))::text
 FROM stint._discard(ARRAY(SELECT jsonb_array_elements($1::text::jsonb)::bigint), $2::boolean,
                     nullif($3::text, ''), $4::timestamptz, $5::text::jsonb)
-WHERE answer = 'discarded'
 `
 
 type DiscardManyParams struct {
@@ -140,15 +146,32 @@ func (q *Queries) Erase(ctx context.Context, arg EraseParams) (string, error) {
 	return column_1, err
 }
 
+const followedUpInError = `-- name: FollowedUpInError :one
+SELECT coalesce(json_agg(f), '[]')::text
+FROM (SELECT l.queue, count(*) AS count,
+             (array_agg(json_build_object('job_id', l.job_id, 'follow_up_id', l.follow_up_id)
+                        ORDER BY l.succeeded_at DESC))[1:10] AS latest
+      FROM stint._follow_ups AS l WHERE l.succeeded_at > now() - interval '7 days' GROUP BY l.queue) AS f
+`
+
+func (q *Queries) FollowedUpInError(ctx context.Context) (string, error) {
+	row := q.db.QueryRow(ctx, followedUpInError)
+	var column_1 string
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const replay = `-- name: Replay :one
-SELECT stint.replay($1::bigint, nullif($2::text, '')::jsonb, $3::boolean, nullif($4::text, ''))::text
+SELECT stint.replay($1::bigint, nullif($2::text, '')::jsonb, $3::boolean,
+                    nullif($4::text, ''), $5::boolean)::text
 `
 
 type ReplayParams struct {
-	ID      int64
-	Payload string
-	Force   bool
-	Note    string
+	ID             int64
+	Payload        string
+	Force          bool
+	Note           string
+	NewOutboundKey bool
 }
 
 func (q *Queries) Replay(ctx context.Context, arg ReplayParams) (string, error) {
@@ -157,6 +180,7 @@ func (q *Queries) Replay(ctx context.Context, arg ReplayParams) (string, error) 
 		arg.Payload,
 		arg.Force,
 		arg.Note,
+		arg.NewOutboundKey,
 	)
 	var column_1 string
 	err := row.Scan(&column_1)
@@ -164,10 +188,10 @@ func (q *Queries) Replay(ctx context.Context, arg ReplayParams) (string, error) 
 }
 
 const replayMany = `-- name: ReplayMany :one
-SELECT coalesce(json_agg(id), '[]')::text
+SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'replayed'),
+                         'need_force', count(*) FILTER (WHERE answer = 'needs_force'))::text
 FROM stint._replay(ARRAY(SELECT jsonb_array_elements($1::text::jsonb)::bigint), NULL, $2::boolean,
                    nullif($3::text, ''), $4::timestamptz, $5::text::jsonb)
-WHERE answer = 'replayed'
 `
 
 type ReplayManyParams struct {
@@ -209,10 +233,9 @@ func (q *Queries) Resolve(ctx context.Context, arg ResolveParams) (string, error
 }
 
 const resolveMany = `-- name: ResolveMany :one
-SELECT coalesce(json_agg(id), '[]')::text
+SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'resolved'))::text
 FROM stint._resolve(ARRAY(SELECT jsonb_array_elements($1::text::jsonb)::bigint), NULL,
                     nullif($2::text, ''), $3::timestamptz, $4::text::jsonb)
-WHERE answer = 'resolved'
 `
 
 type ResolveManyParams struct {

@@ -50,12 +50,13 @@ var usualLimits = limits{slotsFull: 10, behind: 30, waiting: 10 * 60, transactio
 // facts is all that the checks look at.
 type facts struct {
 	limits
-	queues   []QueueStatus
-	workers  []Worker
-	lastHour map[string]hourCounts
-	server   serverFacts
-	damage   []schema.Damage
-	overdue  []overdueSchedule
+	queues    []QueueStatus
+	workers   []Worker
+	lastHour  map[string]hourCounts
+	server    serverFacts
+	damage    []schema.Damage
+	overdue   []overdueSchedule
+	followUps []wrongFollowUps
 }
 
 type hourCounts struct {
@@ -79,6 +80,7 @@ var checks = []check{
 	{"unsafe_setting", "unsafe-settings", unsafeSettings},
 	{"no_worker", "no-worker", eachQueue(noWorker)},
 	{"schedule_overdue", "overdue-schedule", overdueSchedules},
+	{"followed_up_in_error", "dead-letters", eachQueue(followedUpInError)},
 	{"queue_full", "backlog", eachQueue(queueFull)},
 	{"line_held", "oldest-age", eachQueue(lineHeld)},
 	{"retry_storm", "failure-rate", eachQueue(retryStorm)},
@@ -158,6 +160,9 @@ func gather(ctx context.Context, db jobs.DB) (f *facts, err error) {
 	}
 	if f.overdue, err = store.Decode[[]overdueSchedule](store.Queries(db).OverdueSchedules(ctx)); err != nil {
 		return nil, fmt.Errorf("read the schedules: %w", err)
+	}
+	if f.followUps, err = store.Decode[[]wrongFollowUps](store.Queries(db).FollowedUpInError(ctx)); err != nil {
+		return nil, fmt.Errorf("read the follow-ups: %w", err)
 	}
 	return f, nil
 }

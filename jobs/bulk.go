@@ -51,8 +51,10 @@ func (b Bulk) watches() bool { return b.Canary != 0 || b.StopAfterFailures != 0 
 type Progress struct {
 	// Done counts the jobs that were replayed, resolved or discarded.
 	Done int `json:"done"`
-	// Skipped counts those that someone else took first.
-	Skipped   int `json:"skipped"`
+	// Skipped counts those that someone else took first, and NeedForce.
+	Skipped int `json:"skipped"`
+	// NeedForce counts those that a replay without force left dead, because they have [Conflicts].
+	NeedForce int `json:"need_force"`
 	Remaining int `json:"remaining"`
 	// Succeeded, Failed and Pending split the replayed jobs that are watched.
 	Succeeded int `json:"succeeded"`
@@ -65,7 +67,8 @@ type Progress struct {
 
 // Replay does [Replay] for each dead letter of the scope, lowest id first, and blocks until that
 // is done and every watched job has an outcome. It needs operator access. A [Note] goes into the
-// audit log beside each job.
+// audit log beside each job. Unless the scope was fixed with [Force], it skips those that have
+// [Conflicts] when their turn comes.
 //
 // It commits in batches, so after an error, or when ctx ends, each job is either replayed or still
 // dead, and the Progress says how many are which. In a transaction no worker would see the jobs,

@@ -60,21 +60,26 @@ func Resume(ctx context.Context, db DB, queue string, opts ...ActionOption) erro
 }
 
 func (c Changes) encode() (string, error) {
-	settings := map[string]any{}
-	for name, value := range map[string]any{
+	return encodeChanges(map[string]any{
 		"owner": given(c.Owner), "paused": given(c.Paused), "max_running": given(c.MaxRunning),
 		"max_running_per_tenant": given(c.MaxRunningPerTenant), "rate": given(c.Rate), "burst": given(c.Burst),
 		"limit_group": given(c.LimitGroup), "max_depth": given(c.MaxDepth), "max_debounce": given(c.MaxDebounce),
 		"hold_on_dead": given(c.HoldOnDead), "on_dead": given(c.OnDead),
 		"keep_finished": given(c.KeepFinished), "keep_keys": given(c.KeepKeys),
-	} {
+	}, c.Reset)
+}
+
+// encodeChanges leaves out the values that are nil, since to SQL a null resets a setting.
+func encodeChanges(values map[string]any, reset []string) (string, error) {
+	settings := map[string]any{}
+	for name, value := range values {
 		if d, ok := value.(time.Duration); ok {
 			settings[name] = store.Interval(d)
 		} else if value != nil {
 			settings[name] = value
 		}
 	}
-	for _, name := range c.Reset {
+	for _, name := range reset {
 		if settings[name] != nil {
 			return "", store.Invalidf("%s is both set and reset", name)
 		}

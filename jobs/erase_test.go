@@ -25,16 +25,19 @@ func secretJob(t *testing.T) *pgxpool.Pool {
 	testdb.Bury(t, pool, "q", "permanent", "secret error")
 	testdb.Succeed(t, pool, "alerts", "null")
 
-	wantErr(t, jobs.Replay(ctx, pool, 1, jobs.NewPayload("secret repair")), nil)
+	wantErr(t, jobs.Replay(ctx, pool, 1, jobs.NewPayload("secret repair"), jobs.Force()), nil)
 	testdb.Exec(t, pool, `UPDATE stint.jobs SET checkpoint = '"secret progress"'`)
 	testdb.Bury(t, pool, "q", "permanent", "secret error")
 	testdb.Bury(t, pool, "alerts", "permanent", "no")
 	testdb.Exec(t, pool, `SELECT stint.replay(id, payload || '{"page": true}') FROM stint.dead_letters WHERE queue = 'alerts'`)
 	testdb.Bury(t, pool, "alerts", "permanent", "no")
+	// A follow-up that had not started would be cancelled.
+	testdb.Exec(t, pool, `UPDATE stint.dead_letters SET possible_duplicate = true WHERE queue = 'alerts'`)
 
-	_, err := scopeOf(t, pool, jobs.DeadFilter{Error: "secret"}).Replay(ctx, pool, jobs.Bulk{})
+	_, err := scopeOf(t, pool, jobs.DeadFilter{Error: "secret"}, jobs.Force()).Replay(ctx, pool, jobs.Bulk{})
 	wantErr(t, err, nil)
 	testdb.Bury(t, pool, "q", "permanent", "secret error")
+	testdb.Exec(t, pool, `UPDATE stint.jobs SET possible_duplicate = true WHERE queue = 'alerts'`)
 	return pool
 }
 
@@ -87,7 +90,7 @@ func TestEraseRacesAJobThatIsMoving(t *testing.T) {
 		return <-erased
 	}
 	pool := secretJob(t)
-	wantStateError(t, race(t, pool, `SELECT stint.replay(1)`), jobs.StateReady)
+	wantStateError(t, race(t, pool, `SELECT stint.replay(1, force => true)`), jobs.StateReady)
 	wantRow(t, pool, `"secret repair"`, `SELECT payload FROM stint.jobs WHERE id = 1`)
 
 	testdb.Bury(t, pool, "q", "permanent", "secret error")

@@ -86,7 +86,7 @@ func TestMovedJobsThatWereParkedAreNotStranded(t *testing.T) {
 
 	testdb.Exec(t, pool, `SELECT stint.discard(1)`)
 	wantMove(t, pool, jobs.MoveResult{Moved: 2})
-	wantRow(t, pool, "0", `SELECT count(*) FROM stint._turns WHERE queue = 'old'`)
+	wantRow(t, pool, "0", `SELECT count(*) FROM stint._turns WHERE queue = 'old' AND ordering_key = 'k'`)
 	wantTurns(t, pool, 2, 3)
 }
 

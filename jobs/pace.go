@@ -18,8 +18,13 @@ const (
 	bulkGrace = 5 * time.Second
 )
 
-// bulkAction acts on a batch, and returns the ids that it took as a JSON array.
+// bulkAction acts on a batch, and returns a bulkAnswer as JSON.
 type bulkAction func(context.Context, db.ReplayManyParams) (string, error)
+
+type bulkAnswer struct {
+	Taken     []int64 `json:"taken"`
+	NeedForce int     `json:"need_force"`
+}
 
 // bulkRun is one pass through a scope.
 type bulkRun struct {
@@ -98,12 +103,14 @@ func (r *bulkRun) step(ctx context.Context, n int, watch bool) error {
 
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
-	taken, err := store.Decode[[]int64](r.act(graceful, db.ReplayManyParams{
+	answer, err := store.Decode[bulkAnswer](r.act(graceful, db.ReplayManyParams{
 		Ids: jsonText(ids), Force: r.scope.force, Note: r.note, DiedBefore: r.scope.fence, Scope: r.scope.audit,
 	}))
 	if err != nil {
 		return err
 	}
+	taken := answer.Taken
+	r.NeedForce += answer.NeedForce
 	r.Remaining -= n
 	r.Done += len(taken)
 	r.Skipped += n - len(taken)

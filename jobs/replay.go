@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/action"
@@ -12,8 +13,9 @@ import (
 )
 
 // ErrNeedsForce means that a dead letter may have had its effect: its reason is outcome_unknown or
-// unrecorded. Find out, then use [Resolve] if it did, or [Force] if it did not.
-var ErrNeedsForce = errors.New("it may have had its effect, so this needs force")
+// unrecorded. Find out, then use [Resolve] if it did, or [Force] if it did not. From [Replay] it can
+// also mean that the dead letter has [Conflicts], which the error then names.
+var ErrNeedsForce = errors.New("this needs force")
 
 // StateError means that a job is not in a state that allows what was asked: only a dead letter can
 // be replayed, resolved or discarded, and only a job that has ended can be erased.
@@ -25,18 +27,22 @@ type StateError struct {
 func (e *StateError) Error() string { return fmt.Sprintf("its state is %s", e.Job.State) }
 
 // Replay makes a dead letter a job again, due now, with its id, key and options, and with fresh
-// attempts. It returns [ErrNeedsForce] if that could repeat an effect that must not be repeated.
+// attempts. It returns [ErrNeedsForce] if that could repeat an effect that must not be repeated,
+// or if the job has [Conflicts]. An on_dead follow-up that has not started is cancelled.
 //
 // Like [Resolve], [Discard] and [Erase], it needs operator access, and returns [ErrNotFound] or a
 // [*StateError] for an id that it cannot act on. Those refusals leave a transaction usable.
 func Replay(ctx context.Context, conn DB, id int64, opts ...ActionOption) error {
 	return decide(ctx, conn, "replay", id, opts, func(o action.Options) (string, error) {
-		return store.Queries(conn).Replay(ctx, db.ReplayParams{ID: id, Payload: o.Payload, Force: o.Force, Note: o.Note})
+		return store.Queries(conn).Replay(ctx, db.ReplayParams{
+			ID: id, Payload: o.Payload, Force: o.Force, Note: o.Note, NewOutboundKey: o.NewOutboundKey,
+		})
 	})
 }
 
 // Resolve finishes a dead letter as succeeded without running it, for a job that did happen. A nil
-// result keeps the one that its handler reported, if any.
+// result keeps the one that its handler reported, if any. An on_dead follow-up that has not
+// started is cancelled.
 func Resolve(ctx context.Context, conn DB, id int64, result any, opts ...ActionOption) error {
 	return decide(ctx, conn, "resolve", id, opts, func(o action.Options) (string, error) {
 		text, err := jsonb.Encode(result, jsonb.MaxPayload)
@@ -72,7 +78,7 @@ func decide(ctx context.Context, conn DB, verb string, id int64, opts []ActionOp
 	var answer string
 	takes := action.Note | action.Force
 	if verb == "replay" {
-		takes |= action.Payload
+		takes |= action.Payload | action.NewOutboundKey
 	}
 	o, err := action.Apply(takes, opts)
 	if err == nil {
@@ -80,8 +86,8 @@ func decide(ctx context.Context, conn DB, verb string, id int64, opts []ActionOp
 	}
 	switch answer {
 	case "needs_force":
-		err = ErrNeedsForce
-	case "not_found", "not_finished":
+		err = needsForce(ctx, conn, id, verb == "replay")
+	case "not_found", "not_dead", "not_finished":
 		info, getErr := Get(ctx, conn, id)
 		if getErr != nil {
 			return getErr
@@ -92,4 +98,20 @@ func decide(ctx context.Context, conn DB, verb string, id int64, opts []ActionOp
 		return fmt.Errorf("%s job %d: %w", verb, id, err)
 	}
 	return nil
+}
+
+// needsForce returns an [ErrNeedsForce] that says why, as far as that can still be seen.
+func needsForce(ctx context.Context, conn DB, id int64, replay bool) error {
+	scope, err := DeadScope(ctx, conn, DeadFilter{IDs: []int64{id}}, func(o *action.Options) { o.ForReplay = replay })
+	if err != nil {
+		return errors.Join(ErrNeedsForce, err)
+	}
+	why := scope.LeftOutConflicts.String()
+	if scope.LeftOutInDoubt > 0 {
+		why = strings.TrimSuffix("it may have had its effect, and "+why, ", and ")
+	}
+	if why == "" {
+		return ErrNeedsForce
+	}
+	return fmt.Errorf("%s, so %w", why, ErrNeedsForce)
 }

@@ -20,8 +20,11 @@ import (
 type Scope struct {
 	// Count is how many dead letters it holds.
 	Count int `json:"count"`
-	// LeftOut counts matches that may have had their effect, and are left out for want of force.
-	LeftOut int `json:"left_out"`
+	// LeftOut counts matches that are left out for want of force. Of those, LeftOutInDoubt may have
+	// had their effect, and LeftOutConflicts counts what [ForReplay] found.
+	LeftOut          int       `json:"left_out"`
+	LeftOutInDoubt   int       `json:"left_out_in_doubt"`
+	LeftOutConflicts Conflicts `json:"left_out_conflicts"`
 	// OverLimit counts matches beyond the filter's Limit.
 	OverLimit int `json:"over_limit"`
 	// Newest is when the last of them died. As a filter's Until, it takes up an interrupted
@@ -44,6 +47,8 @@ type ScopeGroup struct {
 	Count  int    `json:"count"`
 	// PossibleDuplicates counts those with an attempt that may have had its outside effect.
 	PossibleDuplicates int `json:"possible_duplicates"`
+	// Conflicts counts those that only a forced replay takes.
+	Conflicts Conflicts `json:"conflicts"`
 	// Oldest and Newest are when the first and the last of them died.
 	Oldest time.Time `json:"oldest"`
 	Newest time.Time `json:"newest"`
@@ -55,9 +60,10 @@ type ScopeGroup struct {
 }
 
 // DeadScope fixes the dead letters that filter selects now. Without [Force] it leaves out those
-// whose reason is outcome_unknown or unrecorded. It changes nothing, and needs reader access.
+// whose reason is outcome_unknown or unrecorded, and given [ForReplay] also those that have
+// [Conflicts]. It changes nothing, and needs reader access.
 func DeadScope(ctx context.Context, conn DB, filter DeadFilter, opts ...ActionOption) (*Scope, error) {
-	o, err := action.Apply(action.Force, opts)
+	o, err := action.Apply(action.Force|action.ForReplay, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +74,9 @@ func DeadScope(ctx context.Context, conn DB, filter DeadFilter, opts ...ActionOp
 	found, err := store.Decode[struct {
 		Scope
 		IDs []int64 `json:"ids"`
-	}](store.Queries(conn).DeadScope(ctx, db.DeadScopeParams{Filter: text, Most: int32(filter.Limit), Force: o.Force}))
+	}](store.Queries(conn).DeadScope(ctx, db.DeadScopeParams{
+		Filter: text, Most: int32(filter.Limit), Force: o.Force, ForReplay: o.ForReplay,
+	}))
 	if err != nil {
 		return nil, fmt.Errorf("select dead letters: %w", err)
 	}

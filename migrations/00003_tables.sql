@@ -10,8 +10,9 @@
 DO $$
 DECLARE
     -- In the order in which most transactions reach them.
-    relations regclass[] := '{stint.queue_status, stint.idempotency_keys, stint._access, stint.schedules,
-        stint.workers, stint._turns, stint._keys, stint.jobs, stint.dead_letters, stint._outcomes}';
+    relations regclass[] := '{stint.queue_status, stint.idempotency_keys, stint.all_jobs, stint._access,
+        stint.schedules, stint.queues, stint.workers, stint._limits, stint._turns, stint._keys, stint.jobs,
+        stint.dead_letters, stint.finished_jobs, stint._outcomes, stint.audit_log}';
     usual_timeout text := current_setting('lock_timeout');
     longest_try interval := current_setting('deadlock_timeout')::interval * 0.75;
     patience interval := '5 ms';
@@ -22,7 +23,8 @@ BEGIN
     -- Autovacuum yields only to a session that has waited for deadlock_timeout. This lock does that,
     -- and blocks no reader or writer. It is also the one that a new comment needs.
     LOCK TABLE stint._access, stint.schedules, stint.workers, stint._turns, stint._keys, stint.jobs,
-        stint.dead_letters, stint._outcomes, stint.finished_jobs, stint.queues IN SHARE UPDATE EXCLUSIVE MODE;
+        stint.dead_letters, stint._outcomes, stint.finished_jobs, stint.queues, stint._limits, stint.audit_log
+        IN SHARE UPDATE EXCLUSIVE MODE;
 
     give_up_at := clock_timestamp() + interval '2 seconds';
     LOOP
@@ -96,6 +98,55 @@ ALTER TABLE stint.workers
 COMMENT ON COLUMN stint.workers._spared_until IS 'A lock kept it from renewing a lease, so none runs out before this.';
 COMMENT ON COLUMN stint.workers._server_started_at IS 'When the server that took its latest heartbeat had started.';
 COMMENT ON COLUMN stint.workers._restart_seen_at IS 'Its first heartbeat after the latest restart or failover.';
+
+CREATE TABLE stint._follow_ups (
+    job_id       bigint PRIMARY KEY,
+    follow_up_id bigint NOT NULL,
+    succeeded_at timestamptz,
+    queue        text COLLATE "C" NOT NULL
+);
+
+CREATE INDEX _follow_ups_follow_up ON stint._follow_ups (follow_up_id);
+CREATE INDEX _follow_ups_succeeded ON stint._follow_ups (succeeded_at) WHERE succeeded_at IS NOT NULL;
+
+COMMENT ON TABLE stint._follow_ups IS 'Each dead letter''s on_dead follow-up, unless that ended with no effect. Access: reader.';
+COMMENT ON COLUMN stint._follow_ups.succeeded_at IS 'When the dead letter turned out to have had its effect, too late to cancel the follow-up. Such a row is kept for 7 days.';
+
+-- Rows are only inserted and deleted, so an operator's open transaction blocks no acknowledgement.
+CREATE TABLE stint._dead_keys (
+    job_id    bigint NOT NULL,
+    overtakes boolean NOT NULL,
+    queue     text COLLATE "C" NOT NULL,
+    key       text COLLATE "C" NOT NULL,
+    PRIMARY KEY (queue, key, overtakes, job_id)
+);
+
+CREATE INDEX _dead_keys_job ON stint._dead_keys (job_id);
+
+COMMENT ON TABLE stint._dead_keys IS 'The ordering and debounce keys of dead letters, and of the first later job to have its effect.';
+COMMENT ON COLUMN stint._dead_keys.overtakes IS 'False for a dead letter; true for a job that has overtaken those with lower ids.';
+COMMENT ON COLUMN stint._dead_keys.key IS 'As stint._order_keys spells it.';
+
+CREATE TABLE stint.settings (
+    keep_audit interval,
+    _only_row  boolean PRIMARY KEY DEFAULT true CHECK (_only_row)
+);
+
+COMMENT ON TABLE stint.settings IS 'The settings that belong to no one queue. It has no row until stint.configure makes one. Access: reader, worker.';
+COMMENT ON COLUMN stint.settings.keep_audit IS 'How long an entry of stint.audit_log is kept; null means for good.';
+COMMENT ON COLUMN stint.settings._only_row IS 'Keeps the table to one row.';
+
+ALTER TABLE stint.queues ADD COLUMN _limits_version bigint NOT NULL DEFAULT 0;
+ALTER TABLE stint._limits ADD COLUMN version bigint NOT NULL DEFAULT 0;
+
+COMMENT ON COLUMN stint.queues._limits_version IS 'Random, and new whenever its limits or its group change.';
+COMMENT ON COLUMN stint._limits.version IS 'The XOR of its queues'' _limits_version when job_ids was counted.';
+
+-- The first default marks the rows that are there, without writing them.
+ALTER TABLE stint.dead_letters ADD COLUMN _tracked boolean NOT NULL DEFAULT false;
+ALTER TABLE stint.dead_letters ALTER COLUMN _tracked SET DEFAULT true;
+
+COMMENT ON COLUMN stint.dead_letters._tracked IS 'False if it died before stint._follow_ups and stint._dead_keys were kept.';
 
 -- A regrole cannot be restored or replicated where its role is missing. So a role is recorded by
 -- name, and its oid serves only to follow a rename.

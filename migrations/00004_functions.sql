@@ -2,6 +2,251 @@
 
 -- +goose Up
 
+-- sql/functions/_acknowledge.sql
+-- +goose StatementBegin
+-- The one-job form of stint._acknowledge_many, kept apart because it runs in every
+-- transactional job and has to be as light as it can be.
+CREATE OR REPLACE FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+DECLARE
+    key text;
+BEGIN
+    -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
+    WITH gone AS (
+        DELETE FROM stint.jobs AS j WHERE j.id = job_id AND j._lease_token = token
+        RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token, j.attempts + 1,
+                  j.crashes, j.priority, j.possible_duplicate, 'succeeded'::text, j.queue, j.payload, job_result, by_worker, j.producer,
+                  j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint
+    )
+    INSERT INTO stint.finished_jobs AS f (
+        id, run_at, created_at, finished_at, started_at, _lease_token, attempts,
+        crashes, priority, possible_duplicate, state, queue, payload, result, worker, producer,
+        max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint)
+    TABLE gone
+    RETURNING coalesce(f.ordering_key, f.debounce_key) INTO key;
+
+    IF FOUND AND key IS NULL THEN
+        RETURN;
+    ELSIF NOT FOUND THEN
+        -- Raising, not returning false, is what rolls a stalled attempt's effect back.
+        RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
+            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+    END IF;
+    WITH job AS (
+        SELECT f.id, f.queue, f.ordering_key, f.debounce_key, f.metadata
+        FROM stint.finished_jobs AS f WHERE f.id = job_id
+    ), turn AS (
+        INSERT INTO stint._turns (queue, ordering_key)
+        SELECT j.queue, j.ordering_key FROM job AS j WHERE j.ordering_key IS NOT NULL
+    )
+    INSERT INTO stint._dead_keys
+    SELECT o.* FROM job AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+    ON CONFLICT DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION stint._acknowledge IS 'Finishes a job in the transaction of its effect, or raises if its lease was lost. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_acknowledge_many.sql
+-- +goose StatementBegin
+-- ids must be ascending and distinct. A job's place in the other arrays then follows from its id,
+-- which needs no join for the planner to get wrong. Each age is the time from the job's start to
+-- this transaction's. results is an object keyed by id.
+CREATE OR REPLACE FUNCTION stint._acknowledge_many(
+    ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean
+) RETURNS bigint[]
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    began timestamptz := transaction_timestamp();
+    low integer := (cardinality(ids) + 1) / 2;
+    high integer := low;
+    step integer := low / 2;
+    shift bigint := ids[low] - low;
+    finished integer;
+    lost bigint[];
+BEGIN
+    -- The worker sets aside a job whose row stays locked, so that it holds up no other.
+    IF NOT all_or_none THEN
+        PERFORM set_config('lock_timeout', '100ms', true);
+    END IF;
+
+    -- Jobs that were enqueued together end together, so the ids around the middle are often
+    -- consecutive. Those take one walk along the index, where each of the rest takes a descent.
+    WHILE step > 0 LOOP
+        low := CASE WHEN ids[low - step] = ids[low] - step THEN low - step ELSE low END;
+        high := CASE WHEN ids[high + step] = ids[high] + step THEN high + step ELSE high END;
+        step := step / 2;
+    END LOOP;
+
+    WITH consecutive AS (
+        DELETE FROM stint.jobs AS j WHERE j.id BETWEEN ids[low] AND ids[high] AND j._lease_token = tokens[j.id - shift]
+        RETURNING j.*, ages_us[j.id - shift] AS age_us
+    ), scattered AS (
+        DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids[:low - 1] || ids[high + 1:]) AND j._lease_token = tokens[width_bucket(j.id, ids)]
+        RETURNING j.*, ages_us[width_bucket(j.id, ids)] AS age_us
+    ), gone AS NOT MATERIALIZED (
+        TABLE consecutive UNION ALL TABLE scattered
+    ), turns AS (
+        INSERT INTO stint._turns (queue, ordering_key) SELECT j.queue, j.ordering_key FROM gone AS j WHERE j.ordering_key IS NOT NULL
+    ), overtaking AS (
+        INSERT INTO stint._dead_keys
+        SELECT o.* FROM gone AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+        WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
+          AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
+        ON CONFLICT DO NOTHING
+    )
+    INSERT INTO stint.finished_jobs (
+        id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
+        state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
+        ordering_key, tenant, debounce_key, errors, checkpoint)
+    SELECT j.id, j.run_at, j.created_at, now, began - j.age_us * interval '1 microsecond',
+           j._lease_token, j.attempts + 1, j.crashes, j.priority, j.possible_duplicate, 'succeeded', j.queue, j.payload,
+           CASE WHEN results IS NOT NULL THEN results -> j.id::text END, by_worker, j.producer, j.max_attempts,
+           j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint
+    FROM gone AS j;
+
+    GET DIAGNOSTICS finished = ROW_COUNT;
+    IF finished = cardinality(ids) THEN
+        RETURN '{}';
+    END IF;
+    lost := ARRAY(SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+                  WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
+    IF all_or_none THEN
+        RAISE EXCEPTION 'job % is no longer leased to this attempt', lost[1] USING ERRCODE = 'ST410',
+            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+    END IF;
+    RETURN lost;
+END
+$$;
+
+COMMENT ON FUNCTION stint._acknowledge_many IS 'Finishes jobs that succeeded, and returns the ids of those whose lease was lost. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_allowance.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._allowance(
+    settings stint.queues, want integer, has_slots boolean,
+    OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb
+)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    members text[] := ARRAY[settings.name];
+    now timestamptz;
+    state stint._limits;
+    places integer;
+BEGIN
+    jobs := want;
+    IF settings.paused THEN
+        jobs := 0;
+        wait := 60;
+        RETURN;
+    ELSIF settings.limit_group IS NOT NULL THEN
+        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst),
+               bit_xor(q._limits_version)
+        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst,
+             settings._limits_version
+        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+    END IF;
+    IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
+        RETURN;
+    END IF;
+
+    limits := stint._limits_name(settings.name, settings.limit_group);
+    IF NOT has_slots THEN
+        jobs := 0;
+        RETURN;
+    END IF;
+    SELECT * INTO state FROM stint._limits AS l WHERE l.name = limits FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        jobs := 0;
+        wait := 0.005;
+        RETURN;
+    END IF;
+    now := clock_timestamp();
+    -- configure_queue leaves this row alone, since its transaction may stay open.
+    IF state.version <> settings._limits_version THEN
+        state.job_ids := NULL;
+    END IF;
+    -- After the clock is set back, these times would be as far off as it was wrong.
+    IF state.refilled_at > now OR state.recount_at > now + interval '1 second' THEN
+        state.job_ids := NULL;
+        state.refilled_at := least(state.refilled_at, now);
+    END IF;
+
+    IF coalesce(settings.max_running, settings.max_running_per_tenant) IS NULL THEN
+        state.job_ids := NULL;
+        state.recount_at := NULL;
+    ELSE
+        -- A new limit counts the leases taken before it, and again a moment later for
+        -- claims that were under way. From then on each claim adds its own.
+        IF state.job_ids IS NULL OR state.recount_at <= now THEN
+            state.recount_at := CASE WHEN state.job_ids IS NULL THEN now + interval '1 second' END;
+            state.job_ids := ARRAY(SELECT j.id FROM stint.jobs AS j
+                                   WHERE j.queue = ANY (members) AND NOT j._parked AND j._lease_token IS NOT NULL);
+        END IF;
+        -- Nothing gives a slot back: a job that no longer has a lease just stops counting.
+        WITH leased AS MATERIALIZED (
+            SELECT j.id, coalesce(j.tenant, '') AS tenant FROM stint.jobs AS j
+            WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL
+        )
+        SELECT ARRAY(SELECT l.id FROM leased AS l),
+               (SELECT jsonb_object_agg(t.tenant, t.n) FROM (SELECT l.tenant, count(*) AS n FROM leased AS l GROUP BY 1) AS t)
+        INTO state.job_ids, running;
+        per_tenant := settings.max_running_per_tenant;
+        jobs := greatest(least(jobs, settings.max_running - cardinality(state.job_ids)), 0);
+        wait := 0.1;
+    END IF;
+
+    IF settings.rate IS NULL THEN
+        state.tokens := NULL;
+    ELSE
+        settings.burst := coalesce(settings.burst, ceil(settings.rate / 10));
+        state.tokens := least(settings.burst, state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
+        IF state.tokens < 1 THEN
+            -- At a high rate, a claim for each token would keep the database busy.
+            wait := (greatest(least(settings.rate / 100, settings.burst / 4), 1) - state.tokens) / settings.rate;
+        END IF;
+        jobs := least(jobs, floor(state.tokens));
+    END IF;
+
+    places := least(settings.max_running - cardinality(state.job_ids), floor(state.tokens));
+    IF cardinality(members) > 1 AND places IS NOT NULL THEN
+        -- A queue that waits for a token knows when it comes. One that waits for a slot must be told.
+        jobs := least(jobs, stint._wait_in_group(state, settings.name, places, now, settings.max_running IS NOT NULL));
+        wait := coalesce(wait, least(1 / settings.rate, 0.1));
+    END IF;
+
+    IF jobs > 0 THEN
+        UPDATE stint._limits AS l
+        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
+            tokens = state.tokens, refilled_at = now
+        WHERE l.name = limits;
+    ELSE
+        UPDATE stint._limits AS l
+        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
+            refilled_at = state.refilled_at
+        WHERE l.name = limits AND (l.recount_at, l.version, l.refilled_at)
+                                  IS DISTINCT FROM (state.recount_at, settings._limits_version, state.refilled_at);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._allowance IS 'How many jobs of a queue may start now, and if none, how many seconds to wait. It locks the limits it names until the claim commits.';
+-- +goose StatementEnd
+
 -- sql/functions/_apply_cancellations.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._apply_cancellations() RETURNS void
@@ -99,6 +344,7 @@ DECLARE
     correlation text := coalesce(j.correlation_id, j.id::text);
     settings stint.queues;
     holds boolean;
+    follow_up_job bigint;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = j.queue;
     holds := j.ordering_key IS NOT NULL AND coalesce(settings.hold_on_dead, false);
@@ -112,18 +358,93 @@ BEGIN
             j.idempotency_key, correlation, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.checkpoint, holds,
             j._lease_token, j._guarantee, j._follow_up, stint._cause(error), j._extras);
 
-    IF j.ordering_key IS NOT NULL AND NOT holds THEN
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
+    IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
+        INSERT INTO stint._dead_keys (job_id, overtakes, queue, key)
+        SELECT j.id, false, j.queue, unnest(stint._order_keys(j.ordering_key, j.debounce_key, j._extras ->> 'topic'))
+        UNION ALL
+        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
+        WHERE stint._needs_force(why)
+        ON CONFLICT DO NOTHING;
     END IF;
-    IF settings.on_dead IS NOT NULL AND NOT j._follow_up THEN
-        PERFORM stint._insert_job(
+    IF j.ordering_key IS NOT NULL THEN
+        -- An empty key is for stint._release_lines.
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, CASE WHEN holds THEN '' ELSE j.ordering_key END);
+    END IF;
+    -- An unrecorded job had its effect, so there is nothing to make up for.
+    IF settings.on_dead IS NOT NULL AND NOT j._follow_up AND why <> 'unrecorded' THEN
+        follow_up_job := stint._insert_job(
             settings.on_dead, jsonb_build_object('job_id', j.id, 'queue', j.queue, 'reason', why, 'last_error', error),
             correlation, follow_up => true);
+        INSERT INTO stint._follow_ups (job_id, follow_up_id, queue) VALUES (j.id, follow_up_job, j.queue)
+        ON CONFLICT (job_id) DO UPDATE SET follow_up_id = excluded.follow_up_id, succeeded_at = NULL;
     END IF;
 END
 $$;
 
 COMMENT ON FUNCTION stint._bury IS 'Makes a dead letter of a job that the caller has deleted.';
+-- +goose StatementEnd
+
+-- sql/functions/_busy.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._busy(queues text[]) RETURNS boolean
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM unnest(queues) AS n (name)
+        WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
+          AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
+            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+END
+$$;
+
+COMMENT ON FUNCTION stint._busy IS 'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_cancel_follow_up.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._cancel_follow_up(follow_up bigint, why text) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    j stint.jobs;
+    d stint.dead_letters;
+BEGIN
+    -- The caller's transaction may stay open, so it must not lock a follow-up that has to go on.
+    IF stint._follow_up_started(follow_up) THEN
+        RETURN false;
+    END IF;
+    SELECT * INTO j FROM stint.jobs AS l WHERE l.id = follow_up AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        -- One that has died could otherwise be replayed later.
+        SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = follow_up FOR UPDATE SKIP LOCKED;
+        j := stint._job_of(d);
+    END IF;
+    IF j.id IS NULL THEN
+        RETURN EXISTS (SELECT FROM stint.finished_jobs AS f
+                       WHERE f.id = follow_up AND f.state <> 'succeeded' AND NOT f.possible_duplicate);
+    ELSIF stint._follow_up_started(follow_up) THEN
+        RETURN false;
+    END IF;
+
+    DELETE FROM stint.jobs AS l WHERE l.id = follow_up;
+    DELETE FROM stint.dead_letters AS l WHERE l.id = follow_up;
+    PERFORM stint._finish(j, 'cancelled', d.worker);
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('cancel', j.queue, follow_up, why, '{"answer": "cancelled"}');
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._cancel_follow_up IS 'Cancels a follow-up that has not started. Returns whether it is now certain to have no effect.';
 -- +goose StatementEnd
 
 -- sql/functions/_cause.sql
@@ -289,10 +610,10 @@ CREATE OR REPLACE FUNCTION stint._check_setting(queue text, name text, value jso
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    kinds constant jsonb := '{
+    kinds constant jsonb := CASE WHEN queue IS NULL THEN '{"keep_audit": "duration"}' ELSE '{
         "owner": "name", "limit_group": "name", "on_dead": "queue", "paused": "boolean", "hold_on_dead": "boolean",
         "keep_finished": "duration", "keep_keys": "duration", "max_debounce": "duration", "rate": "rate",
-        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}';
+        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}' END;
     kind text := kinds ->> name;
     type text := jsonb_typeof(value);
     given text := value #>> '{}';
@@ -806,6 +1127,61 @@ $$;
 COMMENT ON FUNCTION stint._damage IS 'What stint._repair would put right. Access: producer, reader.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._dead_scope;
+
+-- sql/functions/_dead_scope.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean DEFAULT false)
+RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    RETURN (
+        WITH letters AS MATERIALIZED (
+            SELECT d.id, d.queue, d.reason, d.died_at, stint._needs_force(d.reason) AS in_doubt,
+                   stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason) AS may_have_sent,
+                   stint._replay_conflicts(d.id, d.queue, d.ordering_key, d.debounce_key, d._extras, d._tracked)
+                       AS conflicts
+            FROM stint._dead_matching(filter) AS d
+        ), matching AS NOT MATERIALIZED (
+            SELECT l.*, force OR NOT (l.in_doubt OR for_replay AND l.conflicts <> '{}') AS allowed FROM letters AS l
+        ), taken AS MATERIALIZED (
+            SELECT * FROM matching AS m WHERE m.allowed ORDER BY m.id LIMIT most
+        ), groups AS (
+            SELECT t.queue, t.reason, count(*) AS count, count(*) FILTER (WHERE t.may_have_sent) AS possible_duplicates,
+                   min(t.died_at) AS oldest, max(t.died_at) AS newest, q.guarantee, q.paused,
+                   (SELECT count(*) FROM stint.workers AS w
+                    WHERE t.queue = ANY (w.queues) AND w.expires_at > clock_timestamp()) AS workers,
+                   json_build_object(
+                       'followed_up', count(*) FILTER (WHERE 'followed_up' = ANY (t.conflicts)),
+                       'overtaken', count(*) FILTER (WHERE 'overtaken' = ANY (t.conflicts)),
+                       'superseded', count(*) FILTER (WHERE 'superseded' = ANY (t.conflicts)),
+                       'untracked', count(*) FILTER (WHERE 'untracked' = ANY (t.conflicts))) AS conflicts
+            FROM taken AS t LEFT JOIN stint.queues AS q ON q.name = t.queue
+            GROUP BY t.queue, t.reason, q.guarantee, q.paused
+        )
+        SELECT json_build_object(
+            'ids', (SELECT json_agg(t.id ORDER BY t.id) FROM taken AS t),
+            'count', (SELECT count(*) FROM taken),
+            'left_out', (SELECT count(*) FROM matching AS m WHERE NOT m.allowed),
+            'left_out_in_doubt', (SELECT count(*) FROM matching AS m WHERE NOT m.allowed AND m.in_doubt),
+            'left_out_conflicts', (
+                SELECT json_object_agg(c.name, c.count)
+                FROM (SELECT name, count(*) FROM matching AS m, unnest(m.conflicts) AS name
+                      WHERE for_replay AND NOT m.allowed GROUP BY 1) AS c),
+            'over_limit', (SELECT count(*) FROM matching AS m WHERE m.allowed) - (SELECT count(*) FROM taken),
+            'newest', (SELECT max(g.newest) FROM groups AS g),
+            'groups', (SELECT coalesce(json_agg(g ORDER BY g.queue, g.reason), '[]') FROM groups AS g)));
+END
+$$;
+
+COMMENT ON FUNCTION stint._dead_scope IS 'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._debounce;
 
 -- sql/functions/_debounce.sql
@@ -991,6 +1367,53 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._delete_schedule IS 'Deletes a schedule, and leaves its jobs. Returns false if there was none. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_discard.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamptz, scope jsonb)
+RETURNS TABLE (id bigint, answer text)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    job_id bigint;
+    d stint.dead_letters;
+    discarded bigint[] := '{}';
+BEGIN
+    -- In id order, as stint._replay locks them, so that two operators cannot deadlock.
+    PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
+    FOREACH job_id IN ARRAY ids LOOP
+        id := job_id;
+        SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
+        IF NOT FOUND THEN
+            answer := stint._not_dead(job_id);
+        ELSIF stint._needs_force(d.reason) AND force IS NOT TRUE THEN
+            answer := 'needs_force';
+        ELSE
+            DELETE FROM stint.dead_letters AS l WHERE l.id = d.id;
+            -- That keeps its idempotency key taken.
+            d.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
+            PERFORM stint._finish(stint._job_of(d), 'discarded', d.worker, d.result);
+            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+            VALUES ('discard', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object(
+                'reason', d.reason, 'scope', scope, 'force', nullif(stint._needs_force(d.reason), false))));
+            answer := 'discarded';
+            discarded := discarded || d.id;
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+    PERFORM stint._forget_dead(discarded);
+END
+$$;
+
+COMMENT ON FUNCTION stint._discard IS 'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/_drop_due_ticks.sql
@@ -1214,6 +1637,85 @@ $$;
 COMMENT ON FUNCTION stint._enqueue IS 'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
 -- +goose StatementEnd
 
+-- sql/functions/_erase_at_commit.sql
+-- +goose StatementBegin
+-- Done any earlier, this would keep a follow-up from being claimed, renewed or acknowledged for as
+-- long as the transaction that erases stays open.
+CREATE OR REPLACE FUNCTION stint._erase_at_commit() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    blank constant jsonb := '{"last_error": ""}';
+    follow_ups bigint[] := ARRAY(SELECT jsonb_array_elements(NEW.details -> 'follow_ups')::bigint);
+BEGIN
+    -- A follow-up may be moving between tables, so look until none is left.
+    WHILE EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
+        UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
+        WHERE j.id = ANY (follow_ups);
+        UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
+        UPDATE stint.finished_jobs AS f SET payload = f.payload || blank WHERE f.id = ANY (follow_ups);
+    END LOOP;
+    -- One that was replayed with a new payload left its old one here.
+    UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
+    WHERE a.job_id = ANY (follow_ups) AND a.details #>> '{old_payload,last_error}' <> '';
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._erase_at_commit IS 'Scrubs an erased job''s error from the follow-ups that its audit entry lists.';
+
+DO $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'stint.audit_log'::regclass AND tgname = 'erase') THEN
+        CREATE CONSTRAINT TRIGGER erase AFTER INSERT ON stint.audit_log DEFERRABLE INITIALLY DEFERRED
+        FOR EACH ROW WHEN (NEW.action = 'erase' AND NEW.details IS NOT NULL) EXECUTE FUNCTION stint._erase_at_commit();
+    END IF;
+END
+$$;
+-- +goose StatementEnd
+
+DROP FUNCTION IF EXISTS stint._erase_copies;
+
+-- sql/functions/_erase_copies.sql
+-- +goose StatementBegin
+-- A follow-up shares its dead letter's correlation id. Once that is forgotten, the tables are scanned.
+CREATE OR REPLACE FUNCTION stint._erase_copies(
+    erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]
+)
+LANGUAGE plpgsql
+SET plan_cache_mode = force_custom_plan
+AS $$
+DECLARE
+    about constant jsonb := jsonb_build_object('job_id', erased);
+BEGIN
+    follow_ups := ARRAY(
+        SELECT j.id FROM stint.jobs AS j
+        WHERE (correlation IS NULL OR j.correlation_id = correlation)
+          AND j._follow_up AND j.payload @> about AND j.payload ->> 'last_error' <> ''
+        UNION ALL
+        SELECT d.id FROM stint.dead_letters AS d
+        WHERE (correlation IS NULL OR d.correlation_id = correlation)
+          AND d._follow_up AND d.payload @> about AND d.payload ->> 'last_error' <> ''
+        UNION ALL
+        SELECT f.id FROM stint.finished_jobs AS f
+        WHERE (correlation IS NULL OR f.correlation_id = correlation)
+          AND f.producer = 'stint' AND f.payload @> about AND f.payload ->> 'last_error' <> '');
+
+    -- A follow-up that was replayed with a new payload left its old one here.
+    UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
+    WHERE a.details -> 'old_payload' @> about AND a.details #>> '{old_payload,last_error}' <> '';
+    copied := FOUND OR follow_ups <> '{}';
+
+    UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
+    WHERE a.job_id = erased;
+    copied := copied OR FOUND;
+END
+$$;
+
+COMMENT ON FUNCTION stint._erase_copies IS 'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. copied says whether either knew of it.';
+-- +goose StatementEnd
+
 -- sql/functions/_excuse_restart.sql
 -- +goose StatementBegin
 -- A restart or a failover ends every connection at once, which says nothing about any one job. But
@@ -1264,6 +1766,15 @@ BEGIN
     -- A job that did nothing may be enqueued again. One that may have been sent must not be.
     IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
         PERFORM stint._free_key(j.queue, j.idempotency_key, j.id);
+    END IF;
+    IF new_state = 'succeeded' OR j.possible_duplicate THEN
+        INSERT INTO stint._dead_keys
+        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
+        WHERE num_nonnulls(j.ordering_key, j.debounce_key) > 0
+        ON CONFLICT DO NOTHING;
+    ELSIF j._follow_up THEN
+        DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+            SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = j.id FOR UPDATE SKIP LOCKED));
     END IF;
     IF j.ordering_key IS NOT NULL THEN
         INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
@@ -1348,6 +1859,25 @@ $$;
 COMMENT ON FUNCTION stint._fire_schedules IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/_first_in_line.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._first_in_line(queue text, key text, now timestamptz) RETURNS bigint
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN (
+        SELECT j.id FROM stint.jobs AS j
+        WHERE j.queue = queue AND j.ordering_key = key
+          AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
+          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
+        ORDER BY j._head DESC, j.id LIMIT 1);
+END
+$$;
+
+COMMENT ON FUNCTION stint._first_in_line IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. Null while a dead letter holds the line.';
+-- +goose StatementEnd
+
 -- sql/functions/_flag_depth_limit.sql
 -- +goose StatementBegin
 -- Logical replication copies a queue's row and not the sequence, and fires only triggers that are ALWAYS.
@@ -1366,6 +1896,58 @@ COMMENT ON FUNCTION stint._flag_depth_limit IS 'Sets stint._depth_limited, howev
 CREATE OR REPLACE TRIGGER flag_depth_limit AFTER INSERT OR UPDATE OF max_depth ON stint.queues
 FOR EACH ROW WHEN (NEW.max_depth IS NOT NULL) EXECUTE FUNCTION stint._flag_depth_limit();
 ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
+-- +goose StatementEnd
+
+-- sql/functions/_follow_up_started.sql
+-- +goose StatementBegin
+-- An attempt that was rolled back, or that sent nothing, does not count.
+CREATE OR REPLACE FUNCTION stint._follow_up_started(follow_up bigint) RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT j._lease_token IS NOT NULL OR j.possible_duplicate OR j.checkpoint IS NOT NULL AND j._guarantee <> 't'
+         FROM stint.jobs AS j WHERE j.id = follow_up),
+        (SELECT stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason)
+                OR d.checkpoint IS NOT NULL AND d._guarantee <> 't'
+         FROM stint.dead_letters AS d WHERE d.id = follow_up),
+        (SELECT f.state = 'succeeded' OR f.possible_duplicate FROM stint.finished_jobs AS f WHERE f.id = follow_up),
+        true);
+END
+$$;
+
+COMMENT ON FUNCTION stint._follow_up_started IS 'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';
+-- +goose StatementEnd
+
+-- sql/functions/_forget_dead.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._forget_dead(ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    gone record;
+BEGIN
+    -- A locked row is being deleted by an open transaction that cancels the follow-up.
+    DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+        SELECT l.job_id FROM stint._follow_ups AS l
+        WHERE l.job_id = ANY (ids) AND l.succeeded_at IS NULL FOR UPDATE SKIP LOCKED));
+    FOR gone IN
+        WITH deleted AS (
+            DELETE FROM stint._dead_keys AS k WHERE k.job_id = ANY (ids) AND NOT k.overtakes RETURNING k.queue, k.key
+        )
+        SELECT DISTINCT * FROM deleted
+    LOOP
+        -- A job matters only while there is a dead letter that it overtook.
+        DELETE FROM stint._dead_keys AS k
+        WHERE k.queue = gone.queue AND k.key = gone.key AND k.overtakes AND k.job_id <= coalesce((
+            SELECT min(d.job_id) FROM stint._dead_keys AS d
+            WHERE d.queue = gone.queue AND d.key = gone.key AND NOT d.overtakes), 9223372036854775807);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._forget_dead IS 'Removes what stint._bury noted of jobs that are no longer dead letters.';
 -- +goose StatementEnd
 
 -- sql/functions/_free_key.sql
@@ -1585,10 +2167,10 @@ DECLARE
 BEGIN
     SELECT d.id, d.run_at, d.created_at, d.attempts, d.crashes, d.priority, d.possible_duplicate, d._lease_token,
            d.queue, d.payload, d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text),
-           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d._extras
+           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d._extras, d._follow_up
     INTO j.id, j.run_at, j.created_at, j.attempts, j.crashes, j.priority, j.possible_duplicate, j._lease_token,
          j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id,
-         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j._extras;
+         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j._extras, j._follow_up;
     RETURN j;
 END
 $$;
@@ -1685,6 +2267,19 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._key_owner IS 'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
+-- +goose StatementEnd
+
+-- sql/functions/_may_have_sent.sql
+-- +goose StatementBegin
+-- An at-least-once handler that gave up for good may have got part of the way.
+CREATE OR REPLACE FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT possible_duplicate OR (guarantee = 'l' AND reason = 'permanent') IS TRUE
+$$;
+
+COMMENT ON FUNCTION stint._may_have_sent IS 'Whether any attempt of a dead letter may have had an outside effect.';
 -- +goose StatementEnd
 
 -- sql/functions/_move_jobs.sql
@@ -1787,6 +2382,19 @@ $$;
 COMMENT ON FUNCTION stint._needs_sift IS 'Whether a job that a claim has picked must pass stint._sift.';
 -- +goose StatementEnd
 
+-- sql/functions/_not_dead.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._not_dead(job_id bigint) RETURNS text
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN CASE WHEN stint._state(job_id) IS NULL THEN 'not_found' ELSE 'not_dead' END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._not_dead IS 'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+-- +goose StatementEnd
+
 -- sql/functions/_note_gap.sql
 -- +goose StatementBegin
 -- The caller has locked the schedule. last_tick and ticks are null where no worker has counted them.
@@ -1826,6 +2434,47 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._note_gap IS 'Records ticks that got no job, on their schedule and in the audit log, and describes them.';
+-- +goose StatementEnd
+
+-- sql/functions/_note_guarantees.sql
+-- +goose StatementBegin
+-- An open configure_queue has its queue's row, or is making it, and must not hold a worker up.
+-- Such a queue is left for stint._prune to come back to.
+CREATE OR REPLACE FUNCTION stint._note_guarantees(handlers jsonb) RETURNS void
+LANGUAGE plpgsql
+SET lock_timeout = 0
+AS $$
+DECLARE
+    handler record;
+BEGIN
+    FOR handler IN
+        SELECT h.key AS queue, h.value ->> 'guarantee' AS guarantee FROM jsonb_each(handlers) AS h
+        WHERE (SELECT q.guarantee FROM stint.queues AS q WHERE q.name = h.key) IS DISTINCT FROM h.value ->> 'guarantee'
+    LOOP
+        BEGIN
+            SET LOCAL lock_timeout = '5ms';
+            INSERT INTO stint.queues (name, guarantee) VALUES (handler.queue, handler.guarantee)
+            ON CONFLICT (name) DO UPDATE SET guarantee = excluded.guarantee;
+        EXCEPTION WHEN lock_not_available THEN
+            NULL;
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_guarantees IS 'Gives the queue of each handler a row of stint.queues with its guarantee.';
+-- +goose StatementEnd
+
+-- sql/functions/_order_keys.sql
+-- +goose StatementBegin
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) RETURNS text[]
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT array_remove(ARRAY['o' || ordering_key, 'd' || stint._debounce_slot(debounce_key, topic)], NULL)
+$$;
+
+COMMENT ON FUNCTION stint._order_keys IS 'The keys, for stint._dead_keys, under which a job must not run after a later one.';
 -- +goose StatementEnd
 
 -- sql/functions/_other_source.sql
@@ -1875,6 +2524,35 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._outbound_key IS 'The idempotency key that a job gives to outside services.';
+-- +goose StatementEnd
+
+-- sql/functions/_overtakes.sql
+-- +goose StatementBegin
+-- A finished job has its topic only in its metadata, where a producer may also have put one. So
+-- a debounce key is looked up both with and without it.
+CREATE OR REPLACE FUNCTION stint._overtakes(id bigint, queue text, ordering_key text, debounce_key text, metadata jsonb)
+RETURNS SETOF stint._dead_keys
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+DECLARE
+    key text COLLATE "C";
+BEGIN
+    FOREACH key IN ARRAY stint._order_keys(ordering_key, debounce_key, NULL)
+        || CASE WHEN metadata ? 'topic' THEN stint._order_keys(NULL, debounce_key, metadata ->> 'topic') END
+    LOOP
+        RETURN QUERY
+        SELECT id, true, d.queue, d.key
+        FROM (SELECT * FROM stint._dead_keys AS k
+              WHERE k.queue = queue AND k.key = key AND NOT k.overtakes AND k.job_id < id
+              ORDER BY k.job_id DESC LIMIT 1) AS d
+        WHERE NOT EXISTS (SELECT FROM stint._dead_keys AS k
+                          WHERE k.queue = queue AND k.key = key AND k.overtakes AND k.job_id > d.job_id);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._overtakes IS 'The rows to add to stint._dead_keys for a job that has had its effect: one for each of its keys under which it is the first to pass a dead letter.';
 -- +goose StatementEnd
 
 -- sql/functions/_pause_schedule.sql
@@ -2049,6 +2727,90 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._pick_fairly IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
+-- +goose StatementEnd
+
+-- sql/functions/_prune.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._prune(batch integer) RETURNS integer
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    pruned integer := 0;
+    name text := '';
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(1937008947, 1) THEN
+        RETURN 0;
+    END IF;
+    PERFORM stint._apply_cancellations();
+    PERFORM stint._note_last_states();
+    DELETE FROM stint._depths AS d WHERE d.ctid = ANY (ARRAY(
+        SELECT o.ctid FROM stint._depths AS o
+        WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+        SELECT l.job_id FROM stint._follow_ups AS l
+        WHERE l.succeeded_at < now - interval '7 days'
+          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = l.job_id)
+        FOR UPDATE SKIP LOCKED));
+    -- Of two handlers for a queue, the object keeps that of the worker that started last.
+    PERFORM stint._note_guarantees(jsonb_object_agg(h.key, h.value ORDER BY w.started_at))
+    FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
+
+    pruned := stint._prune_statistics(now, batch);
+    pruned := pruned + stint._prune_audit(now, batch - pruned);
+
+    -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
+    WHILE pruned < batch LOOP
+        name := least(
+            (SELECT f.queue FROM stint.finished_jobs AS f WHERE f.queue > name ORDER BY f.queue LIMIT 1),
+            (SELECT o.queue FROM stint._outcomes AS o WHERE o.queue > name ORDER BY o.queue LIMIT 1));
+        EXIT WHEN name IS NULL;
+        pruned := pruned + stint._prune_queue(name, now, batch - pruned);
+    END LOOP;
+    RETURN pruned;
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune IS 'Removes about one batch of the history, keys and audit entries that have outlived their settings, and returns how many rows. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_prune_audit.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._prune_audit(now timestamptz, batch integer) RETURNS integer
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    keep_from timestamptz := now - (SELECT s.keep_audit FROM stint.settings AS s);
+    pruned integer;
+BEGIN
+    IF keep_from IS NULL THEN
+        RETURN 0;
+    END IF;
+    -- The oldest entries have the lowest ids. Those that say who shortened the log are never pruned,
+    -- and those that stint._browse_jobs and stint._sent_once read last as long as their job.
+    DELETE FROM stint.audit_log AS a WHERE a.id = ANY (ARRAY(
+        SELECT l.id FROM stint.audit_log AS l
+        WHERE l.at < keep_from AND l.id = ANY (ARRAY(
+            SELECT o.id FROM stint.audit_log AS o
+            WHERE CASE WHEN o.at >= keep_from THEN true
+                       WHEN o.action IN ('cancel', 'discard') OR o.action = 'replay' AND o.details ? 'force'
+                       THEN NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = o.job_id OFFSET 0)
+                       ELSE o.action <> 'configure' END
+            ORDER BY o.id LIMIT batch))
+        FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS pruned = ROW_COUNT;
+    RETURN pruned;
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_audit IS 'stint._prune for the audit log, if keep_audit is set.';
 -- +goose StatementEnd
 
 -- sql/functions/_prune_queue.sql
@@ -2292,6 +3054,85 @@ $$;
 COMMENT ON FUNCTION stint._refuse IS 'Raises the error for a rule, such as one that stint._fault named.';
 -- +goose StatementEnd
 
+-- sql/functions/_register.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._register(
+    new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint
+) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    PERFORM stint._note_guarantees(new_handlers);
+
+    INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
+    VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k), new_handlers, new_concurrency,
+            now - age_us * interval '1 microsecond', now, now + make_interval(secs => lease_seconds))
+    ON CONFLICT (id) DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION stint._register IS 'Lists a worker, and gives each of its queues a row. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/_release_lines.sql
+-- +goose StatementBegin
+-- A job can die while the transaction that turns hold_on_dead off is open, and then neither sees
+-- the other. So each leaves a turn with an empty key, and a claim calls this for every such turn:
+-- that of whichever commits last finds both.
+CREATE OR REPLACE FUNCTION stint._release_lines(of_queue text) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF (SELECT q.hold_on_dead FROM stint.queues AS q WHERE q.name = of_queue) THEN
+        RETURN true;
+    END IF;
+    WITH released AS (
+        UPDATE stint.dead_letters AS d SET holds_line = false
+        WHERE d.id = ANY (ARRAY(
+            SELECT l.id FROM stint.dead_letters AS l WHERE l.queue = of_queue AND l.holds_line FOR UPDATE SKIP LOCKED))
+        RETURNING d.ordering_key
+    )
+    INSERT INTO stint._turns (queue, ordering_key) SELECT of_queue, r.ordering_key FROM released AS r;
+    IF FOUND AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', of_queue);
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.queue = of_queue AND d.holds_line);
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_lines IS 'Lets the lines go on that dead letters hold in a queue without hold_on_dead. Returns false if some are locked, and it must be called again.';
+-- +goose StatementEnd
+
+-- sql/functions/_release_lines_at_commit.sql
+-- +goose StatementBegin
+-- Done any earlier, this would keep the dead letters locked for as long as the transaction stays
+-- open, and a worker could not report a late success on one.
+CREATE OR REPLACE FUNCTION stint._release_lines_at_commit() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM stint._release_lines(NEW.name);
+    INSERT INTO stint._turns (queue, ordering_key) VALUES (NEW.name, '');
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_lines_at_commit IS 'Calls stint._release_lines when the transaction that turned hold_on_dead off commits.';
+
+DO $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'stint.queues'::regclass AND tgname = 'release_lines') THEN
+        CREATE CONSTRAINT TRIGGER release_lines AFTER UPDATE ON stint.queues DEFERRABLE INITIALLY DEFERRED
+        FOR EACH ROW WHEN (OLD.hold_on_dead AND NOT NEW.hold_on_dead) EXECUTE FUNCTION stint._release_lines_at_commit();
+    END IF;
+END
+$$;
+-- +goose StatementEnd
+
 -- sql/functions/_renumber.sql
 -- +goose StatementBegin
 -- The job that is less far on keeps the id, so no lease, place in line or enqueue's answer changes
@@ -2311,7 +3152,10 @@ BEGIN
             UPDATE stint.dead_letters AS d
             SET id = n.id, correlation_id = coalesce(nullif(d.correlation_id, old_id::text), n.id::text),
                 _extras = coalesce(d._extras, '{}') || jsonb_build_object(
-                    'outbound_key', stint._outbound_key(jsonb_populate_record(NULL::stint.jobs, to_jsonb(d))))
+                    'outbound_key', stint._outbound_key(jsonb_populate_record(NULL::stint.jobs, to_jsonb(d))),
+                    -- Its new id hides which jobs came after it.
+                    'forced', coalesce(d._extras -> 'forced', '[]') || to_jsonb(
+                        stint._replay_conflicts(d.id, d.queue, d.ordering_key, d.debounce_key, d._extras, d._tracked)))
             FROM (SELECT nextval('stint._job_ids') AS id FROM others AS s WHERE s.live AND s.dead) AS n
             WHERE d.id = old_id RETURNING d.id, d.queue, d.idempotency_key AS key
         ), finished AS (
@@ -2326,6 +3170,13 @@ BEGIN
         ), keys AS (
             UPDATE stint._keys AS k SET job_id = m.id
             FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        ), topic_keys AS (
+            UPDATE stint._topic_keys AS k SET job_id = m.id
+            FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        ), follow_ups AS (
+            UPDATE stint._follow_ups AS f SET job_id = d.id FROM dead AS d WHERE f.job_id = old_id
+        ), dead_keys AS (
+            UPDATE stint._dead_keys AS k SET job_id = d.id FROM dead AS d WHERE k.job_id = old_id AND NOT k.overtakes
         )
         INSERT INTO stint.audit_log (action, queue, job_id, details)
         SELECT 'renumber', m.queue, m.id, jsonb_build_object('old_id', old_id) FROM moved AS m;
@@ -2450,12 +3301,15 @@ $$;
 COMMENT ON FUNCTION stint._replace_payload IS 'Debounces the job in an open slot, which the caller has locked, and returns its id. Or it empties the slot for a new job, and returns null.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._replay;
+
 -- sql/functions/_replay.sql
 -- +goose StatementBegin
 -- died_before fixes a scope in time: a job that was replayed since, and died again, is left alone.
 -- scope describes the whole operation for the audit log.
 CREATE OR REPLACE FUNCTION stint._replay(
-    ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamptz, scope jsonb
+    ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamptz, scope jsonb,
+    new_outbound_key boolean DEFAULT false
 ) RETURNS TABLE (id bigint, answer text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -2470,14 +3324,46 @@ DECLARE
     now timestamptz := clock_timestamp();
     replayed bigint[];
     refused bigint[];
+    risks jsonb; -- by id, why a dead letter needs force
+    follow_up record;
 BEGIN
     IF octet_length(new_payload::text) > 1048576 THEN
         PERFORM stint._refuse('payload_size');
     END IF;
 
-    SELECT array_agg(d.id) FILTER (WHERE d.allowed), array_agg(d.id) FILTER (WHERE NOT d.allowed) INTO replayed, refused
-    FROM (SELECT l.id, force IS TRUE OR NOT stint._needs_force(l.reason) AS allowed FROM stint.dead_letters AS l
-          WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE) AS d;
+    -- The next job of each line must not start between the check below and the commit.
+    PERFORM FROM stint.jobs AS j
+    WHERE j.id = ANY (ARRAY(SELECT stint._first_in_line(l.queue, l.ordering_key, now) FROM stint.dead_letters AS l
+                            WHERE l.id = ANY (ids) AND num_nonnulls(l.ordering_key) = 1))
+      AND NOT j._head AND force IS NOT TRUE
+    ORDER BY j.id FOR UPDATE;
+
+    WITH letters AS MATERIALIZED (
+        SELECT l.id, stint._replay_conflicts(l.id, l.queue, l.ordering_key, l.debounce_key, l._extras, l._tracked)
+                     || CASE WHEN stint._needs_force(l.reason) THEN ARRAY['in_doubt'] END AS risks
+        FROM stint.dead_letters AS l
+        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE
+    )
+    SELECT array_agg(l.id) FILTER (WHERE force IS TRUE OR l.risks = '{}'),
+           array_agg(l.id) FILTER (WHERE force IS NOT TRUE AND l.risks <> '{}'),
+           coalesce(jsonb_object_agg(l.id, l.risks) FILTER (WHERE l.risks <> '{}'), '{}')
+    INTO replayed, refused, risks FROM letters AS l;
+
+    PERFORM stint._track_follow_up(d.id, d.queue, d.correlation_id)
+    FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) AND NOT d._tracked;
+    FOR follow_up IN SELECT f.job_id, f.follow_up_id FROM stint._follow_ups AS f WHERE f.job_id = ANY (replayed) LOOP
+        CONTINUE WHEN stint._cancel_follow_up(follow_up.follow_up_id, format('job %s was replayed', follow_up.job_id));
+        -- A worker may have claimed it just now.
+        IF force IS NOT TRUE THEN
+            replayed := array_remove(replayed, follow_up.job_id);
+            refused := refused || follow_up.job_id;
+        ELSIF (risks -> follow_up.job_id::text ? 'followed_up') IS NOT TRUE THEN
+            risks := risks || jsonb_build_object(
+                follow_up.job_id, coalesce(risks -> follow_up.job_id::text, '[]') || '"followed_up"');
+        END IF;
+    END LOOP;
+
+    PERFORM stint._forget_dead(replayed);
     DELETE FROM stint._cancellations AS c WHERE c.job_id = ANY (replayed);
     -- These jobs draw no new id, so stint._check_depth's last count must be raised by hand.
     WITH returning_to AS MATERIALIZED (SELECT d.queue FROM stint.dead_letters AS d WHERE d.id = ANY (replayed))
@@ -2488,35 +3374,108 @@ BEGIN
           LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
 
     WITH gone AS (
-        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*
+        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*, risks -> d.id::text AS risks_taken
     ), audited AS (
         INSERT INTO stint.audit_log (action, queue, job_id, note, details)
         SELECT 'replay', d.queue, d.id, why,
-               jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope, 'force', nullif(stint._needs_force(d.reason), false)))
+               jsonb_strip_nulls(jsonb_build_object(
+                   'reason', d.reason, 'scope', scope, 'force', nullif(d.risks_taken IS NOT NULL, false),
+                   'conflicts', nullif(d.risks_taken - 'in_doubt', '[]'),
+                   'new_outbound_key', nullif(new_outbound_key, false)))
                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', d.payload) END
         FROM gone AS d
     )
     INSERT INTO stint.jobs (
-           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue, payload,
-           producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint,
-           _extras, _guarantee, _open_debounce)
-    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority, stint._lane(d.priority, d.tenant),
-           -- A handler that gave up for good may have got part of the way.
-           d.possible_duplicate OR d._guarantee = 'l' AND d.reason = 'permanent',
+           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue,
+           payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
+           debounce_key, errors, checkpoint, _open_debounce, _extras)
+    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority,
+           stint._lane(d.priority, d.tenant), stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason),
            d.holds_line, d.id = replayed[1], d._follow_up, d.queue, coalesce(new_payload, d.payload),
-           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata, d.ordering_key,
-           d.tenant, d.debounce_key, d.errors, CASE WHEN new_payload IS NULL THEN d.checkpoint END,
-           d._extras, d._guarantee, stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id)
+           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata,
+           d.ordering_key, d.tenant, d.debounce_key, d.errors,
+           -- A transactional attempt's checkpoint tells of work that was rolled back.
+           CASE WHEN new_payload IS NULL AND d._guarantee IS DISTINCT FROM 't' THEN d.checkpoint END,
+           stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id),
+           CASE WHEN d.risks_taken IS NULL AND new_outbound_key IS NOT TRUE THEN d._extras
+           ELSE coalesce(d._extras, '{}') || jsonb_strip_nulls(jsonb_build_object(
+               'forced', (SELECT jsonb_agg(DISTINCT r)
+                          FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || d.risks_taken) AS r),
+               'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END)) END
     FROM gone AS d;
 
     RETURN QUERY
     SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
-                      WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE 'not_found' END
+                      WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE stint._not_dead(i.id) END
     FROM unnest(ids) AS i (id);
 END
 $$;
 
 COMMENT ON FUNCTION stint._replay IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
+-- +goose StatementEnd
+
+-- sql/functions/_replay_conflicts.sql
+-- +goose StatementBegin
+--   followed_up  its on_dead follow-up has started, and may have undone what led up to the job
+--   overtaken    a later job of its ordering key has had its effect, or has the key's turn
+--   superseded   a newer job of its debounce key has had its effect, or is live
+--   untracked    it died before those were recorded, and one of them is possible
+-- It takes columns and not the row, which would have to be read with its payload.
+CREATE OR REPLACE FUNCTION stint._replay_conflicts(
+    id bigint, queue text, ordering_key text, debounce_key text, extras jsonb, tracked boolean
+) RETURNS text[]
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+DECLARE
+    -- Forcing a replay does not make a conflict go away, should the job die again.
+    forced jsonb := extras -> 'forced';
+    conflicts text[] := '{}';
+    follow_up bigint;
+    slot text COLLATE "C";
+BEGIN
+    SELECT f.follow_up_id INTO follow_up FROM stint._follow_ups AS f WHERE f.job_id = id;
+    IF forced ? 'followed_up' OR FOUND AND stint._follow_up_started(follow_up) THEN
+        conflicts := '{followed_up}';
+    END IF;
+
+    IF ordering_key IS NOT NULL THEN
+        IF forced ? 'overtaken'
+            OR EXISTS (SELECT FROM stint._dead_keys AS k
+                       WHERE k.queue = queue AND k.key = 'o' || ordering_key AND k.overtakes AND k.job_id > id)
+            OR EXISTS (SELECT FROM stint.jobs AS j
+                       WHERE j.queue = queue AND j.ordering_key = ordering_key AND j._head AND j.id > id)
+        THEN
+            conflicts := conflicts || '{overtaken}';
+        END IF;
+    END IF;
+
+    IF debounce_key IS NOT NULL THEN
+        slot := stint._debounce_slot(debounce_key, extras ->> 'topic');
+        IF forced ? 'superseded'
+            OR EXISTS (SELECT FROM stint._dead_keys AS k
+                       WHERE k.queue = queue AND k.key = 'd' || slot AND k.overtakes AND k.job_id > id)
+            OR EXISTS (SELECT FROM stint.jobs AS j WHERE j.queue = queue AND j._open_debounce = slot)
+            OR EXISTS (SELECT FROM stint.jobs AS j
+                       WHERE j.queue = queue AND j._open_debounce BETWEEN slot || E'\x1fs' AND slot || E'\x1fs:'
+                         AND j.id > id)
+        THEN
+            conflicts := conflicts || '{superseded}';
+        END IF;
+    END IF;
+
+    IF forced ? 'untracked' OR NOT tracked AND EXISTS (
+        SELECT FROM stint.dead_letters AS d LEFT JOIN stint.queues AS q ON q.name = d.queue
+        WHERE d.id = id AND (q.on_dead IS NOT NULL AND NOT d._follow_up
+                             OR NOT d.holds_line AND d.ordering_key IS NOT NULL OR d.debounce_key IS NOT NULL))
+    THEN
+        conflicts := conflicts || '{untracked}';
+    END IF;
+    RETURN conflicts;
+END
+$$;
+
+COMMENT ON FUNCTION stint._replay_conflicts IS 'What has happened since a dead letter died that makes its replay need force.';
 -- +goose StatementEnd
 
 -- sql/functions/_rescue.sql
@@ -2647,6 +3606,52 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._rescue_job IS 'Ends one lost lease as its guarantee says. Returns no row if the lease is not as it was seen.';
+-- +goose StatementEnd
+
+-- sql/functions/_resolve.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamptz, scope jsonb)
+RETURNS TABLE (id bigint, answer text)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    job_id bigint;
+    d stint.dead_letters;
+    resolved bigint[] := '{}';
+BEGIN
+    IF octet_length(new_result::text) > 1048576 THEN
+        PERFORM stint._refuse('result_size');
+    END IF;
+    -- In id order, as stint._replay locks them, so that two operators cannot deadlock.
+    PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
+    FOREACH job_id IN ARRAY ids LOOP
+        id := job_id;
+        DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
+        IF FOUND THEN
+            -- The one attempt that was in doubt is now known to be the job's effect.
+            d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
+            PERFORM stint._succeed_dead(d, coalesce(new_result, d.result));
+            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+            VALUES ('resolve', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
+            answer := 'resolved';
+            resolved := resolved || d.id;
+        ELSE
+            answer := stint._not_dead(job_id);
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+    PERFORM stint._forget_dead(resolved);
+END
+$$;
+
+COMMENT ON FUNCTION stint._resolve IS 'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._resume_schedule;
@@ -2788,6 +3793,24 @@ $$;
 COMMENT ON FUNCTION stint._search_jobs IS 'The jobs with an id, idempotency key or correlation id, highest id first.';
 -- +goose StatementEnd
 
+-- sql/functions/_sent_once.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._sent_once(d stint.dead_letters) RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN d._guarantee <> 'l' AND (d._extras -> 'forced' ? 'in_doubt') IS NOT TRUE
+        -- Schema version 2 recorded a forced replay only here. stint._prune_audit spares such an entry.
+        AND NOT EXISTS (
+            SELECT FROM stint.audit_log AS a
+            WHERE d._extras ? 'outbound_by_key' AND a.job_id = d.id AND a.action = 'replay' AND a.details ? 'force'
+              AND a.details ->> 'reason' IN ('outcome_unknown', 'unrecorded'));
+END
+$$;
+
+COMMENT ON FUNCTION stint._sent_once IS 'Whether no attempt but a dead letter''s last can have had an effect.';
+-- +goose StatementEnd
+
 -- sql/functions/_sequences_behind.sql
 -- +goose StatementBegin
 -- A sequence is read after the snapshot was taken, so a sound one is past every id that can be seen.
@@ -2926,12 +3949,8 @@ BEGIN
                 (SELECT 'succeeded' FROM stint.finished_jobs AS f
                  WHERE f.id = job_id AND f._lease_token = token AND f.started_at IS NOT NULL),
                 'lost');
-            -- It is no longer in doubt, but must not pass for finished with its OnSuccess undone.
             IF answer = 'lost' AND verdict ->> 'reason' = 'unrecorded' THEN
-                UPDATE stint.dead_letters AS d
-                SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error', _cause = stint._cause(verdict ->> 'error')
-                WHERE d.id = job_id AND d.reason = 'outcome_unknown';
-                answer := CASE WHEN FOUND THEN 'dead' ELSE answer END;
+                answer := stint._unrecorded_late(job_id, verdict);
             END IF;
         END IF;
         answers := answers || answer;
@@ -3020,6 +4039,71 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._sift IS 'Of the jobs picked, cancels those whose payload was replaced, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
+-- +goose StatementEnd
+
+-- sql/functions/_succeed_dead.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM stint._finish(stint._job_of(d), 'succeeded', d.worker, job_result);
+    PERFORM stint._track_follow_up(d.id, d.queue, d.correlation_id) WHERE NOT d._tracked;
+    PERFORM stint._withdraw_follow_up(d.id);
+END
+$$;
+
+COMMENT ON FUNCTION stint._succeed_dead IS 'Finishes as succeeded a dead letter that the caller has deleted.';
+-- +goose StatementEnd
+
+-- sql/functions/_succeed_late.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+SET lock_timeout = '100ms'
+AS $$
+DECLARE
+    d stint.dead_letters;
+BEGIN
+    -- The job may be moving between tables, so look until it is caught in one.
+    LOOP
+        IF EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = job_id AND f._lease_token = token AND f.state = 'succeeded') THEN
+            RETURN 'succeeded';
+        END IF;
+
+        DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND l.reason = 'outcome_unknown' RETURNING * INTO d;
+        IF FOUND THEN
+            d.possible_duplicate := NOT stint._sent_once(d);
+            d._lease_token := token;
+            d.worker := by_worker;
+            PERFORM stint._succeed_dead(d, job_result);
+            PERFORM stint._forget_dead(ARRAY[d.id]);
+            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+            VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease', jsonb_build_object('reason', d.reason));
+            RETURN 'resolved';
+        END IF;
+
+        UPDATE stint.jobs AS j SET possible_duplicate = true WHERE j.id = job_id;
+        EXIT WHEN FOUND;
+        UPDATE stint.dead_letters AS l SET possible_duplicate = true WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
+        IF FOUND THEN
+            PERFORM stint._withdraw_follow_up(job_id);
+            EXIT;
+        END IF;
+        UPDATE stint.finished_jobs AS f SET possible_duplicate = true WHERE f.id = job_id;
+        EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = job_id);
+    END LOOP;
+    RETURN 'duplicate';
+END
+$$;
+
+COMMENT ON FUNCTION stint._succeed_late IS 'Records an outside success whose acknowledgement matched no lease. Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/_supersede.sql
@@ -3128,6 +4212,30 @@ $$;
 COMMENT ON FUNCTION stint._trace IS 'The jobs that share a job''s correlation id, or have the one given, each with its audit entries and without its payload. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/_track_follow_up.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) RETURNS void
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+BEGIN
+    INSERT INTO stint._follow_ups (job_id, follow_up_id, queue)
+    SELECT dead_id, f.id, of_queue FROM (
+        SELECT j.id FROM stint.jobs AS j
+        WHERE j.correlation_id = correlation AND j._follow_up AND j.payload -> 'job_id' = to_jsonb(dead_id)
+        UNION ALL
+        SELECT e.id FROM stint.finished_jobs AS e
+        WHERE e.correlation_id = correlation AND e.producer = 'stint' AND e.payload -> 'job_id' = to_jsonb(dead_id)
+          AND e.state = 'succeeded') AS f
+    WHERE (SELECT q.on_dead FROM stint.queues AS q WHERE q.name = of_queue) IS NOT NULL
+    LIMIT 1
+    ON CONFLICT DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION stint._track_follow_up IS 'Looks for the follow-up of a dead letter that is not _tracked, and records it.';
+-- +goose StatementEnd
+
 -- sql/functions/_unpark.sql
 -- +goose StatementBegin
 -- Whatever takes a job out of a line leaves a row in stint._turns, in its own transaction.
@@ -3155,6 +4263,13 @@ BEGIN
          ORDER BY random() LIMIT 100)
     LOOP
         EXIT WHEN cardinality(unparked) >= want;
+        -- A turn with an empty key stands for every line that a dead letter holds.
+        IF turn.ordering_key = '' THEN
+            IF NOT stint._release_lines(queue) THEN
+                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
+                CONTINUE;
+            END IF;
+        END IF;
         first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
         IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
             UPDATE stint.jobs AS j SET _parked = false
@@ -3173,6 +4288,30 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._unpark IS 'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
+-- +goose StatementEnd
+
+-- sql/functions/_unrecorded_late.sql
+-- +goose StatementBegin
+-- The job is no longer in doubt, but must not pass for finished with its OnSuccess undone.
+CREATE OR REPLACE FUNCTION stint._unrecorded_late(job_id bigint, verdict jsonb) RETURNS text
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM FROM stint.dead_letters AS d WHERE d.id = job_id AND d.reason = 'outcome_unknown' FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        UPDATE stint.dead_letters AS d
+        SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error',
+            _cause = stint._cause(verdict ->> 'error')
+        WHERE d.id = job_id;
+        PERFORM stint._withdraw_follow_up(job_id);
+        RETURN 'dead';
+    END IF;
+    RETURN coalesce(
+        (SELECT 'busy' FROM stint.dead_letters AS d WHERE d.id = job_id AND d.reason = 'outcome_unknown'), 'lost');
+END
+$$;
+
+COMMENT ON FUNCTION stint._unrecorded_late IS 'Records the verdict unrecorded of an attempt whose lease was lost, and answers as stint._settle does.';
 -- +goose StatementEnd
 
 -- sql/functions/_until_tick.sql
@@ -3208,6 +4347,94 @@ COMMENT ON FUNCTION stint._version IS
     'The schema''s version, for a schema-only dump, which lacks the rows of stint._migrations.';
 -- +goose StatementEnd
 
+-- sql/functions/_wait_in_group.sql
+-- +goose StatementBegin
+-- The queue whose job has just ended is always the first to ask for its place again, and would
+-- keep it for as long as it had jobs. So a queue that is refused joins a list, and one place is
+-- kept for each queue on it. Its worker may have gone, so a place is not kept for long.
+CREATE OR REPLACE FUNCTION stint._wait_in_group(
+    state stint._limits, queue text, places integer, now timestamptz, announce boolean
+) RETURNS integer
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    line text[] := state.waiting;
+    kept_since timestamptz := state.offered_at;
+    ahead integer;
+BEGIN
+    -- The clock has been set back since.
+    IF kept_since > now THEN
+        kept_since := now;
+    END IF;
+    IF kept_since < now - interval '250 milliseconds' AND line[1] <> queue THEN
+        line := line[2:];
+        kept_since := NULL;
+    END IF;
+    ahead := coalesce(array_position(line, queue) - 1, cardinality(line));
+
+    IF places > ahead THEN
+        line := array_remove(line, queue);
+    ELSIF queue <> ALL (line) THEN
+        line := line || queue;
+    END IF;
+    IF ahead = 0 OR places <= 0 THEN
+        kept_since := NULL;
+    ELSIF kept_since IS NULL THEN
+        kept_since := now;
+        IF announce THEN
+            PERFORM pg_notify('stint', line[1]);
+        END IF;
+    END IF;
+
+    UPDATE stint._limits AS l SET waiting = line, offered_at = kept_since
+    WHERE l.name = state.name AND (l.waiting, l.offered_at) IS DISTINCT FROM (line, kept_since);
+    RETURN greatest(places - ahead, 0);
+END
+$$;
+
+COMMENT ON FUNCTION stint._wait_in_group IS 'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+-- +goose StatementEnd
+
+-- sql/functions/_withdraw_follow_up.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._withdraw_follow_up(dead_id bigint) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    why constant text := format('job %s had its effect after all', dead_id);
+    follow_up bigint;
+BEGIN
+    -- The row is locked while an open transaction cancels the follow-up, which must not hold a worker up.
+    SELECT f.follow_up_id INTO follow_up FROM stint._follow_ups AS f
+    WHERE f.job_id = dead_id AND f.succeeded_at IS NULL FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        SELECT f.follow_up_id INTO follow_up FROM stint._follow_ups AS f WHERE f.job_id = dead_id;
+        IF NOT FOUND THEN
+            RETURN;
+        END IF;
+    ELSIF stint._cancel_follow_up(follow_up, why) THEN
+        DELETE FROM stint._follow_ups AS f WHERE f.job_id = dead_id;
+        RETURN;
+    ELSE
+        -- stint._finish deletes the row if the follow-up still ends with no effect.
+        UPDATE stint._follow_ups AS f SET succeeded_at = clock_timestamp() WHERE f.job_id = dead_id;
+    END IF;
+
+    -- A transactional attempt rolls back when it is stopped. An outside one would be left half done.
+    WITH stoppable AS (
+        SELECT j.id, j.queue FROM stint.jobs AS j
+        WHERE j.id = follow_up AND (j._guarantee = 't' OR NOT stint._follow_up_started(follow_up))
+    ), requested AS (
+        INSERT INTO stint._cancellations (job_id) SELECT s.id FROM stoppable AS s
+    )
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    SELECT 'cancel', s.queue, s.id, why, '{"answer": "requested"}' FROM stoppable AS s;
+END
+$$;
+
+COMMENT ON FUNCTION stint._withdraw_follow_up IS 'For a dead letter that turns out to have had its effect: cancels its follow-up, or notes for "stint doctor" that it is too late.';
+-- +goose StatementEnd
+
 -- sql/functions/cancel.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.cancel(id bigint, note text DEFAULT NULL) RETURNS text
@@ -3241,6 +4468,125 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.cancel IS 'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. Access: producer.';
+-- +goose StatementEnd
+
+-- sql/functions/configure.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.configure(settings jsonb, note text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    before interval;
+    after interval;
+BEGIN
+    IF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
+        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400',
+            HINT = 'Pass something like ''{"keep_audit": "365 days"}''.';
+    END IF;
+    PERFORM stint._check_setting(NULL, s.key, s.value) FROM jsonb_each(settings) AS s;
+    after := settings ->> 'keep_audit';
+    -- As in stint.configure_queue, a call that changes nothing waits for nobody.
+    IF NOT settings ? 'keep_audit' OR after IS NOT DISTINCT FROM (SELECT s.keep_audit FROM stint.settings AS s) THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO stint.settings DEFAULT VALUES ON CONFLICT DO NOTHING;
+    SELECT s.keep_audit INTO before FROM stint.settings AS s FOR UPDATE;
+    UPDATE stint.settings AS s SET keep_audit = after WHERE s._only_row;
+    INSERT INTO stint.audit_log (action, note, details)
+    SELECT 'configure', note, jsonb_build_object(
+        'before', jsonb_build_object('keep_audit', before), 'after', jsonb_build_object('keep_audit', after))
+    WHERE after IS DISTINCT FROM before;
+END
+$$;
+
+COMMENT ON FUNCTION stint.configure IS 'Changes the settings named, which are columns of stint.settings; null resets one. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/configure_queue.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.configure_queue(queue text, settings jsonb, note text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    defaults constant jsonb :=
+        '{"keep_finished": "24 hours", "keep_keys": "30 days", "paused": false, "hold_on_dead": false}';
+    queue_name constant text COLLATE "C" := queue;
+    before stint.queues;
+    after stint.queues;
+BEGIN
+    IF queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN
+        PERFORM stint._refuse('queue');
+    ELSIF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
+        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400', HINT = 'Pass something like ''{"max_running": 5}''.';
+    END IF;
+    -- Many languages write a whole number as 5.0, which the type integer does not read.
+    settings := settings || coalesce((SELECT jsonb_object_agg(s.key, trim_scale(s.value::numeric))
+                                      FROM jsonb_each(settings) AS s WHERE jsonb_typeof(s.value) = 'number'), '{}');
+    PERFORM stint._check_setting(queue_name COLLATE "default", s.key, s.value) FROM jsonb_each(settings) AS s;
+    settings := settings || coalesce((SELECT jsonb_object_agg(d.key, d.value)
+                                      FROM jsonb_each(defaults) AS d WHERE settings -> d.key = 'null'), '{}');
+
+    -- A worker that starts repeats its file's settings, and must not wait for an open transaction to do so.
+    SELECT * INTO before FROM stint.queues AS q WHERE q.name = queue_name;
+    IF FOUND AND jsonb_populate_record(before, settings) IS NOT DISTINCT FROM before THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO stint.queues (name) VALUES (queue_name) ON CONFLICT DO NOTHING;
+    SELECT * INTO STRICT before FROM stint.queues AS q WHERE q.name = queue_name FOR UPDATE;
+    after := jsonb_populate_record(before, settings);
+    IF after IS NOT DISTINCT FROM before THEN
+        RETURN;
+    END IF;
+
+    -- Claims skip a locked row of stint._limits, so this only makes a missing one, and leaves the rest to them.
+    IF (after.max_running, after.max_running_per_tenant, after.rate, after.limit_group) IS DISTINCT FROM
+       (before.max_running, before.max_running_per_tenant, before.rate, before.limit_group) THEN
+        after._limits_version := hashtextextended(gen_random_uuid()::text, 0);
+        INSERT INTO stint._limits (name)
+        SELECT n FROM stint._limits_name(after.name, after.limit_group) AS n
+        WHERE NOT EXISTS (SELECT FROM stint._limits AS l WHERE l.name = n)
+        ON CONFLICT DO NOTHING;
+    END IF;
+    UPDATE stint.queues AS q
+    SET owner = after.owner, keep_finished = after.keep_finished, keep_keys = after.keep_keys, paused = after.paused,
+        max_running = after.max_running, max_running_per_tenant = after.max_running_per_tenant, rate = after.rate,
+        burst = after.burst, limit_group = after.limit_group, _limits_version = after._limits_version,
+        max_depth = after.max_depth, max_debounce = after.max_debounce, hold_on_dead = after.hold_on_dead,
+        on_dead = after.on_dead
+    WHERE q.name = queue_name;
+    IF after.max_depth IS NOT NULL THEN
+        PERFORM setval('stint._depth_limited', 1);
+    END IF;
+
+    INSERT INTO stint.audit_log (action, queue, note, details)
+    SELECT 'configure_queue', after.name, note, jsonb_build_object(
+        'before', jsonb_object_agg(k, to_jsonb(before) -> k), 'after', jsonb_object_agg(k, to_jsonb(after) -> k))
+    FROM jsonb_object_keys(settings) AS k;
+    IF current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint.configure_queue IS 'Changes the settings named, which are columns of stint.queues; null resets one. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/discard.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.discard(id bigint, force boolean DEFAULT false, note text DEFAULT NULL) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (SELECT r.answer FROM stint._discard(ARRAY[discard.id], force, note COLLATE "default", NULL, NULL) AS r);
+END
+$$;
+
+COMMENT ON FUNCTION stint.discard IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, needs_force, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue.sql
@@ -3354,6 +4700,66 @@ $$;
 COMMENT ON FUNCTION stint.enqueue_many IS 'Enqueues up to 100,000 jobs, all or none, and returns a row for each in input order. Each is an object with the arguments of stint.enqueue, or a delay in place of run_at. Access: producer.';
 -- +goose StatementEnd
 
+-- sql/functions/erase.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.erase(id bigint, note text DEFAULT NULL) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_variable
+DECLARE
+    state text COLLATE "C";
+    queue text COLLATE "C";
+    correlation text COLLATE "C";
+    d stint.dead_letters;
+    j stint.jobs;
+    copies record;
+BEGIN
+    -- The job may be moving between tables, so look until it is caught in one.
+    LOOP
+        state := stint._state(id);
+        EXIT WHEN state IS NULL;
+        IF state IN ('scheduled', 'ready', 'running') THEN
+            RETURN 'not_finished';
+        END IF;
+
+        DELETE FROM stint.dead_letters AS l WHERE l.id = id RETURNING * INTO d;
+        IF FOUND THEN
+            -- stint._finish would free the key, so it is put back on the row below.
+            j := stint._job_of(d);
+            j.idempotency_key := NULL;
+            j.payload := '{}';
+            PERFORM stint._finish(j, 'discarded', d.worker);
+            PERFORM stint._forget_dead(ARRAY[id]);
+            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+            VALUES ('discard', d.queue, id, note, jsonb_build_object('reason', d.reason));
+        END IF;
+
+        UPDATE stint.finished_jobs AS f
+        SET payload = '{}', result = NULL, errors = NULL, metadata = NULL, checkpoint = NULL,
+            idempotency_key = coalesce(f.idempotency_key, d.idempotency_key)
+        WHERE f.id = id RETURNING f.queue, coalesce(f.correlation_id, f.id::text) INTO queue, correlation;
+        EXIT WHEN FOUND;
+        UPDATE stint._outcomes AS o SET result = NULL WHERE o.job_id = id RETURNING o.queue INTO queue;
+        EXIT WHEN FOUND;
+    END LOOP;
+
+    -- The copies may outlive the job's own history.
+    copies := stint._erase_copies(id, correlation);
+    IF state IS NULL AND NOT copies.copied THEN
+        RETURN 'not_found';
+    END IF;
+    -- stint._erase_at_commit scrubs the follow-ups that this lists.
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('erase', queue, id, note,
+            CASE WHEN copies.follow_ups <> '{}' THEN jsonb_build_object('follow_ups', copies.follow_ups) END);
+    RETURN 'erased';
+END
+$$;
+
+COMMENT ON FUNCTION stint.erase IS 'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. A dead letter is discarded. The idempotency key is kept and still deduplicates. Returns erased, not_finished or not_found. Access: operator.';
+-- +goose StatementEnd
+
 -- sql/functions/grant_access.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.grant_access(role text, access text) RETURNS void
@@ -3465,6 +4871,48 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.publish IS 'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, and returns how many are new. Access: producer.';
+-- +goose StatementEnd
+
+DROP FUNCTION IF EXISTS stint.replay;
+
+-- sql/functions/replay.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.replay(
+    id bigint, payload jsonb DEFAULT NULL, force boolean DEFAULT false, note text DEFAULT NULL,
+    new_outbound_key boolean DEFAULT false
+) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+DECLARE
+    outside boolean := (SELECT d._guarantee <> 't' FROM stint.dead_letters AS d WHERE d.id = replay.id);
+    answer text := (SELECT r.answer FROM stint._replay(
+        ARRAY[replay.id], payload, force, note COLLATE "default", NULL, NULL, new_outbound_key) AS r);
+BEGIN
+    IF answer = 'replayed' AND outside AND payload IS NOT NULL AND new_outbound_key IS NOT TRUE THEN
+        RAISE WARNING 'job % has a new payload but keeps its outbound key', replay.id
+            USING HINT = 'If the service refuses a known key with a new body, replay with new_outbound_key => true.';
+    END IF;
+    RETURN answer;
+END
+$$;
+
+COMMENT ON FUNCTION stint.replay IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
+-- +goose StatementEnd
+
+-- sql/functions/resolve.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.resolve(id bigint, result jsonb DEFAULT NULL, note text DEFAULT NULL) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (SELECT r.answer FROM stint._resolve(ARRAY[resolve.id], result, note COLLATE "default", NULL, NULL) AS r);
+END
+$$;
+
+COMMENT ON FUNCTION stint.resolve IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/revoke_access.sql

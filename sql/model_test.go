@@ -37,6 +37,7 @@ type job struct {
 	hasKey            bool
 	cancelling        bool
 	forced            bool // it was replayed although it may have been sent
+	overtaken         bool // a later job of one of its keys has had its effect since it died
 	forgotten         bool // retention removed its history
 }
 
@@ -163,6 +164,31 @@ func (m *model) obstacle(j *job) string {
 func (m *model) finish(j *job, state string) {
 	j.state, j.reason, j.hasTurn = state, "", false
 	j.hasKey = j.hasKey && (state == "succeeded" || j.maybeSent)
+	if state == "succeeded" || j.maybeSent {
+		m.overtake(j)
+	}
+}
+
+// follows reports whether j is the later of two jobs that share an ordering key, or a debounce key.
+func (j *job) follows(o *job) (inLine, debounced bool) {
+	later := j.Queue == o.Queue && j.lease.ID > o.lease.ID
+	return later && j.OrderingKey != "" && j.OrderingKey == o.OrderingKey, later && j.DebounceKey != "" && j.DebounceKey == o.DebounceKey
+}
+
+// overtake notes that a job has had its effect, or may have.
+func (m *model) overtake(j *job) {
+	for _, o := range m.where((*job).dead) {
+		inLine, debounced := j.follows(o)
+		o.overtaken = o.overtaken || inLine || debounced
+	}
+}
+
+// conflicts reports whether a dead letter's replay would run it after a later job, or with a replaced payload.
+func (m *model) conflicts(j *job) bool {
+	return j.overtaken || slices.ContainsFunc(m.where((*job).live), func(o *job) bool {
+		inLine, debounced := o.follows(j)
+		return inLine && o.hasTurn || debounced
+	})
 }
 
 // endAttempt ends a lease without success, and returns what became of the job.
@@ -178,6 +204,9 @@ func (m *model) endAttempt(j *job, next, reason string) string {
 		return "cancelled"
 	case reason != "":
 		j.state, j.reason, j.hasTurn = "dead", reason, m.queues[j.Queue].holdOnDead
+		if j.inDoubt() {
+			m.overtake(j)
+		}
 		return "dead"
 	}
 	j.state = next

@@ -129,7 +129,7 @@ func TestReplayDoesNotDisplaceAStartedJob(t *testing.T) {
 	ids, w := fill(t, pool, 3, manyInLine), newWorker(t, pool, "q", transactional)
 	w.settle(w.takeOnly(ids[0]), giveUp)
 	w.settle(w.takeOnly(ids[1]), retryNow)
-	testdb.Exec(t, pool, `SELECT stint.replay($1)`, ids[0])
+	testdb.Exec(t, pool, `SELECT stint.replay($1, force => true)`, ids[0])
 	w.work(ids[1], ids[0], ids[2])
 }
 

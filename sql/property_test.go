@@ -64,7 +64,7 @@ func newHistory(t shrinkable, pool *pgxpool.Pool) *history {
 	testdb.Exec(t, pool, `DELETE FROM stint.jobs; DELETE FROM stint.dead_letters; DELETE FROM stint.finished_jobs;
 		DELETE FROM stint._keys; DELETE FROM stint._outcomes; DELETE FROM stint.queues; DELETE FROM stint.workers;
 		DELETE FROM stint._turns; DELETE FROM stint._cancellations; DELETE FROM stint._limits; DELETE FROM stint._depths;
-		DELETE FROM stint.audit_log; SELECT setval('stint._job_ids', 1, false)`)
+		DELETE FROM stint._dead_keys; DELETE FROM stint.audit_log; SELECT setval('stint._job_ids', 1, false)`)
 	h := &history{model: model{queues: map[string]*settings{}}, t: t, db: pool, workers: map[string]worker{}}
 	for _, queue := range queueNames {
 		h.queues[queue], h.workers[queue] = &settings{}, newWorker(t, pool, queue, queue)

@@ -10,7 +10,7 @@ CREATE FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, 
     SET enable_seqscan TO 'off'
     AS $$
 DECLARE
-    line text;
+    key text;
 BEGIN
     -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
     WITH gone AS (
@@ -24,16 +24,25 @@ BEGIN
         crashes, priority, possible_duplicate, state, queue, payload, result, worker, producer,
         max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint)
     TABLE gone
-    RETURNING f.ordering_key INTO line;
+    RETURNING coalesce(f.ordering_key, f.debounce_key) INTO key;
 
-    IF FOUND AND line IS NULL THEN
+    IF FOUND AND key IS NULL THEN
         RETURN;
     ELSIF NOT FOUND THEN
         -- Raising, not returning false, is what rolls a stalled attempt's effect back.
         RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
             HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
     END IF;
-    INSERT INTO stint._turns (queue, ordering_key) SELECT f.queue, line FROM stint.finished_jobs AS f WHERE f.id = job_id;
+    WITH job AS (
+        SELECT f.id, f.queue, f.ordering_key, f.debounce_key, f.metadata
+        FROM stint.finished_jobs AS f WHERE f.id = job_id
+    ), turn AS (
+        INSERT INTO stint._turns (queue, ordering_key)
+        SELECT j.queue, j.ordering_key FROM job AS j WHERE j.ordering_key IS NOT NULL
+    )
+    INSERT INTO stint._dead_keys
+    SELECT o.* FROM job AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+    ON CONFLICT DO NOTHING;
 END
 $$;
 
@@ -81,6 +90,12 @@ BEGIN
         TABLE consecutive UNION ALL TABLE scattered
     ), turns AS (
         INSERT INTO stint._turns (queue, ordering_key) SELECT j.queue, j.ordering_key FROM gone AS j WHERE j.ordering_key IS NOT NULL
+    ), overtaking AS (
+        INSERT INTO stint._dead_keys
+        SELECT o.* FROM gone AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+        WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
+          AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
+        ON CONFLICT DO NOTHING
     )
     INSERT INTO stint.finished_jobs (
         id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
@@ -163,7 +178,8 @@ CREATE TABLE stint.queues (
     max_debounce interval,
     hold_on_dead boolean DEFAULT false NOT NULL,
     on_dead text COLLATE pg_catalog."C",
-    _keys_freed_to timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL
+    _keys_freed_to timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL,
+    _limits_version bigint DEFAULT 0 NOT NULL
 );
 
 COMMENT ON TABLE stint.queues IS 'Each queue''s settings. A queue needs no row until a worker or stint.configure_queue makes one. Access: reader, worker.';
@@ -200,6 +216,8 @@ COMMENT ON COLUMN stint.queues.on_dead IS 'The queue that gets a follow-up job f
 
 COMMENT ON COLUMN stint.queues._keys_freed_to IS 'Keys of jobs that finished up to here are freed, though their history is still kept.';
 
+COMMENT ON COLUMN stint.queues._limits_version IS 'Random, and new whenever its limits or its group change.';
+
 CREATE FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) RETURNS record
     LANGUAGE plpgsql
     AS $$
@@ -215,8 +233,10 @@ BEGIN
         wait := 60;
         RETURN;
     ELSIF settings.limit_group IS NOT NULL THEN
-        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst)
-        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst
+        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst),
+               bit_xor(q._limits_version)
+        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst,
+             settings._limits_version
         FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
     END IF;
     IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
@@ -235,9 +255,19 @@ BEGIN
         RETURN;
     END IF;
     now := clock_timestamp();
+    -- configure_queue leaves this row alone, since its transaction may stay open.
+    IF state.version <> settings._limits_version THEN
+        state.job_ids := NULL;
+    END IF;
+    -- After the clock is set back, these times would be as far off as it was wrong.
+    IF state.refilled_at > now OR state.recount_at > now + interval '1 second' THEN
+        state.job_ids := NULL;
+        state.refilled_at := least(state.refilled_at, now);
+    END IF;
 
     IF coalesce(settings.max_running, settings.max_running_per_tenant) IS NULL THEN
         state.job_ids := NULL;
+        state.recount_at := NULL;
     ELSE
         -- A new limit counts the leases taken before it, and again a moment later for
         -- claims that were under way. From then on each claim adds its own.
@@ -263,7 +293,7 @@ BEGIN
         state.tokens := NULL;
     ELSE
         settings.burst := coalesce(settings.burst, ceil(settings.rate / 10));
-        state.tokens := least(settings.burst, state.tokens + settings.rate * greatest(date_part('epoch', now - state.refilled_at), 0));
+        state.tokens := least(settings.burst, state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
         IF state.tokens < 1 THEN
             -- At a high rate, a claim for each token would keep the database busy.
             wait := (greatest(least(settings.rate / 100, settings.burst / 4), 1) - state.tokens) / settings.rate;
@@ -280,11 +310,15 @@ BEGIN
 
     IF jobs > 0 THEN
         UPDATE stint._limits AS l
-        SET job_ids = state.job_ids, recount_at = state.recount_at, tokens = state.tokens, refilled_at = now
+        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
+            tokens = state.tokens, refilled_at = now
         WHERE l.name = limits;
     ELSE
-        UPDATE stint._limits AS l SET job_ids = state.job_ids, recount_at = state.recount_at
-        WHERE l.name = limits AND l.recount_at IS DISTINCT FROM state.recount_at;
+        UPDATE stint._limits AS l
+        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
+            refilled_at = state.refilled_at
+        WHERE l.name = limits AND (l.recount_at, l.version, l.refilled_at)
+                                  IS DISTINCT FROM (state.recount_at, settings._limits_version, state.refilled_at);
     END IF;
 END
 $$;
@@ -538,6 +572,7 @@ DECLARE
     correlation text := coalesce(j.correlation_id, j.id::text);
     settings stint.queues;
     holds boolean;
+    follow_up_job bigint;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = j.queue;
     holds := j.ordering_key IS NOT NULL AND coalesce(settings.hold_on_dead, false);
@@ -551,13 +586,25 @@ BEGIN
             j.idempotency_key, correlation, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.checkpoint, holds,
             j._lease_token, j._guarantee, j._follow_up, stint._cause(error), j._extras);
 
-    IF j.ordering_key IS NOT NULL AND NOT holds THEN
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
+    IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
+        INSERT INTO stint._dead_keys (job_id, overtakes, queue, key)
+        SELECT j.id, false, j.queue, unnest(stint._order_keys(j.ordering_key, j.debounce_key, j._extras ->> 'topic'))
+        UNION ALL
+        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
+        WHERE stint._needs_force(why)
+        ON CONFLICT DO NOTHING;
     END IF;
-    IF settings.on_dead IS NOT NULL AND NOT j._follow_up THEN
-        PERFORM stint._insert_job(
+    IF j.ordering_key IS NOT NULL THEN
+        -- An empty key is for stint._release_lines.
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, CASE WHEN holds THEN '' ELSE j.ordering_key END);
+    END IF;
+    -- An unrecorded job had its effect, so there is nothing to make up for.
+    IF settings.on_dead IS NOT NULL AND NOT j._follow_up AND why <> 'unrecorded' THEN
+        follow_up_job := stint._insert_job(
             settings.on_dead, jsonb_build_object('job_id', j.id, 'queue', j.queue, 'reason', why, 'last_error', error),
             correlation, follow_up => true);
+        INSERT INTO stint._follow_ups (job_id, follow_up_id, queue) VALUES (j.id, follow_up_job, j.queue)
+        ON CONFLICT (job_id) DO UPDATE SET follow_up_id = excluded.follow_up_id, succeeded_at = NULL;
     END IF;
 END
 $$;
@@ -577,14 +624,49 @@ DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
     RETURN EXISTS (
-        SELECT FROM stint.queues AS q
-        WHERE q.name = ANY (queues) AND NOT q.paused
-          AND ((SELECT true FROM stint._turns AS t WHERE t.queue = q.name LIMIT 1)
-            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = q.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+        SELECT FROM unnest(queues) AS n (name)
+        WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
+          AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
+            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
 END
 $$;
 
 COMMENT ON FUNCTION stint._busy(queues text[]) IS 'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
+
+CREATE FUNCTION stint._cancel_follow_up(follow_up bigint, why text) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    j stint.jobs;
+    d stint.dead_letters;
+BEGIN
+    -- The caller's transaction may stay open, so it must not lock a follow-up that has to go on.
+    IF stint._follow_up_started(follow_up) THEN
+        RETURN false;
+    END IF;
+    SELECT * INTO j FROM stint.jobs AS l WHERE l.id = follow_up AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        -- One that has died could otherwise be replayed later.
+        SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = follow_up FOR UPDATE SKIP LOCKED;
+        j := stint._job_of(d);
+    END IF;
+    IF j.id IS NULL THEN
+        RETURN EXISTS (SELECT FROM stint.finished_jobs AS f
+                       WHERE f.id = follow_up AND f.state <> 'succeeded' AND NOT f.possible_duplicate);
+    ELSIF stint._follow_up_started(follow_up) THEN
+        RETURN false;
+    END IF;
+
+    DELETE FROM stint.jobs AS l WHERE l.id = follow_up;
+    DELETE FROM stint.dead_letters AS l WHERE l.id = follow_up;
+    PERFORM stint._finish(j, 'cancelled', d.worker);
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('cancel', j.queue, follow_up, why, '{"answer": "cancelled"}');
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._cancel_follow_up(follow_up bigint, why text) IS 'Cancels a follow-up that has not started. Returns whether it is now certain to have no effect.';
 
 CREATE FUNCTION stint._cause(error text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
@@ -728,10 +810,10 @@ CREATE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS
     LANGUAGE plpgsql
     AS $$
 DECLARE
-    kinds constant jsonb := '{
+    kinds constant jsonb := CASE WHEN queue IS NULL THEN '{"keep_audit": "duration"}' ELSE '{
         "owner": "name", "limit_group": "name", "on_dead": "queue", "paused": "boolean", "hold_on_dead": "boolean",
         "keep_finished": "duration", "keep_keys": "duration", "max_debounce": "duration", "rate": "rate",
-        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}';
+        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}' END;
     kind text := kinds ->> name;
     type text := jsonb_typeof(value);
     given text := value #>> '{}';
@@ -1254,7 +1336,8 @@ CREATE TABLE stint.dead_letters (
     _guarantee "char",
     _follow_up boolean NOT NULL,
     _cause text NOT NULL COLLATE pg_catalog."C",
-    _extras jsonb
+    _extras jsonb,
+    _tracked boolean DEFAULT true NOT NULL
 );
 
 COMMENT ON TABLE stint.dead_letters IS 'Jobs that failed for good, kept until someone replays, resolves or discards them. Access: reader.';
@@ -1319,6 +1402,8 @@ COMMENT ON COLUMN stint.dead_letters._cause IS 'stint._cause of last_error, whic
 
 COMMENT ON COLUMN stint.dead_letters._extras IS 'As in stint.jobs.';
 
+COMMENT ON COLUMN stint.dead_letters._tracked IS 'False if it died before stint._follow_ups and stint._dead_keys were kept.';
+
 CREATE FUNCTION stint._dead_matching(filter jsonb) RETURNS SETOF stint.dead_letters
     LANGUAGE sql STABLE
     AS $$
@@ -1366,7 +1451,7 @@ $$;
 
 COMMENT ON FUNCTION stint._dead_page(filter jsonb, most integer) IS 'The first dead letters that a filter selects, by id, as a JSON array with the columns of stint.all_jobs. It stops early at 4 MiB. Access: reader.';
 
-CREATE FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) RETURNS json
+CREATE FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean DEFAULT false) RETURNS json
     LANGUAGE plpgsql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_custom_plan'
@@ -1375,16 +1460,26 @@ CREATE FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) RET
     AS $$
 BEGIN
     RETURN (
-        WITH matching AS MATERIALIZED (
-            SELECT d.id, d.queue, d.reason, d.died_at, d.possible_duplicate, force OR NOT stint._needs_force(d.reason) AS allowed
+        WITH letters AS MATERIALIZED (
+            SELECT d.id, d.queue, d.reason, d.died_at, stint._needs_force(d.reason) AS in_doubt,
+                   stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason) AS may_have_sent,
+                   stint._replay_conflicts(d.id, d.queue, d.ordering_key, d.debounce_key, d._extras, d._tracked)
+                       AS conflicts
             FROM stint._dead_matching(filter) AS d
+        ), matching AS NOT MATERIALIZED (
+            SELECT l.*, force OR NOT (l.in_doubt OR for_replay AND l.conflicts <> '{}') AS allowed FROM letters AS l
         ), taken AS MATERIALIZED (
             SELECT * FROM matching AS m WHERE m.allowed ORDER BY m.id LIMIT most
         ), groups AS (
-            SELECT t.queue, t.reason, count(*) AS count, count(*) FILTER (WHERE t.possible_duplicate) AS possible_duplicates,
+            SELECT t.queue, t.reason, count(*) AS count, count(*) FILTER (WHERE t.may_have_sent) AS possible_duplicates,
                    min(t.died_at) AS oldest, max(t.died_at) AS newest, q.guarantee, q.paused,
                    (SELECT count(*) FROM stint.workers AS w
-                    WHERE t.queue = ANY (w.queues) AND w.expires_at > clock_timestamp()) AS workers
+                    WHERE t.queue = ANY (w.queues) AND w.expires_at > clock_timestamp()) AS workers,
+                   json_build_object(
+                       'followed_up', count(*) FILTER (WHERE 'followed_up' = ANY (t.conflicts)),
+                       'overtaken', count(*) FILTER (WHERE 'overtaken' = ANY (t.conflicts)),
+                       'superseded', count(*) FILTER (WHERE 'superseded' = ANY (t.conflicts)),
+                       'untracked', count(*) FILTER (WHERE 'untracked' = ANY (t.conflicts))) AS conflicts
             FROM taken AS t LEFT JOIN stint.queues AS q ON q.name = t.queue
             GROUP BY t.queue, t.reason, q.guarantee, q.paused
         )
@@ -1392,13 +1487,18 @@ BEGIN
             'ids', (SELECT json_agg(t.id ORDER BY t.id) FROM taken AS t),
             'count', (SELECT count(*) FROM taken),
             'left_out', (SELECT count(*) FROM matching AS m WHERE NOT m.allowed),
+            'left_out_in_doubt', (SELECT count(*) FROM matching AS m WHERE NOT m.allowed AND m.in_doubt),
+            'left_out_conflicts', (
+                SELECT json_object_agg(c.name, c.count)
+                FROM (SELECT name, count(*) FROM matching AS m, unnest(m.conflicts) AS name
+                      WHERE for_replay AND NOT m.allowed GROUP BY 1) AS c),
             'over_limit', (SELECT count(*) FROM matching AS m WHERE m.allowed) - (SELECT count(*) FROM taken),
             'newest', (SELECT max(g.newest) FROM groups AS g),
             'groups', (SELECT coalesce(json_agg(g ORDER BY g.queue, g.reason), '[]') FROM groups AS g)));
 END
 $$;
 
-COMMENT ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) IS 'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
+COMMENT ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean) IS 'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
 
 CREATE FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text, new_topic text DEFAULT NULL::text) RETURNS bigint
     LANGUAGE plpgsql
@@ -1615,6 +1715,7 @@ CREATE FUNCTION stint._discard(ids bigint[], force boolean, why text, died_befor
 DECLARE
     job_id bigint;
     d stint.dead_letters;
+    discarded bigint[] := '{}';
 BEGIN
     -- In id order, as stint._replay locks them, so that two operators cannot deadlock.
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
@@ -1622,19 +1723,23 @@ BEGIN
         id := job_id;
         SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
         IF NOT FOUND THEN
-            answer := 'not_found';
+            answer := stint._not_dead(job_id);
         ELSIF stint._needs_force(d.reason) AND force IS NOT TRUE THEN
             answer := 'needs_force';
         ELSE
             DELETE FROM stint.dead_letters AS l WHERE l.id = d.id;
+            -- That keeps its idempotency key taken.
+            d.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
             PERFORM stint._finish(stint._job_of(d), 'discarded', d.worker, d.result);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
             VALUES ('discard', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object(
                 'reason', d.reason, 'scope', scope, 'force', nullif(stint._needs_force(d.reason), false))));
             answer := 'discarded';
+            discarded := discarded || d.id;
         END IF;
         RETURN NEXT;
     END LOOP;
+    PERFORM stint._forget_dead(discarded);
 END
 $$;
 
@@ -1979,50 +2084,62 @@ $$;
 
 COMMENT ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) IS 'Enqueues a job with no option but a key, and returns its id. If the key is taken or a rule is broken it does nothing and returns null, for stint._enqueue to explain. Access: producer.';
 
-CREATE FUNCTION stint._erase_copies(erased bigint, correlation text) RETURNS boolean
-    LANGUAGE plpgsql
-    SET plan_cache_mode TO 'force_custom_plan'
+CREATE FUNCTION stint._erase_at_commit() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 DECLARE
-    about constant jsonb := jsonb_build_object('job_id', erased);
     blank constant jsonb := '{"last_error": ""}';
-    follow_ups bigint[];
-    copied boolean := false;
+    follow_ups bigint[] := ARRAY(SELECT jsonb_array_elements(NEW.details -> 'follow_ups')::bigint);
 BEGIN
     -- A follow-up may be moving between tables, so look until none is left.
-    LOOP
-        follow_ups := ARRAY(
-            SELECT j.id FROM stint.jobs AS j
-            WHERE (correlation IS NULL OR j.correlation_id = correlation)
-              AND j._follow_up AND j.payload @> about AND j.payload ->> 'last_error' <> ''
-            UNION ALL
-            SELECT d.id FROM stint.dead_letters AS d
-            WHERE (correlation IS NULL OR d.correlation_id = correlation)
-              AND d._follow_up AND d.payload @> about AND d.payload ->> 'last_error' <> ''
-            UNION ALL
-            SELECT f.id FROM stint.finished_jobs AS f
-            WHERE (correlation IS NULL OR f.correlation_id = correlation)
-              AND f.producer = 'stint' AND f.payload @> about AND f.payload ->> 'last_error' <> '');
-        EXIT WHEN follow_ups = '{}';
-        copied := true;
+    WHILE EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
         UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
         WHERE j.id = ANY (follow_ups);
         UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
         UPDATE stint.finished_jobs AS f SET payload = f.payload || blank WHERE f.id = ANY (follow_ups);
     END LOOP;
+    -- One that was replayed with a new payload left its old one here.
+    UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
+    WHERE a.job_id = ANY (follow_ups) AND a.details #>> '{old_payload,last_error}' <> '';
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._erase_at_commit() IS 'Scrubs an erased job''s error from the follow-ups that its audit entry lists.';
+
+CREATE FUNCTION stint._erase_copies(erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]) RETURNS record
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_custom_plan'
+    AS $$
+DECLARE
+    about constant jsonb := jsonb_build_object('job_id', erased);
+BEGIN
+    follow_ups := ARRAY(
+        SELECT j.id FROM stint.jobs AS j
+        WHERE (correlation IS NULL OR j.correlation_id = correlation)
+          AND j._follow_up AND j.payload @> about AND j.payload ->> 'last_error' <> ''
+        UNION ALL
+        SELECT d.id FROM stint.dead_letters AS d
+        WHERE (correlation IS NULL OR d.correlation_id = correlation)
+          AND d._follow_up AND d.payload @> about AND d.payload ->> 'last_error' <> ''
+        UNION ALL
+        SELECT f.id FROM stint.finished_jobs AS f
+        WHERE (correlation IS NULL OR f.correlation_id = correlation)
+          AND f.producer = 'stint' AND f.payload @> about AND f.payload ->> 'last_error' <> '');
 
     -- A follow-up that was replayed with a new payload left its old one here.
     UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
     WHERE a.details -> 'old_payload' @> about AND a.details #>> '{old_payload,last_error}' <> '';
-    copied := copied OR FOUND;
+    copied := FOUND OR follow_ups <> '{}';
 
     UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
     WHERE a.job_id = erased;
-    RETURN copied OR FOUND;
+    copied := copied OR FOUND;
 END
 $$;
 
-COMMENT ON FUNCTION stint._erase_copies(erased bigint, correlation text) IS 'Scrubs what the audit log and on_dead follow-ups hold of a job. Returns whether they knew of it.';
+COMMENT ON FUNCTION stint._erase_copies(erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]) IS 'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. copied says whether either knew of it.';
 
 CREATE FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) RETURNS jsonb
     LANGUAGE plpgsql
@@ -2086,6 +2203,15 @@ BEGIN
     -- A job that did nothing may be enqueued again. One that may have been sent must not be.
     IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
         PERFORM stint._free_key(j.queue, j.idempotency_key, j.id);
+    END IF;
+    IF new_state = 'succeeded' OR j.possible_duplicate THEN
+        INSERT INTO stint._dead_keys
+        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
+        WHERE num_nonnulls(j.ordering_key, j.debounce_key) > 0
+        ON CONFLICT DO NOTHING;
+    ELSIF j._follow_up THEN
+        DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+            SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = j.id FOR UPDATE SKIP LOCKED));
     END IF;
     IF j.ordering_key IS NOT NULL THEN
         INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
@@ -2167,13 +2293,14 @@ CREATE FUNCTION stint._first_in_line(queue text, key text, now timestamp with ti
 BEGIN
     RETURN (
         SELECT j.id FROM stint.jobs AS j
-        WHERE j.queue = queue AND j.ordering_key = key AND (j._head OR j._parked OR j.run_at <= now)
+        WHERE j.queue = queue AND j.ordering_key = key
+          AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
           AND NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
         ORDER BY j._head DESC, j.id LIMIT 1);
 END
 $$;
 
-COMMENT ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due. Null while a dead letter holds the line.';
+COMMENT ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. Null while a dead letter holds the line.';
 
 CREATE FUNCTION stint._flag_depth_limit() RETURNS trigger
     LANGUAGE plpgsql
@@ -2186,6 +2313,51 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._flag_depth_limit() IS 'Sets stint._depth_limited, however a queue comes to have a max_depth.';
+
+CREATE FUNCTION stint._follow_up_started(follow_up bigint) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT j._lease_token IS NOT NULL OR j.possible_duplicate OR j.checkpoint IS NOT NULL AND j._guarantee <> 't'
+         FROM stint.jobs AS j WHERE j.id = follow_up),
+        (SELECT stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason)
+                OR d.checkpoint IS NOT NULL AND d._guarantee <> 't'
+         FROM stint.dead_letters AS d WHERE d.id = follow_up),
+        (SELECT f.state = 'succeeded' OR f.possible_duplicate FROM stint.finished_jobs AS f WHERE f.id = follow_up),
+        true);
+END
+$$;
+
+COMMENT ON FUNCTION stint._follow_up_started(follow_up bigint) IS 'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';
+
+CREATE FUNCTION stint._forget_dead(ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    gone record;
+BEGIN
+    -- A locked row is being deleted by an open transaction that cancels the follow-up.
+    DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+        SELECT l.job_id FROM stint._follow_ups AS l
+        WHERE l.job_id = ANY (ids) AND l.succeeded_at IS NULL FOR UPDATE SKIP LOCKED));
+    FOR gone IN
+        WITH deleted AS (
+            DELETE FROM stint._dead_keys AS k WHERE k.job_id = ANY (ids) AND NOT k.overtakes RETURNING k.queue, k.key
+        )
+        SELECT DISTINCT * FROM deleted
+    LOOP
+        -- A job matters only while there is a dead letter that it overtook.
+        DELETE FROM stint._dead_keys AS k
+        WHERE k.queue = gone.queue AND k.key = gone.key AND k.overtakes AND k.job_id <= coalesce((
+            SELECT min(d.job_id) FROM stint._dead_keys AS d
+            WHERE d.queue = gone.queue AND d.key = gone.key AND NOT d.overtakes), 9223372036854775807);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._forget_dead(ids bigint[]) IS 'Removes what stint._bury noted of jobs that are no longer dead letters.';
 
 CREATE FUNCTION stint._free_key(queue text, key text, job_id bigint) RETURNS void
     LANGUAGE plpgsql
@@ -2460,10 +2632,10 @@ DECLARE
 BEGIN
     SELECT d.id, d.run_at, d.created_at, d.attempts, d.crashes, d.priority, d.possible_duplicate, d._lease_token,
            d.queue, d.payload, d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text),
-           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d._extras
+           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d._extras, d._follow_up
     INTO j.id, j.run_at, j.created_at, j.attempts, j.crashes, j.priority, j.possible_duplicate, j._lease_token,
          j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id,
-         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j._extras;
+         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j._extras, j._follow_up;
     RETURN j;
 END
 $$;
@@ -2771,6 +2943,14 @@ $$;
 
 COMMENT ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) IS 'The first unleased job of each lane, due or not, within the given stretches of the claim index. Access: worker.';
 
+CREATE FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT possible_duplicate OR (guarantee = 'l' AND reason = 'permanent') IS TRUE
+$$;
+
+COMMENT ON FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text) IS 'Whether any attempt of a dead letter may have had an outside effect.';
+
 CREATE FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) RETURNS void
     LANGUAGE plpgsql
     SET enable_nestloop TO 'off'
@@ -2866,6 +3046,16 @@ $$;
 
 COMMENT ON FUNCTION stint._needs_sift(j stint.jobs) IS 'Whether a job that a claim has picked must pass stint._sift.';
 
+CREATE FUNCTION stint._not_dead(job_id bigint) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RETURN CASE WHEN stint._state(job_id) IS NULL THEN 'not_found' ELSE 'not_dead' END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._not_dead(job_id bigint) IS 'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+
 CREATE FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone DEFAULT NULL::timestamp with time zone, ticks bigint DEFAULT NULL::bigint) RETURNS jsonb
     LANGUAGE plpgsql
     SET "TimeZone" TO 'UTC'
@@ -2901,6 +3091,30 @@ $$;
 
 COMMENT ON FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone, ticks bigint) IS 'Records ticks that got no job, on their schedule and in the audit log, and describes them.';
 
+CREATE FUNCTION stint._note_guarantees(handlers jsonb) RETURNS void
+    LANGUAGE plpgsql
+    SET lock_timeout TO '0'
+    AS $$
+DECLARE
+    handler record;
+BEGIN
+    FOR handler IN
+        SELECT h.key AS queue, h.value ->> 'guarantee' AS guarantee FROM jsonb_each(handlers) AS h
+        WHERE (SELECT q.guarantee FROM stint.queues AS q WHERE q.name = h.key) IS DISTINCT FROM h.value ->> 'guarantee'
+    LOOP
+        BEGIN
+            SET LOCAL lock_timeout = '5ms';
+            INSERT INTO stint.queues (name, guarantee) VALUES (handler.queue, handler.guarantee)
+            ON CONFLICT (name) DO UPDATE SET guarantee = excluded.guarantee;
+        EXCEPTION WHEN lock_not_available THEN
+            NULL;
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_guarantees(handlers jsonb) IS 'Gives the queue of each handler a row of stint.queues with its guarantee.';
+
 CREATE FUNCTION stint._note_last_states() RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -2916,6 +3130,14 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._note_last_states() IS 'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';
+
+CREATE FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) RETURNS text[]
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT array_remove(ARRAY['o' || ordering_key, 'd' || stint._debounce_slot(debounce_key, topic)], NULL)
+$$;
+
+COMMENT ON FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) IS 'The keys, for stint._dead_keys, under which a job must not run after a later one.';
 
 CREATE FUNCTION stint._other_source(definition jsonb, new_source text) RETURNS text
     LANGUAGE plpgsql
@@ -2955,6 +3177,42 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._outbound_key(j stint.jobs) IS 'The idempotency key that a job gives to outside services.';
+
+CREATE TABLE stint._dead_keys (
+    job_id bigint NOT NULL,
+    overtakes boolean NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C"
+);
+
+COMMENT ON TABLE stint._dead_keys IS 'The ordering and debounce keys of dead letters, and of the first later job to have its effect.';
+
+COMMENT ON COLUMN stint._dead_keys.overtakes IS 'False for a dead letter; true for a job that has overtaken those with lower ids.';
+
+COMMENT ON COLUMN stint._dead_keys.key IS 'As stint._order_keys spells it.';
+
+CREATE FUNCTION stint._overtakes(id bigint, queue text, ordering_key text, debounce_key text, metadata jsonb) RETURNS SETOF stint._dead_keys
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    key text COLLATE "C";
+BEGIN
+    FOREACH key IN ARRAY stint._order_keys(ordering_key, debounce_key, NULL)
+        || CASE WHEN metadata ? 'topic' THEN stint._order_keys(NULL, debounce_key, metadata ->> 'topic') END
+    LOOP
+        RETURN QUERY
+        SELECT id, true, d.queue, d.key
+        FROM (SELECT * FROM stint._dead_keys AS k
+              WHERE k.queue = queue AND k.key = key AND NOT k.overtakes AND k.job_id < id
+              ORDER BY k.job_id DESC LIMIT 1) AS d
+        WHERE NOT EXISTS (SELECT FROM stint._dead_keys AS k
+                          WHERE k.queue = queue AND k.key = key AND k.overtakes AND k.job_id > d.job_id);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._overtakes(id bigint, queue text, ordering_key text, debounce_key text, metadata jsonb) IS 'The rows to add to stint._dead_keys for a job that has had its effect: one for each of its keys under which it is the first to pass a dead letter.';
 
 CREATE FUNCTION stint._park(queue text, tids tid[], now timestamp with time zone, further integer) RETURNS void
     LANGUAGE plpgsql
@@ -3178,10 +3436,21 @@ BEGIN
     END IF;
     PERFORM stint._apply_cancellations();
     PERFORM stint._note_last_states();
-    DELETE FROM stint._depths AS d
-    WHERE d.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = d.queue);
+    DELETE FROM stint._depths AS d WHERE d.ctid = ANY (ARRAY(
+        SELECT o.ctid FROM stint._depths AS o
+        WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+        SELECT l.job_id FROM stint._follow_ups AS l
+        WHERE l.succeeded_at < now - interval '7 days'
+          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = l.job_id)
+        FOR UPDATE SKIP LOCKED));
+    -- Of two handlers for a queue, the object keeps that of the worker that started last.
+    PERFORM stint._note_guarantees(jsonb_object_agg(h.key, h.value ORDER BY w.started_at))
+    FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
 
     pruned := stint._prune_statistics(now, batch);
+    pruned := pruned + stint._prune_audit(now, batch - pruned);
 
     -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
     WHILE pruned < batch LOOP
@@ -3195,7 +3464,36 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._prune(batch integer) IS 'Removes about one batch of the history and keys that have outlived their queue''s settings, and returns how many rows. Access: worker.';
+COMMENT ON FUNCTION stint._prune(batch integer) IS 'Removes about one batch of the history, keys and audit entries that have outlived their settings, and returns how many rows. Access: worker.';
+
+CREATE FUNCTION stint._prune_audit(now timestamp with time zone, batch integer) RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    keep_from timestamptz := now - (SELECT s.keep_audit FROM stint.settings AS s);
+    pruned integer;
+BEGIN
+    IF keep_from IS NULL THEN
+        RETURN 0;
+    END IF;
+    -- The oldest entries have the lowest ids. Those that say who shortened the log are never pruned,
+    -- and those that stint._browse_jobs and stint._sent_once read last as long as their job.
+    DELETE FROM stint.audit_log AS a WHERE a.id = ANY (ARRAY(
+        SELECT l.id FROM stint.audit_log AS l
+        WHERE l.at < keep_from AND l.id = ANY (ARRAY(
+            SELECT o.id FROM stint.audit_log AS o
+            WHERE CASE WHEN o.at >= keep_from THEN true
+                       WHEN o.action IN ('cancel', 'discard') OR o.action = 'replay' AND o.details ? 'force'
+                       THEN NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = o.job_id OFFSET 0)
+                       ELSE o.action <> 'configure' END
+            ORDER BY o.id LIMIT batch))
+        FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS pruned = ROW_COUNT;
+    RETURN pruned;
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_audit(now timestamp with time zone, batch integer) IS 'stint._prune for the audit log, if keep_audit is set.';
 
 CREATE FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) RETURNS integer
     LANGUAGE plpgsql
@@ -3491,12 +3789,7 @@ CREATE FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
-    -- Rows that are right already are left alone, so an open configure_queue holds no worker up.
-    INSERT INTO stint.queues AS q (name, guarantee)
-    SELECT h.key, h.value ->> 'guarantee' FROM jsonb_each(new_handlers) AS h
-    WHERE NOT EXISTS (SELECT FROM stint.queues AS o WHERE o.name = h.key AND o.guarantee = h.value ->> 'guarantee')
-    ORDER BY h.key COLLATE "C"
-    ON CONFLICT (name) DO UPDATE SET guarantee = excluded.guarantee;
+    PERFORM stint._note_guarantees(new_handlers);
 
     INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
     VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k), new_handlers, new_concurrency,
@@ -3525,6 +3818,42 @@ $$;
 
 COMMENT ON FUNCTION stint._release_claim(token bigint) IS 'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
 
+CREATE FUNCTION stint._release_lines(of_queue text) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF (SELECT q.hold_on_dead FROM stint.queues AS q WHERE q.name = of_queue) THEN
+        RETURN true;
+    END IF;
+    WITH released AS (
+        UPDATE stint.dead_letters AS d SET holds_line = false
+        WHERE d.id = ANY (ARRAY(
+            SELECT l.id FROM stint.dead_letters AS l WHERE l.queue = of_queue AND l.holds_line FOR UPDATE SKIP LOCKED))
+        RETURNING d.ordering_key
+    )
+    INSERT INTO stint._turns (queue, ordering_key) SELECT of_queue, r.ordering_key FROM released AS r;
+    IF FOUND AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', of_queue);
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.queue = of_queue AND d.holds_line);
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_lines(of_queue text) IS 'Lets the lines go on that dead letters hold in a queue without hold_on_dead. Returns false if some are locked, and it must be called again.';
+
+CREATE FUNCTION stint._release_lines_at_commit() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    PERFORM stint._release_lines(NEW.name);
+    INSERT INTO stint._turns (queue, ordering_key) VALUES (NEW.name, '');
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_lines_at_commit() IS 'Calls stint._release_lines when the transaction that turned hold_on_dead off commits.';
+
 CREATE FUNCTION stint._renumber(ids bigint[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -3540,7 +3869,10 @@ BEGIN
             UPDATE stint.dead_letters AS d
             SET id = n.id, correlation_id = coalesce(nullif(d.correlation_id, old_id::text), n.id::text),
                 _extras = coalesce(d._extras, '{}') || jsonb_build_object(
-                    'outbound_key', stint._outbound_key(jsonb_populate_record(NULL::stint.jobs, to_jsonb(d))))
+                    'outbound_key', stint._outbound_key(jsonb_populate_record(NULL::stint.jobs, to_jsonb(d))),
+                    -- Its new id hides which jobs came after it.
+                    'forced', coalesce(d._extras -> 'forced', '[]') || to_jsonb(
+                        stint._replay_conflicts(d.id, d.queue, d.ordering_key, d.debounce_key, d._extras, d._tracked)))
             FROM (SELECT nextval('stint._job_ids') AS id FROM others AS s WHERE s.live AND s.dead) AS n
             WHERE d.id = old_id RETURNING d.id, d.queue, d.idempotency_key AS key
         ), finished AS (
@@ -3555,6 +3887,13 @@ BEGIN
         ), keys AS (
             UPDATE stint._keys AS k SET job_id = m.id
             FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        ), topic_keys AS (
+            UPDATE stint._topic_keys AS k SET job_id = m.id
+            FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        ), follow_ups AS (
+            UPDATE stint._follow_ups AS f SET job_id = d.id FROM dead AS d WHERE f.job_id = old_id
+        ), dead_keys AS (
+            UPDATE stint._dead_keys AS k SET job_id = d.id FROM dead AS d WHERE k.job_id = old_id AND NOT k.overtakes
         )
         INSERT INTO stint.audit_log (action, queue, job_id, details)
         SELECT 'renumber', m.queue, m.id, jsonb_build_object('old_id', old_id) FROM moved AS m;
@@ -3669,7 +4008,7 @@ $$;
 
 COMMENT ON FUNCTION stint._replace_payload(settings stint.queues, of_queue text, slot text, new_payload jsonb, new_run_at timestamp with time zone, new_metadata jsonb, new_tenant text) IS 'Debounces the job in an open slot, which the caller has locked, and returns its id. Or it empties the slot for a new job, and returns null.';
 
-CREATE FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) RETURNS TABLE(id bigint, answer text)
+CREATE FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb, new_outbound_key boolean DEFAULT false) RETURNS TABLE(id bigint, answer text)
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_generic_plan'
@@ -3683,14 +4022,46 @@ DECLARE
     now timestamptz := clock_timestamp();
     replayed bigint[];
     refused bigint[];
+    risks jsonb; -- by id, why a dead letter needs force
+    follow_up record;
 BEGIN
     IF octet_length(new_payload::text) > 1048576 THEN
         PERFORM stint._refuse('payload_size');
     END IF;
 
-    SELECT array_agg(d.id) FILTER (WHERE d.allowed), array_agg(d.id) FILTER (WHERE NOT d.allowed) INTO replayed, refused
-    FROM (SELECT l.id, force IS TRUE OR NOT stint._needs_force(l.reason) AS allowed FROM stint.dead_letters AS l
-          WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE) AS d;
+    -- The next job of each line must not start between the check below and the commit.
+    PERFORM FROM stint.jobs AS j
+    WHERE j.id = ANY (ARRAY(SELECT stint._first_in_line(l.queue, l.ordering_key, now) FROM stint.dead_letters AS l
+                            WHERE l.id = ANY (ids) AND num_nonnulls(l.ordering_key) = 1))
+      AND NOT j._head AND force IS NOT TRUE
+    ORDER BY j.id FOR UPDATE;
+
+    WITH letters AS MATERIALIZED (
+        SELECT l.id, stint._replay_conflicts(l.id, l.queue, l.ordering_key, l.debounce_key, l._extras, l._tracked)
+                     || CASE WHEN stint._needs_force(l.reason) THEN ARRAY['in_doubt'] END AS risks
+        FROM stint.dead_letters AS l
+        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE
+    )
+    SELECT array_agg(l.id) FILTER (WHERE force IS TRUE OR l.risks = '{}'),
+           array_agg(l.id) FILTER (WHERE force IS NOT TRUE AND l.risks <> '{}'),
+           coalesce(jsonb_object_agg(l.id, l.risks) FILTER (WHERE l.risks <> '{}'), '{}')
+    INTO replayed, refused, risks FROM letters AS l;
+
+    PERFORM stint._track_follow_up(d.id, d.queue, d.correlation_id)
+    FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) AND NOT d._tracked;
+    FOR follow_up IN SELECT f.job_id, f.follow_up_id FROM stint._follow_ups AS f WHERE f.job_id = ANY (replayed) LOOP
+        CONTINUE WHEN stint._cancel_follow_up(follow_up.follow_up_id, format('job %s was replayed', follow_up.job_id));
+        -- A worker may have claimed it just now.
+        IF force IS NOT TRUE THEN
+            replayed := array_remove(replayed, follow_up.job_id);
+            refused := refused || follow_up.job_id;
+        ELSIF (risks -> follow_up.job_id::text ? 'followed_up') IS NOT TRUE THEN
+            risks := risks || jsonb_build_object(
+                follow_up.job_id, coalesce(risks -> follow_up.job_id::text, '[]') || '"followed_up"');
+        END IF;
+    END LOOP;
+
+    PERFORM stint._forget_dead(replayed);
     DELETE FROM stint._cancellations AS c WHERE c.job_id = ANY (replayed);
     -- These jobs draw no new id, so stint._check_depth's last count must be raised by hand.
     WITH returning_to AS MATERIALIZED (SELECT d.queue FROM stint.dead_letters AS d WHERE d.id = ANY (replayed))
@@ -3701,35 +4072,98 @@ BEGIN
           LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
 
     WITH gone AS (
-        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*
+        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*, risks -> d.id::text AS risks_taken
     ), audited AS (
         INSERT INTO stint.audit_log (action, queue, job_id, note, details)
         SELECT 'replay', d.queue, d.id, why,
-               jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope, 'force', nullif(stint._needs_force(d.reason), false)))
+               jsonb_strip_nulls(jsonb_build_object(
+                   'reason', d.reason, 'scope', scope, 'force', nullif(d.risks_taken IS NOT NULL, false),
+                   'conflicts', nullif(d.risks_taken - 'in_doubt', '[]'),
+                   'new_outbound_key', nullif(new_outbound_key, false)))
                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', d.payload) END
         FROM gone AS d
     )
     INSERT INTO stint.jobs (
-           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue, payload,
-           producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint,
-           _extras, _guarantee, _open_debounce)
-    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority, stint._lane(d.priority, d.tenant),
-           -- A handler that gave up for good may have got part of the way.
-           d.possible_duplicate OR d._guarantee = 'l' AND d.reason = 'permanent',
+           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue,
+           payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
+           debounce_key, errors, checkpoint, _open_debounce, _extras)
+    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority,
+           stint._lane(d.priority, d.tenant), stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason),
            d.holds_line, d.id = replayed[1], d._follow_up, d.queue, coalesce(new_payload, d.payload),
-           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata, d.ordering_key,
-           d.tenant, d.debounce_key, d.errors, CASE WHEN new_payload IS NULL THEN d.checkpoint END,
-           d._extras, d._guarantee, stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id)
+           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata,
+           d.ordering_key, d.tenant, d.debounce_key, d.errors,
+           -- A transactional attempt's checkpoint tells of work that was rolled back.
+           CASE WHEN new_payload IS NULL AND d._guarantee IS DISTINCT FROM 't' THEN d.checkpoint END,
+           stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id),
+           CASE WHEN d.risks_taken IS NULL AND new_outbound_key IS NOT TRUE THEN d._extras
+           ELSE coalesce(d._extras, '{}') || jsonb_strip_nulls(jsonb_build_object(
+               'forced', (SELECT jsonb_agg(DISTINCT r)
+                          FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || d.risks_taken) AS r),
+               'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END)) END
     FROM gone AS d;
 
     RETURN QUERY
     SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
-                      WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE 'not_found' END
+                      WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE stint._not_dead(i.id) END
     FROM unnest(ids) AS i (id);
 END
 $$;
 
-COMMENT ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
+COMMENT ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb, new_outbound_key boolean) IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
+
+CREATE FUNCTION stint._replay_conflicts(id bigint, queue text, ordering_key text, debounce_key text, extras jsonb, tracked boolean) RETURNS text[]
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    -- Forcing a replay does not make a conflict go away, should the job die again.
+    forced jsonb := extras -> 'forced';
+    conflicts text[] := '{}';
+    follow_up bigint;
+    slot text COLLATE "C";
+BEGIN
+    SELECT f.follow_up_id INTO follow_up FROM stint._follow_ups AS f WHERE f.job_id = id;
+    IF forced ? 'followed_up' OR FOUND AND stint._follow_up_started(follow_up) THEN
+        conflicts := '{followed_up}';
+    END IF;
+
+    IF ordering_key IS NOT NULL THEN
+        IF forced ? 'overtaken'
+            OR EXISTS (SELECT FROM stint._dead_keys AS k
+                       WHERE k.queue = queue AND k.key = 'o' || ordering_key AND k.overtakes AND k.job_id > id)
+            OR EXISTS (SELECT FROM stint.jobs AS j
+                       WHERE j.queue = queue AND j.ordering_key = ordering_key AND j._head AND j.id > id)
+        THEN
+            conflicts := conflicts || '{overtaken}';
+        END IF;
+    END IF;
+
+    IF debounce_key IS NOT NULL THEN
+        slot := stint._debounce_slot(debounce_key, extras ->> 'topic');
+        IF forced ? 'superseded'
+            OR EXISTS (SELECT FROM stint._dead_keys AS k
+                       WHERE k.queue = queue AND k.key = 'd' || slot AND k.overtakes AND k.job_id > id)
+            OR EXISTS (SELECT FROM stint.jobs AS j WHERE j.queue = queue AND j._open_debounce = slot)
+            OR EXISTS (SELECT FROM stint.jobs AS j
+                       WHERE j.queue = queue AND j._open_debounce BETWEEN slot || E'\x1fs' AND slot || E'\x1fs:'
+                         AND j.id > id)
+        THEN
+            conflicts := conflicts || '{superseded}';
+        END IF;
+    END IF;
+
+    IF forced ? 'untracked' OR NOT tracked AND EXISTS (
+        SELECT FROM stint.dead_letters AS d LEFT JOIN stint.queues AS q ON q.name = d.queue
+        WHERE d.id = id AND (q.on_dead IS NOT NULL AND NOT d._follow_up
+                             OR NOT d.holds_line AND d.ordering_key IS NOT NULL OR d.debounce_key IS NOT NULL))
+    THEN
+        conflicts := conflicts || '{untracked}';
+    END IF;
+    RETURN conflicts;
+END
+$$;
+
+COMMENT ON FUNCTION stint._replay_conflicts(id bigint, queue text, ordering_key text, debounce_key text, extras jsonb, tracked boolean) IS 'What has happened since a dead letter died that makes its replay need force.';
 
 CREATE FUNCTION stint._rescue(rescuer bigint) RETURNS TABLE(id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
     LANGUAGE plpgsql SECURITY DEFINER
@@ -3863,6 +4297,7 @@ CREATE FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_be
 DECLARE
     job_id bigint;
     d stint.dead_letters;
+    resolved bigint[] := '{}';
 BEGIN
     IF octet_length(new_result::text) > 1048576 THEN
         PERFORM stint._refuse('result_size');
@@ -3871,18 +4306,21 @@ BEGIN
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
-        answer := 'not_found';
         DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
         IF FOUND THEN
             -- The one attempt that was in doubt is now known to be the job's effect.
             d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
-            PERFORM stint._finish(stint._job_of(d), 'succeeded', d.worker, coalesce(new_result, d.result));
+            PERFORM stint._succeed_dead(d, coalesce(new_result, d.result));
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
             VALUES ('resolve', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
             answer := 'resolved';
+            resolved := resolved || d.id;
+        ELSE
+            answer := stint._not_dead(job_id);
         END IF;
         RETURN NEXT;
     END LOOP;
+    PERFORM stint._forget_dead(resolved);
 END
 $$;
 
@@ -4048,8 +4486,12 @@ CREATE FUNCTION stint._sent_once(d stint.dead_letters) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $$
 BEGIN
-    RETURN d._guarantee <> 'l' AND NOT EXISTS (
-        SELECT FROM stint.audit_log AS a WHERE a.job_id = d.id AND a.action = 'replay' AND a.details ? 'force');
+    RETURN d._guarantee <> 'l' AND (d._extras -> 'forced' ? 'in_doubt') IS NOT TRUE
+        -- Schema version 2 recorded a forced replay only here. stint._prune_audit spares such an entry.
+        AND NOT EXISTS (
+            SELECT FROM stint.audit_log AS a
+            WHERE d._extras ? 'outbound_by_key' AND a.job_id = d.id AND a.action = 'replay' AND a.details ? 'force'
+              AND a.details ->> 'reason' IN ('outcome_unknown', 'unrecorded'));
 END
 $$;
 
@@ -4189,12 +4631,8 @@ BEGIN
                 (SELECT 'succeeded' FROM stint.finished_jobs AS f
                  WHERE f.id = job_id AND f._lease_token = token AND f.started_at IS NOT NULL),
                 'lost');
-            -- It is no longer in doubt, but must not pass for finished with its OnSuccess undone.
             IF answer = 'lost' AND verdict ->> 'reason' = 'unrecorded' THEN
-                UPDATE stint.dead_letters AS d
-                SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error', _cause = stint._cause(verdict ->> 'error')
-                WHERE d.id = job_id AND d.reason = 'outcome_unknown';
-                answer := CASE WHEN FOUND THEN 'dead' ELSE answer END;
+                answer := stint._unrecorded_late(job_id, verdict);
             END IF;
         END IF;
         answers := answers || answer;
@@ -4304,6 +4742,18 @@ $$;
 
 COMMENT ON FUNCTION stint._state(job_id bigint) IS 'A job''s state at this instant, also when only its key is left.';
 
+CREATE FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM stint._finish(stint._job_of(d), 'succeeded', d.worker, job_result);
+    PERFORM stint._track_follow_up(d.id, d.queue, d.correlation_id) WHERE NOT d._tracked;
+    PERFORM stint._withdraw_follow_up(d.id);
+END
+$$;
+
+COMMENT ON FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) IS 'Finishes as succeeded a dead letter that the caller has deleted.';
+
 CREATE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -4327,7 +4777,9 @@ BEGIN
         IF FOUND THEN
             d.possible_duplicate := NOT stint._sent_once(d);
             d._lease_token := token;
-            PERFORM stint._finish(stint._job_of(d), 'succeeded', by_worker, job_result);
+            d.worker := by_worker;
+            PERFORM stint._succeed_dead(d, job_result);
+            PERFORM stint._forget_dead(ARRAY[d.id]);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
             VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease', jsonb_build_object('reason', d.reason));
             RETURN 'resolved';
@@ -4336,7 +4788,10 @@ BEGIN
         UPDATE stint.jobs AS j SET possible_duplicate = true WHERE j.id = job_id;
         EXIT WHEN FOUND;
         UPDATE stint.dead_letters AS l SET possible_duplicate = true WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
-        EXIT WHEN FOUND;
+        IF FOUND THEN
+            PERFORM stint._withdraw_follow_up(job_id);
+            EXIT;
+        END IF;
         UPDATE stint.finished_jobs AS f SET possible_duplicate = true WHERE f.id = job_id;
         EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = job_id);
     END LOOP;
@@ -4453,6 +4908,27 @@ $_$;
 
 COMMENT ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) IS 'The jobs that share a job''s correlation id, or have the one given, each with its audit entries and without its payload. Access: reader.';
 
+CREATE FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    INSERT INTO stint._follow_ups (job_id, follow_up_id, queue)
+    SELECT dead_id, f.id, of_queue FROM (
+        SELECT j.id FROM stint.jobs AS j
+        WHERE j.correlation_id = correlation AND j._follow_up AND j.payload -> 'job_id' = to_jsonb(dead_id)
+        UNION ALL
+        SELECT e.id FROM stint.finished_jobs AS e
+        WHERE e.correlation_id = correlation AND e.producer = 'stint' AND e.payload -> 'job_id' = to_jsonb(dead_id)
+          AND e.state = 'succeeded') AS f
+    WHERE (SELECT q.on_dead FROM stint.queues AS q WHERE q.name = of_queue) IS NOT NULL
+    LIMIT 1
+    ON CONFLICT DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) IS 'Looks for the follow-up of a dead letter that is not _tracked, and records it.';
+
 CREATE FUNCTION stint._unpark(queue text, want integer) RETURNS bigint[]
     LANGUAGE plpgsql
     AS $$
@@ -4476,6 +4952,13 @@ BEGIN
          ORDER BY random() LIMIT 100)
     LOOP
         EXIT WHEN cardinality(unparked) >= want;
+        -- A turn with an empty key stands for every line that a dead letter holds.
+        IF turn.ordering_key = '' THEN
+            IF NOT stint._release_lines(queue) THEN
+                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
+                CONTINUE;
+            END IF;
+        END IF;
         first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
         IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
             UPDATE stint.jobs AS j SET _parked = false
@@ -4494,6 +4977,26 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._unpark(queue text, want integer) IS 'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
+
+CREATE FUNCTION stint._unrecorded_late(job_id bigint, verdict jsonb) RETURNS text
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM FROM stint.dead_letters AS d WHERE d.id = job_id AND d.reason = 'outcome_unknown' FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        UPDATE stint.dead_letters AS d
+        SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error',
+            _cause = stint._cause(verdict ->> 'error')
+        WHERE d.id = job_id;
+        PERFORM stint._withdraw_follow_up(job_id);
+        RETURN 'dead';
+    END IF;
+    RETURN coalesce(
+        (SELECT 'busy' FROM stint.dead_letters AS d WHERE d.id = job_id AND d.reason = 'outcome_unknown'), 'lost');
+END
+$$;
+
+COMMENT ON FUNCTION stint._unrecorded_late(job_id bigint, verdict jsonb) IS 'Records the verdict unrecorded of an attempt whose lease was lost, and answers as stint._settle does.';
 
 CREATE FUNCTION stint._until_tick(after timestamp with time zone) RETURNS double precision
     LANGUAGE plpgsql SECURITY DEFINER
@@ -4528,11 +5031,14 @@ CREATE TABLE stint._limits (
     tokens double precision,
     refilled_at timestamp with time zone,
     waiting text[] DEFAULT '{}'::text[] NOT NULL,
-    offered_at timestamp with time zone
+    offered_at timestamp with time zone,
+    version bigint DEFAULT 0 NOT NULL
 )
 WITH (fillfactor='20');
 
 COMMENT ON TABLE stint._limits IS 'The leases and rate tokens of each limited queue or limit group.';
+
+COMMENT ON COLUMN stint._limits.version IS 'The XOR of its queues'' _limits_version when job_ids was counted.';
 
 CREATE FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) RETURNS integer
     LANGUAGE plpgsql
@@ -4542,6 +5048,10 @@ DECLARE
     kept_since timestamptz := state.offered_at;
     ahead integer;
 BEGIN
+    -- The clock has been set back since.
+    IF kept_since > now THEN
+        kept_since := now;
+    END IF;
     IF kept_since < now - interval '250 milliseconds' AND line[1] <> queue THEN
         line := line[2:];
         kept_since := NULL;
@@ -4588,6 +5098,43 @@ $$;
 
 COMMENT ON FUNCTION stint._wake() IS 'Wakes workers when a job commits, unless stint.notify is off.';
 
+CREATE FUNCTION stint._withdraw_follow_up(dead_id bigint) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    why constant text := format('job %s had its effect after all', dead_id);
+    follow_up bigint;
+BEGIN
+    -- The row is locked while an open transaction cancels the follow-up, which must not hold a worker up.
+    SELECT f.follow_up_id INTO follow_up FROM stint._follow_ups AS f
+    WHERE f.job_id = dead_id AND f.succeeded_at IS NULL FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        SELECT f.follow_up_id INTO follow_up FROM stint._follow_ups AS f WHERE f.job_id = dead_id;
+        IF NOT FOUND THEN
+            RETURN;
+        END IF;
+    ELSIF stint._cancel_follow_up(follow_up, why) THEN
+        DELETE FROM stint._follow_ups AS f WHERE f.job_id = dead_id;
+        RETURN;
+    ELSE
+        -- stint._finish deletes the row if the follow-up still ends with no effect.
+        UPDATE stint._follow_ups AS f SET succeeded_at = clock_timestamp() WHERE f.job_id = dead_id;
+    END IF;
+
+    -- A transactional attempt rolls back when it is stopped. An outside one would be left half done.
+    WITH stoppable AS (
+        SELECT j.id, j.queue FROM stint.jobs AS j
+        WHERE j.id = follow_up AND (j._guarantee = 't' OR NOT stint._follow_up_started(follow_up))
+    ), requested AS (
+        INSERT INTO stint._cancellations (job_id) SELECT s.id FROM stoppable AS s
+    )
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    SELECT 'cancel', s.queue, s.id, why, '{"answer": "requested"}' FROM stoppable AS s;
+END
+$$;
+
+COMMENT ON FUNCTION stint._withdraw_follow_up(dead_id bigint) IS 'For a dead letter that turns out to have had its effect: cancels its follow-up, or notes for "stint doctor" that it is too late.';
+
 CREATE FUNCTION stint.cancel(id bigint, note text DEFAULT NULL::text) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -4620,11 +5167,45 @@ $$;
 
 COMMENT ON FUNCTION stint.cancel(id bigint, note text) IS 'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. Access: producer.';
 
+CREATE FUNCTION stint.configure(settings jsonb, note text DEFAULT NULL::text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    before interval;
+    after interval;
+BEGIN
+    IF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
+        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400',
+            HINT = 'Pass something like ''{"keep_audit": "365 days"}''.';
+    END IF;
+    PERFORM stint._check_setting(NULL, s.key, s.value) FROM jsonb_each(settings) AS s;
+    after := settings ->> 'keep_audit';
+    -- As in stint.configure_queue, a call that changes nothing waits for nobody.
+    IF NOT settings ? 'keep_audit' OR after IS NOT DISTINCT FROM (SELECT s.keep_audit FROM stint.settings AS s) THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO stint.settings DEFAULT VALUES ON CONFLICT DO NOTHING;
+    SELECT s.keep_audit INTO before FROM stint.settings AS s FOR UPDATE;
+    UPDATE stint.settings AS s SET keep_audit = after WHERE s._only_row;
+    INSERT INTO stint.audit_log (action, note, details)
+    SELECT 'configure', note, jsonb_build_object(
+        'before', jsonb_build_object('keep_audit', before), 'after', jsonb_build_object('keep_audit', after))
+    WHERE after IS DISTINCT FROM before;
+END
+$$;
+
+COMMENT ON FUNCTION stint.configure(settings jsonb, note text) IS 'Changes the settings named, which are columns of stint.settings; null resets one. Access: operator, worker.';
+
 CREATE FUNCTION stint.configure_queue(queue text, settings jsonb, note text DEFAULT NULL::text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 DECLARE
+    defaults constant jsonb :=
+        '{"keep_finished": "24 hours", "keep_keys": "30 days", "paused": false, "hold_on_dead": false}';
+    queue_name constant text COLLATE "C" := queue;
     before stint.queues;
     after stint.queues;
 BEGIN
@@ -4633,35 +5214,44 @@ BEGIN
     ELSIF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
         RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400', HINT = 'Pass something like ''{"max_running": 5}''.';
     END IF;
-    PERFORM stint._check_setting(queue, s.key, s.value) FROM jsonb_each(settings) AS s;
+    -- Many languages write a whole number as 5.0, which the type integer does not read.
+    settings := settings || coalesce((SELECT jsonb_object_agg(s.key, trim_scale(s.value::numeric))
+                                      FROM jsonb_each(settings) AS s WHERE jsonb_typeof(s.value) = 'number'), '{}');
+    PERFORM stint._check_setting(queue_name COLLATE "default", s.key, s.value) FROM jsonb_each(settings) AS s;
+    settings := settings || coalesce((SELECT jsonb_object_agg(d.key, d.value)
+                                      FROM jsonb_each(defaults) AS d WHERE settings -> d.key = 'null'), '{}');
 
-    INSERT INTO stint.queues (name) VALUES (queue) ON CONFLICT DO NOTHING;
-    SELECT * INTO STRICT before FROM stint.queues AS q WHERE q.name = queue FOR UPDATE;
+    -- A worker that starts repeats its file's settings, and must not wait for an open transaction to do so.
+    SELECT * INTO before FROM stint.queues AS q WHERE q.name = queue_name;
+    IF FOUND AND jsonb_populate_record(before, settings) IS NOT DISTINCT FROM before THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO stint.queues (name) VALUES (queue_name) ON CONFLICT DO NOTHING;
+    SELECT * INTO STRICT before FROM stint.queues AS q WHERE q.name = queue_name FOR UPDATE;
     after := jsonb_populate_record(before, settings);
-    UPDATE stint.queues AS q
-    SET owner = after.owner, keep_finished = coalesce(after.keep_finished, '24 hours'), keep_keys = coalesce(after.keep_keys, '30 days'),
-        paused = coalesce(after.paused, false), max_running = after.max_running, max_running_per_tenant = after.max_running_per_tenant,
-        rate = after.rate, burst = after.burst, limit_group = after.limit_group, max_depth = after.max_depth,
-        max_debounce = after.max_debounce, hold_on_dead = coalesce(after.hold_on_dead, false), on_dead = after.on_dead
-    WHERE q.name = queue RETURNING * INTO after;
     IF after IS NOT DISTINCT FROM before THEN
         RETURN;
     END IF;
 
+    -- Claims skip a locked row of stint._limits, so this only makes a missing one, and leaves the rest to them.
     IF (after.max_running, after.max_running_per_tenant, after.rate, after.limit_group) IS DISTINCT FROM
        (before.max_running, before.max_running_per_tenant, before.rate, before.limit_group) THEN
+        after._limits_version := hashtextextended(gen_random_uuid()::text, 0);
         INSERT INTO stint._limits (name)
-        SELECT DISTINCT stint._limits_name(queue, g) FROM unnest(ARRAY[before.limit_group, after.limit_group]) AS g ORDER BY 1
-        ON CONFLICT (name) DO UPDATE SET job_ids = NULL;
+        SELECT n FROM stint._limits_name(after.name, after.limit_group) AS n
+        WHERE NOT EXISTS (SELECT FROM stint._limits AS l WHERE l.name = n)
+        ON CONFLICT DO NOTHING;
     END IF;
+    UPDATE stint.queues AS q
+    SET owner = after.owner, keep_finished = after.keep_finished, keep_keys = after.keep_keys, paused = after.paused,
+        max_running = after.max_running, max_running_per_tenant = after.max_running_per_tenant, rate = after.rate,
+        burst = after.burst, limit_group = after.limit_group, _limits_version = after._limits_version,
+        max_depth = after.max_depth, max_debounce = after.max_debounce, hold_on_dead = after.hold_on_dead,
+        on_dead = after.on_dead
+    WHERE q.name = queue_name;
     IF after.max_depth IS NOT NULL THEN
         PERFORM setval('stint._depth_limited', 1);
-    END IF;
-    IF before.hold_on_dead AND NOT after.hold_on_dead THEN
-        WITH freed AS (
-            UPDATE stint.dead_letters AS d SET holds_line = false WHERE d.queue = after.name AND d.holds_line RETURNING d.ordering_key
-        )
-        INSERT INTO stint._turns (queue, ordering_key) SELECT after.name, f.ordering_key FROM freed AS f;
     END IF;
 
     INSERT INTO stint.audit_log (action, queue, note, details)
@@ -4681,11 +5271,11 @@ CREATE FUNCTION stint.discard(id bigint, force boolean DEFAULT false, note text 
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 BEGIN
-    RETURN (SELECT r.answer FROM stint._discard(ARRAY[discard.id], force, note, NULL, NULL) AS r);
+    RETURN (SELECT r.answer FROM stint._discard(ARRAY[discard.id], force, note COLLATE "default", NULL, NULL) AS r);
 END
 $$;
 
-COMMENT ON FUNCTION stint.discard(id bigint, force boolean, note text) IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, not_found or needs_force. Access: operator.';
+COMMENT ON FUNCTION stint.discard(id bigint, force boolean, note text) IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, needs_force, not_dead or not_found. Access: operator.';
 
 CREATE FUNCTION stint.enqueue(queue text, payload jsonb DEFAULT '{}'::jsonb, idempotency_key text DEFAULT NULL::text, run_at timestamp with time zone DEFAULT NULL::timestamp with time zone, priority integer DEFAULT NULL::integer, max_attempts integer DEFAULT NULL::integer, correlation_id text DEFAULT NULL::text, metadata jsonb DEFAULT NULL::jsonb, ordering_key text DEFAULT NULL::text, tenant text DEFAULT NULL::text, debounce_key text DEFAULT NULL::text, options jsonb DEFAULT NULL::jsonb) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
@@ -4784,12 +5374,12 @@ CREATE FUNCTION stint.erase(id bigint, note text DEFAULT NULL::text) RETURNS tex
     AS $$
 #variable_conflict use_variable
 DECLARE
-    state text;
-    queue text;
-    correlation text;
+    state text COLLATE "C";
+    queue text COLLATE "C";
+    correlation text COLLATE "C";
     d stint.dead_letters;
     j stint.jobs;
-    copied boolean;
+    copies record;
 BEGIN
     -- The job may be moving between tables, so look until it is caught in one.
     LOOP
@@ -4806,6 +5396,7 @@ BEGIN
             j.idempotency_key := NULL;
             j.payload := '{}';
             PERFORM stint._finish(j, 'discarded', d.worker);
+            PERFORM stint._forget_dead(ARRAY[id]);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
             VALUES ('discard', d.queue, id, note, jsonb_build_object('reason', d.reason));
         END IF;
@@ -4820,11 +5411,14 @@ BEGIN
     END LOOP;
 
     -- The copies may outlive the job's own history.
-    copied := stint._erase_copies(id, correlation);
-    IF state IS NULL AND NOT copied THEN
+    copies := stint._erase_copies(id, correlation);
+    IF state IS NULL AND NOT copies.copied THEN
         RETURN 'not_found';
     END IF;
-    INSERT INTO stint.audit_log (action, queue, job_id, note) VALUES ('erase', queue, id, note);
+    -- stint._erase_at_commit scrubs the follow-ups that this lists.
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('erase', queue, id, note,
+            CASE WHEN copies.follow_ups <> '{}' THEN jsonb_build_object('follow_ups', copies.follow_ups) END);
     RETURN 'erased';
 END
 $$;
@@ -4921,27 +5515,36 @@ $$;
 
 COMMENT ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) IS 'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, and returns how many are new. Access: producer.';
 
-CREATE FUNCTION stint.replay(id bigint, payload jsonb DEFAULT NULL::jsonb, force boolean DEFAULT false, note text DEFAULT NULL::text) RETURNS text
+CREATE FUNCTION stint.replay(id bigint, payload jsonb DEFAULT NULL::jsonb, force boolean DEFAULT false, note text DEFAULT NULL::text, new_outbound_key boolean DEFAULT false) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
     AS $$
+DECLARE
+    outside boolean := (SELECT d._guarantee <> 't' FROM stint.dead_letters AS d WHERE d.id = replay.id);
+    answer text := (SELECT r.answer FROM stint._replay(
+        ARRAY[replay.id], payload, force, note COLLATE "default", NULL, NULL, new_outbound_key) AS r);
 BEGIN
-    RETURN (SELECT r.answer FROM stint._replay(ARRAY[replay.id], payload, force, note, NULL, NULL) AS r);
+    IF answer = 'replayed' AND outside AND payload IS NOT NULL AND new_outbound_key IS NOT TRUE THEN
+        RAISE WARNING 'job % has a new payload but keeps its outbound key', replay.id
+            USING HINT = 'If the service refuses a known key with a new body, replay with new_outbound_key => true.';
+    END IF;
+    RETURN answer;
 END
 $$;
 
-COMMENT ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text) IS 'Makes a dead letter a job again, with its id, key and options, fresh attempts, and a new payload if one is given. Returns replayed, not_found or needs_force. Access: operator.';
+COMMENT ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
 
 CREATE FUNCTION stint.resolve(id bigint, result jsonb DEFAULT NULL::jsonb, note text DEFAULT NULL::text) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 BEGIN
-    RETURN (SELECT r.answer FROM stint._resolve(ARRAY[resolve.id], result, note, NULL, NULL) AS r);
+    RETURN (SELECT r.answer FROM stint._resolve(ARRAY[resolve.id], result, note COLLATE "default", NULL, NULL) AS r);
 END
 $$;
 
-COMMENT ON FUNCTION stint.resolve(id bigint, result jsonb, note text) IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.resolve(id bigint, result jsonb, note text) IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved, not_dead or not_found. Access: operator.';
 
 CREATE FUNCTION stint.revoke_access(role text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -5116,6 +5719,17 @@ COMMENT ON COLUMN stint._flushes.source IS 'Random, and new each time a worker s
 COMMENT ON COLUMN stint._flushes.number IS 'Rises with each batch.';
 
 COMMENT ON COLUMN stint._flushes.at IS 'When it was taken.';
+
+CREATE TABLE stint._follow_ups (
+    job_id bigint NOT NULL,
+    follow_up_id bigint NOT NULL,
+    succeeded_at timestamp with time zone,
+    queue text NOT NULL COLLATE pg_catalog."C"
+);
+
+COMMENT ON TABLE stint._follow_ups IS 'Each dead letter''s on_dead follow-up, unless that ended with no effect. Access: reader.';
+
+COMMENT ON COLUMN stint._follow_ups.succeeded_at IS 'When the dead letter turned out to have had its effect, too late to cancel the follow-up. Such a row is kept for 7 days.';
 
 CREATE SEQUENCE stint._job_ids
     START WITH 1
@@ -5792,6 +6406,18 @@ COMMENT ON COLUMN stint.queue_status.suspects IS 'Live jobs with two or more cra
 
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
 
+CREATE TABLE stint.settings (
+    keep_audit interval,
+    _only_row boolean DEFAULT true NOT NULL,
+    CONSTRAINT settings__only_row_check CHECK (_only_row)
+);
+
+COMMENT ON TABLE stint.settings IS 'The settings that belong to no one queue. It has no row until stint.configure makes one. Access: reader, worker.';
+
+COMMENT ON COLUMN stint.settings.keep_audit IS 'How long an entry of stint.audit_log is kept; null means for good.';
+
+COMMENT ON COLUMN stint.settings._only_row IS 'Keeps the table to one row.';
+
 CREATE TABLE stint.subscriptions (
     topic text NOT NULL COLLATE pg_catalog."C",
     queue text NOT NULL COLLATE pg_catalog."C",
@@ -5815,6 +6441,9 @@ ALTER TABLE ONLY stint._cancellations
 ALTER TABLE ONLY stint._chores
     ADD CONSTRAINT _chores_pkey PRIMARY KEY (name);
 
+ALTER TABLE ONLY stint._dead_keys
+    ADD CONSTRAINT _dead_keys_pkey PRIMARY KEY (queue, key, overtakes, job_id);
+
 ALTER TABLE ONLY stint._declarations
     ADD CONSTRAINT _declarations_pkey PRIMARY KEY (id);
 
@@ -5823,6 +6452,9 @@ ALTER TABLE ONLY stint._depths
 
 ALTER TABLE ONLY stint._flushes
     ADD CONSTRAINT _flushes_pkey PRIMARY KEY (source);
+
+ALTER TABLE ONLY stint._follow_ups
+    ADD CONSTRAINT _follow_ups_pkey PRIMARY KEY (job_id);
 
 ALTER TABLE ONLY stint._keys
     ADD CONSTRAINT _keys_pkey PRIMARY KEY (queue, key);
@@ -5866,11 +6498,20 @@ ALTER TABLE ONLY stint.queues
 ALTER TABLE ONLY stint.schedules
     ADD CONSTRAINT schedules_pkey PRIMARY KEY (name);
 
+ALTER TABLE ONLY stint.settings
+    ADD CONSTRAINT settings_pkey PRIMARY KEY (_only_row);
+
 ALTER TABLE ONLY stint.subscriptions
     ADD CONSTRAINT subscriptions_pkey PRIMARY KEY (topic, queue);
 
 ALTER TABLE ONLY stint.workers
     ADD CONSTRAINT workers_pkey PRIMARY KEY (id);
+
+CREATE INDEX _dead_keys_job ON stint._dead_keys USING btree (job_id);
+
+CREATE INDEX _follow_ups_follow_up ON stint._follow_ups USING btree (follow_up_id);
+
+CREATE INDEX _follow_ups_succeeded ON stint._follow_ups USING btree (succeeded_at) WHERE (succeeded_at IS NOT NULL);
 
 CREATE INDEX _outcomes_queue ON stint._outcomes USING btree (queue, completed_at);
 
@@ -5902,6 +6543,8 @@ CREATE INDEX schedules_due ON stint.schedules USING btree (next_at) WHERE (next_
 
 CREATE INDEX schedules_planned ON stint.schedules USING btree (GREATEST(_planned_at, last_tick)) WHERE (next_at IS NOT NULL);
 
+CREATE CONSTRAINT TRIGGER erase AFTER INSERT ON stint.audit_log DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (((new.action = 'erase'::text) AND (new.details IS NOT NULL))) EXECUTE FUNCTION stint._erase_at_commit();
+
 CREATE TRIGGER flag_depth_limit AFTER INSERT OR UPDATE OF max_depth ON stint.queues FOR EACH ROW WHEN ((new.max_depth IS NOT NULL)) EXECUTE FUNCTION stint._flag_depth_limit();
 
 ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
@@ -5909,6 +6552,8 @@ ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
 CREATE TRIGGER keep_outcome AFTER DELETE ON stint.finished_jobs FOR EACH ROW WHEN ((old.idempotency_key IS NOT NULL)) EXECUTE FUNCTION stint._keep_outcome();
 
 CREATE TRIGGER keep_outcomes BEFORE TRUNCATE ON stint.finished_jobs FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_outcome();
+
+CREATE CONSTRAINT TRIGGER release_lines AFTER UPDATE ON stint.queues DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((old.hold_on_dead AND (NOT new.hold_on_dead))) EXECUTE FUNCTION stint._release_lines_at_commit();
 
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint.jobs DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new._wakes) EXECUTE FUNCTION stint._wake();
 
@@ -5935,6 +6580,8 @@ REVOKE ALL ON FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at
 REVOKE ALL ON FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._busy(queues text[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._cancel_follow_up(follow_up bigint, why text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._cause(error text) FROM PUBLIC;
 
@@ -5970,7 +6617,7 @@ REVOKE ALL ON FUNCTION stint._dead_matching(filter jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._dead_page(filter jsonb, most integer) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text, new_topic text) FROM PUBLIC;
 
@@ -6004,7 +6651,9 @@ REVOKE ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb)
 
 REVOKE ALL ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._erase_copies(erased bigint, correlation text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._erase_at_commit() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._erase_copies(erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) FROM PUBLIC;
 
@@ -6017,6 +6666,10 @@ REVOKE ALL ON FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT
 REVOKE ALL ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._flag_depth_limit() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._follow_up_started(follow_up bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._forget_dead(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._free_key(queue text, key text, job_id bigint) FROM PUBLIC;
 
@@ -6064,6 +6717,8 @@ REVOKE ALL ON FUNCTION stint._lock_lines(queue text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[]) FROM PUBLIC;
@@ -6072,13 +6727,21 @@ REVOKE ALL ON FUNCTION stint._needs_force(reason text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._needs_sift(j stint.jobs) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._not_dead(job_id bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone, ticks bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._note_guarantees(handlers jsonb) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._note_last_states() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._other_source(definition jsonb, new_source text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._outbound_key(j stint.jobs) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._overtakes(id bigint, queue text, ordering_key text, debounce_key text, metadata jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._park(queue text, tids tid[], now timestamp with time zone, further integer) FROM PUBLIC;
 
@@ -6091,6 +6754,8 @@ REVOKE ALL ON FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with 
 REVOKE ALL ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._prune(batch integer) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._prune_audit(now timestamp with time zone, batch integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) FROM PUBLIC;
 
@@ -6112,13 +6777,19 @@ REVOKE ALL ON FUNCTION stint._register(new_id bigint, new_name text, new_handler
 
 REVOKE ALL ON FUNCTION stint._release_claim(token bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._release_lines(of_queue text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._release_lines_at_commit() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._renumber(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._repair() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._replace_payload(settings stint.queues, of_queue text, slot text, new_payload jsonb, new_run_at timestamp with time zone, new_metadata jsonb, new_tenant text) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb, new_outbound_key boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._replay_conflicts(id bigint, queue text, ordering_key text, debounce_key text, extras jsonb, tracked boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._rescue(rescuer bigint) FROM PUBLIC;
 
@@ -6158,6 +6829,8 @@ REVOKE ALL ON FUNCTION stint._spend(limits text, tids tid[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._state(job_id bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._supersede(queue text, open_slot text, tenant text) FROM PUBLIC;
@@ -6168,7 +6841,11 @@ REVOKE ALL ON FUNCTION stint._tick_job(s stint.schedules, tick timestamp with ti
 
 REVOKE ALL ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._unpark(queue text, want integer) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._unrecorded_late(job_id bigint, verdict jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._until_tick(after timestamp with time zone) FROM PUBLIC;
 
@@ -6178,7 +6855,11 @@ REVOKE ALL ON FUNCTION stint._wait_in_group(state stint._limits, queue text, pla
 
 REVOKE ALL ON FUNCTION stint._wake() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._withdraw_follow_up(dead_id bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint.cancel(id bigint, note text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint.configure(settings jsonb, note text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.configure_queue(queue text, settings jsonb, note text) FROM PUBLIC;
 
@@ -6196,7 +6877,7 @@ REVOKE ALL ON FUNCTION stint.move_queue(source text, target text, force boolean,
 
 REVOKE ALL ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.resolve(id bigint, result jsonb, note text) FROM PUBLIC;
 

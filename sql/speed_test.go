@@ -3,6 +3,7 @@ package sql_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -85,7 +86,7 @@ func lives(t *testing.T, db testdb.DB, options string) {
 	w.settle(l, giveUp)
 	expectQuery(t, db, "duplicate", succeedLateSQL, l.ID, l.Token)
 	w.acknowledge(expectLeases(t, w.take(1), second)[0])
-	expectQuery(t, db, "replayed", `SELECT stint.replay($1)`, first)
+	expectQuery(t, db, "replayed", `SELECT stint.replay($1, force => $2)`, first, strings.Contains(options, "ordering_key"))
 	w.acknowledgeMany(expectLeases(t, w.take(1), first)...)
 	expectQuery(t, db, "succeeded", `SELECT stint._get($1) ->> 'state'`, first)
 	lone := enqueue(t, db, `'lone'`)

@@ -188,8 +188,8 @@ func (h *history) replay() { h.revive(h.drawJob((*job).dead), draw(h, "force", t
 
 func (h *history) revive(j *job, force bool) {
 	want := "needs_force"
-	if force || !j.inDoubt() {
-		want, j.forced = "replayed", j.forced || j.inDoubt()
+	if force || !j.inDoubt() && !h.conflicts(j) {
+		want, j.forced, j.overtaken = "replayed", j.forced || j.inDoubt(), h.conflicts(j)
 		j.state, j.reason, j.attempts, j.crashes, j.claimed = "ready", "", 0, 0, false
 	}
 	expectQuery(h.t, h.db, want, `SELECT stint.replay($1, force => $2)`, j.lease.ID, force)

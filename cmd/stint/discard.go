@@ -26,6 +26,6 @@ may have had its effect.`,
 		RunE: r.run,
 	}
 	r.addFlags(cmd)
-	r.addForceFlag(cmd)
+	cmd.Flags().BoolVar(&r.force, "force", false, "also take outcome_unknown and unrecorded, which may have had their effect")
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/action"
+	"github.com/stintq/stint/internal/effect"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -22,6 +23,8 @@ type recovery struct {
 	act    func(*jobs.Scope, context.Context, jobs.DB, jobs.Bulk, ...jobs.ActionOption) (jobs.Progress, error)
 	// actOnOne, if set, takes the place of act for the one job that was named.
 	actOnOne func(context.Context, jobs.DB, int64, ...jobs.ActionOption) error
+	// forReplay is set if conflicts need force, and keepsKey if a new payload goes under the old outbound key.
+	forReplay, keepsKey bool
 
 	filter                          jobs.DeadFilter
 	bulk                            jobs.Bulk
@@ -46,10 +49,6 @@ func (r *recovery) addFlags(cmd *cobra.Command) {
 	noteFlag(cmd, &r.note)
 	yesFlag(cmd, &r.yes)
 	jsonFlag(cmd, &r.asJSON)
-}
-
-func (r *recovery) addForceFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&r.force, "force", false, "also take outcome_unknown and unrecorded, which may have had their effect")
 }
 
 // parse completes the filter from args, and returns a usage error unless it selects on purpose.
@@ -89,7 +88,7 @@ func (r *recovery) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer pool.Close()
-	scope, err := jobs.DeadScope(cmd.Context(), pool, r.filter, actionOptions("", r.force)...)
+	scope, err := jobs.DeadScope(cmd.Context(), pool, r.filter, r.scopeOptions()...)
 	if err != nil {
 		return err
 	}
@@ -99,6 +98,9 @@ func (r *recovery) run(cmd *cobra.Command, args []string) error {
 	refused := r.refusedIDs(cmd, pool, scope)
 	if err := r.show(cmd, scope); err != nil {
 		return err
+	}
+	if r.keepsKey && effect.CallsOutside(scope) {
+		cmd.PrintErrln("warning: the job keeps its outbound key; if the service refuses a known key with a new body, add --new-outbound-key")
 	}
 	if scope.Count > 0 && !r.dryRun {
 		// A script that names one job has said exactly what it means.
@@ -116,6 +118,13 @@ func (r *recovery) run(cmd *cobra.Command, args []string) error {
 	return cmp.Or(r.print(cmd, report), err)
 }
 
+func (r *recovery) scopeOptions() []jobs.ActionOption {
+	if r.forReplay {
+		return append(actionOptions("", r.force), jobs.ForReplay())
+	}
+	return actionOptions("", r.force)
+}
+
 func (r *recovery) perform(cmd *cobra.Command, conn jobs.DB, scope *jobs.Scope) (jobs.Progress, error) {
 	if r.actOnOne != nil {
 		if err := r.actOnOne(cmd.Context(), conn, r.filter.IDs[0], actionOptions(r.note, r.force)...); err != nil {
@@ -129,6 +138,9 @@ func (r *recovery) perform(cmd *cobra.Command, conn jobs.DB, scope *jobs.Scope) 
 	meter.clear()
 	if err != nil && progress.Done > 0 && progress.Remaining > 0 {
 		err = withHint(err, "%s", r.howToGoOn(scope, progress, errors.Is(err, jobs.ErrReplayStopped)))
+	}
+	if err == nil && progress.NeedForce > 0 {
+		err = withHint(fmt.Errorf("%s came to need force after the preview", deadLetters(progress.NeedForce)), "run it again with --dry-run to see why")
 	}
 	return progress, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/effect"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -34,8 +35,13 @@ func (r *recovery) show(cmd *cobra.Command, scope *jobs.Scope) error {
 		}
 	}
 	var notes strings.Builder
-	if scope.LeftOut > 0 && r.filter.IDs == nil {
-		fmt.Fprintf(&notes, "left out: %d that may have had their effect (outcome_unknown or unrecorded); --force takes them\n", scope.LeftOut)
+	if r.filter.IDs == nil {
+		if scope.LeftOutInDoubt > 0 {
+			fmt.Fprintf(&notes, "left out: %d that may have had their effect (outcome_unknown or unrecorded); --force takes them\n", scope.LeftOutInDoubt)
+		}
+		for _, conflict := range effect.Conflicts(scope.LeftOutConflicts) {
+			fmt.Fprintf(&notes, "left out: %s; --force takes them\n", conflict)
+		}
 	}
 	if scope.OverLimit > 0 {
 		fmt.Fprintf(&notes, "left out: %d beyond --limit\n", scope.OverLimit)
@@ -71,7 +77,10 @@ func progressDetails(p jobs.Progress) string {
 	for _, part := range []struct {
 		count int
 		what  string
-	}{{p.Succeeded, "succeeded"}, {p.Failed, "failed again"}, {p.Pending, "not yet ended"}, {p.Skipped, "taken by someone else"}} {
+	}{
+		{p.Succeeded, "succeeded"}, {p.Failed, "failed again"}, {p.Pending, "not yet ended"},
+		{p.NeedForce, "left for want of force"}, {p.Skipped - p.NeedForce, "taken by someone else"},
+	} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprint(part.count, " ", part.what))
 		}

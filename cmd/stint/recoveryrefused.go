@@ -31,18 +31,41 @@ func (r *recovery) refusedIDs(cmd *cobra.Command, conn jobs.DB, scope *jobs.Scop
 			return err
 		case job.State != jobs.StateDead:
 			lines = append(lines, fmt.Sprintf("job %d is not a dead letter: %s", id, describeState(job, time.Now())))
-		case !r.force && job.Reason == jobs.ReasonUnrecorded:
-			lines = append(lines, fmt.Sprintf("job %d has had its effect, which could not be recorded", id))
-			hint = fmt.Sprintf(`do by hand what its OnSuccess does, then "stint resolve %d"; to %s it all the same, add --force`, id, r.verb)
-		case !r.force && job.Reason == jobs.ReasonOutcomeUnknown:
-			lines = append(lines, fmt.Sprintf("job %d may have had its effect: its reason is %s", id, job.Reason))
-			hint = fmt.Sprintf(`find out: if it did, "stint resolve %d"; if not, add --force`, id)
+		case !r.force:
+			one, err := jobs.DeadScope(cmd.Context(), conn, jobs.DeadFilter{IDs: []int64{id}}, r.scopeOptions()...)
+			if err != nil {
+				return err
+			}
+			if one.LeftOut > 0 {
+				var line string
+				line, hint = r.whyForce(job, one.LeftOutConflicts.String())
+				lines = append(lines, line)
+			}
 		}
 	}
 	if len(lines) < missing {
 		lines = append(lines, fmt.Sprintf("in all, %d of the %d ids were left out", missing, len(r.filter.IDs)))
 	}
 	return withHint(errors.New(strings.Join(lines, "\n")), "%s", hint)
+}
+
+// whyForce explains a dead letter that needs force.
+func (r *recovery) whyForce(job *jobs.Info, conflicts string) (line, hint string) {
+	switch job.Reason {
+	case jobs.ReasonUnrecorded:
+		line = fmt.Sprintf("job %d has had its effect, which could not be recorded", job.ID)
+		hint = fmt.Sprintf(`do by hand what its OnSuccess does, then "stint resolve %d"; to %s it all the same, add --force`, job.ID, r.verb)
+	case jobs.ReasonOutcomeUnknown:
+		line = fmt.Sprintf("job %d may have had its effect: its reason is %s", job.ID, job.Reason)
+		hint = fmt.Sprintf(`find out: if it did, "stint resolve %d"; if not, add --force`, job.ID)
+	default:
+		return fmt.Sprintf("job %d needs force: %s", job.ID, conflicts),
+			fmt.Sprintf(`if it no longer applies, "stint discard %d"; to replay it all the same, add --force`, job.ID)
+	}
+	if conflicts != "" {
+		line += "; also, " + conflicts
+	}
+	return line, hint
 }
 
 // describeState is what became of a job, such as "it succeeded 3h ago".

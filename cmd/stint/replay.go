@@ -8,14 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/effect"
-	"github.com/stintq/stint/internal/jsonb"
 	"github.com/stintq/stint/jobs"
 )
 
 func init() { register(replayCommand) }
 
 func replayCommand() *cobra.Command {
-	r := &recovery{verb: "replay", past: "replayed", effect: effect.Replay, act: (*jobs.Scope).Replay}
+	r := &recovery{verb: "replay", past: "replayed", effect: effect.Replay, act: (*jobs.Scope).Replay, forReplay: true}
+	var newKey bool
 	r.bulk.Patience = 5 * time.Minute
 	cmd := &cobra.Command{
 		Use:   "replay [ID...]",
@@ -24,6 +24,9 @@ func replayCommand() *cobra.Command {
 
 It fixes the scope, shows it and asks. Each job is replayed once, even if it dies again meanwhile or
 someone else replays it too. After Ctrl-C every job is either replayed or still dead.
+
+It leaves out a job that may have had its effect, one whose on_dead follow-up has started, and one
+that a later job of its ordering or debounce key has overtaken. --force takes those too.
 
 For --canary and --stop-after-failures, a job has failed as soon as one attempt does.`,
 		Example: `  stint replay 812
@@ -35,23 +38,37 @@ For --canary and --stop-after-failures, a job has failed as soon as one attempt 
 			if err != nil {
 				return err
 			}
+			var repairs []jobs.ActionOption
 			if payload != nil {
+				repairs = append(repairs, jobs.NewPayload(payload))
+			}
+			if newKey {
+				repairs = append(repairs, jobs.NewOutboundKey())
+			}
+			if newKey && len(args) != 1 {
+				return usageErrorf("--new-outbound-key is for one job: give exactly one id")
+			}
+			if repairs != nil {
+				r.keepsKey = !newKey
 				r.actOnOne = func(ctx context.Context, conn jobs.DB, id int64, opts ...jobs.ActionOption) error {
-					return jobs.Replay(ctx, conn, id, append(opts, jobs.NewPayload(payload))...)
+					return jobs.Replay(ctx, conn, id, append(opts, repairs...)...)
 				}
 			}
 			return r.run(cmd, args)
 		},
 	}
 	r.addFlags(cmd)
-	r.addForceFlag(cmd)
+	cmd.Flags().BoolVar(&r.force, "force", false, "also take jobs that may have had their effect, or were followed up or overtaken")
 	cmd.Flags().IntVar(&r.bulk.Canary, "canary", 0, "replay this `many` first, and go on only if they all succeed")
 	cmd.Flags().Float64Var(&r.bulk.Rate, "rate", 0, "the most `jobs` a second")
 	cmd.Flags().IntVar(&r.bulk.StopAfterFailures, "stop-after-failures", 0, "stop once this `many` replayed jobs have failed")
 	durationFlag(cmd, &r.bulk.Patience, "patience", "stop if no watched job ends for this long")
-	cmd.Flags().String("payload", "", "repair one job with this `JSON`; the audit log keeps its old payload")
-	cmd.MarkFlagsMutuallyExclusive("payload", "canary")
-	cmd.MarkFlagsMutuallyExclusive("payload", "stop-after-failures")
+	cmd.Flags().String("payload", "", "repair one job with this `JSON`, @FILE or -; the audit log keeps its old payload")
+	cmd.Flags().BoolVar(&newKey, "new-outbound-key", false, "give one job a new outbound key, so that a service takes it for a new request")
+	for _, repair := range []string{"payload", "new-outbound-key"} {
+		cmd.MarkFlagsMutuallyExclusive(repair, "canary")
+		cmd.MarkFlagsMutuallyExclusive(repair, "stop-after-failures")
+	}
 	return cmd
 }
 
@@ -64,9 +81,5 @@ func jsonForOneJob(cmd *cobra.Command, name string, args []string) (json.RawMess
 	if len(args) != 1 {
 		return nil, usageErrorf("--%s is for one job: give exactly one id", name)
 	}
-	value := json.RawMessage(flag.Value.String())
-	if _, err := jsonb.Encode(value, jsonb.MaxPayload); err != nil || len(value) == 0 {
-		return nil, usageErrorf(`--%s must be JSON that Postgres can store, such as '{"order_id": 42}'`, name)
-	}
-	return value, nil
+	return readJSONArg(cmd, "--"+name, flag.Value.String())
 }

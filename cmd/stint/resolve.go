@@ -23,7 +23,8 @@ func resolveCommand() *cobra.Command {
 		Long: `Finish dead letters as succeeded, without running them.
 
 It is for a job whose effect you have found to have happened, such as a payout that is
-outcome_unknown here and paid at the bank. Its idempotency key goes on deduplicating.`,
+outcome_unknown here and paid at the bank. Its idempotency key goes on deduplicating, and an
+on_dead follow-up that has not started is cancelled.`,
 		Example: `  stint resolve 812 --result '{"payout": "po_17"}' --note "paid, says the bank"
   stint resolve --queue payouts --reason unrecorded`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,6 +41,6 @@ outcome_unknown here and paid at the bank. Its idempotency key goes on deduplica
 		},
 	}
 	r.addFlags(cmd)
-	cmd.Flags().String("result", "", "store this `JSON` as one job's result (default what its handler reported)")
+	cmd.Flags().String("result", "", "store this `JSON`, @FILE or - as one job's result (default what its handler reported)")
 	return cmd
 }

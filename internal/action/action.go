@@ -7,10 +7,12 @@ const maxNote = 1024
 
 // Options is what a call was given.
 type Options struct {
-	Note    string
-	Force   bool
-	Payload string // JSON
-	Err     error  // why an option was refused
+	Note           string
+	Force          bool
+	Payload        string // JSON
+	NewOutboundKey bool
+	ForReplay      bool
+	Err            error // why an option was refused
 }
 
 // Takes is the set of options that a call has a use for.
@@ -21,6 +23,8 @@ const (
 	Note Takes = 1 << iota
 	Force
 	Payload
+	NewOutboundKey
+	ForReplay
 )
 
 // Apply returns what opts set. It refuses one that the call would otherwise ignore.
@@ -36,6 +40,10 @@ func Apply[Option ~func(*Options)](takes Takes, opts []Option) (Options, error) 
 		return o, o.Err
 	case o.Payload != "" && takes&Payload == 0:
 		return o, store.Invalidf("only the replay of one job takes a new payload")
+	case o.NewOutboundKey && takes&NewOutboundKey == 0:
+		return o, store.Invalidf("only the replay of one job takes a new outbound key")
+	case o.ForReplay && takes&ForReplay == 0:
+		return o, store.Invalidf("only DeadScope takes ForReplay")
 	case o.Force && takes&Force == 0:
 		return o, store.Invalidf("this call takes no Force: that is for one dead letter, for DeadScope and for MoveQueue")
 	case o.Note == "":

@@ -4,6 +4,7 @@ package effect
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/stintq/stint/jobs"
 )
@@ -22,11 +23,43 @@ func Replay(g jobs.ScopeGroup) string {
 	if g.PossibleDuplicates > 0 {
 		effect += fmt.Sprintf("; %d may repeat an effect", g.PossibleDuplicates)
 	}
+	for _, conflict := range Conflicts(g.Conflicts) {
+		effect += "; " + conflict
+	}
 	return effect
 }
 
-// Resolve is the same for every group.
-func Resolve(jobs.ScopeGroup) string { return "count as succeeded, without running" }
+// Conflicts has a phrase for each kind, such as "3 whose follow-up has started".
+func Conflicts(c jobs.Conflicts) (phrases []string) {
+	for _, kind := range []struct {
+		count int
+		what  string
+	}{
+		{c.FollowedUp, "whose follow-up has started"},
+		{c.Overtaken, "that would run after a later job of the same ordering key"},
+		{c.Superseded, "whose debounce key has a newer payload"},
+		{c.Untracked, "from before an upgrade, whose follow-up or a later job of the same key may have run"},
+	} {
+		if kind.count > 0 {
+			phrases = append(phrases, fmt.Sprint(kind.count, " ", kind.what))
+		}
+	}
+	return phrases
+}
+
+// Resolve warns of follow-ups that it is too late to cancel.
+func Resolve(g jobs.ScopeGroup) string {
+	effect := "count as succeeded, without running"
+	for _, conflict := range Conflicts(jobs.Conflicts{FollowedUp: g.Conflicts.FollowedUp}) {
+		effect += "; " + conflict
+	}
+	return effect
+}
+
+// CallsOutside reports whether the scope has a handler that may send an outbound key to a service.
+func CallsOutside(s *jobs.Scope) bool {
+	return slices.ContainsFunc(s.Groups, func(g jobs.ScopeGroup) bool { return g.Guarantee != "" && g.Guarantee != "transactional" })
+}
 
 // Discard is the same for every group.
 func Discard(jobs.ScopeGroup) string { return "never run; this cannot be undone" }

@@ -6,7 +6,7 @@ SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off
 AS $$
 DECLARE
-    line text;
+    key text;
 BEGIN
     -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
     WITH gone AS (
@@ -20,16 +20,25 @@ BEGIN
         crashes, priority, possible_duplicate, state, queue, payload, result, worker, producer,
         max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint)
     TABLE gone
-    RETURNING f.ordering_key INTO line;
+    RETURNING coalesce(f.ordering_key, f.debounce_key) INTO key;
 
-    IF FOUND AND line IS NULL THEN
+    IF FOUND AND key IS NULL THEN
         RETURN;
     ELSIF NOT FOUND THEN
         -- Raising, not returning false, is what rolls a stalled attempt's effect back.
         RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
             HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
     END IF;
-    INSERT INTO stint._turns (queue, ordering_key) SELECT f.queue, line FROM stint.finished_jobs AS f WHERE f.id = job_id;
+    WITH job AS (
+        SELECT f.id, f.queue, f.ordering_key, f.debounce_key, f.metadata
+        FROM stint.finished_jobs AS f WHERE f.id = job_id
+    ), turn AS (
+        INSERT INTO stint._turns (queue, ordering_key)
+        SELECT j.queue, j.ordering_key FROM job AS j WHERE j.ordering_key IS NOT NULL
+    )
+    INSERT INTO stint._dead_keys
+    SELECT o.* FROM job AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+    ON CONFLICT DO NOTHING;
 END
 $$;
 

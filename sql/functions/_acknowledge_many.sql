@@ -45,6 +45,12 @@ BEGIN
         TABLE consecutive UNION ALL TABLE scattered
     ), turns AS (
         INSERT INTO stint._turns (queue, ordering_key) SELECT j.queue, j.ordering_key FROM gone AS j WHERE j.ordering_key IS NOT NULL
+    ), overtaking AS (
+        INSERT INTO stint._dead_keys
+        SELECT o.* FROM gone AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+        WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
+          AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
+        ON CONFLICT DO NOTHING
     )
     INSERT INTO stint.finished_jobs (
         id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,

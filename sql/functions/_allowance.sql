@@ -16,8 +16,10 @@ BEGIN
         wait := 60;
         RETURN;
     ELSIF settings.limit_group IS NOT NULL THEN
-        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst)
-        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst
+        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst),
+               bit_xor(q._limits_version)
+        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst,
+             settings._limits_version
         FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
     END IF;
     IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
@@ -36,9 +38,19 @@ BEGIN
         RETURN;
     END IF;
     now := clock_timestamp();
+    -- configure_queue leaves this row alone, since its transaction may stay open.
+    IF state.version <> settings._limits_version THEN
+        state.job_ids := NULL;
+    END IF;
+    -- After the clock is set back, these times would be as far off as it was wrong.
+    IF state.refilled_at > now OR state.recount_at > now + interval '1 second' THEN
+        state.job_ids := NULL;
+        state.refilled_at := least(state.refilled_at, now);
+    END IF;
 
     IF coalesce(settings.max_running, settings.max_running_per_tenant) IS NULL THEN
         state.job_ids := NULL;
+        state.recount_at := NULL;
     ELSE
         -- A new limit counts the leases taken before it, and again a moment later for
         -- claims that were under way. From then on each claim adds its own.
@@ -64,7 +76,7 @@ BEGIN
         state.tokens := NULL;
     ELSE
         settings.burst := coalesce(settings.burst, ceil(settings.rate / 10));
-        state.tokens := least(settings.burst, state.tokens + settings.rate * greatest(date_part('epoch', now - state.refilled_at), 0));
+        state.tokens := least(settings.burst, state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
         IF state.tokens < 1 THEN
             -- At a high rate, a claim for each token would keep the database busy.
             wait := (greatest(least(settings.rate / 100, settings.burst / 4), 1) - state.tokens) / settings.rate;
@@ -81,11 +93,15 @@ BEGIN
 
     IF jobs > 0 THEN
         UPDATE stint._limits AS l
-        SET job_ids = state.job_ids, recount_at = state.recount_at, tokens = state.tokens, refilled_at = now
+        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
+            tokens = state.tokens, refilled_at = now
         WHERE l.name = limits;
     ELSE
-        UPDATE stint._limits AS l SET job_ids = state.job_ids, recount_at = state.recount_at
-        WHERE l.name = limits AND l.recount_at IS DISTINCT FROM state.recount_at;
+        UPDATE stint._limits AS l
+        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
+            refilled_at = state.refilled_at
+        WHERE l.name = limits AND (l.recount_at, l.version, l.refilled_at)
+                                  IS DISTINCT FROM (state.recount_at, settings._limits_version, state.refilled_at);
     END IF;
 END
 $$;

@@ -6,6 +6,7 @@ DECLARE
     correlation text := coalesce(j.correlation_id, j.id::text);
     settings stint.queues;
     holds boolean;
+    follow_up_job bigint;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = j.queue;
     holds := j.ordering_key IS NOT NULL AND coalesce(settings.hold_on_dead, false);
@@ -19,13 +20,25 @@ BEGIN
             j.idempotency_key, correlation, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.checkpoint, holds,
             j._lease_token, j._guarantee, j._follow_up, stint._cause(error), j._extras);
 
-    IF j.ordering_key IS NOT NULL AND NOT holds THEN
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
+    IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
+        INSERT INTO stint._dead_keys (job_id, overtakes, queue, key)
+        SELECT j.id, false, j.queue, unnest(stint._order_keys(j.ordering_key, j.debounce_key, j._extras ->> 'topic'))
+        UNION ALL
+        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
+        WHERE stint._needs_force(why)
+        ON CONFLICT DO NOTHING;
     END IF;
-    IF settings.on_dead IS NOT NULL AND NOT j._follow_up THEN
-        PERFORM stint._insert_job(
+    IF j.ordering_key IS NOT NULL THEN
+        -- An empty key is for stint._release_lines.
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, CASE WHEN holds THEN '' ELSE j.ordering_key END);
+    END IF;
+    -- An unrecorded job had its effect, so there is nothing to make up for.
+    IF settings.on_dead IS NOT NULL AND NOT j._follow_up AND why <> 'unrecorded' THEN
+        follow_up_job := stint._insert_job(
             settings.on_dead, jsonb_build_object('job_id', j.id, 'queue', j.queue, 'reason', why, 'last_error', error),
             correlation, follow_up => true);
+        INSERT INTO stint._follow_ups (job_id, follow_up_id, queue) VALUES (j.id, follow_up_job, j.queue)
+        ON CONFLICT (job_id) DO UPDATE SET follow_up_id = excluded.follow_up_id, succeeded_at = NULL;
     END IF;
 END
 $$;

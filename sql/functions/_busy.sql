@@ -11,10 +11,10 @@ DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
     RETURN EXISTS (
-        SELECT FROM stint.queues AS q
-        WHERE q.name = ANY (queues) AND NOT q.paused
-          AND ((SELECT true FROM stint._turns AS t WHERE t.queue = q.name LIMIT 1)
-            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = q.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+        SELECT FROM unnest(queues) AS n (name)
+        WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
+          AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
+            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
 END
 $$;
 

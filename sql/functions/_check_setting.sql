@@ -2,10 +2,10 @@ CREATE OR REPLACE FUNCTION stint._check_setting(queue text, name text, value jso
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    kinds constant jsonb := '{
+    kinds constant jsonb := CASE WHEN queue IS NULL THEN '{"keep_audit": "duration"}' ELSE '{
         "owner": "name", "limit_group": "name", "on_dead": "queue", "paused": "boolean", "hold_on_dead": "boolean",
         "keep_finished": "duration", "keep_keys": "duration", "max_debounce": "duration", "rate": "rate",
-        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}';
+        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}' END;
     kind text := kinds ->> name;
     type text := jsonb_typeof(value);
     given text := value #>> '{}';

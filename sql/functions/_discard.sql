@@ -12,6 +12,7 @@ AS $$
 DECLARE
     job_id bigint;
     d stint.dead_letters;
+    discarded bigint[] := '{}';
 BEGIN
     -- In id order, as stint._replay locks them, so that two operators cannot deadlock.
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
@@ -19,19 +20,23 @@ BEGIN
         id := job_id;
         SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
         IF NOT FOUND THEN
-            answer := 'not_found';
+            answer := stint._not_dead(job_id);
         ELSIF stint._needs_force(d.reason) AND force IS NOT TRUE THEN
             answer := 'needs_force';
         ELSE
             DELETE FROM stint.dead_letters AS l WHERE l.id = d.id;
+            -- That keeps its idempotency key taken.
+            d.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
             PERFORM stint._finish(stint._job_of(d), 'discarded', d.worker, d.result);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
             VALUES ('discard', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object(
                 'reason', d.reason, 'scope', scope, 'force', nullif(stint._needs_force(d.reason), false))));
             answer := 'discarded';
+            discarded := discarded || d.id;
         END IF;
         RETURN NEXT;
     END LOOP;
+    PERFORM stint._forget_dead(discarded);
 END
 $$;
 

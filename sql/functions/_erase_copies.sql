@@ -1,45 +1,35 @@
 -- A follow-up shares its dead letter's correlation id. Once that is forgotten, the tables are scanned.
-CREATE OR REPLACE FUNCTION stint._erase_copies(erased bigint, correlation text) RETURNS boolean
+CREATE OR REPLACE FUNCTION stint._erase_copies(
+    erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]
+)
 LANGUAGE plpgsql
 SET plan_cache_mode = force_custom_plan
 AS $$
 DECLARE
     about constant jsonb := jsonb_build_object('job_id', erased);
-    blank constant jsonb := '{"last_error": ""}';
-    follow_ups bigint[];
-    copied boolean := false;
 BEGIN
-    -- A follow-up may be moving between tables, so look until none is left.
-    LOOP
-        follow_ups := ARRAY(
-            SELECT j.id FROM stint.jobs AS j
-            WHERE (correlation IS NULL OR j.correlation_id = correlation)
-              AND j._follow_up AND j.payload @> about AND j.payload ->> 'last_error' <> ''
-            UNION ALL
-            SELECT d.id FROM stint.dead_letters AS d
-            WHERE (correlation IS NULL OR d.correlation_id = correlation)
-              AND d._follow_up AND d.payload @> about AND d.payload ->> 'last_error' <> ''
-            UNION ALL
-            SELECT f.id FROM stint.finished_jobs AS f
-            WHERE (correlation IS NULL OR f.correlation_id = correlation)
-              AND f.producer = 'stint' AND f.payload @> about AND f.payload ->> 'last_error' <> '');
-        EXIT WHEN follow_ups = '{}';
-        copied := true;
-        UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
-        WHERE j.id = ANY (follow_ups);
-        UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
-        UPDATE stint.finished_jobs AS f SET payload = f.payload || blank WHERE f.id = ANY (follow_ups);
-    END LOOP;
+    follow_ups := ARRAY(
+        SELECT j.id FROM stint.jobs AS j
+        WHERE (correlation IS NULL OR j.correlation_id = correlation)
+          AND j._follow_up AND j.payload @> about AND j.payload ->> 'last_error' <> ''
+        UNION ALL
+        SELECT d.id FROM stint.dead_letters AS d
+        WHERE (correlation IS NULL OR d.correlation_id = correlation)
+          AND d._follow_up AND d.payload @> about AND d.payload ->> 'last_error' <> ''
+        UNION ALL
+        SELECT f.id FROM stint.finished_jobs AS f
+        WHERE (correlation IS NULL OR f.correlation_id = correlation)
+          AND f.producer = 'stint' AND f.payload @> about AND f.payload ->> 'last_error' <> '');
 
     -- A follow-up that was replayed with a new payload left its old one here.
     UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
     WHERE a.details -> 'old_payload' @> about AND a.details #>> '{old_payload,last_error}' <> '';
-    copied := copied OR FOUND;
+    copied := FOUND OR follow_ups <> '{}';
 
     UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
     WHERE a.job_id = erased;
-    RETURN copied OR FOUND;
+    copied := copied OR FOUND;
 END
 $$;
 
-COMMENT ON FUNCTION stint._erase_copies IS 'Scrubs what the audit log and on_dead follow-ups hold of a job. Returns whether they knew of it.';
+COMMENT ON FUNCTION stint._erase_copies IS 'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. copied says whether either knew of it.';

@@ -13,6 +13,15 @@ BEGIN
     IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
         PERFORM stint._free_key(j.queue, j.idempotency_key, j.id);
     END IF;
+    IF new_state = 'succeeded' OR j.possible_duplicate THEN
+        INSERT INTO stint._dead_keys
+        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
+        WHERE num_nonnulls(j.ordering_key, j.debounce_key) > 0
+        ON CONFLICT DO NOTHING;
+    ELSIF j._follow_up THEN
+        DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+            SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = j.id FOR UPDATE SKIP LOCKED));
+    END IF;
     IF j.ordering_key IS NOT NULL THEN
         INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
     END IF;

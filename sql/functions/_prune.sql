@@ -17,10 +17,21 @@ BEGIN
     END IF;
     PERFORM stint._apply_cancellations();
     PERFORM stint._note_last_states();
-    DELETE FROM stint._depths AS d
-    WHERE d.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = d.queue);
+    DELETE FROM stint._depths AS d WHERE d.ctid = ANY (ARRAY(
+        SELECT o.ctid FROM stint._depths AS o
+        WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+        SELECT l.job_id FROM stint._follow_ups AS l
+        WHERE l.succeeded_at < now - interval '7 days'
+          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = l.job_id)
+        FOR UPDATE SKIP LOCKED));
+    -- Of two handlers for a queue, the object keeps that of the worker that started last.
+    PERFORM stint._note_guarantees(jsonb_object_agg(h.key, h.value ORDER BY w.started_at))
+    FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
 
     pruned := stint._prune_statistics(now, batch);
+    pruned := pruned + stint._prune_audit(now, batch - pruned);
 
     -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
     WHILE pruned < batch LOOP
@@ -34,4 +45,4 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._prune IS 'Removes about one batch of the history and keys that have outlived their queue''s settings, and returns how many rows. Access: worker.';
+COMMENT ON FUNCTION stint._prune IS 'Removes about one batch of the history, keys and audit entries that have outlived their settings, and returns how many rows. Access: worker.';

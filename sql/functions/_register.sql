@@ -7,12 +7,7 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
-    -- Rows that are right already are left alone, so an open configure_queue holds no worker up.
-    INSERT INTO stint.queues AS q (name, guarantee)
-    SELECT h.key, h.value ->> 'guarantee' FROM jsonb_each(new_handlers) AS h
-    WHERE NOT EXISTS (SELECT FROM stint.queues AS o WHERE o.name = h.key AND o.guarantee = h.value ->> 'guarantee')
-    ORDER BY h.key COLLATE "C"
-    ON CONFLICT (name) DO UPDATE SET guarantee = excluded.guarantee;
+    PERFORM stint._note_guarantees(new_handlers);
 
     INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
     VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k), new_handlers, new_concurrency,

@@ -15,7 +15,10 @@ BEGIN
             UPDATE stint.dead_letters AS d
             SET id = n.id, correlation_id = coalesce(nullif(d.correlation_id, old_id::text), n.id::text),
                 _extras = coalesce(d._extras, '{}') || jsonb_build_object(
-                    'outbound_key', stint._outbound_key(jsonb_populate_record(NULL::stint.jobs, to_jsonb(d))))
+                    'outbound_key', stint._outbound_key(jsonb_populate_record(NULL::stint.jobs, to_jsonb(d))),
+                    -- Its new id hides which jobs came after it.
+                    'forced', coalesce(d._extras -> 'forced', '[]') || to_jsonb(
+                        stint._replay_conflicts(d.id, d.queue, d.ordering_key, d.debounce_key, d._extras, d._tracked)))
             FROM (SELECT nextval('stint._job_ids') AS id FROM others AS s WHERE s.live AND s.dead) AS n
             WHERE d.id = old_id RETURNING d.id, d.queue, d.idempotency_key AS key
         ), finished AS (
@@ -30,6 +33,13 @@ BEGIN
         ), keys AS (
             UPDATE stint._keys AS k SET job_id = m.id
             FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        ), topic_keys AS (
+            UPDATE stint._topic_keys AS k SET job_id = m.id
+            FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        ), follow_ups AS (
+            UPDATE stint._follow_ups AS f SET job_id = d.id FROM dead AS d WHERE f.job_id = old_id
+        ), dead_keys AS (
+            UPDATE stint._dead_keys AS k SET job_id = d.id FROM dead AS d WHERE k.job_id = old_id AND NOT k.overtakes
         )
         INSERT INTO stint.audit_log (action, queue, job_id, details)
         SELECT 'renumber', m.queue, m.id, jsonb_build_object('old_id', old_id) FROM moved AS m;

@@ -1,7 +1,8 @@
 -- died_before fixes a scope in time: a job that was replayed since, and died again, is left alone.
 -- scope describes the whole operation for the audit log.
 CREATE OR REPLACE FUNCTION stint._replay(
-    ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamptz, scope jsonb
+    ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamptz, scope jsonb,
+    new_outbound_key boolean DEFAULT false
 ) RETURNS TABLE (id bigint, answer text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -16,14 +17,46 @@ DECLARE
     now timestamptz := clock_timestamp();
     replayed bigint[];
     refused bigint[];
+    risks jsonb; -- by id, why a dead letter needs force
+    follow_up record;
 BEGIN
     IF octet_length(new_payload::text) > 1048576 THEN
         PERFORM stint._refuse('payload_size');
     END IF;
 
-    SELECT array_agg(d.id) FILTER (WHERE d.allowed), array_agg(d.id) FILTER (WHERE NOT d.allowed) INTO replayed, refused
-    FROM (SELECT l.id, force IS TRUE OR NOT stint._needs_force(l.reason) AS allowed FROM stint.dead_letters AS l
-          WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE) AS d;
+    -- The next job of each line must not start between the check below and the commit.
+    PERFORM FROM stint.jobs AS j
+    WHERE j.id = ANY (ARRAY(SELECT stint._first_in_line(l.queue, l.ordering_key, now) FROM stint.dead_letters AS l
+                            WHERE l.id = ANY (ids) AND num_nonnulls(l.ordering_key) = 1))
+      AND NOT j._head AND force IS NOT TRUE
+    ORDER BY j.id FOR UPDATE;
+
+    WITH letters AS MATERIALIZED (
+        SELECT l.id, stint._replay_conflicts(l.id, l.queue, l.ordering_key, l.debounce_key, l._extras, l._tracked)
+                     || CASE WHEN stint._needs_force(l.reason) THEN ARRAY['in_doubt'] END AS risks
+        FROM stint.dead_letters AS l
+        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE
+    )
+    SELECT array_agg(l.id) FILTER (WHERE force IS TRUE OR l.risks = '{}'),
+           array_agg(l.id) FILTER (WHERE force IS NOT TRUE AND l.risks <> '{}'),
+           coalesce(jsonb_object_agg(l.id, l.risks) FILTER (WHERE l.risks <> '{}'), '{}')
+    INTO replayed, refused, risks FROM letters AS l;
+
+    PERFORM stint._track_follow_up(d.id, d.queue, d.correlation_id)
+    FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) AND NOT d._tracked;
+    FOR follow_up IN SELECT f.job_id, f.follow_up_id FROM stint._follow_ups AS f WHERE f.job_id = ANY (replayed) LOOP
+        CONTINUE WHEN stint._cancel_follow_up(follow_up.follow_up_id, format('job %s was replayed', follow_up.job_id));
+        -- A worker may have claimed it just now.
+        IF force IS NOT TRUE THEN
+            replayed := array_remove(replayed, follow_up.job_id);
+            refused := refused || follow_up.job_id;
+        ELSIF (risks -> follow_up.job_id::text ? 'followed_up') IS NOT TRUE THEN
+            risks := risks || jsonb_build_object(
+                follow_up.job_id, coalesce(risks -> follow_up.job_id::text, '[]') || '"followed_up"');
+        END IF;
+    END LOOP;
+
+    PERFORM stint._forget_dead(replayed);
     DELETE FROM stint._cancellations AS c WHERE c.job_id = ANY (replayed);
     -- These jobs draw no new id, so stint._check_depth's last count must be raised by hand.
     WITH returning_to AS MATERIALIZED (SELECT d.queue FROM stint.dead_letters AS d WHERE d.id = ANY (replayed))
@@ -34,30 +67,39 @@ BEGIN
           LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
 
     WITH gone AS (
-        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*
+        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*, risks -> d.id::text AS risks_taken
     ), audited AS (
         INSERT INTO stint.audit_log (action, queue, job_id, note, details)
         SELECT 'replay', d.queue, d.id, why,
-               jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope, 'force', nullif(stint._needs_force(d.reason), false)))
+               jsonb_strip_nulls(jsonb_build_object(
+                   'reason', d.reason, 'scope', scope, 'force', nullif(d.risks_taken IS NOT NULL, false),
+                   'conflicts', nullif(d.risks_taken - 'in_doubt', '[]'),
+                   'new_outbound_key', nullif(new_outbound_key, false)))
                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', d.payload) END
         FROM gone AS d
     )
     INSERT INTO stint.jobs (
-           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue, payload,
-           producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint,
-           _extras, _guarantee, _open_debounce)
-    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority, stint._lane(d.priority, d.tenant),
-           -- A handler that gave up for good may have got part of the way.
-           d.possible_duplicate OR d._guarantee = 'l' AND d.reason = 'permanent',
+           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue,
+           payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
+           debounce_key, errors, checkpoint, _open_debounce, _extras)
+    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority,
+           stint._lane(d.priority, d.tenant), stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason),
            d.holds_line, d.id = replayed[1], d._follow_up, d.queue, coalesce(new_payload, d.payload),
-           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata, d.ordering_key,
-           d.tenant, d.debounce_key, d.errors, CASE WHEN new_payload IS NULL THEN d.checkpoint END,
-           d._extras, d._guarantee, stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id)
+           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata,
+           d.ordering_key, d.tenant, d.debounce_key, d.errors,
+           -- A transactional attempt's checkpoint tells of work that was rolled back.
+           CASE WHEN new_payload IS NULL AND d._guarantee IS DISTINCT FROM 't' THEN d.checkpoint END,
+           stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id),
+           CASE WHEN d.risks_taken IS NULL AND new_outbound_key IS NOT TRUE THEN d._extras
+           ELSE coalesce(d._extras, '{}') || jsonb_strip_nulls(jsonb_build_object(
+               'forced', (SELECT jsonb_agg(DISTINCT r)
+                          FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || d.risks_taken) AS r),
+               'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END)) END
     FROM gone AS d;
 
     RETURN QUERY
     SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
-                      WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE 'not_found' END
+                      WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE stint._not_dead(i.id) END
     FROM unnest(ids) AS i (id);
 END
 $$;

@@ -12,6 +12,7 @@ AS $$
 DECLARE
     job_id bigint;
     d stint.dead_letters;
+    resolved bigint[] := '{}';
 BEGIN
     IF octet_length(new_result::text) > 1048576 THEN
         PERFORM stint._refuse('result_size');
@@ -20,18 +21,21 @@ BEGIN
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
-        answer := 'not_found';
         DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
         IF FOUND THEN
             -- The one attempt that was in doubt is now known to be the job's effect.
             d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
-            PERFORM stint._finish(stint._job_of(d), 'succeeded', d.worker, coalesce(new_result, d.result));
+            PERFORM stint._succeed_dead(d, coalesce(new_result, d.result));
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
             VALUES ('resolve', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
             answer := 'resolved';
+            resolved := resolved || d.id;
+        ELSE
+            answer := stint._not_dead(job_id);
         END IF;
         RETURN NEXT;
     END LOOP;
+    PERFORM stint._forget_dead(resolved);
 END
 $$;
 

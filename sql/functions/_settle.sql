@@ -38,12 +38,8 @@ BEGIN
                 (SELECT 'succeeded' FROM stint.finished_jobs AS f
                  WHERE f.id = job_id AND f._lease_token = token AND f.started_at IS NOT NULL),
                 'lost');
-            -- It is no longer in doubt, but must not pass for finished with its OnSuccess undone.
             IF answer = 'lost' AND verdict ->> 'reason' = 'unrecorded' THEN
-                UPDATE stint.dead_letters AS d
-                SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error', _cause = stint._cause(verdict ->> 'error')
-                WHERE d.id = job_id AND d.reason = 'outcome_unknown';
-                answer := CASE WHEN FOUND THEN 'dead' ELSE answer END;
+                answer := stint._unrecorded_late(job_id, verdict);
             END IF;
         END IF;
         answers := answers || answer;

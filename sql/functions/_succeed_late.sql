@@ -21,7 +21,9 @@ BEGIN
         IF FOUND THEN
             d.possible_duplicate := NOT stint._sent_once(d);
             d._lease_token := token;
-            PERFORM stint._finish(stint._job_of(d), 'succeeded', by_worker, job_result);
+            d.worker := by_worker;
+            PERFORM stint._succeed_dead(d, job_result);
+            PERFORM stint._forget_dead(ARRAY[d.id]);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
             VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease', jsonb_build_object('reason', d.reason));
             RETURN 'resolved';
@@ -30,7 +32,10 @@ BEGIN
         UPDATE stint.jobs AS j SET possible_duplicate = true WHERE j.id = job_id;
         EXIT WHEN FOUND;
         UPDATE stint.dead_letters AS l SET possible_duplicate = true WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
-        EXIT WHEN FOUND;
+        IF FOUND THEN
+            PERFORM stint._withdraw_follow_up(job_id);
+            EXIT;
+        END IF;
         UPDATE stint.finished_jobs AS f SET possible_duplicate = true WHERE f.id = job_id;
         EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = job_id);
     END LOOP;

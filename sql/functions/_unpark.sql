@@ -23,6 +23,13 @@ BEGIN
          ORDER BY random() LIMIT 100)
     LOOP
         EXIT WHEN cardinality(unparked) >= want;
+        -- A turn with an empty key stands for every line that a dead letter holds.
+        IF turn.ordering_key = '' THEN
+            IF NOT stint._release_lines(queue) THEN
+                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
+                CONTINUE;
+            END IF;
+        END IF;
         first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
         IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
             UPDATE stint.jobs AS j SET _parked = false

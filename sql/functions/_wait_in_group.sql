@@ -11,6 +11,10 @@ DECLARE
     kept_since timestamptz := state.offered_at;
     ahead integer;
 BEGIN
+    -- The clock has been set back since.
+    IF kept_since > now THEN
+        kept_since := now;
+    END IF;
     IF kept_since < now - interval '250 milliseconds' AND line[1] <> queue THEN
         line := line[2:];
         kept_since := NULL;

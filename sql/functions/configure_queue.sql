@@ -3,6 +3,9 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
+    defaults constant jsonb :=
+        '{"keep_finished": "24 hours", "keep_keys": "30 days", "paused": false, "hold_on_dead": false}';
+    queue_name constant text COLLATE "C" := queue;
     before stint.queues;
     after stint.queues;
 BEGIN
@@ -11,35 +14,44 @@ BEGIN
     ELSIF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
         RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400', HINT = 'Pass something like ''{"max_running": 5}''.';
     END IF;
-    PERFORM stint._check_setting(queue, s.key, s.value) FROM jsonb_each(settings) AS s;
+    -- Many languages write a whole number as 5.0, which the type integer does not read.
+    settings := settings || coalesce((SELECT jsonb_object_agg(s.key, trim_scale(s.value::numeric))
+                                      FROM jsonb_each(settings) AS s WHERE jsonb_typeof(s.value) = 'number'), '{}');
+    PERFORM stint._check_setting(queue_name COLLATE "default", s.key, s.value) FROM jsonb_each(settings) AS s;
+    settings := settings || coalesce((SELECT jsonb_object_agg(d.key, d.value)
+                                      FROM jsonb_each(defaults) AS d WHERE settings -> d.key = 'null'), '{}');
 
-    INSERT INTO stint.queues (name) VALUES (queue) ON CONFLICT DO NOTHING;
-    SELECT * INTO STRICT before FROM stint.queues AS q WHERE q.name = queue FOR UPDATE;
+    -- A worker that starts repeats its file's settings, and must not wait for an open transaction to do so.
+    SELECT * INTO before FROM stint.queues AS q WHERE q.name = queue_name;
+    IF FOUND AND jsonb_populate_record(before, settings) IS NOT DISTINCT FROM before THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO stint.queues (name) VALUES (queue_name) ON CONFLICT DO NOTHING;
+    SELECT * INTO STRICT before FROM stint.queues AS q WHERE q.name = queue_name FOR UPDATE;
     after := jsonb_populate_record(before, settings);
-    UPDATE stint.queues AS q
-    SET owner = after.owner, keep_finished = coalesce(after.keep_finished, '24 hours'), keep_keys = coalesce(after.keep_keys, '30 days'),
-        paused = coalesce(after.paused, false), max_running = after.max_running, max_running_per_tenant = after.max_running_per_tenant,
-        rate = after.rate, burst = after.burst, limit_group = after.limit_group, max_depth = after.max_depth,
-        max_debounce = after.max_debounce, hold_on_dead = coalesce(after.hold_on_dead, false), on_dead = after.on_dead
-    WHERE q.name = queue RETURNING * INTO after;
     IF after IS NOT DISTINCT FROM before THEN
         RETURN;
     END IF;
 
+    -- Claims skip a locked row of stint._limits, so this only makes a missing one, and leaves the rest to them.
     IF (after.max_running, after.max_running_per_tenant, after.rate, after.limit_group) IS DISTINCT FROM
        (before.max_running, before.max_running_per_tenant, before.rate, before.limit_group) THEN
+        after._limits_version := hashtextextended(gen_random_uuid()::text, 0);
         INSERT INTO stint._limits (name)
-        SELECT DISTINCT stint._limits_name(queue, g) FROM unnest(ARRAY[before.limit_group, after.limit_group]) AS g ORDER BY 1
-        ON CONFLICT (name) DO UPDATE SET job_ids = NULL;
+        SELECT n FROM stint._limits_name(after.name, after.limit_group) AS n
+        WHERE NOT EXISTS (SELECT FROM stint._limits AS l WHERE l.name = n)
+        ON CONFLICT DO NOTHING;
     END IF;
+    UPDATE stint.queues AS q
+    SET owner = after.owner, keep_finished = after.keep_finished, keep_keys = after.keep_keys, paused = after.paused,
+        max_running = after.max_running, max_running_per_tenant = after.max_running_per_tenant, rate = after.rate,
+        burst = after.burst, limit_group = after.limit_group, _limits_version = after._limits_version,
+        max_depth = after.max_depth, max_debounce = after.max_debounce, hold_on_dead = after.hold_on_dead,
+        on_dead = after.on_dead
+    WHERE q.name = queue_name;
     IF after.max_depth IS NOT NULL THEN
         PERFORM setval('stint._depth_limited', 1);
-    END IF;
-    IF before.hold_on_dead AND NOT after.hold_on_dead THEN
-        WITH freed AS (
-            UPDATE stint.dead_letters AS d SET holds_line = false WHERE d.queue = after.name AND d.holds_line RETURNING d.ordering_key
-        )
-        INSERT INTO stint._turns (queue, ordering_key) SELECT after.name, f.ordering_key FROM freed AS f;
     END IF;
 
     INSERT INTO stint.audit_log (action, queue, note, details)

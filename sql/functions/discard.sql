@@ -3,8 +3,8 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN (SELECT r.answer FROM stint._discard(ARRAY[discard.id], force, note, NULL, NULL) AS r);
+    RETURN (SELECT r.answer FROM stint._discard(ARRAY[discard.id], force, note COLLATE "default", NULL, NULL) AS r);
 END
 $$;
 
-COMMENT ON FUNCTION stint.discard IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, not_found or needs_force. Access: operator.';
+COMMENT ON FUNCTION stint.discard IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, needs_force, not_dead or not_found. Access: operator.';

@@ -4,12 +4,12 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_variable
 DECLARE
-    state text;
-    queue text;
-    correlation text;
+    state text COLLATE "C";
+    queue text COLLATE "C";
+    correlation text COLLATE "C";
     d stint.dead_letters;
     j stint.jobs;
-    copied boolean;
+    copies record;
 BEGIN
     -- The job may be moving between tables, so look until it is caught in one.
     LOOP
@@ -26,6 +26,7 @@ BEGIN
             j.idempotency_key := NULL;
             j.payload := '{}';
             PERFORM stint._finish(j, 'discarded', d.worker);
+            PERFORM stint._forget_dead(ARRAY[id]);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
             VALUES ('discard', d.queue, id, note, jsonb_build_object('reason', d.reason));
         END IF;
@@ -40,11 +41,14 @@ BEGIN
     END LOOP;
 
     -- The copies may outlive the job's own history.
-    copied := stint._erase_copies(id, correlation);
-    IF state IS NULL AND NOT copied THEN
+    copies := stint._erase_copies(id, correlation);
+    IF state IS NULL AND NOT copies.copied THEN
         RETURN 'not_found';
     END IF;
-    INSERT INTO stint.audit_log (action, queue, job_id, note) VALUES ('erase', queue, id, note);
+    -- stint._erase_at_commit scrubs the follow-ups that this lists.
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('erase', queue, id, note,
+            CASE WHEN copies.follow_ups <> '{}' THEN jsonb_build_object('follow_ups', copies.follow_ups) END);
     RETURN 'erased';
 END
 $$;

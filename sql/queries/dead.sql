@@ -7,10 +7,12 @@ SELECT stint._dead_page(sqlc.arg(filter)::text::jsonb, sqlc.arg(most)::integer):
 SELECT stint._dead_causes(sqlc.arg(filter)::text::jsonb, nullif(sqlc.arg(most)::integer, 0))::text;
 
 -- name: DeadScope :one
-SELECT stint._dead_scope(sqlc.arg(filter)::text::jsonb, nullif(sqlc.arg(most)::integer, 0), sqlc.arg(force)::boolean)::text;
+SELECT stint._dead_scope(sqlc.arg(filter)::text::jsonb, nullif(sqlc.arg(most)::integer, 0), sqlc.arg(force)::boolean,
+                         sqlc.arg(for_replay)::boolean)::text;
 
 -- name: Replay :one
-SELECT stint.replay(sqlc.arg(id)::bigint, nullif(sqlc.arg(payload)::text, '')::jsonb, sqlc.arg(force)::boolean, nullif(sqlc.arg(note)::text, ''))::text;
+SELECT stint.replay(sqlc.arg(id)::bigint, nullif(sqlc.arg(payload)::text, '')::jsonb, sqlc.arg(force)::boolean,
+                    nullif(sqlc.arg(note)::text, ''), sqlc.arg(new_outbound_key)::boolean)::text;
 
 -- name: Resolve :one
 SELECT stint.resolve(sqlc.arg(id)::bigint, nullif(sqlc.arg(result)::text, '')::jsonb, nullif(sqlc.arg(note)::text, ''))::text;
@@ -22,22 +24,20 @@ SELECT stint.discard(sqlc.arg(id)::bigint, sqlc.arg(force)::boolean, nullif(sqlc
 SELECT stint.erase(sqlc.arg(id)::bigint, nullif(sqlc.arg(note)::text, ''))::text;
 
 -- name: ReplayMany :one
-SELECT coalesce(json_agg(id), '[]')::text
+SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'replayed'),
+                         'need_force', count(*) FILTER (WHERE answer = 'needs_force'))::text
 FROM stint._replay(ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb)::bigint), NULL, sqlc.arg(force)::boolean,
-                   nullif(sqlc.arg(note)::text, ''), sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb)
-WHERE answer = 'replayed';
+                   nullif(sqlc.arg(note)::text, ''), sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb);
 
 -- name: DiscardMany :one
-SELECT coalesce(json_agg(id), '[]')::text
+SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'discarded'))::text
 FROM stint._discard(ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb)::bigint), sqlc.arg(force)::boolean,
-                    nullif(sqlc.arg(note)::text, ''), sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb)
-WHERE answer = 'discarded';
+                    nullif(sqlc.arg(note)::text, ''), sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb);
 
 -- name: ResolveMany :one
-SELECT coalesce(json_agg(id), '[]')::text
+SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'resolved'))::text
 FROM stint._resolve(ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb)::bigint), NULL,
-                    nullif(sqlc.arg(note)::text, ''), sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb)
-WHERE answer = 'resolved';
+                    nullif(sqlc.arg(note)::text, ''), sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb);
 
 -- name: Unsucceeded :one
 SELECT coalesce(json_agg(json_build_object(
@@ -51,3 +51,10 @@ WHERE j.id = ANY (ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb):
 WITH named AS (SELECT jsonb_array_elements_text(sqlc.arg(queues)::text::jsonb) AS queue)
 SELECT (SELECT count(*) FROM stint.jobs AS j WHERE j.queue IN (SELECT queue FROM named))::bigint AS depth,
        (SELECT count(*) FROM stint.dead_letters AS d WHERE d.queue IN (SELECT queue FROM named))::bigint AS dead;
+
+-- name: FollowedUpInError :one
+SELECT coalesce(json_agg(f), '[]')::text
+FROM (SELECT l.queue, count(*) AS count,
+             (array_agg(json_build_object('job_id', l.job_id, 'follow_up_id', l.follow_up_id)
+                        ORDER BY l.succeeded_at DESC))[1:10] AS latest
+      FROM stint._follow_ups AS l WHERE l.succeeded_at > now() - interval '7 days' GROUP BY l.queue) AS f;

@@ -1,0 +1,73 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	queries "github.com/stintq/stint/db"
+	"github.com/stintq/stint/internal/action"
+	"github.com/stintq/stint/internal/store"
+)
+
+// GlobalSettings is the row of stint.settings: the settings that belong to no one queue.
+//
+// In JSON it is as "stint settings --json" prints it: keep_audit_seconds, or null if that is not set.
+type GlobalSettings struct {
+	// KeepAudit is how long an entry of the audit log is kept. Nil, the default, keeps all for good.
+	KeepAudit *time.Duration
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (s GlobalSettings) MarshalJSON() ([]byte, error) {
+	var keepAudit any
+	if s.KeepAudit != nil {
+		keepAudit = s.KeepAudit.Seconds()
+	}
+	return json.Marshal(map[string]any{"keep_audit_seconds": keepAudit})
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *GlobalSettings) UnmarshalJSON(text []byte) error {
+	var fields struct {
+		KeepAudit *seconds `json:"keep_audit_seconds"`
+	}
+	err := json.Unmarshal(text, &fields)
+	s.KeepAudit = (*time.Duration)(fields.KeepAudit)
+	return err
+}
+
+// GetGlobalSettings returns the settings that belong to no one queue.
+func GetGlobalSettings(ctx context.Context, db DB) (GlobalSettings, error) {
+	settings, err := store.Decode[GlobalSettings](store.Queries(db).GlobalSettings(ctx))
+	if err != nil {
+		return GlobalSettings{}, fmt.Errorf("read the settings: %w", err)
+	}
+	return settings, nil
+}
+
+// GlobalChanges says what [ConfigureGlobal] sets. The fields are those of [GlobalSettings]; a nil
+// one is left as it is.
+type GlobalChanges struct {
+	KeepAudit *time.Duration
+
+	// Reset lists settings to put back to their defaults, by their names in SQL, such as "keep_audit".
+	Reset []string
+}
+
+// ConfigureGlobal is [Configure] for the settings that belong to no one queue.
+func ConfigureGlobal(ctx context.Context, db DB, changes GlobalChanges, opts ...ActionOption) error {
+	o, err := action.Apply(action.Note, opts)
+	var settings string
+	if err == nil {
+		settings, err = encodeChanges(map[string]any{"keep_audit": given(changes.KeepAudit)}, changes.Reset)
+	}
+	if err == nil {
+		_, err = store.Queries(db).Configure(ctx, queries.ConfigureParams{Settings: settings, Note: o.Note})
+	}
+	if err != nil {
+		return fmt.Errorf("change the settings: %w", err)
+	}
+	return nil
+}
