@@ -42,7 +42,7 @@ func closing(reply *http.Response, err error) error {
 }
 
 func post(ctx context.Context, c *outbound.Client, url string) error {
-	return closing(c.Post(ctx, url, "key", 1)) //nolint:bodyclose // closing does.
+	return closing(c.Post(ctx, url, "key", 1))
 }
 
 // serveStatuses answers with the status in the path, and any Retry-After in the query.
@@ -115,7 +115,7 @@ func TestAVerdictOnOneRequestIsNotTakenForTheJobs(t *testing.T) {
 		for i, once := range []bool{false, true} {
 			got, err := fate(t, once, func(ctx context.Context) error {
 				request, _ := http.NewRequestWithContext(ctx, c.method, url+c.first, nil)
-				_ = closing(client.Do(request)) //nolint:bodyclose // closing does.
+				_ = closing(client.Do(request))
 				return c.wrap(post(ctx, client, url+c.second))
 			})
 			if got != c.want[i] {
@@ -140,7 +140,7 @@ func TestARequestIsSentOnceWhenAKeptAliveConnectionBreaks(t *testing.T) {
 			warm, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
 			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, strings.NewReader(body))
 			request.Header.Set("Idempotency-Key", "key")
-			return errors.Join(closing(client.Do(warm)), closing(client.Do(request))) //nolint:bodyclose // closing does.
+			return errors.Join(closing(client.Do(warm)), closing(client.Do(request)))
 		})
 		if got != "outcome_unknown" || arrived.Load() != 1 {
 			t.Errorf("with the body %q: got %s (%v), and %d requests", body, got, err, arrived.Load())

@@ -90,7 +90,7 @@ func TestARequestWithNoBodyIsSentOnceAfterAProtocolError(t *testing.T) {
 	client := start(t, server)
 	got, err := fate(t, true, func(ctx context.Context) error {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, nil)
-		return closing(client.Do(request)) //nolint:bodyclose // closing does.
+		return closing(client.Do(request))
 	})
 	if got != "outcome_unknown" || arrived.Load() != 1 {
 		t.Errorf("got %s (%v), and %d requests", got, err, arrived.Load())
@@ -141,7 +141,7 @@ func TestARefusedClientCertificateIsNotSent(t *testing.T) {
 			// The write of a large body fails as well.
 			for _, size := range []int{1, 1 << 20} {
 				got, err := fate(t, true, func(ctx context.Context) error {
-					return closing(client.Post(ctx, server.URL, "", strings.Repeat("x", size))) //nolint:bodyclose // closing does.
+					return closing(client.Post(ctx, server.URL, "", strings.Repeat("x", size)))
 				})
 				if got != c.want {
 					t.Errorf("%s, HTTP/2 %v, %d bytes: got %s (%v), want %s", c.name, http2, size, got, err, c.want)

@@ -35,7 +35,7 @@ func Start(request *http.Request) (*http.Request, *Call) {
 	ctx, stop := c.ctx, func(error) {}
 	if c.AtMostOnce() && (request.Body == nil || request.Body == http.NoBody) &&
 		!slices.Contains([]string{"", http.MethodGet, http.MethodHead}, request.Method) {
-		ctx, stop = context.WithCancelCause(ctx) //nolint:govet // It ends with the handler's context.
+		ctx, stop = context.WithCancelCause(ctx) // It ends with the handler's context.
 	}
 	return request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(got httptrace.GotConnInfo) {
