@@ -124,8 +124,8 @@ func TestWorkFinishesARunningJobAfterSIGTERM(t *testing.T) {
 	if err := p.Wait(); err != nil {
 		t.Error(err)
 	}
-	if got := testdb.Value[string](t, p.pool, `SELECT result::text FROM stint.finished_jobs`); got != `"s3cr3t"` {
-		t.Errorf("the result is %s, want the header that the server echoed", got)
+	if got := testdb.Value[string](t, p.pool, `SELECT result::text FROM stint.finished_jobs`); got != `"${HOOK_TOKEN}"` {
+		t.Errorf("the result is %s, want the header that the server echoed, with its secret hidden", got)
 	}
 }
 
