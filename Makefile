@@ -20,16 +20,16 @@ lint:
 
 # Run this after editing sql/ or migrations/.
 generate:
-	go run ./internal/generate -sqlc "$(call tool,sqlc)"
+	go run ./internal/dev/generate -sqlc "$(call tool,sqlc)"
 
 check-generated:
-	go run ./internal/generate -check
+	go run ./internal/dev/generate -check
 
 .PHONY: surface dist
 
 # Run this after a change to the public surface that is meant, and read the diff.
 surface:
-	UPDATE_SURFACE=1 go test -count=1 -run '^TestSurface' ./internal/surface ./cmd/stint
+	UPDATE_SURFACE=1 go test -count=1 -run '^TestSurface' ./internal/dev/surface ./cmd/stint
 
 # PLATFORMS, such as "linux/amd64 darwin/arm64", narrows the archives. VERSION overrides git's.
 dist:

@@ -17,7 +17,7 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stintq/stint/internal/handler"
+	"github.com/stintq/stint/internal/cli/handler"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )

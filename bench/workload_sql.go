@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/stintq/stint/internal/handler"
+	"github.com/stintq/stint/internal/cli/handler"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )

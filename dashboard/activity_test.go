@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 func TestActivityPlacesEachMinute(t *testing.T) {

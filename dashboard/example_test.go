@@ -6,7 +6,7 @@ import (
 	"net/http/httptest"
 
 	"github.com/stintq/stint/dashboard"
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 func ExampleNew() {

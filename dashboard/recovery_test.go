@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/stintq/stint/dashboard"
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 func TestReplaysOnlyWhatWasPreviewed(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/stintq/stint/db"
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/tick"
 	"github.com/stintq/stint/schedule"
 )

@@ -6,7 +6,7 @@ import (
 	"log"
 
 	"github.com/stintq/stint/inspect"
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/statistics"
-	"github.com/stintq/stint/internal/testdb"
 )
 
 // system is a database, with its owner's pool to cause things and a reader's to look at them.

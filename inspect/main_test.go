@@ -3,7 +3,7 @@ package inspect
 import (
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }

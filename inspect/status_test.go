@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/statistics"
-	"github.com/stintq/stint/internal/testdb"
 )
 
 const tomorrow = `'run_at', now() + interval '1 day'`

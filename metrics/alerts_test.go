@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 func readFile(t *testing.T, path string) string {

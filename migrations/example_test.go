@@ -6,7 +6,7 @@ import (
 	"log"
 	"strings"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/migrations"
 )

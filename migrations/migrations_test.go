@@ -16,8 +16,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/schema"
-	"github.com/stintq/stint/internal/testdb"
 	"github.com/stintq/stint/migrations"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/dev/testdb"
+	"github.com/stintq/stint/internal/freshdb"
 	"github.com/stintq/stint/internal/localpg"
 	"github.com/stintq/stint/internal/schema"
-	"github.com/stintq/stint/internal/testdb"
-	"github.com/stintq/stint/internal/testdb/fresh"
 	"github.com/stintq/stint/migrations"
 )
 
@@ -67,7 +67,7 @@ func roleNames(t *testing.T, count int) (names []string) {
 	t.Helper()
 	server := testdb.Connect(t, testdb.Empty(t))
 	for range count {
-		names = append(names, fresh.Name())
+		names = append(names, freshdb.Name())
 	}
 	t.Cleanup(func() { testdb.Exec(t, server, "DROP ROLE IF EXISTS "+strings.Join(names, ", ")) })
 	return names

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/schedule"
 )

@@ -3,7 +3,7 @@ package sql_test
 import (
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 // enqueueUntilFull repeats a statement until it is refused, and returns the depth of queue q.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 func TestClaimWaitsOutAnOpenDebounce(t *testing.T) {

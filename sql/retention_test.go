@@ -3,7 +3,7 @@ package sql_test
 import (
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 const keyed = `'q', idempotency_key => 'k'`

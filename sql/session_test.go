@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 // everyPublicCall has text arguments in braces. Each call is true if it did what it should.

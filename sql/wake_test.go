@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/localpg"
-	"github.com/stintq/stint/internal/testdb"
 	"github.com/stintq/stint/migrations"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/stintq/stint/internal/testdb/fresh"
+	"github.com/stintq/stint/internal/freshdb"
 )
 
 // Database returns a pool on a new database that has stint's schema and nothing else, and is
@@ -17,5 +17,5 @@ import (
 // ends with it. A test that cannot get a database fails.
 func Database(t testing.TB) *pgxpool.Pool {
 	t.Helper()
-	return fresh.Connect(t, fresh.Migrated(t))
+	return freshdb.Connect(t, freshdb.Migrated(t))
 }

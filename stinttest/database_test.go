@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/stinttest"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/stinttest"
 	"github.com/stintq/stint/worker"

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
-	"github.com/stintq/stint/internal/handler"
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/cli/handler"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/worker"
 )
 

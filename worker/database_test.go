@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/localpg"
 	"github.com/stintq/stint/internal/schema"
-	"github.com/stintq/stint/internal/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/migrations"
 	"github.com/stintq/stint/worker"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/stintq/stint/inspect"
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )

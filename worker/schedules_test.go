@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/schedule"
 	"github.com/stintq/stint/worker"

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 func TestCompletionOffersTheChoicesThatHelpNames(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stintq/stint/internal/duration"
+	"github.com/stintq/stint/internal/cli/duration"
 	"github.com/stintq/stint/jobs"
 )
 

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stintq/stint/dashboard"
-	"github.com/stintq/stint/internal/demo"
+	"github.com/stintq/stint/internal/cli/demo"
 )
 
 func init() { register(demoCommand) }

@@ -19,8 +19,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/stintq/stint/internal/demo"
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/cli/demo"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 // demoRun is "stint demo" in a process group of its own, as a shell would start it.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stintq/stint/internal/duration"
+	"github.com/stintq/stint/internal/cli/duration"
 )
 
 const day = 24 * time.Hour

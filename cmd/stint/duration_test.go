@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stintq/stint/internal/duration"
+	"github.com/stintq/stint/internal/cli/duration"
 )
 
 var goodDurations = map[string]time.Duration{

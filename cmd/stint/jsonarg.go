@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stintq/stint/internal/input"
+	"github.com/stintq/stint/internal/cli/input"
 	"github.com/stintq/stint/internal/jsonb"
 )
 

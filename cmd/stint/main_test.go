@@ -15,9 +15,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/localpg"
 	"github.com/stintq/stint/internal/schema"
-	"github.com/stintq/stint/internal/testdb"
 )
 
 // suite lets testdb stop its server before testscript exits.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/stintq/stint/internal/input"
+	"github.com/stintq/stint/internal/cli/input"
 )
 
 // maxRecord is far more than a job can hold, since indentation and escapes do not count there.

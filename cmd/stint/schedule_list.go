@@ -16,9 +16,9 @@ import (
 func scheduleListCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List schedules with their last outcome and next ticks",
-		Long:    `List schedules with their last outcome and their next two ticks. --json gives every setting, and five ticks.
+		Use:   "list",
+		Short: "List schedules with their last outcome and next ticks",
+		Long: `List schedules with their last outcome and their next two ticks. --json gives every setting, and five ticks.
 
 If any ticks got no job, a last column says how many, and when and why the latest did.`,
 		Example: "  stint schedule list",

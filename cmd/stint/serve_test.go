@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 // startServe runs "stint serve" until the test ends, and returns its URL and the query of the link that it prints.

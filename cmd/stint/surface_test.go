@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stintq/stint/internal/surface"
+	"github.com/stintq/stint/internal/dev/surface"
 )
 
 func TestSurfaceOfCommands(t *testing.T) {

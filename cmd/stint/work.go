@@ -14,8 +14,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/stintq/stint/internal/config"
-	"github.com/stintq/stint/internal/handler"
+	"github.com/stintq/stint/internal/cli/config"
+	"github.com/stintq/stint/internal/cli/handler"
 	"github.com/stintq/stint/internal/stderr"
 	"github.com/stintq/stint/worker"
 )

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 // gated is a queue whose program writes its process id to the file pid, and succeeds once there is a file go.

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/stintq/stint/internal/handler"
+	"github.com/stintq/stint/internal/cli/handler"
 	"github.com/stintq/stint/worker"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/rs/zerolog"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/localpg"
-	"github.com/stintq/stint/internal/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/migrations"
 	"github.com/stintq/stint/worker"

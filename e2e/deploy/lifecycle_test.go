@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/stintq/stint/inspect"
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/migrations"
 	"github.com/stintq/stint/schedule"

@@ -3,7 +3,7 @@ package deploy
 import (
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 // A producer whose commit timed out tries again. To be told "duplicate" is to be told that the job is safe.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/schema"
-	"github.com/stintq/stint/internal/testdb"
 )
 
 var from = flag.String("from", "", "the `commit` that upgrades start from; by default, the last release in CHANGELOG.md")

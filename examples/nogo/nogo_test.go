@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/stinttest"
 )
 

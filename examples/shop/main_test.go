@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/stintq/stint/internal/testdb"
+	"github.com/stintq/stint/internal/dev/testdb"
 )
 
 // This downloads a Postgres if the tests find none. Leave this file out of a copy of the example.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/schema"
-	"github.com/stintq/stint/internal/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }

@@ -15,8 +15,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	_ "github.com/lib/pq"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/secret"
-	"github.com/stintq/stint/internal/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }

@@ -1,0 +1,35 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stintq/stint/internal/cli/handler"
+)
+
+func TestHTTPKeys(t *testing.T) {
+	t.Parallel()
+	read := func(guarantee, keys string) (*File, error) {
+		return Parse("stint.yaml", []byte("queues:\n  q: {http: 'https://example.com', guarantee: "+guarantee+", "+keys+"}\n"), lookup)
+	}
+	f, err := read("at-most-once", "retry_statuses: [404, 503], permanent_statuses: 500, secret: "+strings.Repeat("a2V5", 8))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if h := f.Queues[0].Kind.(*handler.HTTP); !slices.Equal(h.RetryStatuses, []int{404, 503}) || !slices.Equal(h.PermanentStatuses, []int{500}) {
+		t.Errorf("got %+v", h)
+	}
+	for _, c := range []struct{ guarantee, keys, want string }{
+		{"at-least-once", "secret: changeme", "a secret needs 24 bytes or more, and this base64 holds 6"},
+		{"at-least-once", "secret: [" + strings.Repeat("a2V5", 8) + ", whsec_" + strings.Repeat("a2V5", 7) + "a2U=]", "secret[1]: a secret needs 24 bytes"},
+		{"at-least-once", "retry_statuses: [200]", "want a status from 300 to 599"},
+		{"at-least-once", "permanent_statuses: 4xx", "want a status from 300 to 599"},
+		{"at-least-once", "retry_statuses: [500], permanent_statuses: [500]", "500 is also in retry_statuses"},
+		{"at-most-once", "retry_statuses: [502]", "a server may answer 502 after it did the work"},
+	} {
+		if _, err := read(c.guarantee, c.keys); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.keys, err, c.want)
+		}
+	}
+}

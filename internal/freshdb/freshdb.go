@@ -1,0 +1,78 @@
+// Package freshdb makes the databases that tests get, for both stinttest and testdb. Users link it,
+// so it must not import the Postgres downloader.
+package freshdb
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// Patience is how long a test waits for something that should happen at once.
+const Patience = 30 * time.Second
+
+// Migrated returns the URL of a fresh database with the schema, which lasts as long as the test.
+func Migrated(t testing.TB) string {
+	t.Helper()
+	name, err := template()
+	if err != nil {
+		t.Fatalf("make a test database: %v", err)
+	}
+	return clone(t, name)
+}
+
+// Empty returns the URL of a fresh database with no schema, which lasts as long as the test.
+func Empty(t testing.TB) string {
+	t.Helper()
+	return clone(t, "template0")
+}
+
+// Connect returns a pool that is closed when the test ends. It has 8 connections, unless the URL
+// sets pool_max_conns.
+func Connect(t testing.TB, databaseURL string) *pgxpool.Pool {
+	t.Helper()
+	config, err := pgxpool.ParseConfig(databaseURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(databaseURL, "pool_max_conns") {
+		config.MaxConns = 8
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		closed := make(chan struct{})
+		go func() { pool.Close(); close(closed) }()
+		select {
+		case <-closed:
+		case <-time.After(Patience):
+			t.Errorf("%d connections were never returned to the pool", pool.Stat().AcquiredConns())
+		}
+	})
+	return pool
+}
+
+// Name returns an unused name for a database or a role.
+func Name() string { return "stint_test_" + strings.ToLower(rand.Text()[:12]) }
+
+func clone(t testing.TB, template string) string {
+	t.Helper()
+	name := Name()
+	if err := onServer("CREATE DATABASE " + name + " TEMPLATE " + template); err != nil {
+		t.Fatalf("make a test database: %v", err)
+	}
+	t.Cleanup(func() {
+		// FORCE refuses to end a session that the role may not signal. A plain DROP waits for it.
+		drop := "DROP DATABASE IF EXISTS " + name
+		if err := onServer(drop + " WITH (FORCE)"); err != nil && onServer(drop) != nil {
+			t.Errorf("drop the test database: %v", err)
+		}
+	})
+	return urlOf(name)
+}
