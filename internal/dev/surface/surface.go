@@ -6,6 +6,7 @@ package surface
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,15 +14,19 @@ import (
 )
 
 // Check fails the test unless lines, in any order, are those of the listing in file. With
-// UPDATE_SURFACE set it writes them there instead. The test's package must be two folders deep.
+// UPDATE_SURFACE set it writes them there instead.
 func Check(t testing.TB, file string, lines []string) {
 	t.Helper()
 	if len(lines) == 0 {
 		t.Fatalf("found nothing to list in %s", file)
 	}
 	lines = slices.Compact(slices.Sorted(slices.Values(lines)))
+	goMod, err := exec.CommandContext(t.Context(), "go", "env", "GOMOD").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
 	name := "internal/dev/surface/" + file
-	path := filepath.Join("..", "..", name)
+	path := filepath.Join(filepath.Dir(strings.TrimSpace(string(goMod))), name)
 	if os.Getenv("UPDATE_SURFACE") != "" {
 		if err := os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o644); err != nil {
 			t.Fatal(err)
