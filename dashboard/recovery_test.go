@@ -104,3 +104,33 @@ func TestAGroupWithNoCauseOffersNoWiderScope(t *testing.T) {
 	s.bury(1, "mail", "exhausted", "timeout")
 	s.get("dead").want(http.StatusOK, "(no message)").wantNo("discard?queue=")
 }
+
+func TestReplayAfterAFollowUpNeedsItsOwnConfirmation(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, dashboard.Config{AllowChanges: true})
+	s.bury(1, "shipping", "exhausted", "down")
+	s.exec(`SELECT stint.configure_queue('shipping', '{"on_dead": "refunds"}')`)
+	s.bury(1, "shipping", "exhausted", "down")
+	testdb.Succeed(t, s.pool, "refunds", "null")
+
+	s.post(s.get("replay?queue=shipping").want(http.StatusOK, "Left out:", "1 whose follow-up has started").form(), nil).want(http.StatusOK, "1 of 1")
+	form := s.get("replay?id=2").want(http.StatusOK, "This takes 1 whose follow-up has started").form()
+	s.post(form, nil).want(http.StatusBadRequest, "Confirm that")
+	s.wantStates("ready dead succeeded")
+	s.post(form, url.Values{"regardless": {"yes"}}).want(http.StatusSeeOther)
+	s.wantStates("ready ready succeeded")
+}
+
+func TestRepairOffersANewOutboundKey(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, dashboard.Config{AllowChanges: true})
+	s.bury(2, "charges", "permanent", "declined")
+	s.exec(`SELECT stint._register(1, 'w', '{"charges": {"guarantee": "at-least-once"}}', 1, 600, 0)`)
+	for page, form := range map[string]url.Values{
+		"repair?id=1": {"payload": {"1"}},
+		"repair?id=2": {"payload": {"2"}, "new_key": {"yes"}},
+	} {
+		s.post(s.get(page).want(http.StatusOK, "keeps its outbound key").form(), form).want(http.StatusSeeOther)
+	}
+	testdb.Await(t, s.pool, `SELECT array_agg(id) = '{2}' FROM stint.jobs WHERE _extras ? 'outbound_key'`)
+}

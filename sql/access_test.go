@@ -26,6 +26,7 @@ var actions = []struct{ sql, accesses string }{
 	{`SELECT FROM stint.audit_log`, "operator reader"},
 	{`SELECT FROM stint.queues`, "worker operator reader"},
 	{`SELECT stint.configure_queue('q', '{}')`, "worker operator"},
+	{`SELECT stint.configure('{}')`, "worker operator"},
 	{`SELECT stint.replay(0)`, "operator"},
 	{`SELECT stint.resolve(0)`, "operator"},
 	{`SELECT stint.discard(0)`, "operator"},

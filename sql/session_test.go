@@ -10,6 +10,7 @@ import (
 // everyPublicCall has text arguments in braces. Each call is true if it did what it should.
 var everyPublicCall = []string{
 	`stint.configure_queue({q}, '{"max_depth": 99, "max_debounce": "1 hour"}', {why}) IS NOT NULL`,
+	`stint.configure('{"keep_audit": "1 year"}', {why}) IS NOT NULL`,
 	`stint.enqueue({q}, idempotency_key => {k\1}) = stint.enqueue({q}, idempotency_key => {k\1})`,
 	`stint.enqueue({q}, idempotency_key => {k2}, tenant => {t}, ordering_key => {o}, correlation_id => {c})
 	 = stint.enqueue({q}, idempotency_key => {k2}, tenant => {t})`,
