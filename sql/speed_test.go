@@ -20,9 +20,12 @@ const few = 120
 const backlog = 100_000
 
 // session returns one connection to a database whose statistics change only when the test says so.
+// It has a server to itself, since other databases add to a statement's buffers: their DDL resets
+// the session's caches, and their transactions keep its dead rows from being pruned.
 func session(t *testing.T) (*pgxpool.Pool, *pgxpool.Conn) {
 	t.Helper()
-	pool := database(t)
+	t.Parallel()
+	pool := testdb.Connect(t, testdb.OwnServer(t))
 	for _, table := range testdb.Value[[]string](t, pool, `SELECT array_agg(tablename::text) FROM pg_tables WHERE schemaname = 'stint'`) {
 		testdb.Exec(t, pool, `ALTER TABLE stint.`+table+` SET (autovacuum_enabled = false)`)
 	}

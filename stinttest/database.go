@@ -6,7 +6,10 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/stintq/stint/internal/freshdb"
+	"github.com/stintq/stint/migrations"
 )
+
+var migrated = freshdb.NewTemplate(migrations.SQL, migrations.Up)
 
 // Database returns a pool on a new database that has stint's schema and nothing else, and is
 // dropped when the test ends. Its URL is pool.Config().ConnString().
@@ -17,5 +20,5 @@ import (
 // ends with it. A test that cannot get a database fails.
 func Database(t testing.TB) *pgxpool.Pool {
 	t.Helper()
-	return freshdb.Connect(t, freshdb.Migrated(t))
+	return freshdb.Connect(t, migrated.Clone(t))
 }

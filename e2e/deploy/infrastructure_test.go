@@ -64,7 +64,7 @@ func TestSwallowedListenerIsReplacedWhilePollingGoesOn(t *testing.T) {
 // is how a failover looks to a client whose old connections outlive it.
 func TestConnectionsLeftOnAReadOnlyServerAreReplaced(t *testing.T) {
 	t.Parallel()
-	url := ownServer(t)
+	url := testdb.OwnServer(t)
 	witness := withEffects(t, url+"&default_transaction_read_only=off")
 	pool := testdb.Connect(t, url+"&pool_min_conns=8")
 	db := openSQL(t, pool)
@@ -112,7 +112,7 @@ func serverWithClock(t *testing.T, offset string) string {
 		check(t, os.Setenv(name, value))
 		defer os.Unsetenv(name)
 	}
-	return ownServer(t)
+	return testdb.OwnServer(t)
 }
 
 func TestDelaysAndLeasesFollowTheDatabasesClock(t *testing.T) {

@@ -21,8 +21,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/stintq/stint/internal/dev/testdb"
-	"github.com/stintq/stint/internal/localpg"
-	"github.com/stintq/stint/migrations"
 	"github.com/stintq/stint/worker"
 )
 
@@ -95,18 +93,6 @@ func writeFile(t *testing.T, dir, name, text string) string {
 	path := filepath.Join(dir, name)
 	check(t, os.WriteFile(path, []byte(text), 0o644))
 	return path
-}
-
-// ownServer starts a server for one test, and returns the URL of a migrated database on it.
-func ownServer(t *testing.T) string {
-	t.Helper()
-	server, err := localpg.Start(t.Context(), localpg.Config{Settings: map[string]string{"fsync": "off"}})
-	check(t, err)
-	t.Cleanup(func() { check(t, server.Stop()) })
-	pool := testdb.Connect(t, server.URL())
-	defer pool.Close()
-	check(t, migrations.Up(t.Context(), pool))
-	return server.URL()
 }
 
 func parseURL(t *testing.T, databaseURL string) *url.URL {

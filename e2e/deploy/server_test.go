@@ -108,7 +108,7 @@ func TestLifeCycleOverTLS(t *testing.T) {
 	check(t, err)
 	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificateDER}))
 
-	url := ownServer(t)
+	url := testdb.OwnServer(t)
 	witness := withEffects(t, url)
 	dir := testdb.Value[string](t, witness, `SELECT current_setting('data_directory')`)
 	for name, text := range map[string]string{

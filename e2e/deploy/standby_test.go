@@ -9,7 +9,7 @@ import (
 // A producer whose commit timed out tries again. To be told "duplicate" is to be told that the job is safe.
 func TestRepeatedEnqueueWaitsForTheSynchronousStandby(t *testing.T) {
 	t.Parallel()
-	url := ownServer(t)
+	url := testdb.OwnServer(t)
 	current(t).run(t, url, "migrate")
 	pool := testdb.Connect(t, url)
 	testdb.Exec(t, pool, `SELECT stint.subscribe('topic', 'q'), stint.enqueue('q', idempotency_key => 'k')`)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,16 +15,6 @@ import (
 
 // Patience is how long a test waits for something that should happen at once.
 const Patience = 30 * time.Second
-
-// Migrated returns the URL of a fresh database with the schema, which lasts as long as the test.
-func Migrated(t testing.TB) string {
-	t.Helper()
-	name, err := template()
-	if err != nil {
-		t.Fatalf("make a test database: %v", err)
-	}
-	return clone(t, name)
-}
 
 // Empty returns the URL of a fresh database with no schema, which lasts as long as the test.
 func Empty(t testing.TB) string {
@@ -61,10 +52,29 @@ func Connect(t testing.TB, databaseURL string) *pgxpool.Pool {
 // Name returns an unused name for a database or a role.
 func Name() string { return "stint_test_" + strings.ToLower(rand.Text()[:12]) }
 
+// strategy is the clause of CREATE DATABASE that suits the server. Copying files takes half the work
+// of the default, which logs every page, but forces two checkpoints. Those are cheap only without fsync.
+var strategy = sync.OnceValues(func() (clause string, err error) {
+	ctx := context.Background()
+	conn, err := dial(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close(ctx)
+	err = conn.QueryRow(ctx, `
+		SELECT CASE WHEN current_setting('fsync') = 'off' AND current_setting('server_version_num')::integer >= 150000
+		            THEN ' STRATEGY FILE_COPY' ELSE '' END`).Scan(&clause)
+	return clause, err
+})
+
 func clone(t testing.TB, template string) string {
 	t.Helper()
 	name := Name()
-	if err := onServer("CREATE DATABASE " + name + " TEMPLATE " + template); err != nil {
+	how, err := strategy()
+	if err == nil {
+		err = onServer("CREATE DATABASE " + name + " TEMPLATE " + template + how)
+	}
+	if err != nil {
 		t.Fatalf("make a test database: %v", err)
 	}
 	t.Cleanup(func() {

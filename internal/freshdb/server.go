@@ -20,6 +20,13 @@ import (
 
 const howToGetAServer = `run "stint dev" and set TEST_DATABASE_URL to the URL that it prints, or to that of any Postgres for tests`
 
+// StartServer starts a temporary server that gives up durability for speed.
+func StartServer(ctx context.Context) (*localpg.Server, error) {
+	return localpg.Start(ctx, localpg.Config{Settings: map[string]string{
+		"fsync": "off", "full_page_writes": "off", "max_connections": "500",
+	}})
+}
+
 // private is the server that this process started, if it did.
 var private *localpg.Server
 
@@ -34,10 +41,7 @@ func Stop() error {
 var server = sync.OnceValues(func() (u *url.URL, err error) {
 	address := os.Getenv("TEST_DATABASE_URL")
 	if address == "" {
-		private, err = localpg.Start(context.Background(), localpg.Config{Settings: map[string]string{
-			"fsync": "off", "full_page_writes": "off", "max_connections": "500",
-		}})
-		if err != nil {
+		if private, err = StartServer(context.Background()); err != nil {
 			return nil, fmt.Errorf("TEST_DATABASE_URL is not set, and %w; %s", err, howToGetAServer)
 		}
 		address = private.URL()

@@ -16,7 +16,7 @@ import (
 // A process finds its server once, so each case needs a process.
 func TestAMissingServerFailsTheTestWithTheFix(t *testing.T) {
 	if os.Getenv("STINT_TEST_CHILD") != "" {
-		Migrated(t)
+		Empty(t)
 		return
 	}
 	t.Parallel()

@@ -37,7 +37,7 @@ func TestGoAndTestingPages(t *testing.T) {
 	tests, more := goFile(t, "docs/testing.md"), read(t, "internal/dev/manual/testdata/tour_test.go")
 	cmd := exec.Command("go", "test", "-v", "-count=1", ".")
 	cmd.Dir = newModule(t, map[string]string{"app.go": goFile(t, "docs/go.md"), "app_test.go": tests, "tour_test.go": more})
-	cmd.Env = append(os.Environ(), "GOWORK=off", "TEST_DATABASE_URL="+testdb.Empty(t))
+	cmd.Env = append(os.Environ(), "GOWORK=off", "TEST_DATABASE_URL="+testdb.URL(t))
 	got := output(t, cmd)
 	if passed, want := strings.Count(got, "--- PASS"), strings.Count(tests+more, "\nfunc Test"); passed != want || want == 0 {
 		t.Errorf("%d tests passed, of %d:\n%s", passed, want, got)

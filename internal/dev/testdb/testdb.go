@@ -17,7 +17,10 @@ import (
 
 	"github.com/stintq/stint/internal/freshdb"
 	_ "github.com/stintq/stint/internal/localpg/download" // for a machine with no Postgres
+	"github.com/stintq/stint/migrations"
 )
+
+var migrated = freshdb.NewTemplate(migrations.SQL, migrations.Up)
 
 // Main runs a package's tests, then stops the private server, and returns the exit code.
 //
@@ -39,13 +42,34 @@ func New(t testing.TB) *pgxpool.Pool {
 // URL returns the URL of a fresh, migrated database that lasts as long as the test.
 func URL(t testing.TB) string {
 	t.Helper()
-	return freshdb.Migrated(t)
+	return migrated.Clone(t)
 }
 
 // Empty returns the URL of a fresh database with no schema, which lasts as long as the test.
 func Empty(t testing.TB) string {
 	t.Helper()
 	return freshdb.Empty(t)
+}
+
+// OwnServer is URL on a server that lasts as long as the test, for one that other databases would
+// disturb, or that changes the server. It costs a second.
+func OwnServer(t testing.TB) string {
+	t.Helper()
+	server, err := freshdb.StartServer(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := server.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	pool := Connect(t, server.URL())
+	defer pool.Close()
+	if err := migrations.Up(t.Context(), pool); err != nil {
+		t.Fatal(err)
+	}
+	return server.URL()
 }
 
 // Connect returns a pool that is closed when the test ends. It has 8 connections, unless the URL
