@@ -146,7 +146,7 @@ func TestAScopeIsReplayed(t *testing.T) {
 	workCharges(t, url)
 	ctx, pool := t.Context(), testdb.Connect(t, url)
 	must(t, func() error {
-		scope, err := jobs.DeadScope(ctx, pool, jobs.DeadFilter{Queue: "charges", Error: "503"}) // also takes jobs.Force()
+		scope, err := jobs.DeadScope(ctx, pool, jobs.DeadFilter{Queue: "charges", Error: "503"}, jobs.ForReplay()) // also takes jobs.Force()
 		if err != nil {
 			return err
 		}
