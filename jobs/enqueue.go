@@ -41,7 +41,7 @@ func (q Queue[A]) enqueue(ctx context.Context, db DB, payload *A, opts []Option)
 	if err := o.apply(opts); err != nil {
 		return Ref{}, err
 	}
-	o.correlationID = cmp.Or(o.correlationID, correlation.From(ctx))
+	o.CorrelationID = cmp.Or(o.CorrelationID, correlation.From(ctx))
 
 	hook := hookOf(ctx)
 	if hook == nil {
@@ -66,9 +66,20 @@ $6::integer, $7::integer, $8::text, $9::text::jsonb, $10::text, $11::text, $12::
 const enqueuePlainSQL = `SELECT coalesce(stint._enqueue_plain($1::text, $2::text::jsonb, $3::text), 0)`
 
 func insert(ctx context.Context, db DB, queue, payload string, o *options) (Ref, error) {
-	if *o == (options{idempotencyKey: o.idempotencyKey}) {
+	if len(o.rare) > 0 {
+		list := jobList{queue: queue}
+		if err := list.add([]byte(payload), o); err != nil {
+			return Ref{}, err
+		}
+		refs, err := list.send(ctx, db)
+		if err != nil {
+			return Ref{}, err
+		}
+		return refs[0], nil
+	}
+	if o.columns == (columns{IdempotencyKey: o.IdempotencyKey}) {
 		var id int64
-		if err := store.QueryRow(ctx, db, enqueuePlainSQL, queue, payload, orNull(o.idempotencyKey)).Scan(&id); err != nil {
+		if err := store.QueryRow(ctx, db, enqueuePlainSQL, queue, payload, orNull(o.IdempotencyKey)).Scan(&id); err != nil {
 			return Ref{}, err
 		}
 		if id != 0 {
@@ -76,15 +87,9 @@ func insert(ctx context.Context, db DB, queue, payload string, o *options) (Ref,
 		}
 	}
 
-	var runAt any
-	if !o.runAt.IsZero() {
-		runAt = o.runAt
-	}
 	var ref Ref
-	err := store.QueryRow(ctx, db, enqueueSQL, queue, payload, orNull(o.idempotencyKey), runAt, orNull(o.delay.Microseconds()),
-		orNull(int64(o.priority)), orNull(int64(o.maxAttempts)), orNull(o.correlationID), orNull(o.metadata),
-		orNull(o.orderingKey), orNull(o.tenant), orNull(o.debounceKey),
-	).Scan(&ref.ID, &ref.Duplicate, &ref.State)
+	arguments := append([]any{queue, payload}, o.arguments()...)
+	err := store.QueryRow(ctx, db, enqueueSQL, arguments...).Scan(&ref.ID, &ref.Duplicate, &ref.State)
 	if err != nil {
 		return Ref{}, err
 	}

@@ -55,6 +55,7 @@ type Info struct {
 	OrderingKey    string          `json:"ordering_key,omitzero"`
 	Tenant         string          `json:"tenant,omitzero"`
 	DebounceKey    string          `json:"debounce_key,omitzero"`
+	Options        json.RawMessage `json:"options,omitzero"` // the other options, as an object with their names in SQL
 }
 
 // Failure is an attempt that did not succeed.
@@ -87,7 +88,7 @@ func Get(ctx context.Context, db DB, id int64) (*Info, error) {
 }
 
 func (info *Info) dropNulls() {
-	for _, field := range []*json.RawMessage{&info.Result, &info.Checkpoint, &info.Metadata} {
+	for _, field := range []*json.RawMessage{&info.Result, &info.Checkpoint, &info.Metadata, &info.Options} {
 		if string(*field) == "null" {
 			*field = nil
 		}

@@ -29,9 +29,9 @@ func (j *Outgoing) SetMetadata(key string, value any) error {
 		j.options = new(options) // a literal, in the test of a hook
 	}
 	fields := map[string]any{key: value}
-	if j.options.metadata != "" {
+	if j.options.Metadata != "" {
 		var given map[string]json.RawMessage
-		if err := json.Unmarshal([]byte(j.options.metadata), &given); err != nil {
+		if err := json.Unmarshal([]byte(j.options.Metadata), &given); err != nil {
 			return err
 		}
 		for key, value := range given {
@@ -42,7 +42,7 @@ func (j *Outgoing) SetMetadata(key string, value any) error {
 	if Metadata(fields)(&merged); merged.err != nil {
 		return merged.err
 	}
-	j.options.metadata = merged.metadata
+	j.options.Metadata = merged.Metadata
 	return nil
 }
 
@@ -77,7 +77,7 @@ var (
 func (h Hook) around(ctx context.Context, queue string, all []*options, send func(context.Context) ([]Ref, error)) ([]Ref, error) {
 	batch := make([]*Outgoing, len(all))
 	for i, o := range all {
-		batch[i] = &Outgoing{Queue: queue, IdempotencyKey: o.idempotencyKey, CorrelationID: o.correlationID, options: o}
+		batch[i] = &Outgoing{Queue: queue, IdempotencyKey: o.IdempotencyKey, CorrelationID: o.CorrelationID, options: o}
 	}
 	var refs []Ref
 	sent, sendErr := false, errNextSkipped

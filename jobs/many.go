@@ -3,11 +3,11 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/correlation"
@@ -51,7 +51,7 @@ func (q Queue[A]) enqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Re
 	if hook == nil && inherited == "" && !slices.ContainsFunc(items, func(i Item[A]) bool { return len(i.Options) > 0 }) {
 		return q.enqueueManyPlain(ctx, db, items)
 	}
-	list := newJobList(q.name)
+	list := &jobList{queue: q.name}
 	// A hook may yet change the metadata, so with one the list is written later, from these.
 	var payloads []string
 	var all []*options
@@ -68,12 +68,12 @@ func (q Queue[A]) enqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Re
 		if err != nil {
 			return nil, fmt.Errorf("items[%d]: %w", i, err)
 		}
-		o.correlationID = cmp.Or(o.correlationID, inherited)
+		o.CorrelationID = cmp.Or(o.CorrelationID, inherited)
 		if hook == nil {
 			err = list.add(payload, &o)
 		} else {
 			payloads, all = append(payloads, string(payload)), append(all, new(o))
-			err = cmp.Or(held.add(payload), held.add([]byte(o.metadata)))
+			err = cmp.Or(held.add(payload), held.add([]byte(o.Metadata)))
 		}
 		if err != nil {
 			return nil, err
@@ -124,59 +124,32 @@ func (q Queue[A]) enqueueManyPlain(ctx context.Context, conn DB, items []Item[A]
 	return refs, nil
 }
 
-// jobList writes the argument of stint.enqueue_many, with only the fields that are set.
+// jobList writes the argument of stint.enqueue_many.
 type jobList struct {
-	prefix string // what each job starts with
-	job    []byte // the one that is being written
-	array  jsonArray
-	count  int
+	queue string
+	job   []byte // the one that is being written
+	array jsonArray
+	count int
 }
 
-func newJobList(queue string) *jobList {
-	return &jobList{prefix: string(appendQuoted([]byte(`{"queue":`), queue)) + `,"payload":`}
-}
-
+// add joins the objects' fields itself, since encoding/json would scan the payload a second time.
 func (l *jobList) add(payload []byte, o *options) error {
-	b := append(append(l.job[:0], l.prefix...), payload...)
-	for _, field := range [...]struct{ name, value string }{
-		{`,"idempotency_key":`, o.idempotencyKey}, {`,"correlation_id":`, o.correlationID},
-		{`,"ordering_key":`, o.orderingKey}, {`,"tenant":`, o.tenant}, {`,"debounce_key":`, o.debounceKey},
-	} {
-		if field.value != "" {
-			b = appendQuoted(append(b, field.name...), field.value)
+	fields, err := json.Marshal(struct {
+		Queue string `json:"queue"`
+		*columns
+	}{l.queue, &o.columns})
+	if err != nil {
+		return err
+	}
+	l.job = append(append(append(append(l.job[:0], `{"payload":`...), payload...), ','), fields[1:]...)
+	if len(o.rare) > 0 {
+		if fields, err = json.Marshal(o.rare); err != nil {
+			return err
 		}
+		l.job = append(append(l.job[:len(l.job)-1], ','), fields[1:]...)
 	}
-	if !o.runAt.IsZero() {
-		b = append(o.runAt.AppendFormat(append(b, `,"run_at":"`...), time.RFC3339Nano), '"')
-	}
-	if o.delay != 0 {
-		b = append(append(append(b, `,"delay":"`...), store.Interval(o.delay)...), '"')
-	}
-	if o.priority != 0 {
-		b = strconv.AppendInt(append(b, `,"priority":`...), int64(o.priority), 10)
-	}
-	if o.maxAttempts != 0 {
-		b = strconv.AppendInt(append(b, `,"max_attempts":`...), int64(o.maxAttempts), 10)
-	}
-	if o.metadata != "" {
-		b = append(append(b, `,"metadata":`...), o.metadata...)
-	}
-	b = append(b, '}')
-	l.job, l.count = b, l.count+1
-	return l.array.add(b)
-}
-
-// appendQuoted appends text, which is valid UTF-8, as a JSON string.
-func appendQuoted(b []byte, text string) []byte {
-	b = append(b, '"')
-	for _, c := range []byte(text) {
-		if c < ' ' || c == '"' || c == '\\' {
-			b = fmt.Appendf(b, `\u%04x`, c)
-		} else {
-			b = append(b, c)
-		}
-	}
-	return append(b, '"')
+	l.count++
+	return l.array.add(l.job)
 }
 
 func (l *jobList) send(ctx context.Context, db DB) ([]Ref, error) {

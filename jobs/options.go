@@ -13,16 +13,52 @@ import (
 // wins. A key is 1 to 512 bytes of UTF-8: an empty one is [ErrInvalid], rather than no key.
 type Option func(*options)
 
-// options has its zero value for whatever was not given.
 type options struct {
-	idempotencyKey, correlationID, orderingKey, tenant, debounceKey string
-
-	metadata              string // a JSON object
-	runAt                 time.Time
-	delay                 time.Duration
-	priority, maxAttempts int
-	err                   error // the first refusal
+	columns
+	rare map[string]any // the fields of the SQL functions' "options"
+	err  error          // the first refusal
 }
+
+// columns are the options that are arguments of stint.enqueue. Each is zero if it was not given.
+type columns struct {
+	IdempotencyKey string    `json:"idempotency_key,omitzero"`
+	RunAt          time.Time `json:"run_at,omitzero"`
+	Delay          interval  `json:"delay,omitzero"`
+	Priority       int       `json:"priority,omitzero"`
+	MaxAttempts    int       `json:"max_attempts,omitzero"`
+	CorrelationID  string    `json:"correlation_id,omitzero"`
+	Metadata       rawJSON  `json:"metadata,omitzero"`
+	OrderingKey    string    `json:"ordering_key,omitzero"`
+	Tenant         string    `json:"tenant,omitzero"`
+	DebounceKey    string    `json:"debounce_key,omitzero"`
+}
+
+// arguments returns what follows the payload in enqueueSQL and publishSQL.
+func (c *columns) arguments() []any {
+	return []any{
+		orNull(c.IdempotencyKey), orNull(c.RunAt), orNull(time.Duration(c.Delay).Microseconds()),
+		orNull(int64(c.Priority)), orNull(int64(c.MaxAttempts)), orNull(c.CorrelationID), orNull(string(c.Metadata)),
+		orNull(c.OrderingKey), orNull(c.Tenant), orNull(c.DebounceKey),
+	}
+}
+
+// set gives a rare option its value. Nil means none.
+func (o *options) set(name string, value any) {
+	if o.rare == nil {
+		o.rare = map[string]any{}
+	}
+	if o.rare[name] = value; value == nil {
+		delete(o.rare, name)
+	}
+}
+
+type interval time.Duration
+
+func (d interval) MarshalText() ([]byte, error) { return []byte(store.Interval(time.Duration(d))), nil }
+
+type rawJSON string
+
+func (t rawJSON) MarshalJSON() ([]byte, error) { return []byte(t), nil }
 
 func (o *options) apply(opts []Option) error {
 	for _, opt := range opts {
@@ -30,7 +66,7 @@ func (o *options) apply(opts []Option) error {
 			opt(o)
 		}
 	}
-	if o.idempotencyKey != "" && o.debounceKey != "" {
+	if o.IdempotencyKey != "" && o.DebounceKey != "" {
 		o.refuse(store.Invalidf("a job cannot have both an idempotency key, which keeps the first payload, and a debounce key, which keeps the last"))
 	}
 	return o.err
@@ -48,14 +84,14 @@ func (o *options) key(what, key string) string {
 // key and the job's result last for 30 days after the job ends, or as the queue says. A repeat that the
 // first job cannot stand for is [ErrKeyTaken].
 func IdempotencyKey(key string) Option {
-	return func(o *options) { o.idempotencyKey = o.key("an idempotency key", key) }
+	return func(o *options) { o.IdempotencyKey = o.key("an idempotency key", key) }
 }
 
 // RunAt keeps the job from starting until the database's clock reaches t. The zero time means now.
 func RunAt(t time.Time) Option {
 	return func(o *options) {
-		o.runAt, o.delay = t.UTC().Truncate(time.Microsecond), 0 // drivers would not agree on rounding
-		if o.runAt.Year() < 1 || t.After(time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)) {
+		o.RunAt, o.Delay = t.UTC().Truncate(time.Microsecond), 0 // drivers would not agree on rounding
+		if o.RunAt.Year() < 1 || t.After(time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)) {
 			o.refuse(store.Invalidf("the time to run at must be in the years 1 to 9999, and before their last day"))
 		}
 	}
@@ -64,13 +100,13 @@ func RunAt(t time.Time) Option {
 // Delay keeps the job from starting for d, counted on the database's clock from the call, however
 // old its transaction is. Zero or less means now.
 func Delay(d time.Duration) Option {
-	return func(o *options) { o.runAt, o.delay = time.Time{}, max(d, 0) }
+	return func(o *options) { o.RunAt, o.Delay = time.Time{}, interval(max(d, 0)) }
 }
 
 // Priority ranks the job within its queue, from -100 to 100. Lower runs first; the default is 0.
 func Priority(p int) Option {
 	return func(o *options) {
-		if o.priority = p; p < -100 || p > 100 {
+		if o.Priority = p; p < -100 || p > 100 {
 			o.refuse(store.Invalidf("priority must be from -100 to 100, not %d", p))
 		}
 	}
@@ -80,7 +116,7 @@ func Priority(p int) Option {
 // handler's limit.
 func MaxAttempts(n int) Option {
 	return func(o *options) {
-		if o.maxAttempts = n; n < 1 || n > math.MaxInt32 {
+		if o.MaxAttempts = n; n < 1 || n > math.MaxInt32 {
 			o.refuse(store.Invalidf("max attempts must be from 1 to %d, not %d", math.MaxInt32, n))
 		}
 	}
@@ -90,7 +126,7 @@ func MaxAttempts(n int) Option {
 // one, or with an empty one, a job has that of the job whose handler enqueued it, else its own id.
 func CorrelationID(id string) Option {
 	return func(o *options) {
-		if o.correlationID = id; id != "" {
+		if o.CorrelationID = id; id != "" {
 			o.key("a correlation id", id)
 		}
 	}
@@ -109,20 +145,20 @@ func Metadata(v any) Option {
 		case text[0] != '{':
 			o.refuse(store.Invalidf("metadata must be a JSON object"))
 		}
-		o.metadata = text
+		o.Metadata = rawJSON(text)
 	}
 }
 
 // OrderingKey makes the queue's jobs with this key run one at a time, lowest id first, whatever
 // their priority. A job keeps its turn through retries; one for later joins the line when it is due.
 func OrderingKey(key string) Option {
-	return func(o *options) { o.orderingKey = o.key("an ordering key", key) }
+	return func(o *options) { o.OrderingKey = o.key("an ordering key", key) }
 }
 
 // Tenant says whom the job is for. Tenants take turns within a priority, so that one's backlog does
 // not hold up the others, and a queue can limit how many jobs each of them runs.
 func Tenant(name string) Option {
-	return func(o *options) { o.tenant = o.key("a tenant", name) }
+	return func(o *options) { o.Tenant = o.key("a tenant", name) }
 }
 
 // DebounceKey folds a burst of enqueues into one job; use it with [Delay]. If the queue has a job
@@ -132,5 +168,5 @@ func Tenant(name string) Option {
 //
 // A key that another tenant's job has is [ErrKeyTaken]. It cannot go with [IdempotencyKey].
 func DebounceKey(key string) Option {
-	return func(o *options) { o.debounceKey = o.key("a debounce key", key) }
+	return func(o *options) { o.DebounceKey = o.key("a debounce key", key) }
 }

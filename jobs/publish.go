@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/stintq/stint/internal/correlation"
 	"github.com/stintq/stint/internal/store"
@@ -42,7 +43,7 @@ func (t Topic[A]) publish(ctx context.Context, db DB, payload *A, opts []Option)
 	if err := p.options.apply(opts); err != nil {
 		return nil, err
 	}
-	p.options.correlationID = cmp.Or(p.options.correlationID, correlation.From(ctx))
+	p.options.CorrelationID = cmp.Or(p.options.CorrelationID, correlation.From(ctx))
 	// The database adds this field too, but would abort the transaction if it did not fit.
 	if err := (&Outgoing{options: &p.options}).SetMetadata("topic", t.name); err != nil {
 		return nil, err
@@ -85,18 +86,20 @@ func (p *publication) sendWithin(ctx context.Context, hook Hook, queues []string
 	return err
 }
 
-const publishSQL = `SELECT coalesce(json_object_agg(p.queue, p), '{}')::text FROM stint._publish($1::text, $2::text::jsonb, $3::text,
+const publishSQL = `SELECT coalesce(json_object_agg(p.queue, p), '{}')::text
+FROM stint._publish($1::text, $2::text::jsonb, $3::text,
 coalesce($4::timestamptz, clock_timestamp() + $5::bigint * interval '1 microsecond'),
-$6::integer, $7::integer, $8::text, $9::text::jsonb, $10::text, $11::text, $12::text, $13::text::jsonb) AS p`
+$6::integer, $7::integer, $8::text, $9::text::jsonb, $10::text, $11::text, $12::text,
+$13::text::jsonb, nullif($14::text::jsonb, 'null')) AS p`
 
 func (p *publication) send(ctx context.Context) error {
-	o := &p.options
-	var refs string
-	err := store.QueryRow(ctx, p.db, publishSQL, p.topic, p.payload, orNull(o.idempotencyKey), orNull(o.runAt), orNull(o.delay.Microseconds()),
-		orNull(int64(o.priority)), orNull(int64(o.maxAttempts)), orNull(o.correlationID), o.metadata,
-		orNull(o.orderingKey), orNull(o.tenant), orNull(o.debounceKey), orNull(p.subscribers),
-	).Scan(&refs)
+	rare, err := json.Marshal(p.options.rare)
 	if err != nil {
+		return err
+	}
+	var refs string
+	arguments := slices.Concat([]any{p.topic, p.payload}, p.options.arguments(), []any{orNull(p.subscribers), string(rare)})
+	if err := store.QueryRow(ctx, p.db, publishSQL, arguments...).Scan(&refs); err != nil {
 		return err
 	}
 	return json.Unmarshal([]byte(refs), &p.refs)

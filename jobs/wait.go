@@ -28,10 +28,10 @@ func Wait[R any](ctx context.Context, pool DB, id int64) (R, error) {
 		return result, err
 	case info.State == StateDead:
 		return result, &DeadError{ID: id, Queue: info.Queue, Reason: info.Reason, LastError: info.LastError, Attempts: info.Attempts}
-	case info.State == StateDiscarded:
-		return result, fmt.Errorf("job %d was %w: someone discarded its dead letter", id, ErrCancelled)
-	case info.State != StateSucceeded:
+	case info.State == StateCancelled:
 		return result, fmt.Errorf("job %d was %w", id, ErrCancelled)
+	case info.State != StateSucceeded:
+		return result, fmt.Errorf("job %d was %w: it ended as %s", id, ErrCancelled, info.State)
 	case info.Result == nil:
 		return result, nil
 	}

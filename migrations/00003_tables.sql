@@ -58,6 +58,14 @@ ALTER TABLE stint.jobs ALTER COLUMN _extras DROP DEFAULT;
 ALTER TABLE stint.dead_letters ADD COLUMN _extras jsonb DEFAULT '{"outbound_by_key": true}';
 ALTER TABLE stint.dead_letters ALTER COLUMN _extras DROP DEFAULT;
 
+ALTER TABLE stint.jobs ADD COLUMN options jsonb;
+ALTER TABLE stint.dead_letters ADD COLUMN options jsonb;
+ALTER TABLE stint.finished_jobs ADD COLUMN options jsonb, ADD COLUMN _extras jsonb;
+
+COMMENT ON COLUMN stint.jobs.options IS 'The options that have no column of their own. Null for most jobs.';
+COMMENT ON COLUMN stint.dead_letters.options IS 'The options that have no column of their own. Null for most jobs.';
+COMMENT ON COLUMN stint.finished_jobs.options IS 'The options that have no column of their own. Null for most jobs.';
+COMMENT ON COLUMN stint.finished_jobs._extras IS 'As in stint.jobs.';
 COMMENT ON COLUMN stint.jobs._extras IS 'An object of the facts that few jobs have, such as topic and outbound_key. Null for most.';
 COMMENT ON COLUMN stint.dead_letters._extras IS 'As in stint.jobs.';
 COMMENT ON COLUMN stint.jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';

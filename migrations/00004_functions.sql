@@ -2,56 +2,51 @@
 
 -- +goose Up
 
--- sql/functions/_acknowledge.sql
+-- sql/functions/end/_acknowledge.sql
 -- +goose StatementBegin
 -- The one-job form of stint._acknowledge_many, kept apart because it runs in every
 -- transactional job and has to be as light as it can be.
-CREATE OR REPLACE FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._acknowledge(
+    job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb
+) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off
 AS $$
 DECLARE
-    key text;
+    marks integer;
 BEGIN
     -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
     WITH gone AS (
         DELETE FROM stint.jobs AS j WHERE j.id = job_id AND j._lease_token = token
-        RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token, j.attempts + 1,
-                  j.crashes, j.priority, j.possible_duplicate, 'succeeded'::text, j.queue, j.payload, job_result, by_worker, j.producer,
-                  j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint
+        RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token,
+                  j.attempts + 1, j.crashes, j.priority, j.possible_duplicate, 'succeeded'::text, j.queue, j.payload,
+                  job_result, by_worker, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata,
+                  j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
     )
     INSERT INTO stint.finished_jobs AS f (
-        id, run_at, created_at, finished_at, started_at, _lease_token, attempts,
-        crashes, priority, possible_duplicate, state, queue, payload, result, worker, producer,
-        max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint)
+        id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
+        state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
+        ordering_key, tenant, debounce_key, errors, checkpoint, options, _extras)
     TABLE gone
-    RETURNING coalesce(f.ordering_key, f.debounce_key) INTO key;
+    RETURNING num_nonnulls(f.ordering_key, f.debounce_key, f.options, f._extras) INTO marks;
 
-    IF FOUND AND key IS NULL THEN
+    IF marks = 0 THEN
         RETURN;
     ELSIF NOT FOUND THEN
         -- Raising, not returning false, is what rolls a stalled attempt's effect back.
         RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
             HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
     END IF;
-    WITH job AS (
-        SELECT f.id, f.queue, f.ordering_key, f.debounce_key, f.metadata
-        FROM stint.finished_jobs AS f WHERE f.id = job_id
-    ), turn AS (
-        INSERT INTO stint._turns (queue, ordering_key)
-        SELECT j.queue, j.ordering_key FROM job AS j WHERE j.ordering_key IS NOT NULL
-    )
-    INSERT INTO stint._dead_keys
-    SELECT o.* FROM job AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
-    ON CONFLICT DO NOTHING;
+    PERFORM stint._on_end(ARRAY[job_id]);
 END
 $$;
 
-COMMENT ON FUNCTION stint._acknowledge IS 'Finishes a job in the transaction of its effect, or raises if its lease was lost. Access: worker.';
+COMMENT ON FUNCTION stint._acknowledge IS
+    'Finishes a job in the transaction of its effect, or raises if its lease was lost. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_acknowledge_many.sql
+-- sql/functions/end/_acknowledge_many.sql
 -- +goose StatementBegin
 -- ids must be ascending and distinct. A job's place in the other arrays then follows from its id,
 -- which needs no join for the planner to get wrong. Each age is the time from the job's start to
@@ -75,6 +70,7 @@ DECLARE
     step integer := low / 2;
     shift bigint := ids[low] - low;
     finished integer;
+    marked bigint[];
     lost bigint[];
 BEGIN
     -- The worker sets aside a job whose row stays locked, so that it holds up no other.
@@ -91,38 +87,40 @@ BEGIN
     END LOOP;
 
     WITH consecutive AS (
-        DELETE FROM stint.jobs AS j WHERE j.id BETWEEN ids[low] AND ids[high] AND j._lease_token = tokens[j.id - shift]
+        DELETE FROM stint.jobs AS j
+        WHERE j.id BETWEEN ids[low] AND ids[high] AND j._lease_token = tokens[j.id - shift]
         RETURNING j.*, ages_us[j.id - shift] AS age_us
     ), scattered AS (
-        DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids[:low - 1] || ids[high + 1:]) AND j._lease_token = tokens[width_bucket(j.id, ids)]
+        DELETE FROM stint.jobs AS j
+        WHERE j.id = ANY (ids[:low - 1] || ids[high + 1:]) AND j._lease_token = tokens[width_bucket(j.id, ids)]
         RETURNING j.*, ages_us[width_bucket(j.id, ids)] AS age_us
     ), gone AS NOT MATERIALIZED (
         TABLE consecutive UNION ALL TABLE scattered
-    ), turns AS (
-        INSERT INTO stint._turns (queue, ordering_key) SELECT j.queue, j.ordering_key FROM gone AS j WHERE j.ordering_key IS NOT NULL
-    ), overtaking AS (
-        INSERT INTO stint._dead_keys
-        SELECT o.* FROM gone AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
-        WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
-          AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
-        ON CONFLICT DO NOTHING
+    ), history AS (
+        INSERT INTO stint.finished_jobs (
+            id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority,
+            possible_duplicate, state, queue, payload, result, worker, producer, max_attempts, idempotency_key,
+            correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint, options, _extras)
+        SELECT j.id, j.run_at, j.created_at, now, began - j.age_us * interval '1 microsecond',
+               j._lease_token, j.attempts + 1, j.crashes, j.priority, j.possible_duplicate, 'succeeded', j.queue,
+               j.payload, CASE WHEN results IS NOT NULL THEN results -> j.id::text END, by_worker, j.producer,
+               j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant,
+               j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
+        FROM gone AS j
     )
-    INSERT INTO stint.finished_jobs (
-        id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
-        state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
-        ordering_key, tenant, debounce_key, errors, checkpoint)
-    SELECT j.id, j.run_at, j.created_at, now, began - j.age_us * interval '1 microsecond',
-           j._lease_token, j.attempts + 1, j.crashes, j.priority, j.possible_duplicate, 'succeeded', j.queue, j.payload,
-           CASE WHEN results IS NOT NULL THEN results -> j.id::text END, by_worker, j.producer, j.max_attempts,
-           j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint
-    FROM gone AS j;
+    SELECT count(*),
+           array_agg(j.id) FILTER (WHERE num_nonnulls(j.ordering_key, j.debounce_key, j.options, j._extras) > 0)
+    INTO finished, marked FROM gone AS j;
 
-    GET DIAGNOSTICS finished = ROW_COUNT;
+    IF marked IS NOT NULL THEN
+        PERFORM stint._on_end(marked);
+    END IF;
     IF finished = cardinality(ids) THEN
         RETURN '{}';
     END IF;
-    lost := ARRAY(SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
-                  WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
+    lost := ARRAY(
+        SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+        WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
     IF all_or_none THEN
         RAISE EXCEPTION 'job % is no longer leased to this attempt', lost[1] USING ERRCODE = 'ST410',
             HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
@@ -134,7 +132,51 @@ $$;
 COMMENT ON FUNCTION stint._acknowledge_many IS 'Finishes jobs that succeeded, and returns the ids of those whose lease was lost. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_allowance.sql
+-- sql/functions/enqueue/_add_job.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._add_job(
+    j stint.jobs, topic text DEFAULT NULL, OUT id bigint, OUT duplicate boolean, OUT state text
+)
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+BEGIN
+    j.id := nextval('stint._job_ids');
+    WHILE j.idempotency_key IS NOT NULL LOOP
+        IF topic IS NULL THEN
+            INSERT INTO stint._keys (job_id, queue, key) VALUES (j.id, j.queue, j.idempotency_key)
+            ON CONFLICT DO NOTHING;
+        ELSE
+            INSERT INTO stint._topic_keys (job_id, queue, key, topic) SELECT j.id, j.queue, j.idempotency_key, topic
+            WHERE stint._key_owner(j.queue, j.idempotency_key, topic) IS NULL ON CONFLICT DO NOTHING;
+        END IF;
+        EXIT WHEN FOUND;
+        SELECT k.job_id, k.state INTO id, state
+        FROM stint._key_holder(j.queue, j.idempotency_key, topic, j.tenant) AS k;
+        IF state IS NOT NULL THEN
+            PERFORM stint._await_standby();
+            duplicate := true;
+            RETURN;
+        END IF;
+        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        PERFORM stint._free_key(j.queue, j.idempotency_key, id);
+    END LOOP;
+
+    id := stint._place_job(j, topic);
+    duplicate := id <> j.id;
+    IF NOT duplicate AND pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(j.queue, id);
+    END IF;
+    state := CASE WHEN duplicate OR j.options IS NOT NULL THEN stint._state(id)
+                  WHEN j.run_at > clock_timestamp() THEN 'scheduled' ELSE 'ready' END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._add_job IS
+    'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';
+-- +goose StatementEnd
+
+-- sql/functions/limits/_allowance.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._allowance(
     settings stint.queues, want integer, has_slots boolean,
@@ -247,7 +289,7 @@ $$;
 COMMENT ON FUNCTION stint._allowance IS 'How many jobs of a queue may start now, and if none, how many seconds to wait. It locks the limits it names until the claim commits.';
 -- +goose StatementEnd
 
--- sql/functions/_apply_cancellations.sql
+-- sql/functions/end/_apply_cancellations.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._apply_cancellations() RETURNS void
 LANGUAGE plpgsql
@@ -279,7 +321,7 @@ $$;
 COMMENT ON FUNCTION stint._apply_cancellations IS 'Cancels the jobs that were asked to stop and have since gone back to waiting, and forgets requests that came too late.';
 -- +goose StatementEnd
 
--- sql/functions/_apply_grants.sql
+-- sql/functions/access/_apply_grants.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._apply_grants() RETURNS void
 LANGUAGE plpgsql
@@ -300,7 +342,7 @@ $$;
 COMMENT ON FUNCTION stint._apply_grants IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
 -- +goose StatementEnd
 
--- sql/functions/_await_standby.sql
+-- sql/functions/enqueue/_await_standby.sql
 -- +goose StatementBegin
 -- What this transaction found may be committed here and not yet be on the synchronous standby. A
 -- commit waits for the standby only if it has written to the log. Setting a sequence does that, and
@@ -316,7 +358,7 @@ $$;
 COMMENT ON FUNCTION stint._await_standby IS 'Has a transaction that changed nothing commit only once what it saw would survive a failover.';
 -- +goose StatementEnd
 
--- sql/functions/_behind_rival.sql
+-- sql/functions/enqueue/_behind_rival.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text)
 RETURNS boolean
@@ -334,57 +376,113 @@ $$;
 COMMENT ON FUNCTION stint._behind_rival IS 'Whether another job of a debounce key is running, or is older and about to start.';
 -- +goose StatementEnd
 
--- sql/functions/_bury.sql
+-- sql/functions/inspect/_browse_jobs.sql
+-- +goose StatementBegin
+-- Each queue, or each lane, gives one page from its own stretch of an index, and those are merged.
+-- Only running and parked jobs have no such stretch: an index on either would slow every claim.
+CREATE OR REPLACE FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamptz, after_id bigint, most integer)
+RETURNS TABLE (id bigint, at timestamptz)
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := statement_timestamp();
+    names text[] := CASE WHEN of_queue = '' THEN stint._queue_names() ELSE ARRAY[of_queue] END;
+    rising boolean := stint._is_live(of_state);
+    from_at timestamptz := coalesce(after_at, CASE WHEN rising THEN '-infinity' ELSE 'infinity' END::timestamptz);
+BEGIN
+    IF of_state = 'running' THEN
+        PERFORM set_config('enable_seqscan', 'on', true);
+        RETURN QUERY
+        SELECT j.id, j.run_at FROM stint.jobs AS j
+        WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue) AND (j.run_at, j.id) > (from_at, after_id)
+        ORDER BY 2, 1 LIMIT most;
+    ELSIF rising THEN
+        RETURN QUERY
+        SELECT j.id, j.run_at FROM unnest(names) AS n (queue), unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
+            SELECT j.id, j.run_at FROM stint.jobs AS j
+            WHERE j.queue = n.queue AND j._lane = l.lane AND NOT j._parked AND j.leased_until IS NULL
+              AND j.run_at >= from_at AND (j.run_at, j.id) > (from_at, after_id)
+              AND CASE WHEN of_state = 'ready' THEN j.run_at <= now ELSE j.run_at > now END
+            ORDER BY j.run_at, j.id LIMIT most) AS j
+        UNION ALL
+        SELECT j.id, j.run_at FROM stint.jobs AS j
+        WHERE of_state = 'ready' AND j._parked AND j.ordering_key IS NOT NULL AND (of_queue = '' OR j.queue = of_queue)
+          AND (j.run_at, j.id) > (from_at, after_id)
+        ORDER BY 2, 1 LIMIT most;
+    ELSIF of_state IN ('cancelled', 'discarded') THEN
+        -- These are few among the finished, and the audit log names each.
+        RETURN QUERY
+        SELECT a.job_id, NULL::timestamptz
+        FROM (SELECT DISTINCT a.job_id FROM stint.audit_log AS a
+              WHERE a.action IN ('cancel', 'discard') AND a.job_id >= (SELECT min(f.id) FROM stint.finished_jobs AS f)
+                AND (after_id IS NULL OR a.job_id < after_id)
+              ORDER BY 1 DESC) AS a
+        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue) FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
+        ORDER BY 1 DESC LIMIT most;
+    ELSE
+        RETURN QUERY
+        SELECT j.id, j.at FROM unnest(names) AS n (queue), LATERAL (
+            (SELECT f.id, f.finished_at AS at FROM stint.finished_jobs AS f
+             WHERE of_state <> 'dead' AND of_state IN ('', f.state) AND f.queue = n.queue
+               AND f.finished_at <= from_at AND (f.finished_at, f.id) < (from_at, after_id)
+             ORDER BY 2 DESC, 1 DESC LIMIT most)
+            UNION ALL
+            (SELECT d.id, d.died_at FROM stint.dead_letters AS d
+             WHERE of_state IN ('', 'dead') AND d.queue = n.queue AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
+             ORDER BY 2 DESC, 1 DESC LIMIT most)
+            UNION ALL
+            SELECT j.id, j.run_at FROM unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
+                SELECT j.id, j.run_at FROM stint.jobs AS j
+                WHERE j.queue = n.queue AND j._lane = l.lane AND NOT j._parked
+                  AND j.run_at <= least(from_at, now) AND (j.run_at, j.id) < (from_at, after_id)
+                ORDER BY 2 DESC, 1 DESC LIMIT most) AS j
+            WHERE of_state = '') AS j
+        UNION ALL
+        SELECT j.id, j.run_at FROM stint.jobs AS j
+        WHERE of_state = '' AND j._parked AND j.ordering_key IS NOT NULL AND (of_queue = '' OR j.queue = of_queue)
+          AND (j.run_at, j.id) < (from_at, after_id)
+        ORDER BY 2 DESC, 1 DESC LIMIT most;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._browse_jobs IS 'A page of the jobs of a queue and state, where '''' means any, each with the time that it is sorted by.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_bury.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
     error text := coalesce(j.errors -> -1 ->> 'error', '');
-    correlation text := coalesce(j.correlation_id, j.id::text);
-    settings stint.queues;
-    holds boolean;
-    follow_up_job bigint;
 BEGIN
-    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = j.queue;
-    holds := j.ordering_key IS NOT NULL AND coalesce(settings.hold_on_dead, false);
-
     INSERT INTO stint.dead_letters (
-            id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
-            created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
-            tenant, debounce_key, checkpoint, holds_line, _lease_token, _guarantee, _follow_up, _cause, _extras)
-    VALUES (j.id, j.queue, j.payload, why, error, coalesce(j.errors, '[]'), j.attempts, j.crashes, j.possible_duplicate,
-            job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
-            j.idempotency_key, correlation, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.checkpoint, holds,
-            j._lease_token, j._guarantee, j._follow_up, stint._cause(error), j._extras);
+        id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
+        created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
+        tenant, debounce_key, checkpoint, options, _extras, _lease_token, _guarantee, _follow_up, _cause, holds_line)
+    VALUES (
+        j.id, j.queue, j.payload, why, error, coalesce(j.errors, '[]'), j.attempts, j.crashes, j.possible_duplicate,
+        job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
+        j.idempotency_key, coalesce(j.correlation_id, j.id::text), j.metadata, j.ordering_key, j.tenant, j.debounce_key,
+        j.checkpoint, j.options, j._extras, j._lease_token, j._guarantee, j._follow_up, stint._cause(error),
+        j.ordering_key IS NOT NULL AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
 
     IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
         INSERT INTO stint._dead_keys (job_id, overtakes, queue, key)
         SELECT j.id, false, j.queue, unnest(stint._order_keys(j.ordering_key, j.debounce_key, j._extras ->> 'topic'))
-        UNION ALL
-        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
-        WHERE stint._needs_force(why)
         ON CONFLICT DO NOTHING;
     END IF;
-    IF j.ordering_key IS NOT NULL THEN
-        -- An empty key is for stint._release_lines.
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, CASE WHEN holds THEN '' ELSE j.ordering_key END);
-    END IF;
-    -- An unrecorded job had its effect, so there is nothing to make up for.
-    IF settings.on_dead IS NOT NULL AND NOT j._follow_up AND why <> 'unrecorded' THEN
-        follow_up_job := stint._insert_job(
-            settings.on_dead, jsonb_build_object('job_id', j.id, 'queue', j.queue, 'reason', why, 'last_error', error),
-            correlation, follow_up => true);
-        INSERT INTO stint._follow_ups (job_id, follow_up_id, queue) VALUES (j.id, follow_up_job, j.queue)
-        ON CONFLICT (job_id) DO UPDATE SET follow_up_id = excluded.follow_up_id, succeeded_at = NULL;
-    END IF;
+    PERFORM stint._on_end(ARRAY[j.id], dead => true);
 END
 $$;
 
 COMMENT ON FUNCTION stint._bury IS 'Makes a dead letter of a job that the caller has deleted.';
 -- +goose StatementEnd
 
--- sql/functions/_busy.sql
+-- sql/functions/claim/_busy.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._busy(queues text[]) RETURNS boolean
 LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -409,7 +507,7 @@ $$;
 COMMENT ON FUNCTION stint._busy IS 'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_cancel_follow_up.sql
+-- sql/functions/dead/_cancel_follow_up.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._cancel_follow_up(follow_up bigint, why text) RETURNS boolean
 LANGUAGE plpgsql
@@ -447,7 +545,7 @@ $$;
 COMMENT ON FUNCTION stint._cancel_follow_up IS 'Cancels a follow-up that has not started. Returns whether it is now certain to have no effect.';
 -- +goose StatementEnd
 
--- sql/functions/_cause.sql
+-- sql/functions/dead/_cause.sql
 -- +goose StatementBegin
 -- Addresses, UUIDs, prefixed ids and whatever holds a digit become #. A status code stays,
 -- since a 503 and a 404 have different cures. It is set aside by hand, because a pattern
@@ -473,7 +571,7 @@ $$;
 COMMENT ON FUNCTION stint._cause IS 'The first line of an error without its ids, so that errors with one cause are equal.';
 -- +goose StatementEnd
 
--- sql/functions/_check_casts.sql
+-- sql/functions/enqueue/_check_casts.sql
 -- +goose StatementBegin
 -- Makes the casts of stint._items one at a time. It is slow, and runs only once one has failed.
 CREATE OR REPLACE FUNCTION stint._check_casts(jobs jsonb) RETURNS void
@@ -510,7 +608,7 @@ $$;
 COMMENT ON FUNCTION stint._check_casts IS 'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';
 -- +goose StatementEnd
 
--- sql/functions/_check_depth.sql
+-- sql/functions/limits/_check_depth.sql
 -- +goose StatementBegin
 -- Counting at every enqueue is slow, and a shared counter would make producers wait for
 -- one another. But ids come from one sequence, so the last count plus the ids drawn since
@@ -551,13 +649,14 @@ $$;
 COMMENT ON FUNCTION stint._check_depth IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
 -- +goose StatementEnd
 
--- sql/functions/_check_items.sql
+DROP FUNCTION IF EXISTS stint._check_items;
+
+-- sql/functions/enqueue/_check_items.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._check_items(jobs jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._check_items(jobs jsonb) RETURNS boolean
 LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    fields constant text[] := '{queue,payload,idempotency_key,run_at,delay,priority,max_attempts,correlation_id,metadata,ordering_key,tenant,debounce_key}';
     example constant text := 'Pass something like ''[{"queue": "charges", "payload": {"order_id": 42}}]''.';
     bad record;
 BEGIN
@@ -570,17 +669,19 @@ BEGIN
 
     -- The block writes nothing, so it uses no subtransaction id.
     BEGIN
-        SELECT f.n, f.fault, f.item INTO bad FROM (
-            SELECT i.n, i.item, CASE
+        SELECT min(f.n) FILTER (WHERE f.fault IS NOT NULL) AS n,
+               (array_agg(f.fault) FILTER (WHERE f.fault IS NOT NULL))[1] AS fault, bool_or(f.special) AS mixed
+        INTO bad FROM (
+            SELECT i.n, CASE
                 WHEN jsonb_typeof(i.item) <> 'object' THEN 'shape'
-                WHEN i.item - fields <> '{}' THEN 'field'
                 WHEN i.item ->> 'run_at' IS NOT NULL AND i.item ->> 'delay' IS NOT NULL THEN 'delay'
                 WHEN i.item ? 'run_at' AND NOT stint._is_time(i.item ->> 'run_at') THEN 'form'
                 WHEN i.item ? 'delay' AND NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
-                ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority, i.max_attempts,
-                                  i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key) END AS fault
-            FROM stint._items(jobs, now()) AS i) AS f
-        WHERE f.fault IS NOT NULL LIMIT 1;
+                ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority,
+                                  i.max_attempts, i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key)
+                END AS fault,
+                CASE WHEN jsonb_typeof(i.item) = 'object' THEN num_nonnulls(i.debounce_key, i.options) > 0 END AS special
+            FROM stint._items(jobs, now()) AS i OFFSET 0) AS f;
     EXCEPTION WHEN data_exception THEN
         PERFORM stint._check_casts(jobs);
         RAISE;
@@ -588,23 +689,27 @@ BEGIN
 
     IF bad.fault = 'shape' THEN
         RAISE EXCEPTION 'job %: not a JSON object', bad.n USING ERRCODE = 'ST400', HINT = example;
-    ELSIF bad.fault = 'field' THEN
-        RAISE EXCEPTION 'job %: unknown field "%"', bad.n, (SELECT left(min(k), 64) FROM jsonb_object_keys(bad.item - fields) AS k)
-            USING ERRCODE = 'ST400', HINT = format('The fields are %s.', array_to_string(fields, ', '));
     ELSIF bad.fault = 'delay' THEN
-        RAISE EXCEPTION 'job %: run_at and delay are both given', bad.n USING ERRCODE = 'ST400', HINT = 'Give one of them.';
+        RAISE EXCEPTION 'job %: run_at and delay are both given', bad.n
+            USING ERRCODE = 'ST400', HINT = 'Give one of them.';
     ELSIF bad.fault = 'form' THEN
         PERFORM stint._check_casts(jobs);
-    ELSIF FOUND THEN
+    ELSIF bad.fault IS NOT NULL THEN
+        -- A misspelt field, which may be why the queue is missing, is the better thing to report.
+        PERFORM stint._read_options(NULL, i.options, format('job %s: ', bad.n))
+        FROM stint._items(jsonb_build_array(jobs -> (bad.n::integer - 1)), now()) AS i WHERE i.options IS NOT NULL;
         PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
     END IF;
+    RETURN bad.mixed IS TRUE;
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_items IS 'Raises, naming the job, if the argument of stint.enqueue_many breaks a rule.';
+COMMENT ON FUNCTION stint._check_items IS
+    'Raises, naming the job, if the argument of stint.enqueue_many breaks a rule. '
+    'Returns whether any job has a debounce key or options, which stint._new_job goes on to check.';
 -- +goose StatementEnd
 
--- sql/functions/_check_setting.sql
+-- sql/functions/limits/_check_setting.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
 LANGUAGE plpgsql
@@ -654,7 +759,7 @@ $$;
 COMMENT ON FUNCTION stint._check_setting IS 'Raises unless a queue''s setting exists and can take this value.';
 -- +goose StatementEnd
 
--- sql/functions/_check_undeclared.sql
+-- sql/functions/schedules/_check_undeclared.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._check_undeclared(schedule text) RETURNS void
 LANGUAGE plpgsql
@@ -678,7 +783,7 @@ COMMENT ON FUNCTION stint._check_undeclared IS 'Raises if a running process decl
 
 DROP FUNCTION IF EXISTS stint._claim;
 
--- sql/functions/_claim.sql
+-- sql/functions/claim/_claim.sql
 -- +goose StatementBegin
 -- Each request is {queue, guarantee, want, slots, lanes}, and each of its lanes
 -- {lane, run_at, id, tenant}: the worker's cursor there. Requests are served in order until
@@ -821,19 +926,15 @@ BEGIN
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
-                CASE WHEN j._lane <> 0 OR j.possible_duplicate
-                       OR num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                                       j.checkpoint, j._extras) > 0
-                THEN CASE WHEN j._lane = 1 AND NOT j.possible_duplicate AND j.attempts + j.crashes = 0
-                           AND num_nonnulls(j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                                            j.checkpoint, j._extras) = 0
-                THEN jsonb_build_object('tenant', j.tenant)
-                ELSE jsonb_build_object(
-                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority, 'possible_duplicate', j.possible_duplicate,
-                    'max_attempts', j.max_attempts, 'correlation_id', j.correlation_id, 'metadata', j.metadata,
-                    'ordering_key', j.ordering_key, 'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                CASE WHEN j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
+                    'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
+                    'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
+                    'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                    'options', j.options,
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
-                END END;
+                WHEN j.tenant IS NOT NULL THEN jsonb_build_object('tenant', j.tenant) END;
+
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);
             IF slots = 0 THEN
@@ -858,7 +959,7 @@ COMMENT ON FUNCTION stint._claim IS 'Leases due jobs to a worker, lane by lane. 
 
 DROP FUNCTION IF EXISTS stint._claim_plain;
 
--- sql/functions/_claim_plain.sql
+-- sql/functions/claim/_claim_plain.sql
 -- +goose StatementBegin
 -- A job that wakes an idle worker finds every cache cold, and then the many small steps of
 -- stint._claim take longer than the lease itself. This is the usual case in one statement.
@@ -881,10 +982,7 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH locked AS MATERIALIZED (
-        SELECT j.ctid, j._bytes, j.crashes = 0 AND NOT j.possible_duplicate
-               AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                                j.checkpoint, j._extras) = 0
-               AND stint._claimable(j, false, worker_version) AS plain
+        SELECT j.ctid, j._bytes, stint._is_plain(j) AND stint._claimable(j, false, worker_version) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
@@ -904,17 +1002,17 @@ $$;
 COMMENT ON FUNCTION stint._claim_plain IS 'Leases the next due jobs of a queue''s lane 0, if the queue has no limits and they have no option but a key. Otherwise it leases none, and leaves them to stint._claim. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_claimable.sql
+-- sql/functions/claim/_claimable.sql
 -- +goose StatementBegin
--- A worker says which schema version it was built for. Up to version 2 a worker derived the
--- outbound key itself, from the idempotency key if there was one, and would send the wrong one.
+-- A worker says which schema version it was built for. Up to version 2 a worker knew no options.
+-- It also derived the outbound key itself, from any idempotency key, and would send the wrong one.
 --
 -- Plain SQL with no settings of its own, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
     SELECT (j.crashes < 2 OR take_suspect)
-       AND (worker_version > 2 OR j._extras -> 'outbound_key' IS NULL
+       AND (worker_version > 2 OR j.options IS NULL AND j._extras -> 'outbound_key' IS NULL
                               AND (j.idempotency_key IS NULL OR j._extras -> 'outbound_by_key' IS NOT NULL))
        AND (j.debounce_key IS NULL OR NOT stint._behind_rival(j.id, j.queue, j.debounce_key, j._extras, j.tenant))
 $$;
@@ -922,7 +1020,7 @@ $$;
 COMMENT ON FUNCTION stint._claimable IS 'Whether a claim may take a job that is due.';
 -- +goose StatementEnd
 
--- sql/functions/_count_dead.sql
+-- sql/functions/inspect/_count_dead.sql
 -- +goose StatementBegin
 -- Bounded in the same way as stint._count_live.
 CREATE OR REPLACE FUNCTION stint._count_dead() RETURNS TABLE (queue text, dead bigint, holds_line boolean, estimated boolean)
@@ -969,7 +1067,7 @@ $$;
 COMMENT ON FUNCTION stint._count_dead IS 'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
 -- +goose StatementEnd
 
--- sql/functions/_count_live.sql
+-- sql/functions/inspect/_count_live.sql
 -- +goose StatementBegin
 -- Reads a bounded number of rows, however many jobs there are. Each queue's jobs are counted along
 -- four stretches of the indexes, so that a million scheduled jobs leave the count of five ready ones
@@ -1087,7 +1185,7 @@ $$;
 COMMENT ON FUNCTION stint._count_live IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
 -- +goose StatementEnd
 
--- sql/functions/_damage.sql
+-- sql/functions/repair/_damage.sql
 -- +goose StatementBegin
 -- What a restore, a schema-only dump or a cut-over by logical replication leaves wrong.
 -- Only a thorough look reports what does no harm yet.
@@ -1129,7 +1227,7 @@ COMMENT ON FUNCTION stint._damage IS 'What stint._repair would put right. Access
 
 DROP FUNCTION IF EXISTS stint._dead_scope;
 
--- sql/functions/_dead_scope.sql
+-- sql/functions/dead/_dead_scope.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean DEFAULT false)
 RETURNS json
@@ -1184,74 +1282,52 @@ COMMENT ON FUNCTION stint._dead_scope IS 'The ids that a replay or discard of a 
 
 DROP FUNCTION IF EXISTS stint._debounce;
 
--- sql/functions/_debounce.sql
+-- sql/functions/enqueue/_debounce.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._debounce(
-    new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamptz, new_priority integer, new_max_attempts integer,
-    new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text,
-    new_topic text DEFAULT NULL
-) RETURNS bigint
+CREATE OR REPLACE FUNCTION stint._debounce(j stint.jobs, topic text) RETURNS bigint
 LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
 DECLARE
-    slot text := stint._debounce_slot(new_debounce_key, new_topic);
-    scope jsonb := CASE WHEN new_topic IS NOT NULL THEN jsonb_build_object('topic', new_topic) END;
-    now timestamptz := clock_timestamp();
-    settings stint.queues;
     inserted boolean;
     other bigint;
 BEGIN
-    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = new_queue;
-    IF new_topic IS NOT NULL THEN
+    j._open_debounce := stint._debounce_slot(j.debounce_key, topic);
+    IF topic IS NOT NULL THEN
+        j._extras := jsonb_build_object('topic', topic);
         -- A job that was published before keys were per topic is under the bare key.
-        UPDATE stint.jobs AS j SET _open_debounce = slot, _extras = j._extras || scope
-        WHERE j.queue = new_queue AND j._open_debounce = new_debounce_key
-          AND j._extras ? 'outbound_by_key' AND j.metadata ->> 'topic' = new_topic
-          AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = new_queue AND o._open_debounce = slot);
+        UPDATE stint.jobs AS l SET _open_debounce = j._open_debounce, _extras = l._extras || j._extras
+        WHERE l.queue = j.queue AND l._open_debounce = j.debounce_key
+          AND l._extras ? 'outbound_by_key' AND l.metadata ->> 'topic' = topic
+          AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = j.queue AND o._open_debounce = j._open_debounce);
     END IF;
 
     LOOP
-        -- A claim takes its job out of the open slot under the row's lock. So this either locks a job
-        -- that no worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
-        INSERT INTO stint.jobs AS j (
-            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-            max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key, _open_debounce, _extras)
-        VALUES (new_id, coalesce(new_run_at, now), now, octet_length(new_payload::text),
-                coalesce(new_priority, 0), stint._lane(new_priority, new_tenant), true, new_queue, new_payload,
-                nullif(current_setting('application_name'), ''), new_max_attempts,
-                coalesce(new_correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
-                new_metadata, new_ordering_key, new_tenant, new_debounce_key, slot, scope)
-        ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = j._bytes WHERE false;
-        inserted := FOUND;
-
-        IF new_tenant IS NOT NULL THEN
-            other := (SELECT r.id FROM stint._rivals(new_queue, slot, NULL) AS r WHERE r.tenant <> new_tenant LIMIT 1);
+        inserted := stint._insert_job(j) IS NOT NULL;
+        IF j.tenant IS NOT NULL THEN
+            other := (SELECT r.id FROM stint._rivals(j.queue, j._open_debounce, NULL) AS r
+                      WHERE r.tenant <> j.tenant LIMIT 1);
             IF other IS NOT NULL THEN
                 PERFORM stint._refuse('other_tenant', format('job %s: ', other));
             END IF;
         END IF;
         EXIT WHEN inserted;
-
-        other := stint._replace_payload(settings, new_queue, slot, new_payload, coalesce(new_run_at, now), new_metadata, new_tenant);
+        other := stint._replace_payload(j);
         IF other IS NOT NULL THEN
             RETURN other;
         END IF;
     END LOOP;
 
-    PERFORM stint._supersede(new_queue, slot, new_tenant);
-    IF settings.max_depth IS NOT NULL THEN
-        -- A bulk enqueue draws its ids beforehand, so new_id may be older than the last count.
-        PERFORM stint._check_depth(new_queue, nextval('stint._job_ids'));
-    END IF;
-    RETURN new_id;
+    PERFORM stint._supersede(j.queue, j._open_debounce, j.tenant);
+    RETURN j.id;
 END
 $$;
 
-COMMENT ON FUNCTION stint._debounce IS 'Replaces the payload of the unclaimed job that has a debounce key, or makes a job. Returns its id.';
+COMMENT ON FUNCTION stint._debounce IS
+    'Replaces the payload of the unclaimed job that has a debounce key, or makes a job. Returns its id.';
 -- +goose StatementEnd
 
--- sql/functions/_debounce_slot.sql
+-- sql/functions/enqueue/_debounce_slot.sql
 -- +goose StatementBegin
 -- A key's open slot belongs to the one job that a debounce may still replace. Once a job is past
 -- that it has a slot of its own, just after the open one in the index, where stint._rivals finds it.
@@ -1269,7 +1345,7 @@ $$;
 COMMENT ON FUNCTION stint._debounce_slot IS 'The value of _open_debounce for a debounce key; null for a job with none.';
 -- +goose StatementEnd
 
--- sql/functions/_declare_schedules.sql
+-- sql/functions/schedules/_declare_schedules.sql
 -- +goose StatementBegin
 -- A process calls this when it starts and every few seconds after. Versions of a set are ranked
 -- by when each was first seen, so an old process that restarts does not outrank a new one, and
@@ -1349,7 +1425,7 @@ $$;
 COMMENT ON FUNCTION stint._declare_schedules IS 'Sets the schedules that no newer running process declares, and stops those of the source that no running process declares. Refuses a new process that names another source''s schedule. Access: operator, worker.';
 -- +goose StatementEnd
 
--- sql/functions/_delete_schedule.sql
+-- sql/functions/schedules/_delete_schedule.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._delete_schedule(schedule text, why text DEFAULT NULL) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER
@@ -1369,7 +1445,7 @@ $$;
 COMMENT ON FUNCTION stint._delete_schedule IS 'Deletes a schedule, and leaves its jobs. Returns false if there was none. Access: operator, worker.';
 -- +goose StatementEnd
 
--- sql/functions/_discard.sql
+-- sql/functions/dead/_discard.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamptz, scope jsonb)
 RETURNS TABLE (id bigint, answer text)
@@ -1416,7 +1492,7 @@ $$;
 COMMENT ON FUNCTION stint._discard IS 'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';
 -- +goose StatementEnd
 
--- sql/functions/_drop_due_ticks.sql
+-- sql/functions/schedules/_drop_due_ticks.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._drop_due_ticks(s stint.schedules) RETURNS void
 LANGUAGE plpgsql
@@ -1433,7 +1509,7 @@ $$;
 COMMENT ON FUNCTION stint._drop_due_ticks IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
 -- +goose StatementEnd
 
--- sql/functions/_due_grants.sql
+-- sql/functions/access/_due_grants.sql
 -- +goose StatementBegin
 -- The comment on each function and relation ends by saying who may use it, as in
 -- "Access: producer, reader." A worker is also a producer; an operator is both a producer and a reader.
@@ -1471,7 +1547,7 @@ $$;
 COMMENT ON FUNCTION stint._due_grants IS 'Each privilege that a role''s access allows, and whether the role has it.';
 -- +goose StatementEnd
 
--- sql/functions/_due_schedules.sql
+-- sql/functions/schedules/_due_schedules.sql
 -- +goose StatementBegin
 -- A schedule that was last moved on in the future is included: the clock has gone back, and the plan for it will
 -- have no ticks and an earlier next_at.
@@ -1493,7 +1569,7 @@ $$;
 COMMENT ON FUNCTION stint._due_schedules IS 'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_end_attempt.sql
+-- sql/functions/end/_end_attempt.sql
 -- +goose StatementBegin
 -- The verdict is {kind, error, charge, may_have_sent, delay_us, reason, result, age_us}.
 -- charge is "attempt", "crash" or nothing. With a reason the job dies. Otherwise it waits
@@ -1566,78 +1642,59 @@ $$;
 COMMENT ON FUNCTION stint._end_attempt IS 'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
 -- +goose StatementEnd
 
-DROP FUNCTION IF EXISTS stint._enqueue;
-
--- sql/functions/_enqueue.sql
+-- sql/functions/enqueue/_enqueue.sql
 -- +goose StatementBegin
+-- A call that waits for a migration fails if this function is dropped, so its signature never changes.
+-- Go enqueues a job that has further options as a list of one.
 CREATE OR REPLACE FUNCTION stint._enqueue(
     queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
     correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
-    topic text DEFAULT NULL,
     OUT id bigint, OUT duplicate boolean, OUT state text
 )
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
-#variable_conflict use_variable
 DECLARE
-    bytes integer := octet_length(payload::text);
-    fault text := stint._fault(queue, bytes, idempotency_key, run_at, priority, max_attempts,
-                               correlation_id, metadata, ordering_key, tenant, debounce_key);
-    now timestamptz;
-    holder bigint;
+    added record := stint._add_job(stint._new_job(queue, payload, idempotency_key, run_at, priority, max_attempts,
+                                                  correlation_id, metadata, ordering_key, tenant, debounce_key));
 BEGIN
-    IF fault IS NOT NULL THEN
-        PERFORM stint._refuse(fault);
-    END IF;
-
-    id := nextval('stint._job_ids');
-    IF debounce_key IS NOT NULL THEN
-        holder := stint._debounce(id, queue, payload, run_at, priority, max_attempts,
-                                  correlation_id, metadata, ordering_key, tenant, debounce_key, topic);
-        duplicate := holder <> id;
-        id := holder;
-        state := stint._state(id);
-        RETURN;
-    END IF;
-
-    WHILE idempotency_key IS NOT NULL LOOP
-        IF topic IS NULL THEN
-            INSERT INTO stint._keys (job_id, queue, key) VALUES (id, queue, idempotency_key) ON CONFLICT DO NOTHING;
-        ELSE
-            INSERT INTO stint._topic_keys (job_id, queue, key, topic) SELECT id, queue, idempotency_key, topic
-            WHERE stint._key_owner(queue, idempotency_key, topic) IS NULL ON CONFLICT DO NOTHING;
-        END IF;
-        EXIT WHEN FOUND;
-        SELECT k.job_id, k.state INTO holder, state FROM stint._key_holder(queue, idempotency_key, topic, tenant) AS k;
-        IF state IS NOT NULL THEN
-            PERFORM stint._await_standby();
-            id := holder;
-            duplicate := true;
-            RETURN;
-        END IF;
-        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
-        PERFORM stint._free_key(queue, idempotency_key, holder);
-    END LOOP;
-
-    now := clock_timestamp();
-    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
-    VALUES (id, coalesce(run_at, now), now, bytes, coalesce(priority, 0), stint._lane(priority, tenant), true, queue, payload,
-            nullif(current_setting('application_name'), ''), max_attempts, idempotency_key,
-            coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), '')), metadata, ordering_key, tenant);
-    IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
-        PERFORM stint._check_depth(queue, id);
-    END IF;
-    duplicate := false;
-    state := CASE WHEN run_at > now THEN 'scheduled' ELSE 'ready' END;
+    id := added.id;
+    duplicate := added.duplicate;
+    state := added.state;
 END
 $$;
 
-COMMENT ON FUNCTION stint._enqueue IS 'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
+COMMENT ON FUNCTION stint._enqueue IS
+    'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
 -- +goose StatementEnd
 
--- sql/functions/_erase_at_commit.sql
+-- sql/functions/dead/_enqueue_follow_up.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._enqueue_follow_up(dead_id bigint) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    SELECT q.on_dead, d.correlation_id, 'stint', true,
+           jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error)
+    INTO j.queue, j.correlation_id, j.producer, j._follow_up, j.payload
+    FROM stint.dead_letters AS d JOIN stint.queues AS q ON q.name = d.queue
+    -- An unrecorded job had its effect, so there is nothing to make up for.
+    WHERE d.id = dead_id AND q.on_dead IS NOT NULL AND NOT d._follow_up AND d.reason <> 'unrecorded';
+    IF FOUND THEN
+        INSERT INTO stint._follow_ups (job_id, follow_up_id, queue)
+        VALUES (dead_id, stint._insert_job(j), j.payload ->> 'queue')
+        ON CONFLICT (job_id) DO UPDATE SET follow_up_id = excluded.follow_up_id, succeeded_at = NULL;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._enqueue_follow_up IS
+    'Enqueues a job about a new dead letter, if its queue has on_dead. max_depth never refuses it.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_erase_at_commit.sql
 -- +goose StatementBegin
 -- Done any earlier, this would keep a follow-up from being claimed, renewed or acknowledged for as
 -- long as the transaction that erases stays open.
@@ -1677,7 +1734,7 @@ $$;
 
 DROP FUNCTION IF EXISTS stint._erase_copies;
 
--- sql/functions/_erase_copies.sql
+-- sql/functions/dead/_erase_copies.sql
 -- +goose StatementBegin
 -- A follow-up shares its dead letter's correlation id. Once that is forgotten, the tables are scanned.
 CREATE OR REPLACE FUNCTION stint._erase_copies(
@@ -1716,7 +1773,7 @@ $$;
 COMMENT ON FUNCTION stint._erase_copies IS 'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. copied says whether either knew of it.';
 -- +goose StatementEnd
 
--- sql/functions/_excuse_restart.sql
+-- sql/functions/end/_excuse_restart.sql
 -- +goose StatementBegin
 -- A restart or a failover ends every connection at once, which says nothing about any one job. But
 -- a job may be what brings the server down, so an attempt is excused five times and no more.
@@ -1750,44 +1807,33 @@ COMMENT ON FUNCTION stint._excuse_restart IS
     'A verdict for stint._end_attempt, without its charge if the crash was the database''s restart or failover.';
 -- +goose StatementEnd
 
--- sql/functions/_finish.sql
+-- sql/functions/end/_finish.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb DEFAULT NULL) RETURNS void
+CREATE OR REPLACE FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb DEFAULT NULL)
+RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
     INSERT INTO stint.finished_jobs (
-            id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
-            state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
-            ordering_key, tenant, debounce_key, errors, checkpoint)
-    VALUES (j.id, j.run_at, j.created_at, clock_timestamp(), NULL, j._lease_token, j.attempts, j.crashes,
-            j.priority, j.possible_duplicate, new_state, j.queue, j.payload, job_result, by_worker, j.producer, j.max_attempts,
-            j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint);
-    -- A job that did nothing may be enqueued again. One that may have been sent must not be.
-    IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
-        PERFORM stint._free_key(j.queue, j.idempotency_key, j.id);
-    END IF;
-    IF new_state = 'succeeded' OR j.possible_duplicate THEN
-        INSERT INTO stint._dead_keys
-        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
-        WHERE num_nonnulls(j.ordering_key, j.debounce_key) > 0
-        ON CONFLICT DO NOTHING;
-    ELSIF j._follow_up THEN
-        DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
-            SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = j.id FOR UPDATE SKIP LOCKED));
-    END IF;
-    IF j.ordering_key IS NOT NULL THEN
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
-    END IF;
+        id, run_at, created_at, finished_at, _lease_token, attempts, crashes, priority, possible_duplicate,
+        state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
+        ordering_key, tenant, debounce_key, errors, checkpoint, options, _extras)
+    VALUES (
+        j.id, j.run_at, j.created_at, clock_timestamp(), j._lease_token, j.attempts, j.crashes, j.priority,
+        j.possible_duplicate, new_state, j.queue, j.payload, job_result, by_worker, j.producer, j.max_attempts,
+        j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors,
+        j.checkpoint, j.options, j._extras);
+    PERFORM stint._on_end(ARRAY[j.id]);
 END
 $$;
 
-COMMENT ON FUNCTION stint._finish IS 'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
+COMMENT ON FUNCTION stint._finish IS
+    'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._fire_schedules;
 
--- sql/functions/_fire_schedules.sql
+-- sql/functions/schedules/_fire_schedules.sql
 -- +goose StatementBegin
 -- Each plan is a row of stint._due_schedules, with the ticks that get a job, those before them that get none, and
 -- the tick that comes after. Moving next_at in the transaction that enqueues is what makes a tick one job: of the
@@ -1859,7 +1905,7 @@ $$;
 COMMENT ON FUNCTION stint._fire_schedules IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_first_in_line.sql
+-- sql/functions/claim/_first_in_line.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._first_in_line(queue text, key text, now timestamptz) RETURNS bigint
 LANGUAGE plpgsql STABLE
@@ -1878,7 +1924,7 @@ $$;
 COMMENT ON FUNCTION stint._first_in_line IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. Null while a dead letter holds the line.';
 -- +goose StatementEnd
 
--- sql/functions/_flag_depth_limit.sql
+-- sql/functions/limits/_flag_depth_limit.sql
 -- +goose StatementBegin
 -- Logical replication copies a queue's row and not the sequence, and fires only triggers that are ALWAYS.
 CREATE OR REPLACE FUNCTION stint._flag_depth_limit() RETURNS trigger
@@ -1898,7 +1944,7 @@ FOR EACH ROW WHEN (NEW.max_depth IS NOT NULL) EXECUTE FUNCTION stint._flag_depth
 ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
 -- +goose StatementEnd
 
--- sql/functions/_follow_up_started.sql
+-- sql/functions/dead/_follow_up_started.sql
 -- +goose StatementBegin
 -- An attempt that was rolled back, or that sent nothing, does not count.
 CREATE OR REPLACE FUNCTION stint._follow_up_started(follow_up bigint) RETURNS boolean
@@ -1919,7 +1965,7 @@ $$;
 COMMENT ON FUNCTION stint._follow_up_started IS 'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';
 -- +goose StatementEnd
 
--- sql/functions/_forget_dead.sql
+-- sql/functions/dead/_forget_dead.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._forget_dead(ids bigint[]) RETURNS void
 LANGUAGE plpgsql
@@ -1950,7 +1996,7 @@ $$;
 COMMENT ON FUNCTION stint._forget_dead IS 'Removes what stint._bury noted of jobs that are no longer dead letters.';
 -- +goose StatementEnd
 
--- sql/functions/_free_key.sql
+-- sql/functions/enqueue/_free_key.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._free_key(queue text, key text, job_id bigint) RETURNS void
 LANGUAGE plpgsql
@@ -1975,7 +2021,7 @@ $$;
 COMMENT ON FUNCTION stint._free_key IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
 -- +goose StatementEnd
 
--- sql/functions/_grantees.sql
+-- sql/functions/access/_grantees.sql
 -- +goose StatementBegin
 -- In the database that recorded it, a role is known by its oid: it keeps its access through a rename,
 -- and a new role with a dropped one's name gets none. pg_upgrade and physical copies keep the oids of
@@ -2004,7 +2050,7 @@ COMMENT ON FUNCTION stint._grantees IS
     'Each row of stint._access with the role that it now stands for, if any, and whether the row is out of date.';
 -- +goose StatementEnd
 
--- sql/functions/_heartbeat.sql
+-- sql/functions/claim/_heartbeat.sql
 -- +goose StatementBegin
 -- ids must be ascending and distinct, as for stint._acknowledge_many.
 --
@@ -2083,7 +2129,44 @@ $$;
 COMMENT ON FUNCTION stint._heartbeat IS 'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_is_duration.sql
+DROP FUNCTION IF EXISTS stint._insert_job;
+
+-- sql/functions/enqueue/_insert_job.sql
+-- +goose StatementBegin
+-- The one general way into stint.jobs for a single job. What j leaves null gets its usual value.
+CREATE OR REPLACE FUNCTION stint._insert_job(j stint.jobs) RETURNS bigint
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    INSERT INTO stint.jobs AS l (
+        id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up,
+        queue, payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
+        debounce_key, _open_debounce, errors, checkpoint, options, _extras)
+    VALUES (
+        coalesce(j.id, nextval('stint._job_ids')), coalesce(j.run_at, now), coalesce(j.created_at, now),
+        coalesce(j._bytes, octet_length(j.payload::text)), coalesce(j.priority, 0), stint._lane(j.priority, j.tenant),
+        j.possible_duplicate IS TRUE, j._head IS TRUE, j._wakes IS NOT FALSE, j._follow_up IS TRUE,
+        j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key,
+        j.tenant, j.debounce_key, j._open_debounce, j.errors, j.checkpoint, j.options, j._extras)
+    -- A claim takes its job out of the open slot under the row's lock. So this either locks a job that no
+    -- worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
+    ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = l._bytes WHERE false
+    RETURNING l.id INTO j.id;
+
+    IF FOUND AND j.options IS NOT NULL THEN
+        PERFORM stint._on_enqueue(j);
+    END IF;
+    RETURN j.id;
+END
+$$;
+
+COMMENT ON FUNCTION stint._insert_job IS
+    'Inserts a job and returns its id. If another has its debounce slot, it locks that one and returns null.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_is_duration.sql
 -- +goose StatementBegin
 -- Postgres reads far more than this, by guessing: "1,5 hours" is a day and five hours, "1:30" is an
 -- hour and a half, "300" is seconds and "1M" is a minute.
@@ -2109,7 +2192,34 @@ $$;
 COMMENT ON FUNCTION stint._is_duration IS 'Whether text has the form of an interval that means the same in every session, with a unit for each number.';
 -- +goose StatementEnd
 
--- sql/functions/_is_time.sql
+-- sql/functions/inspect/_is_live.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._is_live(state text) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT state IN ('scheduled', 'ready', 'running')
+$$;
+
+COMMENT ON FUNCTION stint._is_live IS
+    'Whether a job in this state may yet run, with no help from an operator. Access: producer, reader.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_is_plain.sql
+-- +goose StatementBegin
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._is_plain(j stint.jobs) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT j.crashes = 0 AND NOT j.possible_duplicate
+       AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
+                        j.checkpoint, j.options, j._extras) = 0
+$$;
+
+COMMENT ON FUNCTION stint._is_plain IS
+    'Whether a job has no past and no option, apart from an idempotency key and what its lane tells.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_is_time.sql
 -- +goose StatementBegin
 -- Postgres reads far more than this, by guessing: with no zone it takes the session's, 03/04/2027
 -- follows DateStyle, "IST" follows timezone_abbreviations, and "UTC+2" is two hours west.
@@ -2133,13 +2243,16 @@ $$;
 COMMENT ON FUNCTION stint._is_time IS 'Whether text has the form of a time that means the same in every session: the year in full, the month beyond doubt, and a zone. Access: producer.';
 -- +goose StatementEnd
 
--- sql/functions/_items.sql
+DROP FUNCTION IF EXISTS stint._items;
+
+-- sql/functions/enqueue/_items.sql
 -- +goose StatementBegin
 -- Plain SQL with no settings of its own, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._items(jobs jsonb, now timestamptz)
 RETURNS TABLE (
     n bigint, queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer,
-    max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, item jsonb
+    max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
+    options jsonb, item jsonb
 )
 LANGUAGE sql STABLE
 AS $$
@@ -2150,14 +2263,18 @@ AS $$
            -- Through text, which takes 5.0 once it is trimmed, and refuses the 5.5 that a cast would round.
            trim_scale((e.item ->> 'priority')::numeric)::text::integer,
            trim_scale((e.item ->> 'max_attempts')::numeric)::text::integer, e.item ->> 'correlation_id',
-           nullif(e.item -> 'metadata', 'null'), e.item ->> 'ordering_key', e.item ->> 'tenant', e.item ->> 'debounce_key', e.item
+           nullif(e.item -> 'metadata', 'null'), e.item ->> 'ordering_key', e.item ->> 'tenant',
+           e.item ->> 'debounce_key',
+           nullif(e.item - '{queue, payload, idempotency_key, run_at, delay, priority, max_attempts, correlation_id,
+                             metadata, ordering_key, tenant, debounce_key}'::text[], '{}'),
+           e.item
     FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n)
 $$;
 
 COMMENT ON FUNCTION stint._items IS 'The argument of stint.enqueue_many as rows.';
 -- +goose StatementEnd
 
--- sql/functions/_job_of.sql
+-- sql/functions/dead/_job_of.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._job_of(d stint.dead_letters) RETURNS stint.jobs
 LANGUAGE plpgsql IMMUTABLE
@@ -2167,18 +2284,20 @@ DECLARE
 BEGIN
     SELECT d.id, d.run_at, d.created_at, d.attempts, d.crashes, d.priority, d.possible_duplicate, d._lease_token,
            d.queue, d.payload, d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text),
-           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d._extras, d._follow_up
+           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d.options, d._extras,
+           d._follow_up
     INTO j.id, j.run_at, j.created_at, j.attempts, j.crashes, j.priority, j.possible_duplicate, j._lease_token,
          j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id,
-         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j._extras, j._follow_up;
+         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras,
+         j._follow_up;
     RETURN j;
 END
 $$;
 
-COMMENT ON FUNCTION stint._job_of IS 'The job that a dead letter was, for stint._finish.';
+COMMENT ON FUNCTION stint._job_of IS 'The job that a dead letter was.';
 -- +goose StatementEnd
 
--- sql/functions/_keep_outcome.sql
+-- sql/functions/end/_keep_outcome.sql
 -- +goose StatementBegin
 -- A keyed job's history is its idempotency record, and a key whose job is nowhere counts as free.
 -- So what a repeat needs of that row moves on, whether retention removes it or a person does.
@@ -2212,7 +2331,7 @@ FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_outcome();
 
 DROP FUNCTION IF EXISTS stint._key_holder;
 
--- sql/functions/_key_holder.sql
+-- sql/functions/enqueue/_key_holder.sql
 -- +goose StatementBegin
 -- All of it reads one snapshot. A job_id with no state is a job that someone deleted or truncated.
 CREATE OR REPLACE FUNCTION stint._key_holder(
@@ -2245,7 +2364,7 @@ $$;
 COMMENT ON FUNCTION stint._key_holder IS 'The job that a repeat of an idempotency key stands for, and its state. Raises if that job cannot stand for it.';
 -- +goose StatementEnd
 
--- sql/functions/_key_owner.sql
+-- sql/functions/enqueue/_key_owner.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._key_owner(queue text, key text, topic text) RETURNS bigint
 LANGUAGE plpgsql STABLE
@@ -2269,7 +2388,7 @@ $$;
 COMMENT ON FUNCTION stint._key_owner IS 'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
 -- +goose StatementEnd
 
--- sql/functions/_may_have_sent.sql
+-- sql/functions/dead/_may_have_sent.sql
 -- +goose StatementBegin
 -- An at-least-once handler that gave up for good may have got part of the way.
 CREATE OR REPLACE FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text)
@@ -2282,7 +2401,7 @@ $$;
 COMMENT ON FUNCTION stint._may_have_sent IS 'Whether any attempt of a dead letter may have had an outside effect.';
 -- +goose StatementEnd
 
--- sql/functions/_move_jobs.sql
+-- sql/functions/limits/_move_jobs.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) RETURNS void
 LANGUAGE plpgsql
@@ -2330,7 +2449,7 @@ $$;
 COMMENT ON FUNCTION stint._move_jobs IS 'Moves jobs that the caller has locked to another queue, with their keys and outbound keys.';
 -- +goose StatementEnd
 
--- sql/functions/_move_obstacles.sql
+-- sql/functions/limits/_move_obstacles.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[])
 RETURNS TABLE (id bigint, obstacle text)
@@ -2370,19 +2489,54 @@ $$;
 COMMENT ON FUNCTION stint._move_obstacles IS 'For each live job of a queue, what keeps it from moving to another, or null. The caller has locked the waiting ones.';
 -- +goose StatementEnd
 
--- sql/functions/_needs_sift.sql
+-- sql/functions/claim/_needs_sift.sql
 -- +goose StatementBegin
 -- Plain SQL with no settings of its own, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._needs_sift(j stint.jobs) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT j.crashes > 0 OR j.ordering_key IS NOT NULL OR j.debounce_key IS NOT NULL OR j.checkpoint IS NOT NULL
+    SELECT j.crashes > 0 OR num_nonnulls(j.ordering_key, j.debounce_key, j.checkpoint, j.options) > 0
 $$;
 
 COMMENT ON FUNCTION stint._needs_sift IS 'Whether a job that a claim has picked must pass stint._sift.';
 -- +goose StatementEnd
 
--- sql/functions/_not_dead.sql
+-- sql/functions/enqueue/_new_job.sql
+-- +goose StatementBegin
+-- place starts each error's message, and says which job of a list it is about.
+CREATE OR REPLACE FUNCTION stint._new_job(
+    queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
+    correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
+    options jsonb DEFAULT NULL, place text DEFAULT ''
+) RETURNS stint.jobs
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    bytes integer := octet_length(payload::text);
+    fault text := stint._fault(queue, bytes, idempotency_key, run_at, priority, max_attempts,
+                               correlation_id, metadata, ordering_key, tenant, debounce_key);
+    j stint.jobs;
+BEGIN
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault, place);
+    END IF;
+    SELECT queue, payload, bytes, idempotency_key, run_at, priority, max_attempts, metadata, ordering_key, tenant,
+           debounce_key, coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
+           nullif(current_setting('application_name'), '')
+    INTO j.queue, j.payload, j._bytes, j.idempotency_key, j.run_at, j.priority, j.max_attempts, j.metadata,
+         j.ordering_key, j.tenant, j.debounce_key, j.correlation_id, j.producer;
+    IF options IS NOT NULL THEN
+        j.options := stint._read_options(j, options, place COLLATE "default");
+    END IF;
+    RETURN j;
+END
+$$;
+
+COMMENT ON FUNCTION stint._new_job IS
+    'The row, as yet with no id, that the arguments of stint.enqueue describe. Raises if they break a rule.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_not_dead.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._not_dead(job_id bigint) RETURNS text
 LANGUAGE plpgsql STABLE
@@ -2395,7 +2549,7 @@ $$;
 COMMENT ON FUNCTION stint._not_dead IS 'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
 -- +goose StatementEnd
 
--- sql/functions/_note_gap.sql
+-- sql/functions/schedules/_note_gap.sql
 -- +goose StatementBegin
 -- The caller has locked the schedule. last_tick and ticks are null where no worker has counted them.
 CREATE OR REPLACE FUNCTION stint._note_gap(
@@ -2436,7 +2590,7 @@ $$;
 COMMENT ON FUNCTION stint._note_gap IS 'Records ticks that got no job, on their schedule and in the audit log, and describes them.';
 -- +goose StatementEnd
 
--- sql/functions/_note_guarantees.sql
+-- sql/functions/claim/_note_guarantees.sql
 -- +goose StatementBegin
 -- An open configure_queue has its queue's row, or is making it, and must not hold a worker up.
 -- Such a queue is left for stint._prune to come back to.
@@ -2465,7 +2619,66 @@ $$;
 COMMENT ON FUNCTION stint._note_guarantees IS 'Gives the queue of each handler a row of stint.queues with its guarantee.';
 -- +goose StatementEnd
 
--- sql/functions/_order_keys.sql
+-- sql/functions/end/_on_end.sql
+-- +goose StatementBegin
+-- Whatever an ending sets off happens here, in the ending's transaction. Every way out of stint.jobs
+-- calls this once the jobs are in their new table, but an acknowledgement only for a job that has
+-- an ordering key, a debounce key, options or _extras.
+CREATE OR REPLACE FUNCTION stint._on_end(ids bigint[], dead boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+DECLARE
+    e record;
+BEGIN
+    FOR e IN
+        WITH ended AS (
+            SELECT * FROM stint._outcome_of(ids, dead)
+        ), turns AS (
+            -- An empty key is for stint._release_lines.
+            INSERT INTO stint._turns (queue, ordering_key)
+            SELECT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
+            FROM ended AS j WHERE j.ordering_key IS NOT NULL
+        ), overtaking AS (
+            INSERT INTO stint._dead_keys
+            SELECT o.* FROM ended AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+            WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
+              AND j.may_have_had_effect AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
+            ON CONFLICT DO NOTHING
+        )
+        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
+    LOOP
+        IF dead THEN
+            PERFORM stint._enqueue_follow_up(e.id);
+        ELSIF NOT e.may_have_had_effect THEN
+            -- A job that did nothing may be enqueued again, and a follow-up that did nothing is as good as none.
+            PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
+            DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
+                SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._on_end IS 'Does what follows from these jobs having just finished, or having died.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_on_enqueue.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._on_enqueue(j stint.jobs) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+END
+$$;
+
+COMMENT ON FUNCTION stint._on_enqueue IS
+    'Fills the side tables that a job''s options need, when it is enqueued, debounced or replayed.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_order_keys.sql
 -- +goose StatementBegin
 -- Plain SQL with no settings of its own, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) RETURNS text[]
@@ -2477,7 +2690,7 @@ $$;
 COMMENT ON FUNCTION stint._order_keys IS 'The keys, for stint._dead_keys, under which a job must not run after a later one.';
 -- +goose StatementEnd
 
--- sql/functions/_other_source.sql
+-- sql/functions/schedules/_other_source.sql
 -- +goose StatementBegin
 -- A schedule stays its source's while every process is down. Only the same job at the same times can pass to
 -- another source then, as when a program is renamed.
@@ -2499,7 +2712,7 @@ $$;
 COMMENT ON FUNCTION stint._other_source IS 'The source that has a schedule of this name, if that keeps a new source from declaring it.';
 -- +goose StatementEnd
 
--- sql/functions/_outbound_key.sql
+-- sql/functions/claim/_outbound_key.sql
 -- +goose StatementBegin
 -- Outside services remember these keys, so no derivation may ever change. The worker derives the
 -- last itself, for a job that has no extras.
@@ -2526,7 +2739,28 @@ $$;
 COMMENT ON FUNCTION stint._outbound_key IS 'The idempotency key that a job gives to outside services.';
 -- +goose StatementEnd
 
--- sql/functions/_overtakes.sql
+-- sql/functions/end/_outcome_of.sql
+-- +goose StatementBegin
+-- Plain SQL with no settings of its own, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._outcome_of(ids bigint[], dead boolean) RETURNS TABLE (
+    id bigint, queue text, state text, may_have_had_effect boolean, holds_line boolean, producer text,
+    idempotency_key text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, extras jsonb
+)
+LANGUAGE sql STABLE
+AS $$
+    SELECT f.id, f.queue, f.state, f.state = 'succeeded' OR f.possible_duplicate, false, f.producer,
+           f.idempotency_key, f.metadata, f.ordering_key, f.tenant, f.debounce_key, f.options, f._extras
+    FROM stint.finished_jobs AS f WHERE NOT dead AND f.id = ANY (ids)
+    UNION ALL
+    SELECT d.id, d.queue, 'dead', stint._needs_force(d.reason), d.holds_line, d.producer,
+           d.idempotency_key, d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.options, d._extras
+    FROM stint.dead_letters AS d WHERE dead AND d.id = ANY (ids)
+$$;
+
+COMMENT ON FUNCTION stint._outcome_of IS 'What stint._on_end needs of jobs that have finished, or that have died.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_overtakes.sql
 -- +goose StatementBegin
 -- A finished job has its topic only in its metadata, where a producer may also have put one. So
 -- a debounce key is looked up both with and without it.
@@ -2555,7 +2789,7 @@ $$;
 COMMENT ON FUNCTION stint._overtakes IS 'The rows to add to stint._dead_keys for a job that has had its effect: one for each of its keys under which it is the first to pass a dead letter.';
 -- +goose StatementEnd
 
--- sql/functions/_pause_schedule.sql
+-- sql/functions/schedules/_pause_schedule.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._pause_schedule(schedule text, why text DEFAULT NULL) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER
@@ -2579,7 +2813,7 @@ COMMENT ON FUNCTION stint._pause_schedule IS 'Stops a schedule''s ticks. Returns
 
 DROP FUNCTION IF EXISTS stint._pick;
 
--- sql/functions/_pick.sql
+-- sql/functions/claim/_pick.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._pick(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
@@ -2632,7 +2866,7 @@ COMMENT ON FUNCTION stint._pick IS 'Locks the next due jobs of a lane with no te
 
 DROP FUNCTION IF EXISTS stint._pick_fairly;
 
--- sql/functions/_pick_fairly.sql
+-- sql/functions/claim/_pick_fairly.sql
 -- +goose StatementBegin
 -- One round gives each tenant with a due job one job, in name order, and may span claims:
 -- the cursor holds the tenant served last. If a whole round fits in one claim, the rest is
@@ -2729,7 +2963,24 @@ $$;
 COMMENT ON FUNCTION stint._pick_fairly IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
 -- +goose StatementEnd
 
--- sql/functions/_prune.sql
+-- sql/functions/enqueue/_place_job.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._place_job(j stint.jobs, topic text) RETURNS bigint
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF j.debounce_key IS NOT NULL THEN
+        RETURN stint._debounce(j, topic);
+    END IF;
+    RETURN stint._insert_job(j);
+END
+$$;
+
+COMMENT ON FUNCTION stint._place_job IS
+    'Inserts a job that has its id and its idempotency key, or folds it into another. Returns the id that stands for it.';
+-- +goose StatementEnd
+
+-- sql/functions/end/_prune.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._prune(batch integer) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER
@@ -2781,7 +3032,7 @@ $$;
 COMMENT ON FUNCTION stint._prune IS 'Removes about one batch of the history, keys and audit entries that have outlived their settings, and returns how many rows. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_prune_audit.sql
+-- sql/functions/end/_prune_audit.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._prune_audit(now timestamptz, batch integer) RETURNS integer
 LANGUAGE plpgsql
@@ -2813,7 +3064,7 @@ $$;
 COMMENT ON FUNCTION stint._prune_audit IS 'stint._prune for the audit log, if keep_audit is set.';
 -- +goose StatementEnd
 
--- sql/functions/_prune_queue.sql
+-- sql/functions/end/_prune_queue.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._prune_queue(queue text, now timestamptz, batch integer) RETURNS integer
 LANGUAGE plpgsql
@@ -2868,51 +3119,53 @@ $$;
 COMMENT ON FUNCTION stint._prune_queue IS 'stint._prune for one queue.';
 -- +goose StatementEnd
 
--- sql/functions/_publish.sql
+DROP FUNCTION IF EXISTS stint._publish;
+
+-- sql/functions/enqueue/_publish.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._publish(
     topic text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
-    correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb DEFAULT NULL
+    correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
+    subscribers jsonb DEFAULT NULL, options jsonb DEFAULT NULL
 ) RETURNS TABLE (queue text, id bigint, duplicate boolean, state text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_variable
 DECLARE
-    fault text;
+    j stint.jobs;
 BEGIN
     PERFORM stint._check_topic(topic);
     IF metadata IS NULL OR jsonb_typeof(metadata) = 'object' THEN
         metadata := coalesce(metadata, '{}') || jsonb_build_object('topic', topic);
     END IF;
-    -- A bad call must not go unnoticed until the topic gets its first subscriber.
-    fault := stint._fault(topic, octet_length(payload::text), idempotency_key, run_at, priority, max_attempts,
-                          correlation_id, metadata, ordering_key, tenant, debounce_key);
-    IF fault IS NOT NULL THEN
-        PERFORM stint._refuse(fault);
-    END IF;
+    -- Before the loop: a bad call must not go unnoticed until the topic gets its first subscriber.
+    j := stint._new_job(topic, payload, idempotency_key, run_at, priority, max_attempts,
+                        correlation_id, metadata, ordering_key, tenant, debounce_key, options);
 
-    correlation_id := coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), ''));
     -- In one order, so that two publishers of one key cannot deadlock.
     FOR queue IN
         SELECT s.queue FROM stint.subscriptions AS s WHERE s.topic = topic AND subscribers IS NULL
         UNION ALL SELECT jsonb_array_elements_text(subscribers) ORDER BY 1
     LOOP
-        SELECT e.id, e.duplicate, e.state INTO id, duplicate, state
-        FROM stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
-                            correlation_id, metadata, ordering_key, tenant, debounce_key, topic) AS e;
-        IF correlation_id IS NULL THEN
-            correlation_id := coalesce(CASE WHEN duplicate THEN stint._get(id) ->> 'correlation_id' END, id::text);
+        IF (octet_length(queue) BETWEEN 1 AND 128) IS NOT TRUE THEN
+            PERFORM stint._refuse('queue');
+        END IF;
+        j.queue := queue;
+        SELECT e.id, e.duplicate, e.state INTO id, duplicate, state FROM stint._add_job(j, topic) AS e;
+        IF j.correlation_id IS NULL THEN
+            j.correlation_id := coalesce(CASE WHEN duplicate THEN stint._get(id) ->> 'correlation_id' END, id::text);
         END IF;
         RETURN NEXT;
     END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION stint._publish IS 'stint.publish, with a row for each subscriber. A caller that has already read who they are may say so. Access: producer.';
+COMMENT ON FUNCTION stint._publish IS
+    'stint.publish, with a row for each subscriber. A caller that has read who they are may say so. Access: producer.';
 -- +goose StatementEnd
 
--- sql/functions/_put_schedule.sql
+-- sql/functions/schedules/_put_schedule.sql
 -- +goose StatementBegin
 -- definition has the columns that a user sets, and next_at: the first tick from now. That is
 -- used only if the timing has changed, so that setting a schedule again loses no tick.
@@ -2963,7 +3216,7 @@ $$;
 COMMENT ON FUNCTION stint._put_schedule IS 'Makes or changes a schedule, keeping its pause and its history. Returns false if it was so already.';
 -- +goose StatementEnd
 
--- sql/functions/_queue_names.sql
+-- sql/functions/inspect/_queue_names.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._queue_names() RETURNS text[]
 LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -2991,7 +3244,35 @@ $$;
 COMMENT ON FUNCTION stint._queue_names IS 'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
 -- +goose StatementEnd
 
--- sql/functions/_record_roles.sql
+-- sql/functions/enqueue/_read_options.sql
+-- +goose StatementBegin
+-- Every option that is not a column of its own is read here, and travels with its job as one value.
+CREATE OR REPLACE FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) RETURNS jsonb
+LANGUAGE plpgsql
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    known constant text[] := '{}';
+    options jsonb := '{}';
+BEGIN
+    IF jsonb_typeof(given) <> 'object' THEN
+        PERFORM stint._refuse('options', place);
+    ELSIF given - known <> '{}' THEN
+        RAISE EXCEPTION '%unknown field "%"', place,
+            (SELECT left(min(k), 64) FROM jsonb_object_keys(given - known) AS k)
+            USING ERRCODE = 'ST400', HINT = format('The options are %s. %s', array_to_string(known, ', '),
+                'A job of a list may also have a delay, and the arguments of stint.enqueue.');
+    END IF;
+    given := jsonb_strip_nulls(given);
+
+    RETURN nullif(options, '{}');
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_options IS 'Checks the options given for a job, and returns them as they are stored.';
+-- +goose StatementEnd
+
+-- sql/functions/access/_record_roles.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._record_roles() RETURNS void
 LANGUAGE plpgsql
@@ -3015,7 +3296,7 @@ COMMENT ON FUNCTION stint._record_roles IS
     'Brings stint._access up to date with renamed, dropped and restored roles. One that a restore lacks is kept.';
 -- +goose StatementEnd
 
--- sql/functions/_refuse.sql
+-- sql/functions/enqueue/_refuse.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._refuse(fault text, place text DEFAULT '') RETURNS void
 LANGUAGE plpgsql
@@ -3038,6 +3319,7 @@ BEGIN
         ('max_attempts', 'ST400', 'max_attempts must be at least 1', 'Pass NULL to leave it to the handler.'),
         ('metadata', 'ST400', 'metadata must be a JSON object', 'Pass something like ''{"source": "web"}''.'),
         ('metadata_size', 'ST413', 'the metadata is over 16 KiB', 'Move the data into the payload.'),
+        ('options', 'ST400', 'options must be a JSON object', 'Pass NULL for none.'),
         ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
          'Use idempotency_key to keep the first payload, or debounce_key to keep the last.'),
         ('other_tenant', 'ST409', 'it has this key for another tenant',
@@ -3054,7 +3336,7 @@ $$;
 COMMENT ON FUNCTION stint._refuse IS 'Raises the error for a rule, such as one that stint._fault named.';
 -- +goose StatementEnd
 
--- sql/functions/_register.sql
+-- sql/functions/claim/_register.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._register(
     new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint
@@ -3077,7 +3359,7 @@ $$;
 COMMENT ON FUNCTION stint._register IS 'Lists a worker, and gives each of its queues a row. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_release_lines.sql
+-- sql/functions/dead/_release_lines.sql
 -- +goose StatementBegin
 -- A job can die while the transaction that turns hold_on_dead off is open, and then neither sees
 -- the other. So each leaves a turn with an empty key, and a claim calls this for every such turn:
@@ -3106,7 +3388,7 @@ $$;
 COMMENT ON FUNCTION stint._release_lines IS 'Lets the lines go on that dead letters hold in a queue without hold_on_dead. Returns false if some are locked, and it must be called again.';
 -- +goose StatementEnd
 
--- sql/functions/_release_lines_at_commit.sql
+-- sql/functions/dead/_release_lines_at_commit.sql
 -- +goose StatementBegin
 -- Done any earlier, this would keep the dead letters locked for as long as the transaction stays
 -- open, and a worker could not report a late success on one.
@@ -3133,7 +3415,7 @@ END
 $$;
 -- +goose StatementEnd
 
--- sql/functions/_renumber.sql
+-- sql/functions/repair/_renumber.sql
 -- +goose StatementBegin
 -- The job that is less far on keeps the id, so no lease, place in line or enqueue's answer changes
 -- under a live job. A dead letter takes its outbound key along.
@@ -3187,7 +3469,7 @@ $$;
 COMMENT ON FUNCTION stint._renumber IS 'Gives a new id to each ended job that shares one of these ids with another job.';
 -- +goose StatementEnd
 
--- sql/functions/_repair.sql
+-- sql/functions/repair/_repair.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._repair() RETURNS void
 LANGUAGE plpgsql
@@ -3246,22 +3528,21 @@ $$;
 COMMENT ON FUNCTION stint._repair IS 'Puts right what stint._damage finds. Every migration ends with it.';
 -- +goose StatementEnd
 
--- sql/functions/_replace_payload.sql
+-- sql/functions/enqueue/_replace_payload.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._replace_payload(
-    settings stint.queues, of_queue text, slot text,
-    new_payload jsonb, new_run_at timestamptz, new_metadata jsonb, new_tenant text
-) RETURNS bigint
+CREATE OR REPLACE FUNCTION stint._replace_payload(newer stint.jobs) RETURNS bigint
 LANGUAGE plpgsql
 AS $$
 DECLARE
     now timestamptz := clock_timestamp();
+    settings stint.queues;
     job record;
     bound timestamptz;
 BEGIN
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = newer.queue;
     SELECT j.id, j.run_at, j.created_at, j.ordering_key, j.tenant, j.debounce_key, j._extras,
            coalesce((j._extras ->> 'first_run_at')::timestamptz, j.run_at) AS first_run_at
-    INTO STRICT job FROM stint.jobs AS j WHERE j.queue = of_queue AND j._open_debounce = slot;
+    INTO STRICT job FROM stint.jobs AS j WHERE j.queue = newer.queue AND j._open_debounce = newer._open_debounce;
     IF settings.max_debounce IS NOT NULL THEN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
     END IF;
@@ -3269,41 +3550,47 @@ BEGIN
     -- Producers that follow one another would keep the row locked, and claims skip it. So a job that
     -- has reached its bound, and could start, is left to the workers.
     IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
-        IF EXISTS (SELECT FROM stint.workers AS w WHERE of_queue = ANY (w.queues) AND w.expires_at > now)
-           AND NOT stint._behind_rival(job.id, of_queue, job.debounce_key, job._extras, job.tenant) THEN
-            UPDATE stint.jobs AS j SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id)
-            WHERE j.id = job.id;
+        IF EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
+           AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant) THEN
+            UPDATE stint.jobs AS j
+            SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) WHERE j.id = job.id;
             RETURN NULL;
         END IF;
     END IF;
 
+    newer.id := job.id;
+    newer.run_at := least(coalesce(newer.run_at, now), bound);
+    newer.tenant := coalesce(job.tenant, newer.tenant);
     UPDATE stint.jobs AS j
-    SET payload = new_payload, _bytes = octet_length(new_payload::text), metadata = new_metadata,
-        run_at = least(new_run_at, bound), _parked = false,
-        tenant = coalesce(j.tenant, new_tenant), _lane = stint._lane(j.priority, coalesce(j.tenant, new_tenant)),
+    SET payload = newer.payload, _bytes = newer._bytes, metadata = newer.metadata, options = newer.options,
+        run_at = newer.run_at, _parked = false, tenant = newer.tenant, _lane = stint._lane(j.priority, newer.tenant),
         _extras = coalesce(j._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at)
     WHERE j.id = job.id;
-
+    IF newer.options IS NOT NULL THEN
+        PERFORM stint._on_enqueue(newer);
+    END IF;
     -- Only an insert fires stint._wake, and workers are waiting for the old time.
-    IF least(new_run_at, bound) < job.run_at AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
-        PERFORM pg_notify('stint', of_queue);
+    IF newer.run_at < job.run_at AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', newer.queue);
     END IF;
     -- A request to cancel that is still pending was meant for the old payload.
     DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
     IF job.ordering_key IS NOT NULL THEN
         -- It may have been the first of its line, and no longer be due.
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (of_queue, job.ordering_key);
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
     END IF;
     RETURN job.id;
 END
 $$;
 
-COMMENT ON FUNCTION stint._replace_payload IS 'Debounces the job in an open slot, which the caller has locked, and returns its id. Or it empties the slot for a new job, and returns null.';
+COMMENT ON FUNCTION stint._replace_payload IS
+    'Debounces the job in an open slot, which the caller has locked, and returns its id. '
+    'Or it empties the slot for a new job, and returns null.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._replay;
 
--- sql/functions/_replay.sql
+-- sql/functions/dead/_replay.sql
 -- +goose StatementBegin
 -- died_before fixes a scope in time: a job that was replayed since, and died again, is left alone.
 -- scope describes the whole operation for the audit log.
@@ -3325,7 +3612,9 @@ DECLARE
     replayed bigint[];
     refused bigint[];
     risks jsonb; -- by id, why a dead letter needs force
+    taken jsonb;
     follow_up record;
+    letter stint.dead_letters;
 BEGIN
     IF octet_length(new_payload::text) > 1048576 THEN
         PERFORM stint._refuse('payload_size');
@@ -3373,36 +3662,16 @@ BEGIN
           FROM (SELECT d.queue, count(*) AS jobs FROM returning_to AS d GROUP BY 1) AS r,
           LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
 
-    WITH gone AS (
-        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*, risks -> d.id::text AS risks_taken
-    ), audited AS (
+    FOR letter IN DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.* LOOP
+        taken := risks -> letter.id::text;
         INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-        SELECT 'replay', d.queue, d.id, why,
-               jsonb_strip_nulls(jsonb_build_object(
-                   'reason', d.reason, 'scope', scope, 'force', nullif(d.risks_taken IS NOT NULL, false),
-                   'conflicts', nullif(d.risks_taken - 'in_doubt', '[]'),
-                   'new_outbound_key', nullif(new_outbound_key, false)))
-               || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', d.payload) END
-        FROM gone AS d
-    )
-    INSERT INTO stint.jobs (
-           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue,
-           payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
-           debounce_key, errors, checkpoint, _open_debounce, _extras)
-    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority,
-           stint._lane(d.priority, d.tenant), stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason),
-           d.holds_line, d.id = replayed[1], d._follow_up, d.queue, coalesce(new_payload, d.payload),
-           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata,
-           d.ordering_key, d.tenant, d.debounce_key, d.errors,
-           -- A transactional attempt's checkpoint tells of work that was rolled back.
-           CASE WHEN new_payload IS NULL AND d._guarantee IS DISTINCT FROM 't' THEN d.checkpoint END,
-           stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id),
-           CASE WHEN d.risks_taken IS NULL AND new_outbound_key IS NOT TRUE THEN d._extras
-           ELSE coalesce(d._extras, '{}') || jsonb_strip_nulls(jsonb_build_object(
-               'forced', (SELECT jsonb_agg(DISTINCT r)
-                          FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || d.risks_taken) AS r),
-               'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END)) END
-    FROM gone AS d;
+        VALUES ('replay', letter.queue, letter.id, why,
+                jsonb_strip_nulls(jsonb_build_object(
+                    'reason', letter.reason, 'scope', scope, 'force', nullif(taken IS NOT NULL, false),
+                    'conflicts', nullif(taken - 'in_doubt', '[]'), 'new_outbound_key', nullif(new_outbound_key, false)))
+                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', letter.payload) END);
+        PERFORM stint._revive(letter, now, new_payload, taken, new_outbound_key, wakes => letter.id = replayed[1]);
+    END LOOP;
 
     RETURN QUERY
     SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
@@ -3414,7 +3683,7 @@ $$;
 COMMENT ON FUNCTION stint._replay IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
 -- +goose StatementEnd
 
--- sql/functions/_replay_conflicts.sql
+-- sql/functions/dead/_replay_conflicts.sql
 -- +goose StatementBegin
 --   followed_up  its on_dead follow-up has started, and may have undone what led up to the job
 --   overtaken    a later job of its ordering key has had its effect, or has the key's turn
@@ -3478,7 +3747,7 @@ $$;
 COMMENT ON FUNCTION stint._replay_conflicts IS 'What has happened since a dead letter died that makes its replay need force.';
 -- +goose StatementEnd
 
--- sql/functions/_rescue.sql
+-- sql/functions/end/_rescue.sql
 -- +goose StatementBegin
 -- No lease column is indexed, so finding lost leases means reading the table. That is done at
 -- once when a worker has died. Otherwise it is only a safety net, and on a large table all
@@ -3571,7 +3840,7 @@ $$;
 COMMENT ON FUNCTION stint._rescue IS 'Ends the leases that have run out, and those on transactional jobs whose worker''s connection has closed. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_rescue_job.sql
+-- sql/functions/end/_rescue_job.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until timestamptz)
 RETURNS TABLE (id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
@@ -3608,7 +3877,7 @@ $$;
 COMMENT ON FUNCTION stint._rescue_job IS 'Ends one lost lease as its guarantee says. Returns no row if the lease is not as it was seen.';
 -- +goose StatementEnd
 
--- sql/functions/_resolve.sql
+-- sql/functions/dead/_resolve.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamptz, scope jsonb)
 RETURNS TABLE (id bigint, answer text)
@@ -3656,7 +3925,7 @@ COMMENT ON FUNCTION stint._resolve IS 'stint.resolve for many dead letters, with
 
 DROP FUNCTION IF EXISTS stint._resume_schedule;
 
--- sql/functions/_resume_schedule.sql
+-- sql/functions/schedules/_resume_schedule.sql
 -- +goose StatementBegin
 -- skipped and skipped_until are the number and the last of the pause's ticks.
 CREATE OR REPLACE FUNCTION stint._resume_schedule(
@@ -3687,7 +3956,7 @@ $$;
 COMMENT ON FUNCTION stint._resume_schedule IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
 -- +goose StatementEnd
 
--- sql/functions/_reused_ids.sql
+-- sql/functions/repair/_reused_ids.sql
 -- +goose StatementBegin
 -- A job is in just one of the four tables. Of each of the first three, this looks at the lowest and
 -- highest ids that a later table has reached: most of each, or all if that is null.
@@ -3719,7 +3988,40 @@ $$;
 COMMENT ON FUNCTION stint._reused_ids IS 'The ids that two jobs have, since stint._job_ids was once behind.';
 -- +goose StatementEnd
 
--- sql/functions/_rewind_schedule.sql
+-- sql/functions/dead/_revive.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._revive(
+    d stint.dead_letters, now timestamptz, new_payload jsonb, risks_taken jsonb, new_outbound_key boolean, wakes boolean
+) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    j stint.jobs := stint._job_of(d);
+BEGIN
+    j.run_at := now;
+    j.payload := coalesce(new_payload, d.payload);
+    j.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
+    j._head := d.holds_line;
+    j._wakes := wakes;
+    j._open_debounce := stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id);
+    -- A transactional attempt's checkpoint tells of work that was rolled back.
+    IF new_payload IS NOT NULL OR d._guarantee = 't' THEN
+        j.checkpoint := NULL;
+    END IF;
+    IF risks_taken IS NOT NULL OR new_outbound_key THEN
+        j._extras := coalesce(d._extras, '{}') || jsonb_strip_nulls(jsonb_build_object(
+            'forced', (SELECT jsonb_agg(DISTINCT r)
+                       FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || risks_taken) AS r),
+            'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END));
+    END IF;
+    PERFORM stint._insert_job(j);
+END
+$$;
+
+COMMENT ON FUNCTION stint._revive IS 'Makes a job again of a dead letter that the caller has deleted.';
+-- +goose StatementEnd
+
+-- sql/functions/schedules/_rewind_schedule.sql
 -- +goose StatementBegin
 -- The caller has locked the schedule, and stores the result. Ticks that were fired ahead of time stay in _fired.
 CREATE OR REPLACE FUNCTION stint._rewind_schedule(s stint.schedules, now timestamptz) RETURNS stint.schedules
@@ -3749,7 +4051,7 @@ $$;
 COMMENT ON FUNCTION stint._rewind_schedule IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
 -- +goose StatementEnd
 
--- sql/functions/_rivals.sql
+-- sql/functions/enqueue/_rivals.sql
 -- +goose StatementBegin
 -- Plain SQL with no settings of its own, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) RETURNS SETOF stint.jobs
@@ -3764,7 +4066,7 @@ $$;
 COMMENT ON FUNCTION stint._rivals IS 'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';
 -- +goose StatementEnd
 
--- sql/functions/_search_jobs.sql
+-- sql/functions/inspect/_search_jobs.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer)
 RETURNS TABLE (id bigint, at timestamptz)
@@ -3793,7 +4095,7 @@ $$;
 COMMENT ON FUNCTION stint._search_jobs IS 'The jobs with an id, idempotency key or correlation id, highest id first.';
 -- +goose StatementEnd
 
--- sql/functions/_sent_once.sql
+-- sql/functions/dead/_sent_once.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._sent_once(d stint.dead_letters) RETURNS boolean
 LANGUAGE plpgsql STABLE
@@ -3811,7 +4113,7 @@ $$;
 COMMENT ON FUNCTION stint._sent_once IS 'Whether no attempt but a dead letter''s last can have had an effect.';
 -- +goose StatementEnd
 
--- sql/functions/_sequences_behind.sql
+-- sql/functions/repair/_sequences_behind.sql
 -- +goose StatementBegin
 -- A sequence is read after the snapshot was taken, so a sound one is past every id that can be seen.
 CREATE OR REPLACE FUNCTION stint._sequences_behind() RETURNS TABLE (sequence regclass, next_id bigint, highest bigint)
@@ -3848,7 +4150,7 @@ $$;
 COMMENT ON FUNCTION stint._sequences_behind IS 'The sequences that would hand out an id which is already in use.';
 -- +goose StatementEnd
 
--- sql/functions/_server_facts.sql
+-- sql/functions/inspect/_server_facts.sql
 -- +goose StatementBegin
 -- It runs as its caller, who may be allowed to see more of other sessions than the schema's owner.
 -- Every role sees how many transaction ids a session holds back, but not always since when.
@@ -3907,7 +4209,7 @@ $$;
 COMMENT ON FUNCTION stint._server_facts IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';
 -- +goose StatementEnd
 
--- sql/functions/_settle.sql
+-- sql/functions/end/_settle.sql
 -- +goose StatementBegin
 -- Each verdict is as for stint._end_attempt, with the job's id and the lease's token.
 -- Besides that function's answers there are
@@ -3967,7 +4269,7 @@ COMMENT ON FUNCTION stint._settle IS 'Records how attempts that were not acknowl
 
 DROP FUNCTION IF EXISTS stint._sift;
 
--- sql/functions/_sift.sql
+-- sql/functions/claim/_sift.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._sift(
     queue text, tids tid[], now timestamptz, slots integer, take_suspect boolean, byte_budget integer,
@@ -4041,7 +4343,7 @@ $$;
 COMMENT ON FUNCTION stint._sift IS 'Of the jobs picked, cancels those whose payload was replaced, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
 -- +goose StatementEnd
 
--- sql/functions/_succeed_dead.sql
+-- sql/functions/dead/_succeed_dead.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) RETURNS void
 LANGUAGE plpgsql
@@ -4056,7 +4358,7 @@ $$;
 COMMENT ON FUNCTION stint._succeed_dead IS 'Finishes as succeeded a dead letter that the caller has deleted.';
 -- +goose StatementEnd
 
--- sql/functions/_succeed_late.sql
+-- sql/functions/end/_succeed_late.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4106,7 +4408,7 @@ $$;
 COMMENT ON FUNCTION stint._succeed_late IS 'Records an outside success whose acknowledgement matched no lease. Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_supersede.sql
+-- sql/functions/enqueue/_supersede.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._supersede(queue text, open_slot text, tenant text) RETURNS void
 LANGUAGE plpgsql
@@ -4135,7 +4437,7 @@ $$;
 COMMENT ON FUNCTION stint._supersede IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
 -- +goose StatementEnd
 
--- sql/functions/_take_keys.sql
+-- sql/functions/enqueue/_take_keys.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql
@@ -4171,7 +4473,27 @@ $$;
 COMMENT ON FUNCTION stint._take_keys IS 'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
 -- +goose StatementEnd
 
--- sql/functions/_trace.sql
+-- sql/functions/schedules/_tick_job.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._tick_job(s stint.schedules, tick timestamptz) RETURNS bigint
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    j.queue := s.queue;
+    j.payload := s.payload;
+    j.producer := 'stint';
+    j.metadata := jsonb_build_object(
+        'schedule', s.name, 'tick', to_char(tick AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"'));
+    RETURN stint._insert_job(j);
+END
+$$;
+
+COMMENT ON FUNCTION stint._tick_job IS 'Enqueues a schedule''s job, with the schedule''s name and the tick''s time in its metadata.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_trace.sql
 -- +goose StatementBegin
 -- A correlation id that is a job's own id is not stored, so a number is also looked up as an id.
 CREATE OR REPLACE FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) RETURNS jsonb
@@ -4212,7 +4534,7 @@ $$;
 COMMENT ON FUNCTION stint._trace IS 'The jobs that share a job''s correlation id, or have the one given, each with its audit entries and without its payload. Access: reader.';
 -- +goose StatementEnd
 
--- sql/functions/_track_follow_up.sql
+-- sql/functions/dead/_track_follow_up.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) RETURNS void
 LANGUAGE plpgsql
@@ -4236,7 +4558,7 @@ $$;
 COMMENT ON FUNCTION stint._track_follow_up IS 'Looks for the follow-up of a dead letter that is not _tracked, and records it.';
 -- +goose StatementEnd
 
--- sql/functions/_unpark.sql
+-- sql/functions/claim/_unpark.sql
 -- +goose StatementBegin
 -- Whatever takes a job out of a line leaves a row in stint._turns, in its own transaction.
 -- So a line with parked jobs always has an unparked first job, a turn, or a dead letter holding it.
@@ -4290,7 +4612,7 @@ $$;
 COMMENT ON FUNCTION stint._unpark IS 'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
 -- +goose StatementEnd
 
--- sql/functions/_unrecorded_late.sql
+-- sql/functions/end/_unrecorded_late.sql
 -- +goose StatementBegin
 -- The job is no longer in doubt, but must not pass for finished with its OnSuccess undone.
 CREATE OR REPLACE FUNCTION stint._unrecorded_late(job_id bigint, verdict jsonb) RETURNS text
@@ -4314,7 +4636,7 @@ $$;
 COMMENT ON FUNCTION stint._unrecorded_late IS 'Records the verdict unrecorded of an attempt whose lease was lost, and answers as stint._settle does.';
 -- +goose StatementEnd
 
--- sql/functions/_until_tick.sql
+-- sql/functions/schedules/_until_tick.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._until_tick(after timestamptz) RETURNS double precision
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4333,7 +4655,7 @@ $$;
 COMMENT ON FUNCTION stint._until_tick IS 'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. Access: worker.';
 -- +goose StatementEnd
 
--- sql/functions/_version.sql
+-- sql/functions/repair/_version.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._version() RETURNS integer
 LANGUAGE plpgsql IMMUTABLE
@@ -4347,7 +4669,7 @@ COMMENT ON FUNCTION stint._version IS
     'The schema''s version, for a schema-only dump, which lacks the rows of stint._migrations.';
 -- +goose StatementEnd
 
--- sql/functions/_wait_in_group.sql
+-- sql/functions/limits/_wait_in_group.sql
 -- +goose StatementBegin
 -- The queue whose job has just ended is always the first to ask for its place again, and would
 -- keep it for as long as it had jobs. So a queue that is refused joins a list, and one place is
@@ -4395,7 +4717,7 @@ $$;
 COMMENT ON FUNCTION stint._wait_in_group IS 'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
 -- +goose StatementEnd
 
--- sql/functions/_withdraw_follow_up.sql
+-- sql/functions/dead/_withdraw_follow_up.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._withdraw_follow_up(dead_id bigint) RETURNS void
 LANGUAGE plpgsql
@@ -4435,7 +4757,7 @@ $$;
 COMMENT ON FUNCTION stint._withdraw_follow_up IS 'For a dead letter that turns out to have had its effect: cancels its follow-up, or notes for "stint doctor" that it is too late.';
 -- +goose StatementEnd
 
--- sql/functions/cancel.sql
+-- sql/functions/end/cancel.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.cancel(id bigint, note text DEFAULT NULL) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4470,7 +4792,7 @@ $$;
 COMMENT ON FUNCTION stint.cancel IS 'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. Access: producer.';
 -- +goose StatementEnd
 
--- sql/functions/configure.sql
+-- sql/functions/limits/configure.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.configure(settings jsonb, note text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4504,7 +4826,7 @@ $$;
 COMMENT ON FUNCTION stint.configure IS 'Changes the settings named, which are columns of stint.settings; null resets one. Access: operator, worker.';
 -- +goose StatementEnd
 
--- sql/functions/configure_queue.sql
+-- sql/functions/limits/configure_queue.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.configure_queue(queue text, settings jsonb, note text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4575,7 +4897,7 @@ $$;
 COMMENT ON FUNCTION stint.configure_queue IS 'Changes the settings named, which are columns of stint.queues; null resets one. Access: operator, worker.';
 -- +goose StatementEnd
 
--- sql/functions/discard.sql
+-- sql/functions/dead/discard.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.discard(id bigint, force boolean DEFAULT false, note text DEFAULT NULL) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4589,7 +4911,7 @@ $$;
 COMMENT ON FUNCTION stint.discard IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, needs_force, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
--- sql/functions/enqueue.sql
+-- sql/functions/enqueue/enqueue.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.enqueue(
     queue text,
@@ -4609,23 +4931,20 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF options <> '{}' THEN
-        RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
-            HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
-    END IF;
     -- A function takes on the collation of its arguments, which may be a column's and clash with the tables' own.
     RETURN coalesce(
-        CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key) = 0
+        CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant,
+                               debounce_key, options) = 0
              THEN stint._enqueue_plain(queue COLLATE "default", payload, idempotency_key) END,
-        (stint._enqueue(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
-                        correlation_id, metadata, ordering_key, tenant, debounce_key)).id);
+        (stint._add_job(stint._new_job(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
+                                       correlation_id, metadata, ordering_key, tenant, debounce_key, options))).id);
 END
 $$;
 
 COMMENT ON FUNCTION stint.enqueue IS 'Enqueues a job in the caller''s transaction and returns its id, or that of the job that has its key. Access: producer.';
 -- +goose StatementEnd
 
--- sql/functions/enqueue_many.sql
+-- sql/functions/enqueue/enqueue_many.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.enqueue_many(jobs jsonb)
 RETURNS TABLE (id bigint, duplicate boolean, state text)
@@ -4639,68 +4958,67 @@ AS $$
 DECLARE
     producer text := nullif(current_setting('application_name'), '');
     inherited text := nullif(current_setting('stint.correlation_id', true), '');
-    debounced boolean;
-    now timestamptz;
-    ids bigint[];
-    holders bigint[];
-    first_new bigint;
-    r record;
+    -- Whether any job has a debounce key or an option. Such jobs are placed one by one, and the rest at once.
+    mixed boolean := stint._check_items(jobs);
+    ids bigint[] := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
+    holders bigint[] := CASE WHEN jobs @? '$[*].idempotency_key' THEN stint._take_keys(jobs, ids) ELSE ids END;
+    first_new bigint := (SELECT min(n) FROM (
+        SELECT i.n FROM stint._items(jobs, NULL) AS i
+        WHERE mixed AND holders[i.n] = ids[i.n] AND i.debounce_key IS NULL AND i.options IS NULL
+        UNION ALL SELECT n FROM generate_subscripts(ids, 1) AS n WHERE NOT mixed AND holders[n] = ids[n] LIMIT 1) AS f);
+    now timestamptz := clock_timestamp();
+    item record;
+    j stint.jobs;
 BEGIN
-    PERFORM stint._check_items(jobs);
-    ids := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
-    holders := CASE WHEN jobs @? '$[*].idempotency_key'
-                    THEN stint._take_keys(jobs, ids) ELSE ids END;
-    debounced := jobs @? '$[*].debounce_key';
-    first_new := (SELECT n FROM generate_subscripts(ids, 1) AS n
-                  WHERE holders[n] = ids[n] AND jobs -> (n - 1) ->> 'debounce_key' IS NULL LIMIT 1);
-    now := clock_timestamp();
+    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+    SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
+           stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
+           i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
+    FROM stint._items(jobs, now) AS i
+    WHERE holders[i.n] = ids[i.n] AND (NOT mixed OR i.debounce_key IS NULL AND i.options IS NULL);
 
-    FOR r IN
-        WITH inserted AS (
-            INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                                         max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
-            SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
-                   stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
-                   i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
-            FROM stint._items(jobs, now) AS i
-            WHERE holders[i.n] = ids[i.n] AND i.debounce_key IS NULL
-            RETURNING j.queue
-        )
-        SELECT q.name FROM stint.queues AS q
-        WHERE q.name = ANY (ARRAY(SELECT DISTINCT i.queue FROM inserted AS i)) AND q.max_depth IS NOT NULL
+    -- Sorted, so that two calls with the same keys cannot deadlock.
+    FOR item IN
+        SELECT * FROM stint._items(jobs, now) AS i WHERE mixed AND num_nonnulls(i.debounce_key, i.options) > 0
+        ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
     LOOP
-        PERFORM stint._check_depth(r.name, ids[cardinality(ids)]);
+        j := stint._new_job(item.queue, item.payload, item.idempotency_key, item.run_at, item.priority,
+                            item.max_attempts, item.correlation_id, item.metadata, item.ordering_key, item.tenant,
+                            item.debounce_key, item.options, format('job %s: ', item.n));
+        j.id := ids[item.n];
+        IF holders[item.n] = j.id THEN
+            holders[item.n] := stint._place_job(j, NULL);
+        END IF;
     END LOOP;
 
     IF holders <> ids THEN
         PERFORM stint._key_holder(i.queue, i.idempotency_key, NULL, i.tenant)
-        FROM stint._items(jobs, now) AS i WHERE holders[i.n] <> ids[i.n];
+        FROM stint._items(jobs, now) AS i WHERE holders[i.n] <> ids[i.n] AND i.idempotency_key IS NOT NULL;
         PERFORM stint._await_standby();
     END IF;
-
-    IF debounced THEN
-        FOR r IN
-            SELECT * FROM stint._items(jobs, now) AS i WHERE i.debounce_key IS NOT NULL
-            ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
-        LOOP
-            holders[r.n] := stint._debounce(ids[r.n], r.queue, r.payload, r.run_at, r.priority, r.max_attempts,
-                                            r.correlation_id, r.metadata, r.ordering_key, r.tenant, r.debounce_key, NULL);
-        END LOOP;
+    IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(q.name, ids[cardinality(ids)]) FROM stint.queues AS q
+        WHERE q.max_depth IS NOT NULL AND q.name = ANY (ARRAY(
+            SELECT DISTINCT i.queue FROM stint._items(jobs, now) AS i WHERE holders[i.n] = ids[i.n]));
     END IF;
 
     RETURN QUERY
     SELECT holders[i.n], holders[i.n] <> ids[i.n],
            -- Only a finished job loses its key, so one that has just vanished had succeeded.
-           CASE WHEN holders[i.n] <> ids[i.n] THEN coalesce(stint._state(holders[i.n]), 'succeeded')
+           CASE WHEN holders[i.n] <> ids[i.n] OR mixed AND i.options IS NOT NULL
+                THEN coalesce(stint._state(holders[i.n]), 'succeeded')
                 WHEN i.run_at > now THEN 'scheduled' ELSE 'ready' END
     FROM stint._items(jobs, now) AS i ORDER BY i.n;
 END
 $$;
 
-COMMENT ON FUNCTION stint.enqueue_many IS 'Enqueues up to 100,000 jobs, all or none, and returns a row for each in input order. Each is an object with the arguments of stint.enqueue, or a delay in place of run_at. Access: producer.';
+COMMENT ON FUNCTION stint.enqueue_many IS
+    'Enqueues up to 100,000 jobs, all or none, and returns a row for each in input order. Each is an object with the '
+    'arguments and the options of stint.enqueue, and may have a delay in place of run_at. Access: producer.';
 -- +goose StatementEnd
 
--- sql/functions/erase.sql
+-- sql/functions/dead/erase.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.erase(id bigint, note text DEFAULT NULL) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4719,7 +5037,7 @@ BEGIN
     LOOP
         state := stint._state(id);
         EXIT WHEN state IS NULL;
-        IF state IN ('scheduled', 'ready', 'running') THEN
+        IF stint._is_live(state) THEN
             RETURN 'not_finished';
         END IF;
 
@@ -4760,7 +5078,7 @@ $$;
 COMMENT ON FUNCTION stint.erase IS 'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. A dead letter is discarded. The idempotency key is kept and still deduplicates. Returns erased, not_finished or not_found. Access: operator.';
 -- +goose StatementEnd
 
--- sql/functions/grant_access.sql
+-- sql/functions/access/grant_access.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.grant_access(role text, access text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4782,7 +5100,7 @@ $$;
 COMMENT ON FUNCTION stint.grant_access IS 'Lets a role act as a producer, worker, operator or reader, now and after later migrations. Only the schema''s owner may call it.';
 -- +goose StatementEnd
 
--- sql/functions/move_queue.sql
+-- sql/functions/limits/move_queue.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.move_queue(source text, target text, force boolean DEFAULT false, note text DEFAULT NULL)
 RETURNS TABLE (moved bigint, running bigint, key_taken bigint, possible_duplicate bigint, in_line bigint)
@@ -4839,7 +5157,7 @@ $$;
 COMMENT ON FUNCTION stint.move_queue IS 'Moves a queue''s waiting jobs, with their keys, to another. Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. Access: operator.';
 -- +goose StatementEnd
 
--- sql/functions/publish.sql
+-- sql/functions/enqueue/publish.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.publish(
     topic text,
@@ -4859,13 +5177,9 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF options <> '{}' THEN
-        RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
-            HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
-    END IF;
     RETURN (SELECT count(*)
             FROM stint._publish(topic COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
-                                correlation_id, metadata, ordering_key, tenant, debounce_key) AS p
+                                correlation_id, metadata, ordering_key, tenant, debounce_key, NULL, options) AS p
             WHERE NOT p.duplicate);
 END
 $$;
@@ -4875,7 +5189,7 @@ COMMENT ON FUNCTION stint.publish IS 'Enqueues a job for each queue that subscri
 
 DROP FUNCTION IF EXISTS stint.replay;
 
--- sql/functions/replay.sql
+-- sql/functions/dead/replay.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.replay(
     id bigint, payload jsonb DEFAULT NULL, force boolean DEFAULT false, note text DEFAULT NULL,
@@ -4901,7 +5215,7 @@ $$;
 COMMENT ON FUNCTION stint.replay IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
--- sql/functions/resolve.sql
+-- sql/functions/dead/resolve.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.resolve(id bigint, result jsonb DEFAULT NULL, note text DEFAULT NULL) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4915,7 +5229,7 @@ $$;
 COMMENT ON FUNCTION stint.resolve IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
--- sql/functions/revoke_access.sql
+-- sql/functions/access/revoke_access.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.revoke_access(role text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4944,7 +5258,7 @@ $$;
 COMMENT ON FUNCTION stint.revoke_access IS 'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
 -- +goose StatementEnd
 
--- sql/functions/subscribe.sql
+-- sql/functions/enqueue/subscribe.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.subscribe(topic text, queue text) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4968,7 +5282,7 @@ $$;
 COMMENT ON FUNCTION stint.subscribe IS 'Gives a queue a job for all that is published to a topic from now on. Returns false if it was subscribed already. Access: operator, worker.';
 -- +goose StatementEnd
 
--- sql/functions/unsubscribe.sql
+-- sql/functions/enqueue/unsubscribe.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.unsubscribe(topic text, queue text) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER
@@ -4987,6 +5301,61 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.unsubscribe IS 'Ends a subscription, and leaves the jobs that it has made. Returns false if there was none. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/views/all_jobs.sql
+-- +goose StatementBegin
+CREATE OR REPLACE VIEW stint.all_jobs AS
+SELECT j.id, j.queue,
+       CASE WHEN j.leased_until IS NOT NULL THEN 'running'
+            WHEN j.run_at > statement_timestamp() THEN 'scheduled'
+            ELSE 'ready' END AS state,
+       j.payload, NULL::jsonb AS result, j.attempts, j.crashes, j.possible_duplicate,
+       NULL::text AS reason, j.errors -> -1 ->> 'error' AS last_error, coalesce(j.errors, '[]') AS errors, j.checkpoint,
+       j.created_at, j.run_at, j.leased_until, NULL::timestamptz AS started_at, NULL::timestamptz AS finished_at,
+       (SELECT w.name FROM stint.workers AS w WHERE w.id = j.worker_id) AS worker, j.producer,
+       j.priority, j.max_attempts, j.idempotency_key, coalesce(j.correlation_id, j.id::text) AS correlation_id,
+       j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.options
+FROM stint.jobs AS j
+UNION ALL
+SELECT d.id, d.queue, 'dead', d.payload, d.result, d.attempts, d.crashes, d.possible_duplicate,
+       d.reason, d.last_error, d.errors, d.checkpoint,
+       d.created_at, d.run_at, NULL, NULL, d.died_at, d.worker, d.producer,
+       d.priority, d.max_attempts, d.idempotency_key, d.correlation_id,
+       d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.options
+FROM stint.dead_letters AS d
+UNION ALL
+SELECT f.id, f.queue, f.state, f.payload, f.result, f.attempts, f.crashes, f.possible_duplicate,
+       NULL, f.errors -> -1 ->> 'error', coalesce(f.errors, '[]'), f.checkpoint,
+       f.created_at, f.run_at, NULL, f.started_at, f.finished_at, f.worker, f.producer,
+       f.priority, f.max_attempts, f.idempotency_key, coalesce(f.correlation_id, f.id::text),
+       f.metadata, f.ordering_key, f.tenant, f.debounce_key, f.options
+FROM stint.finished_jobs AS f;
+
+COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
+COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled or discarded.';
+COMMENT ON COLUMN stint.all_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
+COMMENT ON COLUMN stint.all_jobs.reason IS 'Why a dead letter died.';
+COMMENT ON COLUMN stint.all_jobs.last_error IS 'The latest failure''s error.';
+COMMENT ON COLUMN stint.all_jobs.started_at IS 'When the attempt that succeeded began.';
+COMMENT ON COLUMN stint.all_jobs.finished_at IS 'When the job finished or died.';
+COMMENT ON COLUMN stint.all_jobs.worker IS 'The name of the worker that holds the job, or held it when it ended.';
+COMMENT ON COLUMN stint.all_jobs.correlation_id IS 'The one given, else that of the job that enqueued it, else its own id.';
+
+DO $$
+DECLARE
+    c record;
+BEGIN
+    FOR c IN
+        SELECT a.attname, col_description(j.attrelid, j.attnum) AS description
+        FROM pg_attribute AS a
+        JOIN pg_attribute AS j ON j.attrelid = 'stint.jobs'::regclass AND j.attname = a.attname
+        WHERE a.attrelid = 'stint.all_jobs'::regclass AND col_description(a.attrelid, a.attnum) IS NULL
+    LOOP
+        EXECUTE format('COMMENT ON COLUMN stint.all_jobs.%I IS %L', c.attname, c.description);
+    END LOOP;
+END
+$$;
 -- +goose StatementEnd
 
 -- sql/views/idempotency_keys.sql

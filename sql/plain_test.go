@@ -38,24 +38,22 @@ func TestPlainClaimLeasesAsAnyOtherDoes(t *testing.T) {
 
 func TestPlainClaimDeclinesWhatNeedsCare(t *testing.T) {
 	pool := database(t)
-	for i, sql := range []string{
+	// A new column that may be null is tried too, and fails here until stint._is_plain knows it.
+	columns := testdb.Value[[]string](t, pool, `
+		SELECT array_agg(format('UPDATE stint.jobs SET %I = ''1'' WHERE queue = $1', attname)) FROM pg_attribute
+		WHERE attrelid = 'stint.jobs'::regclass AND attnum > 0 AND NOT attnotnull AND attname <> ALL (
+			'{leased_until, worker_id, _guarantee, producer, idempotency_key, tenant, _open_debounce}')`)
+	for i, sql := range append(columns,
 		`SELECT stint.configure_queue($1, '{"paused": true}')`,
 		`SELECT stint.configure_queue($1, '{"max_running": 9}')`,
 		`SELECT stint.configure_queue($1, '{"max_running_per_tenant": 9}')`,
 		`SELECT stint.configure_queue($1, '{"rate": 9}')`,
 		`SELECT stint.configure_queue($1, '{"limit_group": "g"}')`,
 		`SELECT stint.enqueue($1, to_jsonb(repeat('x', 100)))`,
-		`SELECT stint.enqueue($1, max_attempts => 1)`,
-		`SELECT stint.enqueue($1, correlation_id => 'c')`,
-		`SELECT stint.enqueue($1, metadata => '{}')`,
-		`SELECT stint.enqueue($1, ordering_key => 'k')`,
-		`SELECT stint.enqueue($1, debounce_key => 'k')`,
 		`UPDATE stint.jobs SET crashes = 1 WHERE queue = $1`,
 		`UPDATE stint.jobs SET possible_duplicate = true WHERE queue = $1`,
-		`UPDATE stint.jobs SET errors = '[]' WHERE queue = $1`,
-		`UPDATE stint.jobs SET checkpoint = '1' WHERE queue = $1`,
 		`INSERT INTO stint._cancellations SELECT id FROM stint.jobs WHERE queue = $1`,
-	} {
+	) {
 		queue := fmt.Sprint("q", i)
 		w := newWorker(t, pool, queue, atLeastOnce)
 		id := enqueue(t, pool, `'`+queue+`'`)

@@ -10,39 +10,31 @@ CREATE FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, 
     SET enable_seqscan TO 'off'
     AS $$
 DECLARE
-    key text;
+    marks integer;
 BEGIN
     -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
     WITH gone AS (
         DELETE FROM stint.jobs AS j WHERE j.id = job_id AND j._lease_token = token
-        RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token, j.attempts + 1,
-                  j.crashes, j.priority, j.possible_duplicate, 'succeeded'::text, j.queue, j.payload, job_result, by_worker, j.producer,
-                  j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint
+        RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token,
+                  j.attempts + 1, j.crashes, j.priority, j.possible_duplicate, 'succeeded'::text, j.queue, j.payload,
+                  job_result, by_worker, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata,
+                  j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
     )
     INSERT INTO stint.finished_jobs AS f (
-        id, run_at, created_at, finished_at, started_at, _lease_token, attempts,
-        crashes, priority, possible_duplicate, state, queue, payload, result, worker, producer,
-        max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint)
+        id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
+        state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
+        ordering_key, tenant, debounce_key, errors, checkpoint, options, _extras)
     TABLE gone
-    RETURNING coalesce(f.ordering_key, f.debounce_key) INTO key;
+    RETURNING num_nonnulls(f.ordering_key, f.debounce_key, f.options, f._extras) INTO marks;
 
-    IF FOUND AND key IS NULL THEN
+    IF marks = 0 THEN
         RETURN;
     ELSIF NOT FOUND THEN
         -- Raising, not returning false, is what rolls a stalled attempt's effect back.
         RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
             HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
     END IF;
-    WITH job AS (
-        SELECT f.id, f.queue, f.ordering_key, f.debounce_key, f.metadata
-        FROM stint.finished_jobs AS f WHERE f.id = job_id
-    ), turn AS (
-        INSERT INTO stint._turns (queue, ordering_key)
-        SELECT j.queue, j.ordering_key FROM job AS j WHERE j.ordering_key IS NOT NULL
-    )
-    INSERT INTO stint._dead_keys
-    SELECT o.* FROM job AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
-    ON CONFLICT DO NOTHING;
+    PERFORM stint._on_end(ARRAY[job_id]);
 END
 $$;
 
@@ -65,6 +57,7 @@ DECLARE
     step integer := low / 2;
     shift bigint := ids[low] - low;
     finished integer;
+    marked bigint[];
     lost bigint[];
 BEGIN
     -- The worker sets aside a job whose row stays locked, so that it holds up no other.
@@ -81,38 +74,40 @@ BEGIN
     END LOOP;
 
     WITH consecutive AS (
-        DELETE FROM stint.jobs AS j WHERE j.id BETWEEN ids[low] AND ids[high] AND j._lease_token = tokens[j.id - shift]
+        DELETE FROM stint.jobs AS j
+        WHERE j.id BETWEEN ids[low] AND ids[high] AND j._lease_token = tokens[j.id - shift]
         RETURNING j.*, ages_us[j.id - shift] AS age_us
     ), scattered AS (
-        DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids[:low - 1] || ids[high + 1:]) AND j._lease_token = tokens[width_bucket(j.id, ids)]
+        DELETE FROM stint.jobs AS j
+        WHERE j.id = ANY (ids[:low - 1] || ids[high + 1:]) AND j._lease_token = tokens[width_bucket(j.id, ids)]
         RETURNING j.*, ages_us[width_bucket(j.id, ids)] AS age_us
     ), gone AS NOT MATERIALIZED (
         TABLE consecutive UNION ALL TABLE scattered
-    ), turns AS (
-        INSERT INTO stint._turns (queue, ordering_key) SELECT j.queue, j.ordering_key FROM gone AS j WHERE j.ordering_key IS NOT NULL
-    ), overtaking AS (
-        INSERT INTO stint._dead_keys
-        SELECT o.* FROM gone AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
-        WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
-          AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
-        ON CONFLICT DO NOTHING
+    ), history AS (
+        INSERT INTO stint.finished_jobs (
+            id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority,
+            possible_duplicate, state, queue, payload, result, worker, producer, max_attempts, idempotency_key,
+            correlation_id, metadata, ordering_key, tenant, debounce_key, errors, checkpoint, options, _extras)
+        SELECT j.id, j.run_at, j.created_at, now, began - j.age_us * interval '1 microsecond',
+               j._lease_token, j.attempts + 1, j.crashes, j.priority, j.possible_duplicate, 'succeeded', j.queue,
+               j.payload, CASE WHEN results IS NOT NULL THEN results -> j.id::text END, by_worker, j.producer,
+               j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant,
+               j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
+        FROM gone AS j
     )
-    INSERT INTO stint.finished_jobs (
-        id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
-        state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
-        ordering_key, tenant, debounce_key, errors, checkpoint)
-    SELECT j.id, j.run_at, j.created_at, now, began - j.age_us * interval '1 microsecond',
-           j._lease_token, j.attempts + 1, j.crashes, j.priority, j.possible_duplicate, 'succeeded', j.queue, j.payload,
-           CASE WHEN results IS NOT NULL THEN results -> j.id::text END, by_worker, j.producer, j.max_attempts,
-           j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint
-    FROM gone AS j;
+    SELECT count(*),
+           array_agg(j.id) FILTER (WHERE num_nonnulls(j.ordering_key, j.debounce_key, j.options, j._extras) > 0)
+    INTO finished, marked FROM gone AS j;
 
-    GET DIAGNOSTICS finished = ROW_COUNT;
+    IF marked IS NOT NULL THEN
+        PERFORM stint._on_end(marked);
+    END IF;
     IF finished = cardinality(ids) THEN
         RETURN '{}';
     END IF;
-    lost := ARRAY(SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
-                  WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
+    lost := ARRAY(
+        SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+        WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
     IF all_or_none THEN
         RAISE EXCEPTION 'job % is no longer leased to this attempt', lost[1] USING ERRCODE = 'ST410',
             HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
@@ -135,6 +130,146 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._add_histograms(a jsonb, b jsonb) IS 'Merges two histograms of stint._statistics, either of which may be null.';
+
+CREATE TABLE stint.jobs (
+    id bigint NOT NULL,
+    run_at timestamp with time zone NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    attempts integer DEFAULT 0 NOT NULL,
+    _bytes integer NOT NULL,
+    crashes smallint DEFAULT 0 NOT NULL,
+    priority smallint NOT NULL,
+    _lane smallint NOT NULL,
+    possible_duplicate boolean DEFAULT false NOT NULL,
+    _parked boolean DEFAULT false NOT NULL,
+    leased_until timestamp with time zone,
+    _lease_token bigint,
+    worker_id bigint,
+    _guarantee "char",
+    _head boolean DEFAULT false NOT NULL,
+    _wakes boolean DEFAULT false NOT NULL,
+    _follow_up boolean DEFAULT false NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    payload jsonb NOT NULL,
+    producer text,
+    max_attempts integer,
+    idempotency_key text COLLATE pg_catalog."C",
+    correlation_id text COLLATE pg_catalog."C",
+    metadata jsonb,
+    ordering_key text COLLATE pg_catalog."C",
+    tenant text COLLATE pg_catalog."C",
+    debounce_key text COLLATE pg_catalog."C",
+    _open_debounce text COLLATE pg_catalog."C",
+    errors jsonb,
+    checkpoint jsonb,
+    _extras jsonb,
+    options jsonb
+)
+WITH (fillfactor='42', autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='1', autovacuum_vacuum_cost_limit='2000', vacuum_truncate='false');
+
+COMMENT ON TABLE stint.jobs IS 'Live jobs: scheduled, ready or running. Access: reader.';
+
+COMMENT ON COLUMN stint.jobs.id IS 'The job''s id, which it keeps in every state and through replays.';
+
+COMMENT ON COLUMN stint.jobs.run_at IS 'When the latest or next attempt is due.';
+
+COMMENT ON COLUMN stint.jobs.created_at IS 'When the job was enqueued.';
+
+COMMENT ON COLUMN stint.jobs.attempts IS 'Attempts used since the job was enqueued or replayed. One that is running does not count yet.';
+
+COMMENT ON COLUMN stint.jobs._bytes IS 'The payload''s size as text.';
+
+COMMENT ON COLUMN stint.jobs.crashes IS 'Leases and connections lost since the job was enqueued or replayed. They use no attempt.';
+
+COMMENT ON COLUMN stint.jobs.priority IS 'From -100 to 100; lower runs first within the queue.';
+
+COMMENT ON COLUMN stint.jobs._lane IS 'Twice the priority, plus one if the job has a tenant.';
+
+COMMENT ON COLUMN stint.jobs.possible_duplicate IS 'An attempt that was not acknowledged may have had its outside effect.';
+
+COMMENT ON COLUMN stint.jobs._parked IS 'Waiting behind another job of its ordering key, out of the claim''s way.';
+
+COMMENT ON COLUMN stint.jobs.leased_until IS 'When the lease runs out unless it is renewed; null if no worker holds the job.';
+
+COMMENT ON COLUMN stint.jobs._lease_token IS 'The fence: a random number that every write of an attempt must match.';
+
+COMMENT ON COLUMN stint.jobs.worker_id IS 'The row of stint.workers that holds the lease.';
+
+COMMENT ON COLUMN stint.jobs._guarantee IS 'That of the handler that last claimed it: t(ransactional), at l(east) once or at m(ost) once.';
+
+COMMENT ON COLUMN stint.jobs._head IS 'Has its ordering key''s turn, and keeps it through retries.';
+
+COMMENT ON COLUMN stint.jobs._wakes IS 'Its commit wakes workers. Set on one job of each call.';
+
+COMMENT ON COLUMN stint.jobs._follow_up IS 'Made by on_dead, so its own death makes no further job.';
+
+COMMENT ON COLUMN stint.jobs.queue IS 'The queue''s name.';
+
+COMMENT ON COLUMN stint.jobs.payload IS 'What the handler is given.';
+
+COMMENT ON COLUMN stint.jobs.producer IS 'The application_name of the connection that enqueued the job.';
+
+COMMENT ON COLUMN stint.jobs.max_attempts IS 'The job''s own limit on attempts; null leaves it to the handler.';
+
+COMMENT ON COLUMN stint.jobs.idempotency_key IS 'One key gives one job in its queue.';
+
+COMMENT ON COLUMN stint.jobs.correlation_id IS 'Ties related jobs together. Null stands for the job''s own id, which stint.all_jobs fills in.';
+
+COMMENT ON COLUMN stint.jobs.metadata IS 'A JSON object that travels beside the payload.';
+
+COMMENT ON COLUMN stint.jobs.ordering_key IS 'Jobs of one queue and key run one at a time, by id.';
+
+COMMENT ON COLUMN stint.jobs.tenant IS 'Tenants take turns within a priority.';
+
+COMMENT ON COLUMN stint.jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
+
+COMMENT ON COLUMN stint.jobs._open_debounce IS 'Its stint._debounce_slot: the key''s open one until the job is claimed, and then one of its own.';
+
+COMMENT ON COLUMN stint.jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
+
+COMMENT ON COLUMN stint.jobs.checkpoint IS 'The progress that a handler last stored.';
+
+COMMENT ON COLUMN stint.jobs._extras IS 'An object of the facts that few jobs have, such as topic and outbound_key. Null for most.';
+
+COMMENT ON COLUMN stint.jobs.options IS 'The options that have no column of their own. Null for most jobs.';
+
+CREATE FUNCTION stint._add_job(j stint.jobs, topic text DEFAULT NULL::text, OUT id bigint, OUT duplicate boolean, OUT state text) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    j.id := nextval('stint._job_ids');
+    WHILE j.idempotency_key IS NOT NULL LOOP
+        IF topic IS NULL THEN
+            INSERT INTO stint._keys (job_id, queue, key) VALUES (j.id, j.queue, j.idempotency_key)
+            ON CONFLICT DO NOTHING;
+        ELSE
+            INSERT INTO stint._topic_keys (job_id, queue, key, topic) SELECT j.id, j.queue, j.idempotency_key, topic
+            WHERE stint._key_owner(j.queue, j.idempotency_key, topic) IS NULL ON CONFLICT DO NOTHING;
+        END IF;
+        EXIT WHEN FOUND;
+        SELECT k.job_id, k.state INTO id, state
+        FROM stint._key_holder(j.queue, j.idempotency_key, topic, j.tenant) AS k;
+        IF state IS NOT NULL THEN
+            PERFORM stint._await_standby();
+            duplicate := true;
+            RETURN;
+        END IF;
+        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        PERFORM stint._free_key(j.queue, j.idempotency_key, id);
+    END LOOP;
+
+    id := stint._place_job(j, topic);
+    duplicate := id <> j.id;
+    IF NOT duplicate AND pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(j.queue, id);
+    END IF;
+    state := CASE WHEN duplicate OR j.options IS NOT NULL THEN stint._state(id)
+                  WHEN j.run_at > clock_timestamp() THEN 'scheduled' ELSE 'ready' END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._add_job(j stint.jobs, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';
 
 CREATE FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb) RETURNS tid[]
     LANGUAGE plpgsql STABLE
@@ -404,7 +539,7 @@ CREATE FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timest
 DECLARE
     now timestamptz := statement_timestamp();
     names text[] := CASE WHEN of_queue = '' THEN stint._queue_names() ELSE ARRAY[of_queue] END;
-    rising boolean := of_state IN ('scheduled', 'ready', 'running');
+    rising boolean := stint._is_live(of_state);
     from_at timestamptz := coalesce(after_at, CASE WHEN rising THEN '-infinity' ELSE 'infinity' END::timestamptz);
 BEGIN
     IF of_state = 'running' THEN
@@ -465,147 +600,29 @@ $$;
 
 COMMENT ON FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer) IS 'A page of the jobs of a queue and state, where '''' means any, each with the time that it is sorted by.';
 
-CREATE TABLE stint.jobs (
-    id bigint NOT NULL,
-    run_at timestamp with time zone NOT NULL,
-    created_at timestamp with time zone NOT NULL,
-    attempts integer DEFAULT 0 NOT NULL,
-    _bytes integer NOT NULL,
-    crashes smallint DEFAULT 0 NOT NULL,
-    priority smallint NOT NULL,
-    _lane smallint NOT NULL,
-    possible_duplicate boolean DEFAULT false NOT NULL,
-    _parked boolean DEFAULT false NOT NULL,
-    leased_until timestamp with time zone,
-    _lease_token bigint,
-    worker_id bigint,
-    _guarantee "char",
-    _head boolean DEFAULT false NOT NULL,
-    _wakes boolean DEFAULT false NOT NULL,
-    _follow_up boolean DEFAULT false NOT NULL,
-    queue text NOT NULL COLLATE pg_catalog."C",
-    payload jsonb NOT NULL,
-    producer text,
-    max_attempts integer,
-    idempotency_key text COLLATE pg_catalog."C",
-    correlation_id text COLLATE pg_catalog."C",
-    metadata jsonb,
-    ordering_key text COLLATE pg_catalog."C",
-    tenant text COLLATE pg_catalog."C",
-    debounce_key text COLLATE pg_catalog."C",
-    _open_debounce text COLLATE pg_catalog."C",
-    errors jsonb,
-    checkpoint jsonb,
-    _extras jsonb
-)
-WITH (fillfactor='42', autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='1', autovacuum_vacuum_cost_limit='2000', vacuum_truncate='false');
-
-COMMENT ON TABLE stint.jobs IS 'Live jobs: scheduled, ready or running. Access: reader.';
-
-COMMENT ON COLUMN stint.jobs.id IS 'The job''s id, which it keeps in every state and through replays.';
-
-COMMENT ON COLUMN stint.jobs.run_at IS 'When the latest or next attempt is due.';
-
-COMMENT ON COLUMN stint.jobs.created_at IS 'When the job was enqueued.';
-
-COMMENT ON COLUMN stint.jobs.attempts IS 'Attempts used since the job was enqueued or replayed. One that is running does not count yet.';
-
-COMMENT ON COLUMN stint.jobs._bytes IS 'The payload''s size as text.';
-
-COMMENT ON COLUMN stint.jobs.crashes IS 'Leases and connections lost since the job was enqueued or replayed. They use no attempt.';
-
-COMMENT ON COLUMN stint.jobs.priority IS 'From -100 to 100; lower runs first within the queue.';
-
-COMMENT ON COLUMN stint.jobs._lane IS 'Twice the priority, plus one if the job has a tenant.';
-
-COMMENT ON COLUMN stint.jobs.possible_duplicate IS 'An attempt that was not acknowledged may have had its outside effect.';
-
-COMMENT ON COLUMN stint.jobs._parked IS 'Waiting behind another job of its ordering key, out of the claim''s way.';
-
-COMMENT ON COLUMN stint.jobs.leased_until IS 'When the lease runs out unless it is renewed; null if no worker holds the job.';
-
-COMMENT ON COLUMN stint.jobs._lease_token IS 'The fence: a random number that every write of an attempt must match.';
-
-COMMENT ON COLUMN stint.jobs.worker_id IS 'The row of stint.workers that holds the lease.';
-
-COMMENT ON COLUMN stint.jobs._guarantee IS 'That of the handler that last claimed it: t(ransactional), at l(east) once or at m(ost) once.';
-
-COMMENT ON COLUMN stint.jobs._head IS 'Has its ordering key''s turn, and keeps it through retries.';
-
-COMMENT ON COLUMN stint.jobs._wakes IS 'Its commit wakes workers. Set on one job of each call.';
-
-COMMENT ON COLUMN stint.jobs._follow_up IS 'Made by on_dead, so its own death makes no further job.';
-
-COMMENT ON COLUMN stint.jobs.queue IS 'The queue''s name.';
-
-COMMENT ON COLUMN stint.jobs.payload IS 'What the handler is given.';
-
-COMMENT ON COLUMN stint.jobs.producer IS 'The application_name of the connection that enqueued the job.';
-
-COMMENT ON COLUMN stint.jobs.max_attempts IS 'The job''s own limit on attempts; null leaves it to the handler.';
-
-COMMENT ON COLUMN stint.jobs.idempotency_key IS 'One key gives one job in its queue.';
-
-COMMENT ON COLUMN stint.jobs.correlation_id IS 'Ties related jobs together. Null stands for the job''s own id, which stint.all_jobs fills in.';
-
-COMMENT ON COLUMN stint.jobs.metadata IS 'A JSON object that travels beside the payload.';
-
-COMMENT ON COLUMN stint.jobs.ordering_key IS 'Jobs of one queue and key run one at a time, by id.';
-
-COMMENT ON COLUMN stint.jobs.tenant IS 'Tenants take turns within a priority.';
-
-COMMENT ON COLUMN stint.jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
-
-COMMENT ON COLUMN stint.jobs._open_debounce IS 'Its stint._debounce_slot: the key''s open one until the job is claimed, and then one of its own.';
-
-COMMENT ON COLUMN stint.jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
-
-COMMENT ON COLUMN stint.jobs.checkpoint IS 'The progress that a handler last stored.';
-
-COMMENT ON COLUMN stint.jobs._extras IS 'An object of the facts that few jobs have, such as topic and outbound_key. Null for most.';
-
 CREATE FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) RETURNS void
     LANGUAGE plpgsql
     AS $$
 DECLARE
     error text := coalesce(j.errors -> -1 ->> 'error', '');
-    correlation text := coalesce(j.correlation_id, j.id::text);
-    settings stint.queues;
-    holds boolean;
-    follow_up_job bigint;
 BEGIN
-    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = j.queue;
-    holds := j.ordering_key IS NOT NULL AND coalesce(settings.hold_on_dead, false);
-
     INSERT INTO stint.dead_letters (
-            id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
-            created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
-            tenant, debounce_key, checkpoint, holds_line, _lease_token, _guarantee, _follow_up, _cause, _extras)
-    VALUES (j.id, j.queue, j.payload, why, error, coalesce(j.errors, '[]'), j.attempts, j.crashes, j.possible_duplicate,
-            job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
-            j.idempotency_key, correlation, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.checkpoint, holds,
-            j._lease_token, j._guarantee, j._follow_up, stint._cause(error), j._extras);
+        id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
+        created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
+        tenant, debounce_key, checkpoint, options, _extras, _lease_token, _guarantee, _follow_up, _cause, holds_line)
+    VALUES (
+        j.id, j.queue, j.payload, why, error, coalesce(j.errors, '[]'), j.attempts, j.crashes, j.possible_duplicate,
+        job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
+        j.idempotency_key, coalesce(j.correlation_id, j.id::text), j.metadata, j.ordering_key, j.tenant, j.debounce_key,
+        j.checkpoint, j.options, j._extras, j._lease_token, j._guarantee, j._follow_up, stint._cause(error),
+        j.ordering_key IS NOT NULL AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
 
     IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
         INSERT INTO stint._dead_keys (job_id, overtakes, queue, key)
         SELECT j.id, false, j.queue, unnest(stint._order_keys(j.ordering_key, j.debounce_key, j._extras ->> 'topic'))
-        UNION ALL
-        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
-        WHERE stint._needs_force(why)
         ON CONFLICT DO NOTHING;
     END IF;
-    IF j.ordering_key IS NOT NULL THEN
-        -- An empty key is for stint._release_lines.
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, CASE WHEN holds THEN '' ELSE j.ordering_key END);
-    END IF;
-    -- An unrecorded job had its effect, so there is nothing to make up for.
-    IF settings.on_dead IS NOT NULL AND NOT j._follow_up AND why <> 'unrecorded' THEN
-        follow_up_job := stint._insert_job(
-            settings.on_dead, jsonb_build_object('job_id', j.id, 'queue', j.queue, 'reason', why, 'last_error', error),
-            correlation, follow_up => true);
-        INSERT INTO stint._follow_ups (job_id, follow_up_id, queue) VALUES (j.id, follow_up_job, j.queue)
-        ON CONFLICT (job_id) DO UPDATE SET follow_up_id = excluded.follow_up_id, succeeded_at = NULL;
-    END IF;
+    PERFORM stint._on_end(ARRAY[j.id], dead => true);
 END
 $$;
 
@@ -756,11 +773,10 @@ $$;
 
 COMMENT ON FUNCTION stint._check_depth(queue text, newest_id bigint) IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
 
-CREATE FUNCTION stint._check_items(jobs jsonb) RETURNS void
+CREATE FUNCTION stint._check_items(jobs jsonb) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $$
 DECLARE
-    fields constant text[] := '{queue,payload,idempotency_key,run_at,delay,priority,max_attempts,correlation_id,metadata,ordering_key,tenant,debounce_key}';
     example constant text := 'Pass something like ''[{"queue": "charges", "payload": {"order_id": 42}}]''.';
     bad record;
 BEGIN
@@ -773,17 +789,19 @@ BEGIN
 
     -- The block writes nothing, so it uses no subtransaction id.
     BEGIN
-        SELECT f.n, f.fault, f.item INTO bad FROM (
-            SELECT i.n, i.item, CASE
+        SELECT min(f.n) FILTER (WHERE f.fault IS NOT NULL) AS n,
+               (array_agg(f.fault) FILTER (WHERE f.fault IS NOT NULL))[1] AS fault, bool_or(f.special) AS mixed
+        INTO bad FROM (
+            SELECT i.n, CASE
                 WHEN jsonb_typeof(i.item) <> 'object' THEN 'shape'
-                WHEN i.item - fields <> '{}' THEN 'field'
                 WHEN i.item ->> 'run_at' IS NOT NULL AND i.item ->> 'delay' IS NOT NULL THEN 'delay'
                 WHEN i.item ? 'run_at' AND NOT stint._is_time(i.item ->> 'run_at') THEN 'form'
                 WHEN i.item ? 'delay' AND NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
-                ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority, i.max_attempts,
-                                  i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key) END AS fault
-            FROM stint._items(jobs, now()) AS i) AS f
-        WHERE f.fault IS NOT NULL LIMIT 1;
+                ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority,
+                                  i.max_attempts, i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key)
+                END AS fault,
+                CASE WHEN jsonb_typeof(i.item) = 'object' THEN num_nonnulls(i.debounce_key, i.options) > 0 END AS special
+            FROM stint._items(jobs, now()) AS i OFFSET 0) AS f;
     EXCEPTION WHEN data_exception THEN
         PERFORM stint._check_casts(jobs);
         RAISE;
@@ -791,20 +809,22 @@ BEGIN
 
     IF bad.fault = 'shape' THEN
         RAISE EXCEPTION 'job %: not a JSON object', bad.n USING ERRCODE = 'ST400', HINT = example;
-    ELSIF bad.fault = 'field' THEN
-        RAISE EXCEPTION 'job %: unknown field "%"', bad.n, (SELECT left(min(k), 64) FROM jsonb_object_keys(bad.item - fields) AS k)
-            USING ERRCODE = 'ST400', HINT = format('The fields are %s.', array_to_string(fields, ', '));
     ELSIF bad.fault = 'delay' THEN
-        RAISE EXCEPTION 'job %: run_at and delay are both given', bad.n USING ERRCODE = 'ST400', HINT = 'Give one of them.';
+        RAISE EXCEPTION 'job %: run_at and delay are both given', bad.n
+            USING ERRCODE = 'ST400', HINT = 'Give one of them.';
     ELSIF bad.fault = 'form' THEN
         PERFORM stint._check_casts(jobs);
-    ELSIF FOUND THEN
+    ELSIF bad.fault IS NOT NULL THEN
+        -- A misspelt field, which may be why the queue is missing, is the better thing to report.
+        PERFORM stint._read_options(NULL, i.options, format('job %s: ', bad.n))
+        FROM stint._items(jsonb_build_array(jobs -> (bad.n::integer - 1)), now()) AS i WHERE i.options IS NOT NULL;
         PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
     END IF;
+    RETURN bad.mixed IS TRUE;
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_items(jobs jsonb) IS 'Raises, naming the job, if the argument of stint.enqueue_many breaks a rule.';
+COMMENT ON FUNCTION stint._check_items(jobs jsonb) IS 'Raises, naming the job, if the argument of stint.enqueue_many breaks a rule. Returns whether any job has a debounce key or options, which stint._new_job goes on to check.';
 
 CREATE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
     LANGUAGE plpgsql
@@ -1020,19 +1040,15 @@ BEGIN
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
-                CASE WHEN j._lane <> 0 OR j.possible_duplicate
-                       OR num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                                       j.checkpoint, j._extras) > 0
-                THEN CASE WHEN j._lane = 1 AND NOT j.possible_duplicate AND j.attempts + j.crashes = 0
-                           AND num_nonnulls(j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                                            j.checkpoint, j._extras) = 0
-                THEN jsonb_build_object('tenant', j.tenant)
-                ELSE jsonb_build_object(
-                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority, 'possible_duplicate', j.possible_duplicate,
-                    'max_attempts', j.max_attempts, 'correlation_id', j.correlation_id, 'metadata', j.metadata,
-                    'ordering_key', j.ordering_key, 'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                CASE WHEN j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
+                    'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
+                    'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
+                    'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                    'options', j.options,
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
-                END END;
+                WHEN j.tenant IS NOT NULL THEN jsonb_build_object('tenant', j.tenant) END;
+
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);
             IF slots = 0 THEN
@@ -1070,10 +1086,7 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH locked AS MATERIALIZED (
-        SELECT j.ctid, j._bytes, j.crashes = 0 AND NOT j.possible_duplicate
-               AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                                j.checkpoint, j._extras) = 0
-               AND stint._claimable(j, false, worker_version) AS plain
+        SELECT j.ctid, j._bytes, stint._is_plain(j) AND stint._claimable(j, false, worker_version) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
@@ -1096,7 +1109,7 @@ CREATE FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_vers
     LANGUAGE sql STABLE
     AS $$
     SELECT (j.crashes < 2 OR take_suspect)
-       AND (worker_version > 2 OR j._extras -> 'outbound_key' IS NULL
+       AND (worker_version > 2 OR j.options IS NULL AND j._extras -> 'outbound_key' IS NULL
                               AND (j.idempotency_key IS NULL OR j._extras -> 'outbound_by_key' IS NOT NULL))
        AND (j.debounce_key IS NULL OR NOT stint._behind_rival(j.id, j.queue, j.debounce_key, j._extras, j.tenant))
 $$;
@@ -1337,6 +1350,7 @@ CREATE TABLE stint.dead_letters (
     _follow_up boolean NOT NULL,
     _cause text NOT NULL COLLATE pg_catalog."C",
     _extras jsonb,
+    options jsonb,
     _tracked boolean DEFAULT true NOT NULL
 );
 
@@ -1401,6 +1415,8 @@ COMMENT ON COLUMN stint.dead_letters._follow_up IS 'Made by on_dead, so its own 
 COMMENT ON COLUMN stint.dead_letters._cause IS 'stint._cause of last_error, which is too slow to work out for every letter at every look.';
 
 COMMENT ON COLUMN stint.dead_letters._extras IS 'As in stint.jobs.';
+
+COMMENT ON COLUMN stint.dead_letters.options IS 'The options that have no column of their own. Null for most jobs.';
 
 COMMENT ON COLUMN stint.dead_letters._tracked IS 'False if it died before stint._follow_ups and stint._dead_keys were kept.';
 
@@ -1500,65 +1516,46 @@ $$;
 
 COMMENT ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean) IS 'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
 
-CREATE FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text, new_topic text DEFAULT NULL::text) RETURNS bigint
+CREATE FUNCTION stint._debounce(j stint.jobs, topic text) RETURNS bigint
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     AS $$
 DECLARE
-    slot text := stint._debounce_slot(new_debounce_key, new_topic);
-    scope jsonb := CASE WHEN new_topic IS NOT NULL THEN jsonb_build_object('topic', new_topic) END;
-    now timestamptz := clock_timestamp();
-    settings stint.queues;
     inserted boolean;
     other bigint;
 BEGIN
-    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = new_queue;
-    IF new_topic IS NOT NULL THEN
+    j._open_debounce := stint._debounce_slot(j.debounce_key, topic);
+    IF topic IS NOT NULL THEN
+        j._extras := jsonb_build_object('topic', topic);
         -- A job that was published before keys were per topic is under the bare key.
-        UPDATE stint.jobs AS j SET _open_debounce = slot, _extras = j._extras || scope
-        WHERE j.queue = new_queue AND j._open_debounce = new_debounce_key
-          AND j._extras ? 'outbound_by_key' AND j.metadata ->> 'topic' = new_topic
-          AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = new_queue AND o._open_debounce = slot);
+        UPDATE stint.jobs AS l SET _open_debounce = j._open_debounce, _extras = l._extras || j._extras
+        WHERE l.queue = j.queue AND l._open_debounce = j.debounce_key
+          AND l._extras ? 'outbound_by_key' AND l.metadata ->> 'topic' = topic
+          AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = j.queue AND o._open_debounce = j._open_debounce);
     END IF;
 
     LOOP
-        -- A claim takes its job out of the open slot under the row's lock. So this either locks a job
-        -- that no worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
-        INSERT INTO stint.jobs AS j (
-            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-            max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key, _open_debounce, _extras)
-        VALUES (new_id, coalesce(new_run_at, now), now, octet_length(new_payload::text),
-                coalesce(new_priority, 0), stint._lane(new_priority, new_tenant), true, new_queue, new_payload,
-                nullif(current_setting('application_name'), ''), new_max_attempts,
-                coalesce(new_correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
-                new_metadata, new_ordering_key, new_tenant, new_debounce_key, slot, scope)
-        ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = j._bytes WHERE false;
-        inserted := FOUND;
-
-        IF new_tenant IS NOT NULL THEN
-            other := (SELECT r.id FROM stint._rivals(new_queue, slot, NULL) AS r WHERE r.tenant <> new_tenant LIMIT 1);
+        inserted := stint._insert_job(j) IS NOT NULL;
+        IF j.tenant IS NOT NULL THEN
+            other := (SELECT r.id FROM stint._rivals(j.queue, j._open_debounce, NULL) AS r
+                      WHERE r.tenant <> j.tenant LIMIT 1);
             IF other IS NOT NULL THEN
                 PERFORM stint._refuse('other_tenant', format('job %s: ', other));
             END IF;
         END IF;
         EXIT WHEN inserted;
-
-        other := stint._replace_payload(settings, new_queue, slot, new_payload, coalesce(new_run_at, now), new_metadata, new_tenant);
+        other := stint._replace_payload(j);
         IF other IS NOT NULL THEN
             RETURN other;
         END IF;
     END LOOP;
 
-    PERFORM stint._supersede(new_queue, slot, new_tenant);
-    IF settings.max_depth IS NOT NULL THEN
-        -- A bulk enqueue draws its ids beforehand, so new_id may be older than the last count.
-        PERFORM stint._check_depth(new_queue, nextval('stint._job_ids'));
-    END IF;
-    RETURN new_id;
+    PERFORM stint._supersede(j.queue, j._open_debounce, j.tenant);
+    RETURN j.id;
 END
 $$;
 
-COMMENT ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text, new_topic text) IS 'Replaces the payload of the unclaimed job that has a debounce key, or makes a job. Returns its id.';
+COMMENT ON FUNCTION stint._debounce(j stint.jobs, topic text) IS 'Replaces the payload of the unclaimed job that has a debounce key, or makes a job. Returns its id.';
 
 CREATE FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint DEFAULT NULL::bigint) RETURNS text
     LANGUAGE sql IMMUTABLE
@@ -1960,66 +1957,43 @@ $$;
 
 COMMENT ON FUNCTION stint._end_declaration(declarer bigint) IS 'Notes that a process that declared schedules is stopping. They go on ticking. Access: operator, worker.';
 
-CREATE FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, topic text DEFAULT NULL::text, OUT id bigint, OUT duplicate boolean, OUT state text) RETURNS record
+CREATE FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
-#variable_conflict use_variable
 DECLARE
-    bytes integer := octet_length(payload::text);
-    fault text := stint._fault(queue, bytes, idempotency_key, run_at, priority, max_attempts,
-                               correlation_id, metadata, ordering_key, tenant, debounce_key);
-    now timestamptz;
-    holder bigint;
+    added record := stint._add_job(stint._new_job(queue, payload, idempotency_key, run_at, priority, max_attempts,
+                                                  correlation_id, metadata, ordering_key, tenant, debounce_key));
 BEGIN
-    IF fault IS NOT NULL THEN
-        PERFORM stint._refuse(fault);
-    END IF;
-
-    id := nextval('stint._job_ids');
-    IF debounce_key IS NOT NULL THEN
-        holder := stint._debounce(id, queue, payload, run_at, priority, max_attempts,
-                                  correlation_id, metadata, ordering_key, tenant, debounce_key, topic);
-        duplicate := holder <> id;
-        id := holder;
-        state := stint._state(id);
-        RETURN;
-    END IF;
-
-    WHILE idempotency_key IS NOT NULL LOOP
-        IF topic IS NULL THEN
-            INSERT INTO stint._keys (job_id, queue, key) VALUES (id, queue, idempotency_key) ON CONFLICT DO NOTHING;
-        ELSE
-            INSERT INTO stint._topic_keys (job_id, queue, key, topic) SELECT id, queue, idempotency_key, topic
-            WHERE stint._key_owner(queue, idempotency_key, topic) IS NULL ON CONFLICT DO NOTHING;
-        END IF;
-        EXIT WHEN FOUND;
-        SELECT k.job_id, k.state INTO holder, state FROM stint._key_holder(queue, idempotency_key, topic, tenant) AS k;
-        IF state IS NOT NULL THEN
-            PERFORM stint._await_standby();
-            id := holder;
-            duplicate := true;
-            RETURN;
-        END IF;
-        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
-        PERFORM stint._free_key(queue, idempotency_key, holder);
-    END LOOP;
-
-    now := clock_timestamp();
-    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
-    VALUES (id, coalesce(run_at, now), now, bytes, coalesce(priority, 0), stint._lane(priority, tenant), true, queue, payload,
-            nullif(current_setting('application_name'), ''), max_attempts, idempotency_key,
-            coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), '')), metadata, ordering_key, tenant);
-    IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
-        PERFORM stint._check_depth(queue, id);
-    END IF;
-    duplicate := false;
-    state := CASE WHEN run_at > now THEN 'scheduled' ELSE 'ready' END;
+    id := added.id;
+    duplicate := added.duplicate;
+    state := added.state;
 END
 $$;
 
-COMMENT ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
+COMMENT ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'stint.enqueue, also telling whether the job was there already, and its state. Access: producer.';
+
+CREATE FUNCTION stint._enqueue_follow_up(dead_id bigint) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    SELECT q.on_dead, d.correlation_id, 'stint', true,
+           jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error)
+    INTO j.queue, j.correlation_id, j.producer, j._follow_up, j.payload
+    FROM stint.dead_letters AS d JOIN stint.queues AS q ON q.name = d.queue
+    -- An unrecorded job had its effect, so there is nothing to make up for.
+    WHERE d.id = dead_id AND q.on_dead IS NOT NULL AND NOT d._follow_up AND d.reason <> 'unrecorded';
+    IF FOUND THEN
+        INSERT INTO stint._follow_ups (job_id, follow_up_id, queue)
+        VALUES (dead_id, stint._insert_job(j), j.payload ->> 'queue')
+        ON CONFLICT (job_id) DO UPDATE SET follow_up_id = excluded.follow_up_id, succeeded_at = NULL;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._enqueue_follow_up(dead_id bigint) IS 'Enqueues a job about a new dead letter, if its queue has on_dead. max_depth never refuses it.';
 
 CREATE FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) RETURNS bigint[]
     LANGUAGE plpgsql SECURITY DEFINER
@@ -2194,28 +2168,15 @@ CREATE FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_
     AS $$
 BEGIN
     INSERT INTO stint.finished_jobs (
-            id, run_at, created_at, finished_at, started_at, _lease_token, attempts, crashes, priority, possible_duplicate,
-            state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
-            ordering_key, tenant, debounce_key, errors, checkpoint)
-    VALUES (j.id, j.run_at, j.created_at, clock_timestamp(), NULL, j._lease_token, j.attempts, j.crashes,
-            j.priority, j.possible_duplicate, new_state, j.queue, j.payload, job_result, by_worker, j.producer, j.max_attempts,
-            j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint);
-    -- A job that did nothing may be enqueued again. One that may have been sent must not be.
-    IF new_state <> 'succeeded' AND j.idempotency_key IS NOT NULL AND NOT j.possible_duplicate THEN
-        PERFORM stint._free_key(j.queue, j.idempotency_key, j.id);
-    END IF;
-    IF new_state = 'succeeded' OR j.possible_duplicate THEN
-        INSERT INTO stint._dead_keys
-        SELECT * FROM stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata)
-        WHERE num_nonnulls(j.ordering_key, j.debounce_key) > 0
-        ON CONFLICT DO NOTHING;
-    ELSIF j._follow_up THEN
-        DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
-            SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = j.id FOR UPDATE SKIP LOCKED));
-    END IF;
-    IF j.ordering_key IS NOT NULL THEN
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (j.queue, j.ordering_key);
-    END IF;
+        id, run_at, created_at, finished_at, _lease_token, attempts, crashes, priority, possible_duplicate,
+        state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
+        ordering_key, tenant, debounce_key, errors, checkpoint, options, _extras)
+    VALUES (
+        j.id, j.run_at, j.created_at, clock_timestamp(), j._lease_token, j.attempts, j.crashes, j.priority,
+        j.possible_duplicate, new_state, j.queue, j.payload, job_result, by_worker, j.producer, j.max_attempts,
+        j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors,
+        j.checkpoint, j.options, j._extras);
+    PERFORM stint._on_end(ARRAY[j.id]);
 END
 $$;
 
@@ -2553,22 +2514,35 @@ $$;
 
 COMMENT ON FUNCTION stint._history(of_queue text, step interval, steps integer) IS 'A queue''s recent past in equal steps, the last of which is under way. Access: reader.';
 
-CREATE FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_correlation_id text DEFAULT NULL::text, new_metadata jsonb DEFAULT NULL::jsonb, follow_up boolean DEFAULT false) RETURNS bigint
+CREATE FUNCTION stint._insert_job(j stint.jobs) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
 DECLARE
-    new_id bigint := nextval('stint._job_ids');
     now timestamptz := clock_timestamp();
 BEGIN
-    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, _follow_up,
-                            queue, payload, producer, correlation_id, metadata)
-    VALUES (new_id, now, now, octet_length(new_payload::text), 0, 0, true, follow_up,
-            new_queue, new_payload, 'stint', new_correlation_id, new_metadata);
-    RETURN new_id;
+    INSERT INTO stint.jobs AS l (
+        id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up,
+        queue, payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
+        debounce_key, _open_debounce, errors, checkpoint, options, _extras)
+    VALUES (
+        coalesce(j.id, nextval('stint._job_ids')), coalesce(j.run_at, now), coalesce(j.created_at, now),
+        coalesce(j._bytes, octet_length(j.payload::text)), coalesce(j.priority, 0), stint._lane(j.priority, j.tenant),
+        j.possible_duplicate IS TRUE, j._head IS TRUE, j._wakes IS NOT FALSE, j._follow_up IS TRUE,
+        j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key,
+        j.tenant, j.debounce_key, j._open_debounce, j.errors, j.checkpoint, j.options, j._extras)
+    -- A claim takes its job out of the open slot under the row's lock. So this either locks a job that no
+    -- worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
+    ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = l._bytes WHERE false
+    RETURNING l.id INTO j.id;
+
+    IF FOUND AND j.options IS NOT NULL THEN
+        PERFORM stint._on_enqueue(j);
+    END IF;
+    RETURN j.id;
 END
 $$;
 
-COMMENT ON FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_correlation_id text, new_metadata jsonb, follow_up boolean) IS 'Enqueues a job that stint makes itself, which max_depth never refuses.';
+COMMENT ON FUNCTION stint._insert_job(j stint.jobs) IS 'Inserts a job and returns its id. If another has its debounce slot, it locks that one and returns null.';
 
 CREATE FUNCTION stint._is_duration(given text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
@@ -2590,6 +2564,24 @@ $_$;
 
 COMMENT ON FUNCTION stint._is_duration(given text) IS 'Whether text has the form of an interval that means the same in every session, with a unit for each number.';
 
+CREATE FUNCTION stint._is_live(state text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT state IN ('scheduled', 'ready', 'running')
+$$;
+
+COMMENT ON FUNCTION stint._is_live(state text) IS 'Whether a job in this state may yet run, with no help from an operator. Access: producer, reader.';
+
+CREATE FUNCTION stint._is_plain(j stint.jobs) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT j.crashes = 0 AND NOT j.possible_duplicate
+       AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
+                        j.checkpoint, j.options, j._extras) = 0
+$$;
+
+COMMENT ON FUNCTION stint._is_plain(j stint.jobs) IS 'Whether a job has no past and no option, apart from an idempotency key and what its lane tells.';
+
 CREATE FUNCTION stint._is_time(given text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $_$
@@ -2608,7 +2600,7 @@ $_$;
 
 COMMENT ON FUNCTION stint._is_time(given text) IS 'Whether text has the form of a time that means the same in every session: the year in full, the month beyond doubt, and a zone. Access: producer.';
 
-CREATE FUNCTION stint._items(jobs jsonb, now timestamp with time zone) RETURNS TABLE(n bigint, queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, item jsonb)
+CREATE FUNCTION stint._items(jobs jsonb, now timestamp with time zone) RETURNS TABLE(n bigint, queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, item jsonb)
     LANGUAGE sql STABLE
     AS $$
     SELECT e.n, e.item ->> 'queue', coalesce(e.item -> 'payload', '{}'), e.item ->> 'idempotency_key',
@@ -2618,7 +2610,11 @@ CREATE FUNCTION stint._items(jobs jsonb, now timestamp with time zone) RETURNS T
            -- Through text, which takes 5.0 once it is trimmed, and refuses the 5.5 that a cast would round.
            trim_scale((e.item ->> 'priority')::numeric)::text::integer,
            trim_scale((e.item ->> 'max_attempts')::numeric)::text::integer, e.item ->> 'correlation_id',
-           nullif(e.item -> 'metadata', 'null'), e.item ->> 'ordering_key', e.item ->> 'tenant', e.item ->> 'debounce_key', e.item
+           nullif(e.item -> 'metadata', 'null'), e.item ->> 'ordering_key', e.item ->> 'tenant',
+           e.item ->> 'debounce_key',
+           nullif(e.item - '{queue, payload, idempotency_key, run_at, delay, priority, max_attempts, correlation_id,
+                             metadata, ordering_key, tenant, debounce_key}'::text[], '{}'),
+           e.item
     FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n)
 $$;
 
@@ -2632,15 +2628,17 @@ DECLARE
 BEGIN
     SELECT d.id, d.run_at, d.created_at, d.attempts, d.crashes, d.priority, d.possible_duplicate, d._lease_token,
            d.queue, d.payload, d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text),
-           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d._extras, d._follow_up
+           d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d.options, d._extras,
+           d._follow_up
     INTO j.id, j.run_at, j.created_at, j.attempts, j.crashes, j.priority, j.possible_duplicate, j._lease_token,
          j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id,
-         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j._extras, j._follow_up;
+         j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras,
+         j._follow_up;
     RETURN j;
 END
 $$;
 
-COMMENT ON FUNCTION stint._job_of(d stint.dead_letters) IS 'The job that a dead letter was, for stint._finish.';
+COMMENT ON FUNCTION stint._job_of(d stint.dead_letters) IS 'The job that a dead letter was.';
 
 CREATE FUNCTION stint._keep_outcome() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
@@ -3041,10 +3039,36 @@ COMMENT ON FUNCTION stint._needs_force(reason text) IS 'Whether a dead letter wi
 CREATE FUNCTION stint._needs_sift(j stint.jobs) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $$
-    SELECT j.crashes > 0 OR j.ordering_key IS NOT NULL OR j.debounce_key IS NOT NULL OR j.checkpoint IS NOT NULL
+    SELECT j.crashes > 0 OR num_nonnulls(j.ordering_key, j.debounce_key, j.checkpoint, j.options) > 0
 $$;
 
 COMMENT ON FUNCTION stint._needs_sift(j stint.jobs) IS 'Whether a job that a claim has picked must pass stint._sift.';
+
+CREATE FUNCTION stint._new_job(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb DEFAULT NULL::jsonb, place text DEFAULT ''::text) RETURNS stint.jobs
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    bytes integer := octet_length(payload::text);
+    fault text := stint._fault(queue, bytes, idempotency_key, run_at, priority, max_attempts,
+                               correlation_id, metadata, ordering_key, tenant, debounce_key);
+    j stint.jobs;
+BEGIN
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault, place);
+    END IF;
+    SELECT queue, payload, bytes, idempotency_key, run_at, priority, max_attempts, metadata, ordering_key, tenant,
+           debounce_key, coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), '')),
+           nullif(current_setting('application_name'), '')
+    INTO j.queue, j.payload, j._bytes, j.idempotency_key, j.run_at, j.priority, j.max_attempts, j.metadata,
+         j.ordering_key, j.tenant, j.debounce_key, j.correlation_id, j.producer;
+    IF options IS NOT NULL THEN
+        j.options := stint._read_options(j, options, place COLLATE "default");
+    END IF;
+    RETURN j;
+END
+$$;
+
+COMMENT ON FUNCTION stint._new_job(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, place text) IS 'The row, as yet with no id, that the arguments of stint.enqueue describe. Raises if they break a rule.';
 
 CREATE FUNCTION stint._not_dead(job_id bigint) RETURNS text
     LANGUAGE plpgsql STABLE
@@ -3131,6 +3155,55 @@ $$;
 
 COMMENT ON FUNCTION stint._note_last_states() IS 'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';
 
+CREATE FUNCTION stint._on_end(ids bigint[], dead boolean DEFAULT false) RETURNS void
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+DECLARE
+    e record;
+BEGIN
+    FOR e IN
+        WITH ended AS (
+            SELECT * FROM stint._outcome_of(ids, dead)
+        ), turns AS (
+            -- An empty key is for stint._release_lines.
+            INSERT INTO stint._turns (queue, ordering_key)
+            SELECT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
+            FROM ended AS j WHERE j.ordering_key IS NOT NULL
+        ), overtaking AS (
+            INSERT INTO stint._dead_keys
+            SELECT o.* FROM ended AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+            WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
+              AND j.may_have_had_effect AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
+            ON CONFLICT DO NOTHING
+        )
+        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
+    LOOP
+        IF dead THEN
+            PERFORM stint._enqueue_follow_up(e.id);
+        ELSIF NOT e.may_have_had_effect THEN
+            -- A job that did nothing may be enqueued again, and a follow-up that did nothing is as good as none.
+            PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
+            DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
+                SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._on_end(ids bigint[], dead boolean) IS 'Does what follows from these jobs having just finished, or having died.';
+
+CREATE FUNCTION stint._on_enqueue(j stint.jobs) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+END
+$$;
+
+COMMENT ON FUNCTION stint._on_enqueue(j stint.jobs) IS 'Fills the side tables that a job''s options need, when it is enqueued, debounced or replayed.';
+
 CREATE FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) RETURNS text[]
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -3177,6 +3250,20 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._outbound_key(j stint.jobs) IS 'The idempotency key that a job gives to outside services.';
+
+CREATE FUNCTION stint._outcome_of(ids bigint[], dead boolean) RETURNS TABLE(id bigint, queue text, state text, may_have_had_effect boolean, holds_line boolean, producer text, idempotency_key text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, extras jsonb)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT f.id, f.queue, f.state, f.state = 'succeeded' OR f.possible_duplicate, false, f.producer,
+           f.idempotency_key, f.metadata, f.ordering_key, f.tenant, f.debounce_key, f.options, f._extras
+    FROM stint.finished_jobs AS f WHERE NOT dead AND f.id = ANY (ids)
+    UNION ALL
+    SELECT d.id, d.queue, 'dead', stint._needs_force(d.reason), d.holds_line, d.producer,
+           d.idempotency_key, d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.options, d._extras
+    FROM stint.dead_letters AS d WHERE dead AND d.id = ANY (ids)
+$$;
+
+COMMENT ON FUNCTION stint._outcome_of(ids bigint[], dead boolean) IS 'What stint._on_end needs of jobs that have finished, or that have died.';
 
 CREATE TABLE stint._dead_keys (
     job_id bigint NOT NULL,
@@ -3417,6 +3504,19 @@ $$;
 
 COMMENT ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
 
+CREATE FUNCTION stint._place_job(j stint.jobs, topic text) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF j.debounce_key IS NOT NULL THEN
+        RETURN stint._debounce(j, topic);
+    END IF;
+    RETURN stint._insert_job(j);
+END
+$$;
+
+COMMENT ON FUNCTION stint._place_job(j stint.jobs, topic text) IS 'Inserts a job that has its id and its idempotency key, or folds it into another. Returns the id that stands for it.';
+
 CREATE FUNCTION stint._prune(batch integer) RETURNS integer
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3566,43 +3666,41 @@ $$;
 
 COMMENT ON FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) IS 'stint._prune for statistics older than 7 days.';
 
-CREATE FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb DEFAULT NULL::jsonb) RETURNS TABLE(queue text, id bigint, duplicate boolean, state text)
+CREATE FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb DEFAULT NULL::jsonb, options jsonb DEFAULT NULL::jsonb) RETURNS TABLE(queue text, id bigint, duplicate boolean, state text)
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 #variable_conflict use_variable
 DECLARE
-    fault text;
+    j stint.jobs;
 BEGIN
     PERFORM stint._check_topic(topic);
     IF metadata IS NULL OR jsonb_typeof(metadata) = 'object' THEN
         metadata := coalesce(metadata, '{}') || jsonb_build_object('topic', topic);
     END IF;
-    -- A bad call must not go unnoticed until the topic gets its first subscriber.
-    fault := stint._fault(topic, octet_length(payload::text), idempotency_key, run_at, priority, max_attempts,
-                          correlation_id, metadata, ordering_key, tenant, debounce_key);
-    IF fault IS NOT NULL THEN
-        PERFORM stint._refuse(fault);
-    END IF;
+    -- Before the loop: a bad call must not go unnoticed until the topic gets its first subscriber.
+    j := stint._new_job(topic, payload, idempotency_key, run_at, priority, max_attempts,
+                        correlation_id, metadata, ordering_key, tenant, debounce_key, options);
 
-    correlation_id := coalesce(correlation_id, nullif(current_setting('stint.correlation_id', true), ''));
     -- In one order, so that two publishers of one key cannot deadlock.
     FOR queue IN
         SELECT s.queue FROM stint.subscriptions AS s WHERE s.topic = topic AND subscribers IS NULL
         UNION ALL SELECT jsonb_array_elements_text(subscribers) ORDER BY 1
     LOOP
-        SELECT e.id, e.duplicate, e.state INTO id, duplicate, state
-        FROM stint._enqueue(queue, payload, idempotency_key, run_at, priority, max_attempts,
-                            correlation_id, metadata, ordering_key, tenant, debounce_key, topic) AS e;
-        IF correlation_id IS NULL THEN
-            correlation_id := coalesce(CASE WHEN duplicate THEN stint._get(id) ->> 'correlation_id' END, id::text);
+        IF (octet_length(queue) BETWEEN 1 AND 128) IS NOT TRUE THEN
+            PERFORM stint._refuse('queue');
+        END IF;
+        j.queue := queue;
+        SELECT e.id, e.duplicate, e.state INTO id, duplicate, state FROM stint._add_job(j, topic) AS e;
+        IF j.correlation_id IS NULL THEN
+            j.correlation_id := coalesce(CASE WHEN duplicate THEN stint._get(id) ->> 'correlation_id' END, id::text);
         END IF;
         RETURN NEXT;
     END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb) IS 'stint.publish, with a row for each subscriber. A caller that has already read who they are may say so. Access: producer.';
+COMMENT ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb, options jsonb) IS 'stint.publish, with a row for each subscriber. A caller that has read who they are may say so. Access: producer.';
 
 CREATE FUNCTION stint._put_schedule(definition jsonb, new_source text, why text DEFAULT NULL::text) RETURNS boolean
     LANGUAGE plpgsql
@@ -3674,6 +3772,30 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._queue_names() IS 'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
+
+CREATE FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) RETURNS jsonb
+    LANGUAGE plpgsql
+    SET "TimeZone" TO 'UTC'
+    AS $$
+DECLARE
+    known constant text[] := '{}';
+    options jsonb := '{}';
+BEGIN
+    IF jsonb_typeof(given) <> 'object' THEN
+        PERFORM stint._refuse('options', place);
+    ELSIF given - known <> '{}' THEN
+        RAISE EXCEPTION '%unknown field "%"', place,
+            (SELECT left(min(k), 64) FROM jsonb_object_keys(given - known) AS k)
+            USING ERRCODE = 'ST400', HINT = format('The options are %s. %s', array_to_string(known, ', '),
+                'A job of a list may also have a delay, and the arguments of stint.enqueue.');
+    END IF;
+    given := jsonb_strip_nulls(given);
+
+    RETURN nullif(options, '{}');
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) IS 'Checks the options given for a job, and returns them as they are stored.';
 
 CREATE FUNCTION stint._record_roles() RETURNS void
     LANGUAGE plpgsql
@@ -3767,6 +3889,7 @@ BEGIN
         ('max_attempts', 'ST400', 'max_attempts must be at least 1', 'Pass NULL to leave it to the handler.'),
         ('metadata', 'ST400', 'metadata must be a JSON object', 'Pass something like ''{"source": "web"}''.'),
         ('metadata_size', 'ST413', 'the metadata is over 16 KiB', 'Move the data into the payload.'),
+        ('options', 'ST400', 'options must be a JSON object', 'Pass NULL for none.'),
         ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
          'Use idempotency_key to keep the first payload, or debounce_key to keep the last.'),
         ('other_tenant', 'ST409', 'it has this key for another tenant',
@@ -3959,17 +4082,19 @@ $$;
 
 COMMENT ON FUNCTION stint._repair() IS 'Puts right what stint._damage finds. Every migration ends with it.';
 
-CREATE FUNCTION stint._replace_payload(settings stint.queues, of_queue text, slot text, new_payload jsonb, new_run_at timestamp with time zone, new_metadata jsonb, new_tenant text) RETURNS bigint
+CREATE FUNCTION stint._replace_payload(newer stint.jobs) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
 DECLARE
     now timestamptz := clock_timestamp();
+    settings stint.queues;
     job record;
     bound timestamptz;
 BEGIN
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = newer.queue;
     SELECT j.id, j.run_at, j.created_at, j.ordering_key, j.tenant, j.debounce_key, j._extras,
            coalesce((j._extras ->> 'first_run_at')::timestamptz, j.run_at) AS first_run_at
-    INTO STRICT job FROM stint.jobs AS j WHERE j.queue = of_queue AND j._open_debounce = slot;
+    INTO STRICT job FROM stint.jobs AS j WHERE j.queue = newer.queue AND j._open_debounce = newer._open_debounce;
     IF settings.max_debounce IS NOT NULL THEN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
     END IF;
@@ -3977,36 +4102,40 @@ BEGIN
     -- Producers that follow one another would keep the row locked, and claims skip it. So a job that
     -- has reached its bound, and could start, is left to the workers.
     IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
-        IF EXISTS (SELECT FROM stint.workers AS w WHERE of_queue = ANY (w.queues) AND w.expires_at > now)
-           AND NOT stint._behind_rival(job.id, of_queue, job.debounce_key, job._extras, job.tenant) THEN
-            UPDATE stint.jobs AS j SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id)
-            WHERE j.id = job.id;
+        IF EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
+           AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant) THEN
+            UPDATE stint.jobs AS j
+            SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) WHERE j.id = job.id;
             RETURN NULL;
         END IF;
     END IF;
 
+    newer.id := job.id;
+    newer.run_at := least(coalesce(newer.run_at, now), bound);
+    newer.tenant := coalesce(job.tenant, newer.tenant);
     UPDATE stint.jobs AS j
-    SET payload = new_payload, _bytes = octet_length(new_payload::text), metadata = new_metadata,
-        run_at = least(new_run_at, bound), _parked = false,
-        tenant = coalesce(j.tenant, new_tenant), _lane = stint._lane(j.priority, coalesce(j.tenant, new_tenant)),
+    SET payload = newer.payload, _bytes = newer._bytes, metadata = newer.metadata, options = newer.options,
+        run_at = newer.run_at, _parked = false, tenant = newer.tenant, _lane = stint._lane(j.priority, newer.tenant),
         _extras = coalesce(j._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at)
     WHERE j.id = job.id;
-
+    IF newer.options IS NOT NULL THEN
+        PERFORM stint._on_enqueue(newer);
+    END IF;
     -- Only an insert fires stint._wake, and workers are waiting for the old time.
-    IF least(new_run_at, bound) < job.run_at AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
-        PERFORM pg_notify('stint', of_queue);
+    IF newer.run_at < job.run_at AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', newer.queue);
     END IF;
     -- A request to cancel that is still pending was meant for the old payload.
     DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
     IF job.ordering_key IS NOT NULL THEN
         -- It may have been the first of its line, and no longer be due.
-        INSERT INTO stint._turns (queue, ordering_key) VALUES (of_queue, job.ordering_key);
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
     END IF;
     RETURN job.id;
 END
 $$;
 
-COMMENT ON FUNCTION stint._replace_payload(settings stint.queues, of_queue text, slot text, new_payload jsonb, new_run_at timestamp with time zone, new_metadata jsonb, new_tenant text) IS 'Debounces the job in an open slot, which the caller has locked, and returns its id. Or it empties the slot for a new job, and returns null.';
+COMMENT ON FUNCTION stint._replace_payload(newer stint.jobs) IS 'Debounces the job in an open slot, which the caller has locked, and returns its id. Or it empties the slot for a new job, and returns null.';
 
 CREATE FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb, new_outbound_key boolean DEFAULT false) RETURNS TABLE(id bigint, answer text)
     LANGUAGE plpgsql SECURITY DEFINER
@@ -4023,7 +4152,9 @@ DECLARE
     replayed bigint[];
     refused bigint[];
     risks jsonb; -- by id, why a dead letter needs force
+    taken jsonb;
     follow_up record;
+    letter stint.dead_letters;
 BEGIN
     IF octet_length(new_payload::text) > 1048576 THEN
         PERFORM stint._refuse('payload_size');
@@ -4071,36 +4202,16 @@ BEGIN
           FROM (SELECT d.queue, count(*) AS jobs FROM returning_to AS d GROUP BY 1) AS r,
           LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
 
-    WITH gone AS (
-        DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.*, risks -> d.id::text AS risks_taken
-    ), audited AS (
+    FOR letter IN DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.* LOOP
+        taken := risks -> letter.id::text;
         INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-        SELECT 'replay', d.queue, d.id, why,
-               jsonb_strip_nulls(jsonb_build_object(
-                   'reason', d.reason, 'scope', scope, 'force', nullif(d.risks_taken IS NOT NULL, false),
-                   'conflicts', nullif(d.risks_taken - 'in_doubt', '[]'),
-                   'new_outbound_key', nullif(new_outbound_key, false)))
-               || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', d.payload) END
-        FROM gone AS d
-    )
-    INSERT INTO stint.jobs (
-           id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up, queue,
-           payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
-           debounce_key, errors, checkpoint, _open_debounce, _extras)
-    SELECT d.id, now, d.created_at, octet_length(coalesce(new_payload, d.payload)::text), d.priority,
-           stint._lane(d.priority, d.tenant), stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason),
-           d.holds_line, d.id = replayed[1], d._follow_up, d.queue, coalesce(new_payload, d.payload),
-           d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text), d.metadata,
-           d.ordering_key, d.tenant, d.debounce_key, d.errors,
-           -- A transactional attempt's checkpoint tells of work that was rolled back.
-           CASE WHEN new_payload IS NULL AND d._guarantee IS DISTINCT FROM 't' THEN d.checkpoint END,
-           stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id),
-           CASE WHEN d.risks_taken IS NULL AND new_outbound_key IS NOT TRUE THEN d._extras
-           ELSE coalesce(d._extras, '{}') || jsonb_strip_nulls(jsonb_build_object(
-               'forced', (SELECT jsonb_agg(DISTINCT r)
-                          FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || d.risks_taken) AS r),
-               'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END)) END
-    FROM gone AS d;
+        VALUES ('replay', letter.queue, letter.id, why,
+                jsonb_strip_nulls(jsonb_build_object(
+                    'reason', letter.reason, 'scope', scope, 'force', nullif(taken IS NOT NULL, false),
+                    'conflicts', nullif(taken - 'in_doubt', '[]'), 'new_outbound_key', nullif(new_outbound_key, false)))
+                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', letter.payload) END);
+        PERFORM stint._revive(letter, now, new_payload, taken, new_outbound_key, wakes => letter.id = replayed[1]);
+    END LOOP;
 
     RETURN QUERY
     SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
@@ -4376,6 +4487,34 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._reused_ids(most integer) IS 'The ids that two jobs have, since stint._job_ids was once behind.';
+
+CREATE FUNCTION stint._revive(d stint.dead_letters, now timestamp with time zone, new_payload jsonb, risks_taken jsonb, new_outbound_key boolean, wakes boolean) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    j stint.jobs := stint._job_of(d);
+BEGIN
+    j.run_at := now;
+    j.payload := coalesce(new_payload, d.payload);
+    j.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
+    j._head := d.holds_line;
+    j._wakes := wakes;
+    j._open_debounce := stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id);
+    -- A transactional attempt's checkpoint tells of work that was rolled back.
+    IF new_payload IS NOT NULL OR d._guarantee = 't' THEN
+        j.checkpoint := NULL;
+    END IF;
+    IF risks_taken IS NOT NULL OR new_outbound_key THEN
+        j._extras := coalesce(d._extras, '{}') || jsonb_strip_nulls(jsonb_build_object(
+            'forced', (SELECT jsonb_agg(DISTINCT r)
+                       FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || risks_taken) AS r),
+            'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END));
+    END IF;
+    PERFORM stint._insert_job(j);
+END
+$$;
+
+COMMENT ON FUNCTION stint._revive(d stint.dead_letters, now timestamp with time zone, new_payload jsonb, risks_taken jsonb, new_outbound_key boolean, wakes boolean) IS 'Makes a job again of a dead letter that the caller has deleted.';
 
 CREATE FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) RETURNS stint.schedules
     LANGUAGE plpgsql
@@ -4863,9 +5002,15 @@ COMMENT ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) IS 'Takes each fr
 CREATE FUNCTION stint._tick_job(s stint.schedules, tick timestamp with time zone) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
+DECLARE
+    j stint.jobs;
 BEGIN
-    RETURN stint._insert_job(s.queue, s.payload, new_metadata => jsonb_build_object(
-        'schedule', s.name, 'tick', to_char(tick AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')));
+    j.queue := s.queue;
+    j.payload := s.payload;
+    j.producer := 'stint';
+    j.metadata := jsonb_build_object(
+        'schedule', s.name, 'tick', to_char(tick AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"'));
+    RETURN stint._insert_job(j);
 END
 $$;
 
@@ -5282,16 +5427,13 @@ CREATE FUNCTION stint.enqueue(queue text, payload jsonb DEFAULT '{}'::jsonb, ide
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 BEGIN
-    IF options <> '{}' THEN
-        RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
-            HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
-    END IF;
     -- A function takes on the collation of its arguments, which may be a column's and clash with the tables' own.
     RETURN coalesce(
-        CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant, debounce_key) = 0
+        CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant,
+                               debounce_key, options) = 0
              THEN stint._enqueue_plain(queue COLLATE "default", payload, idempotency_key) END,
-        (stint._enqueue(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
-                        correlation_id, metadata, ordering_key, tenant, debounce_key)).id);
+        (stint._add_job(stint._new_job(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
+                                       correlation_id, metadata, ordering_key, tenant, debounce_key, options))).id);
 END
 $$;
 
@@ -5308,65 +5450,62 @@ CREATE FUNCTION stint.enqueue_many(jobs jsonb) RETURNS TABLE(id bigint, duplicat
 DECLARE
     producer text := nullif(current_setting('application_name'), '');
     inherited text := nullif(current_setting('stint.correlation_id', true), '');
-    debounced boolean;
-    now timestamptz;
-    ids bigint[];
-    holders bigint[];
-    first_new bigint;
-    r record;
+    -- Whether any job has a debounce key or an option. Such jobs are placed one by one, and the rest at once.
+    mixed boolean := stint._check_items(jobs);
+    ids bigint[] := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
+    holders bigint[] := CASE WHEN jobs @? '$[*].idempotency_key' THEN stint._take_keys(jobs, ids) ELSE ids END;
+    first_new bigint := (SELECT min(n) FROM (
+        SELECT i.n FROM stint._items(jobs, NULL) AS i
+        WHERE mixed AND holders[i.n] = ids[i.n] AND i.debounce_key IS NULL AND i.options IS NULL
+        UNION ALL SELECT n FROM generate_subscripts(ids, 1) AS n WHERE NOT mixed AND holders[n] = ids[n] LIMIT 1) AS f);
+    now timestamptz := clock_timestamp();
+    item record;
+    j stint.jobs;
 BEGIN
-    PERFORM stint._check_items(jobs);
-    ids := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
-    holders := CASE WHEN jobs @? '$[*].idempotency_key'
-                    THEN stint._take_keys(jobs, ids) ELSE ids END;
-    debounced := jobs @? '$[*].debounce_key';
-    first_new := (SELECT n FROM generate_subscripts(ids, 1) AS n
-                  WHERE holders[n] = ids[n] AND jobs -> (n - 1) ->> 'debounce_key' IS NULL LIMIT 1);
-    now := clock_timestamp();
+    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+    SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
+           stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
+           i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
+    FROM stint._items(jobs, now) AS i
+    WHERE holders[i.n] = ids[i.n] AND (NOT mixed OR i.debounce_key IS NULL AND i.options IS NULL);
 
-    FOR r IN
-        WITH inserted AS (
-            INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                                         max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
-            SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
-                   stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
-                   i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
-            FROM stint._items(jobs, now) AS i
-            WHERE holders[i.n] = ids[i.n] AND i.debounce_key IS NULL
-            RETURNING j.queue
-        )
-        SELECT q.name FROM stint.queues AS q
-        WHERE q.name = ANY (ARRAY(SELECT DISTINCT i.queue FROM inserted AS i)) AND q.max_depth IS NOT NULL
+    -- Sorted, so that two calls with the same keys cannot deadlock.
+    FOR item IN
+        SELECT * FROM stint._items(jobs, now) AS i WHERE mixed AND num_nonnulls(i.debounce_key, i.options) > 0
+        ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
     LOOP
-        PERFORM stint._check_depth(r.name, ids[cardinality(ids)]);
+        j := stint._new_job(item.queue, item.payload, item.idempotency_key, item.run_at, item.priority,
+                            item.max_attempts, item.correlation_id, item.metadata, item.ordering_key, item.tenant,
+                            item.debounce_key, item.options, format('job %s: ', item.n));
+        j.id := ids[item.n];
+        IF holders[item.n] = j.id THEN
+            holders[item.n] := stint._place_job(j, NULL);
+        END IF;
     END LOOP;
 
     IF holders <> ids THEN
         PERFORM stint._key_holder(i.queue, i.idempotency_key, NULL, i.tenant)
-        FROM stint._items(jobs, now) AS i WHERE holders[i.n] <> ids[i.n];
+        FROM stint._items(jobs, now) AS i WHERE holders[i.n] <> ids[i.n] AND i.idempotency_key IS NOT NULL;
         PERFORM stint._await_standby();
     END IF;
-
-    IF debounced THEN
-        FOR r IN
-            SELECT * FROM stint._items(jobs, now) AS i WHERE i.debounce_key IS NOT NULL
-            ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
-        LOOP
-            holders[r.n] := stint._debounce(ids[r.n], r.queue, r.payload, r.run_at, r.priority, r.max_attempts,
-                                            r.correlation_id, r.metadata, r.ordering_key, r.tenant, r.debounce_key, NULL);
-        END LOOP;
+    IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(q.name, ids[cardinality(ids)]) FROM stint.queues AS q
+        WHERE q.max_depth IS NOT NULL AND q.name = ANY (ARRAY(
+            SELECT DISTINCT i.queue FROM stint._items(jobs, now) AS i WHERE holders[i.n] = ids[i.n]));
     END IF;
 
     RETURN QUERY
     SELECT holders[i.n], holders[i.n] <> ids[i.n],
            -- Only a finished job loses its key, so one that has just vanished had succeeded.
-           CASE WHEN holders[i.n] <> ids[i.n] THEN coalesce(stint._state(holders[i.n]), 'succeeded')
+           CASE WHEN holders[i.n] <> ids[i.n] OR mixed AND i.options IS NOT NULL
+                THEN coalesce(stint._state(holders[i.n]), 'succeeded')
                 WHEN i.run_at > now THEN 'scheduled' ELSE 'ready' END
     FROM stint._items(jobs, now) AS i ORDER BY i.n;
 END
 $_$;
 
-COMMENT ON FUNCTION stint.enqueue_many(jobs jsonb) IS 'Enqueues up to 100,000 jobs, all or none, and returns a row for each in input order. Each is an object with the arguments of stint.enqueue, or a delay in place of run_at. Access: producer.';
+COMMENT ON FUNCTION stint.enqueue_many(jobs jsonb) IS 'Enqueues up to 100,000 jobs, all or none, and returns a row for each in input order. Each is an object with the arguments and the options of stint.enqueue, and may have a delay in place of run_at. Access: producer.';
 
 CREATE FUNCTION stint.erase(id bigint, note text DEFAULT NULL::text) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
@@ -5385,7 +5524,7 @@ BEGIN
     LOOP
         state := stint._state(id);
         EXIT WHEN state IS NULL;
-        IF state IN ('scheduled', 'ready', 'running') THEN
+        IF stint._is_live(state) THEN
             RETURN 'not_finished';
         END IF;
 
@@ -5502,13 +5641,9 @@ CREATE FUNCTION stint.publish(topic text, payload jsonb DEFAULT '{}'::jsonb, ide
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 BEGIN
-    IF options <> '{}' THEN
-        RAISE EXCEPTION 'this version of stint takes no options' USING ERRCODE = 'ST400',
-            HINT = 'Use the named arguments, such as priority => 1, or run "stint migrate" from a newer version.';
-    END IF;
     RETURN (SELECT count(*)
             FROM stint._publish(topic COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
-                                correlation_id, metadata, ordering_key, tenant, debounce_key) AS p
+                                correlation_id, metadata, ordering_key, tenant, debounce_key, NULL, options) AS p
             WHERE NOT p.duplicate);
 END
 $$;
@@ -5893,7 +6028,9 @@ CREATE TABLE stint.finished_jobs (
     tenant text COLLATE pg_catalog."C",
     debounce_key text COLLATE pg_catalog."C",
     errors jsonb,
-    checkpoint jsonb
+    checkpoint jsonb,
+    options jsonb,
+    _extras jsonb
 )
 WITH (autovacuum_vacuum_scale_factor='0.05');
 
@@ -5948,6 +6085,10 @@ COMMENT ON COLUMN stint.finished_jobs.debounce_key IS 'Of the jobs with this key
 COMMENT ON COLUMN stint.finished_jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
 
 COMMENT ON COLUMN stint.finished_jobs.checkpoint IS 'The progress that a handler last stored.';
+
+COMMENT ON COLUMN stint.finished_jobs.options IS 'The options that have no column of their own. Null for most jobs.';
+
+COMMENT ON COLUMN stint.finished_jobs._extras IS 'As in stint.jobs.';
 
 CREATE TABLE stint.workers (
     id bigint NOT NULL,
@@ -6030,7 +6171,8 @@ CREATE VIEW stint.all_jobs AS
     j.metadata,
     j.ordering_key,
     j.tenant,
-    j.debounce_key
+    j.debounce_key,
+    j.options
    FROM stint.jobs j
 UNION ALL
  SELECT d.id,
@@ -6059,7 +6201,8 @@ UNION ALL
     d.metadata,
     d.ordering_key,
     d.tenant,
-    d.debounce_key
+    d.debounce_key,
+    d.options
    FROM stint.dead_letters d
 UNION ALL
  SELECT f.id,
@@ -6088,7 +6231,8 @@ UNION ALL
     f.metadata,
     f.ordering_key,
     f.tenant,
-    f.debounce_key
+    f.debounce_key,
+    f.options
    FROM stint.finished_jobs f;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
@@ -6146,6 +6290,8 @@ COMMENT ON COLUMN stint.all_jobs.ordering_key IS 'Jobs of one queue and key run 
 COMMENT ON COLUMN stint.all_jobs.tenant IS 'Tenants take turns within a priority.';
 
 COMMENT ON COLUMN stint.all_jobs.debounce_key IS 'A later enqueue with this key replaces the job until it is first claimed.';
+
+COMMENT ON COLUMN stint.all_jobs.options IS 'The options that have no column of their own. Null for most jobs.';
 
 CREATE TABLE stint.audit_log (
     id bigint NOT NULL,
@@ -6563,6 +6709,8 @@ REVOKE ALL ON FUNCTION stint._acknowledge_many(ids bigint[], tokens bigint[], by
 
 REVOKE ALL ON FUNCTION stint._add_histograms(a jsonb, b jsonb) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._add_job(j stint.jobs, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) FROM PUBLIC;
@@ -6619,7 +6767,7 @@ REVOKE ALL ON FUNCTION stint._dead_page(filter jsonb, most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._debounce(new_id bigint, new_queue text, new_payload jsonb, new_run_at timestamp with time zone, new_priority integer, new_max_attempts integer, new_correlation_id text, new_metadata jsonb, new_ordering_key text, new_tenant text, new_debounce_key text, new_topic text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._debounce(j stint.jobs, topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint) FROM PUBLIC;
 
@@ -6645,7 +6793,9 @@ REVOKE ALL ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker
 
 REVOKE ALL ON FUNCTION stint._end_declaration(declarer bigint) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._enqueue_follow_up(dead_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) FROM PUBLIC;
 
@@ -6681,9 +6831,13 @@ REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double pre
 
 REVOKE ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._insert_job(new_queue text, new_payload jsonb, new_correlation_id text, new_metadata jsonb, follow_up boolean) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._insert_job(j stint.jobs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._is_duration(given text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._is_live(state text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._is_plain(j stint.jobs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._is_time(given text) FROM PUBLIC;
 
@@ -6727,6 +6881,8 @@ REVOKE ALL ON FUNCTION stint._needs_force(reason text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._needs_sift(j stint.jobs) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._new_job(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, place text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._not_dead(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone, ticks bigint) FROM PUBLIC;
@@ -6735,11 +6891,17 @@ REVOKE ALL ON FUNCTION stint._note_guarantees(handlers jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._note_last_states() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._on_end(ids bigint[], dead boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._on_enqueue(j stint.jobs) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._other_source(definition jsonb, new_source text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._outbound_key(j stint.jobs) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._outcome_of(ids bigint[], dead boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._overtakes(id bigint, queue text, ordering_key text, debounce_key text, metadata jsonb) FROM PUBLIC;
 
@@ -6753,6 +6915,8 @@ REVOKE ALL ON FUNCTION stint._pick(queue text, cursor jsonb, now timestamp with 
 
 REVOKE ALL ON FUNCTION stint._pick_fairly(queue text, cursor jsonb, now timestamp with time zone, want integer, take_suspect boolean, worker_version integer, unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb, OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._place_job(j stint.jobs, topic text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._prune(batch integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._prune_audit(now timestamp with time zone, batch integer) FROM PUBLIC;
@@ -6761,11 +6925,13 @@ REVOKE ALL ON FUNCTION stint._prune_queue(queue text, now timestamp with time zo
 
 REVOKE ALL ON FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb, options jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._put_schedule(definition jsonb, new_source text, why text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._queue_names() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._record_roles() FROM PUBLIC;
 
@@ -6785,7 +6951,7 @@ REVOKE ALL ON FUNCTION stint._renumber(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._repair() FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._replace_payload(settings stint.queues, of_queue text, slot text, new_payload jsonb, new_run_at timestamp with time zone, new_metadata jsonb, new_tenant text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._replace_payload(newer stint.jobs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb, new_outbound_key boolean) FROM PUBLIC;
 
@@ -6800,6 +6966,8 @@ REVOKE ALL ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, 
 REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._reused_ids(most integer) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._revive(d stint.dead_letters, now timestamp with time zone, new_payload jsonb, risks_taken jsonb, new_outbound_key boolean, wakes boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._rewind_schedule(s stint.schedules, now timestamp with time zone) FROM PUBLIC;
 

@@ -8,21 +8,21 @@ SELECT j.id, j.queue,
        j.created_at, j.run_at, j.leased_until, NULL::timestamptz AS started_at, NULL::timestamptz AS finished_at,
        (SELECT w.name FROM stint.workers AS w WHERE w.id = j.worker_id) AS worker, j.producer,
        j.priority, j.max_attempts, j.idempotency_key, coalesce(j.correlation_id, j.id::text) AS correlation_id,
-       j.metadata, j.ordering_key, j.tenant, j.debounce_key
+       j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.options
 FROM stint.jobs AS j
 UNION ALL
 SELECT d.id, d.queue, 'dead', d.payload, d.result, d.attempts, d.crashes, d.possible_duplicate,
        d.reason, d.last_error, d.errors, d.checkpoint,
        d.created_at, d.run_at, NULL, NULL, d.died_at, d.worker, d.producer,
        d.priority, d.max_attempts, d.idempotency_key, d.correlation_id,
-       d.metadata, d.ordering_key, d.tenant, d.debounce_key
+       d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.options
 FROM stint.dead_letters AS d
 UNION ALL
 SELECT f.id, f.queue, f.state, f.payload, f.result, f.attempts, f.crashes, f.possible_duplicate,
        NULL, f.errors -> -1 ->> 'error', coalesce(f.errors, '[]'), f.checkpoint,
        f.created_at, f.run_at, NULL, f.started_at, f.finished_at, f.worker, f.producer,
        f.priority, f.max_attempts, f.idempotency_key, coalesce(f.correlation_id, f.id::text),
-       f.metadata, f.ordering_key, f.tenant, f.debounce_key
+       f.metadata, f.ordering_key, f.tenant, f.debounce_key, f.options
 FROM stint.finished_jobs AS f;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';

@@ -36,13 +36,14 @@ func parseObject(file, text string) (object, error) {
 }
 
 // sourceObjects returns every function, and then every view. PL/pgSQL resolves names when it runs,
-// so only views and plain SQL functions depend on their order, which is by file name.
+// so only views and plain SQL functions depend on their order, which is by file name, whatever the folder.
 func sourceObjects(root fs.FS) (objects []object, err error) {
-	for _, pattern := range []string{"sql/functions/*.sql", "sql/views/*.sql"} {
+	for _, pattern := range []string{"sql/functions/*/*.sql", "sql/views/*.sql"} {
 		files, err := fs.Glob(root, pattern)
 		if err != nil {
 			return nil, err
 		}
+		slices.SortFunc(files, func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
 		for _, file := range files {
 			text, err := fs.ReadFile(root, file)
 			if err != nil {

@@ -19,9 +19,9 @@ func function(name, arguments, body string) *fstest.MapFile {
 func TestFunctionsComeBeforeViewsAndGrantsLast(t *testing.T) {
 	t.Parallel()
 	got, err := functionsMigration(fstest.MapFS{
-		"sql/views/a.sql":     {Data: []byte("CREATE OR REPLACE VIEW stint.a;\n")},
-		"sql/functions/c.sql": {Data: []byte("\ufeffCREATE OR REPLACE FUNCTION stint.c()\r\nLANGUAGE sql;\r\n\r\n")},
-		"sql/functions/b.sql": function("b", "", ""),
+		"sql/views/a.sql":       {Data: []byte("CREATE OR REPLACE VIEW stint.a;\n")},
+		"sql/functions/x/c.sql": {Data: []byte("\ufeffCREATE OR REPLACE FUNCTION stint.c()\r\nLANGUAGE sql;\r\n\r\n")},
+		"sql/functions/y/b.sql": function("b", "", ""),
 	}, "migrations/2_functions.sql")
 	want := regexp.MustCompile(`(?s)stint\.b\(.*Begin\nCREATE OR REPLACE FUNCTION stint\.c\(\)\nLANGUAGE sql;\n-- .*stint\.a;\n-- .*_apply_grants\(\);\n$`)
 	if err != nil || !want.Match(got) {
@@ -48,17 +48,17 @@ func TestAMigrationHasOnlyWhatChanged(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"body", "gone", "same", "wider"} {
-		root["sql/functions/"+name+".sql"] = function(name, "", "")
+		root["sql/functions/x/"+name+".sql"] = function(name, "", "")
 	}
 	generate("migrations/2_functions.sql", "CREATE body, CREATE gone, CREATE same, CREATE wider")
 
-	root["sql/functions/body.sql"], root["sql/functions/wider.sql"] = function("body", "", "STABLE"), function("wider", "n integer", "")
-	delete(root, "sql/functions/gone.sql")
+	root["sql/functions/x/body.sql"], root["sql/functions/x/wider.sql"] = function("body", "", "STABLE"), function("wider", "n integer", "")
+	delete(root, "sql/functions/x/gone.sql")
 	for range 2 {
 		generate("migrations/4_functions.sql", "CREATE body, DROP wider, CREATE wider, DROP gone")
 	}
 
-	root["sql/functions/gone.sql"] = function("gone", "", "")
+	root["sql/functions/x/gone.sql"] = function("gone", "", "")
 	generate("migrations/6_functions.sql", "CREATE gone")
 }
 

@@ -1,0 +1,170 @@
+-- Each request is {queue, guarantee, want, slots, lanes}, and each of its lanes
+-- {lane, run_at, id, tenant}: the worker's cursor there. Requests are served in order until
+-- the budget is spent. slots is how many handlers the worker has kept free for the queue;
+-- without any the jobs are prefetched, which limited queues and crashed jobs never are.
+--
+-- After the jobs comes one row with id 0, whose details list each lane that was tried:
+-- {queue, lane, run_at, id, tenant} to resume from, and
+--   more    the lane may have further jobs to claim now
+--   wait    seconds after which a limit may allow more
+--   careful the queue has jobs that need slots kept for them
+--   stray   a job was unparked behind the cursors
+--
+-- A claim never waits for a lock.
+CREATE OR REPLACE FUNCTION stint._claim(
+    claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer,
+    take_suspect boolean, requests jsonb, worker_version integer DEFAULT 2
+) RETURNS TABLE (
+    id bigint, queue text, payload jsonb, run_at timestamptz, created_at timestamptz, idempotency_key text, details jsonb
+)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    lease_end timestamptz := now + make_interval(secs => lease_seconds);
+    report jsonb := '[]';
+    durable boolean := false;
+    request jsonb;
+    cursor jsonb;
+    settings stint.queues;
+    name text;
+    guarantee "char";
+    want integer;
+    slots integer;
+    lane integer;
+    allowed record;
+    picked record;
+    sifted record;
+    most integer;
+    share integer;
+    with_untenanted boolean;
+    kept_bytes integer;
+    shared_lane integer;
+    stop_after integer;
+    unparked bigint[];
+    tids tid[];
+    note jsonb;
+BEGIN
+    IF EXISTS (SELECT FROM stint._cancellations AS c ORDER BY c.job_id) THEN
+        PERFORM stint._apply_cancellations();
+    END IF;
+
+    FOR r IN 0 .. jsonb_array_length(requests) - 1 LOOP
+        request := requests -> r;
+        slots := request -> 'slots';
+        want := CASE WHEN slots > 0 THEN (request -> 'want')::integer ELSE least((request -> 'want')::integer, budget) END;
+        CONTINUE WHEN want <= 0 OR byte_budget <= 0;
+        name := request ->> 'queue';
+        guarantee := request ->> 'guarantee';
+        SELECT * INTO settings FROM stint.queues AS q WHERE q.name = request ->> 'queue';
+        unparked := NULL;
+        shared_lane := NULL;
+        stop_after := NULL;
+
+        FOR l IN 0 .. jsonb_array_length(request -> 'lanes') - 1 LOOP
+            cursor := request -> 'lanes' -> l;
+            lane := cursor -> 'lane';
+            EXIT WHEN want <= 0 OR byte_budget <= 0 OR lane >> 1 > stop_after;
+            note := cursor || jsonb_build_object('queue', name);
+
+            allowed := stint._allowance(settings, want, slots > 0);
+            IF allowed.jobs = 0 THEN
+                report := report || (note || jsonb_build_object('wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
+                EXIT;
+            END IF;
+            IF l = 0 THEN
+                unparked := stint._unpark(name, allowed.jobs);
+            END IF;
+
+            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's
+            -- share of the jobs, and half of the bytes are kept for them.
+            kept_bytes := 0;
+            IF lane & 1 = 1 THEN
+                with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
+                picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, worker_version, unparked,
+                                             with_untenanted, allowed.per_tenant, allowed.running);
+                kept_bytes := CASE WHEN with_untenanted THEN byte_budget / 2 ELSE 0 END;
+                share := picked.share;
+                shared_lane := lane - 1;
+            ELSE
+                most := least(allowed.jobs, CASE WHEN lane = shared_lane THEN share END);
+                CONTINUE WHEN most = 0;
+                most := greatest(least(most, allowed.per_tenant - coalesce((allowed.running -> '')::integer, 0)), 0);
+                picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
+            END IF;
+            tids := picked.tids;
+            note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
+
+            IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
+                byte_budget := byte_budget - picked.bytes;
+            ELSIF cardinality(tids) > 0 THEN
+                sifted := stint._sift(name, tids, now, slots, take_suspect, byte_budget - kept_bytes);
+                tids := sifted.kept;
+                byte_budget := greatest(byte_budget - sifted.bytes, kept_bytes);
+                take_suspect := take_suspect AND NOT sifted.suspect;
+                IF sifted.crashed THEN
+                    note := note || '{"careful": true}';
+                END IF;
+                IF sifted.left_behind THEN
+                    note := note || (cursor - 'tenant') || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
+                ELSIF sifted.parked IS NOT NULL THEN
+                    note := note || '{"more": true}';
+                END IF;
+            END IF;
+            IF (note -> 'more')::boolean THEN
+                stop_after := lane >> 1;
+            ELSIF allowed.per_tenant IS NOT NULL THEN
+                note := note || '{"wait": 0.1}';
+            END IF;
+            report := report || note;
+            CONTINUE WHEN coalesce(cardinality(tids), 0) = 0;
+
+            IF allowed.limits IS NOT NULL THEN
+                PERFORM stint._spend(allowed.limits, tids);
+            END IF;
+            RETURN QUERY
+            UPDATE stint.jobs AS j
+            SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
+                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
+                _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
+                -- A transactional attempt's checkpoint tells of work that was rolled back.
+                checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
+            WHERE j.ctid = ANY (tids)
+            RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
+                CASE WHEN j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
+                    'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
+                    'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
+                    'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                    'options', j.options,
+                    'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
+                WHEN j.tenant IS NOT NULL THEN jsonb_build_object('tenant', j.tenant) END;
+
+            durable := durable OR guarantee <> 't';
+            want := want - cardinality(tids);
+            IF slots = 0 THEN
+                budget := budget - cardinality(tids);
+            END IF;
+        END LOOP;
+
+        IF cardinality(unparked) > 0 THEN
+            IF EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = ANY (unparked) AND j._lease_token IS NULL) THEN
+                report := report || jsonb_build_object('queue', name, 'stray', true);
+            END IF;
+        END IF;
+    END LOOP;
+
+    PERFORM stint._lease_durability(durable);
+    RETURN QUERY SELECT 0::bigint, '', 'null'::jsonb, now, now, NULL, report;
+END
+$$;
+
+COMMENT ON FUNCTION stint._claim IS 'Leases due jobs to a worker, lane by lane. Access: worker.';

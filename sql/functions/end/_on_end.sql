@@ -1,0 +1,42 @@
+-- Whatever an ending sets off happens here, in the ending's transaction. Every way out of stint.jobs
+-- calls this once the jobs are in their new table, but an acknowledgement only for a job that has
+-- an ordering key, a debounce key, options or _extras.
+CREATE OR REPLACE FUNCTION stint._on_end(ids bigint[], dead boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+DECLARE
+    e record;
+BEGIN
+    FOR e IN
+        WITH ended AS (
+            SELECT * FROM stint._outcome_of(ids, dead)
+        ), turns AS (
+            -- An empty key is for stint._release_lines.
+            INSERT INTO stint._turns (queue, ordering_key)
+            SELECT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
+            FROM ended AS j WHERE j.ordering_key IS NOT NULL
+        ), overtaking AS (
+            INSERT INTO stint._dead_keys
+            SELECT o.* FROM ended AS j, stint._overtakes(j.id, j.queue, j.ordering_key, j.debounce_key, j.metadata) AS o
+            WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
+              AND j.may_have_had_effect AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
+            ON CONFLICT DO NOTHING
+        )
+        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
+    LOOP
+        IF dead THEN
+            PERFORM stint._enqueue_follow_up(e.id);
+        ELSIF NOT e.may_have_had_effect THEN
+            -- A job that did nothing may be enqueued again, and a follow-up that did nothing is as good as none.
+            PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
+            DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
+                SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._on_end IS 'Does what follows from these jobs having just finished, or having died.';

@@ -1,0 +1,40 @@
+CREATE OR REPLACE FUNCTION stint._add_job(
+    j stint.jobs, topic text DEFAULT NULL, OUT id bigint, OUT duplicate boolean, OUT state text
+)
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+BEGIN
+    j.id := nextval('stint._job_ids');
+    WHILE j.idempotency_key IS NOT NULL LOOP
+        IF topic IS NULL THEN
+            INSERT INTO stint._keys (job_id, queue, key) VALUES (j.id, j.queue, j.idempotency_key)
+            ON CONFLICT DO NOTHING;
+        ELSE
+            INSERT INTO stint._topic_keys (job_id, queue, key, topic) SELECT j.id, j.queue, j.idempotency_key, topic
+            WHERE stint._key_owner(j.queue, j.idempotency_key, topic) IS NULL ON CONFLICT DO NOTHING;
+        END IF;
+        EXIT WHEN FOUND;
+        SELECT k.job_id, k.state INTO id, state
+        FROM stint._key_holder(j.queue, j.idempotency_key, topic, j.tenant) AS k;
+        IF state IS NOT NULL THEN
+            PERFORM stint._await_standby();
+            duplicate := true;
+            RETURN;
+        END IF;
+        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        PERFORM stint._free_key(j.queue, j.idempotency_key, id);
+    END LOOP;
+
+    id := stint._place_job(j, topic);
+    duplicate := id <> j.id;
+    IF NOT duplicate AND pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(j.queue, id);
+    END IF;
+    state := CASE WHEN duplicate OR j.options IS NOT NULL THEN stint._state(id)
+                  WHEN j.run_at > clock_timestamp() THEN 'scheduled' ELSE 'ready' END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._add_job IS
+    'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';

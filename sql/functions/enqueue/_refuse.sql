@@ -1,0 +1,36 @@
+CREATE OR REPLACE FUNCTION stint._refuse(fault text, place text DEFAULT '') RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    refusal record;
+BEGIN
+    SELECT * INTO STRICT refusal FROM (VALUES
+        ('queue', 'ST400', 'a queue name must be 1 to 128 bytes', 'Name the type of job, such as ''charges''.'),
+        ('payload', 'ST400', 'the payload is NULL', 'Pass ''{}'' for a job that needs none.'),
+        ('payload_size', 'ST413', 'the payload is over 1 MiB', 'Store the data and pass a reference to it.'),
+        ('result_size', 'ST413', 'the result is over 1 MiB', 'Store the data and pass a reference to it.'),
+        ('idempotency_key', 'ST400', 'idempotency_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('correlation_id', 'ST400', 'correlation_id must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer id.'),
+        ('ordering_key', 'ST400', 'ordering_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('tenant', 'ST400', 'tenant must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer name.'),
+        ('debounce_key', 'ST400', 'debounce_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('run_at', 'ST400', 'run_at must be in the years 1 to 9999', 'Pass NULL to run the job now.'),
+        ('priority', 'ST400', 'priority must be from -100 to 100', 'Lower runs first; the default is 0.'),
+        ('max_attempts', 'ST400', 'max_attempts must be at least 1', 'Pass NULL to leave it to the handler.'),
+        ('metadata', 'ST400', 'metadata must be a JSON object', 'Pass something like ''{"source": "web"}''.'),
+        ('metadata_size', 'ST413', 'the metadata is over 16 KiB', 'Move the data into the payload.'),
+        ('options', 'ST400', 'options must be a JSON object', 'Pass NULL for none.'),
+        ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
+         'Use idempotency_key to keep the first payload, or debounce_key to keep the last.'),
+        ('other_tenant', 'ST409', 'it has this key for another tenant',
+         'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
+        ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
+         'Enqueue again once it has stopped, or use a new key to have a job whether or not that one finishes.'),
+        ('key_cancelled', 'ST409', 'it was cancelled, and keeps this key because it may have had its effect',
+         'Ask the outside service whether it did. To send it again, use a new key.')
+    ) AS r (name, code, message, hint) WHERE r.name = fault;
+    RAISE EXCEPTION '%', place || refusal.message USING ERRCODE = refusal.code, HINT = refusal.hint;
+END
+$$;
+
+COMMENT ON FUNCTION stint._refuse IS 'Raises the error for a rule, such as one that stint._fault named.';

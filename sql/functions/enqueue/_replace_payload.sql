@@ -1,0 +1,56 @@
+CREATE OR REPLACE FUNCTION stint._replace_payload(newer stint.jobs) RETURNS bigint
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    settings stint.queues;
+    job record;
+    bound timestamptz;
+BEGIN
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = newer.queue;
+    SELECT j.id, j.run_at, j.created_at, j.ordering_key, j.tenant, j.debounce_key, j._extras,
+           coalesce((j._extras ->> 'first_run_at')::timestamptz, j.run_at) AS first_run_at
+    INTO STRICT job FROM stint.jobs AS j WHERE j.queue = newer.queue AND j._open_debounce = newer._open_debounce;
+    IF settings.max_debounce IS NOT NULL THEN
+        bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
+    END IF;
+
+    -- Producers that follow one another would keep the row locked, and claims skip it. So a job that
+    -- has reached its bound, and could start, is left to the workers.
+    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
+        IF EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
+           AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant) THEN
+            UPDATE stint.jobs AS j
+            SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) WHERE j.id = job.id;
+            RETURN NULL;
+        END IF;
+    END IF;
+
+    newer.id := job.id;
+    newer.run_at := least(coalesce(newer.run_at, now), bound);
+    newer.tenant := coalesce(job.tenant, newer.tenant);
+    UPDATE stint.jobs AS j
+    SET payload = newer.payload, _bytes = newer._bytes, metadata = newer.metadata, options = newer.options,
+        run_at = newer.run_at, _parked = false, tenant = newer.tenant, _lane = stint._lane(j.priority, newer.tenant),
+        _extras = coalesce(j._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at)
+    WHERE j.id = job.id;
+    IF newer.options IS NOT NULL THEN
+        PERFORM stint._on_enqueue(newer);
+    END IF;
+    -- Only an insert fires stint._wake, and workers are waiting for the old time.
+    IF newer.run_at < job.run_at AND current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', newer.queue);
+    END IF;
+    -- A request to cancel that is still pending was meant for the old payload.
+    DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
+    IF job.ordering_key IS NOT NULL THEN
+        -- It may have been the first of its line, and no longer be due.
+        INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
+    END IF;
+    RETURN job.id;
+END
+$$;
+
+COMMENT ON FUNCTION stint._replace_payload IS
+    'Debounces the job in an open slot, which the caller has locked, and returns its id. '
+    'Or it empties the slot for a new job, and returns null.';
