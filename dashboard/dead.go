@@ -3,15 +3,9 @@ package dashboard
 import (
 	"net/http"
 
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/jobs"
 )
-
-var reasons = []string{"exhausted", "permanent", "undecodable", "crashed", "outcome_unknown", "unrecorded"}
-
-// mayHaveHappened reports whether a dead letter with this reason may have had its effect.
-func mayHaveHappened(reason jobs.Reason) bool {
-	return reason == jobs.ReasonOutcomeUnknown || reason == jobs.ReasonUnrecorded
-}
 
 // A selection is the dead letters that a URL names.
 type selection struct{ jobs.DeadFilter }
@@ -53,7 +47,7 @@ type deadGroup struct {
 
 func (d *dashboard) dead(r *http.Request) (_ *view, err error) {
 	const mostGroups = 100
-	p := &deadPage{Reasons: newChoice(reasons, r.FormValue("reason"))}
+	p := &deadPage{Reasons: newChoice(catalog.ReasonNames(), r.FormValue("reason"))}
 	if p.Selection, err = selectionOf(r); err != nil {
 		return nil, err
 	}

@@ -13,36 +13,35 @@ import (
 	"unicode/utf8"
 
 	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/jobs"
 )
 
 var formatters = template.FuncMap{
 	"ago":     ago,
 	"asset":   func(name string) string { return link(name, "v", assetVersion()) },
+	"color":   func(state any) string { return catalog.StateOf(fmt.Sprint(state)).Color },
 	"count":   count,
 	"details": auditDetails,
-	"explain": func(term any) string { return glossary[fmt.Sprint(term)] },
+	"explain": func(guarantee string) string { return guarantees[guarantee] },
 	"figure":  figure,
+	"inDoubt": catalog.InDoubtReasons,
 	"json":    highlight,
 	"link":    link,
 	"list":    func(items ...any) []any { return items },
 	"plural":  plural,
 	"rate":    rate,
-	"risky":   mayHaveHappened,
+	"reason":  catalog.ReasonOf[jobs.Reason],
 	"seconds": func(d time.Duration) inspect.Seconds { return inspect.Seconds(d.Seconds()) },
+	"states":  catalog.StateNames,
 	"title":   capitalize,
 	"utc":     func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") },
 }
 
-var glossary = map[string]string{
-	"transactional":   "The effect commits once, together with the job.",
-	"at-least-once":   "After a crash the job runs again, so its effect may repeat.",
-	"at-most-once":    "After a crash the job is not run again until a person decides.",
-	"exhausted":       "It failed on every attempt that it was allowed.",
-	"permanent":       "Its handler said that trying again would not help.",
-	"undecodable":     "Its payload does not fit the handler's type. Repair the payload, or the handler.",
-	"crashed":         "Its worker died each time that it ran.",
-	"outcome_unknown": "The attempt was cut off after it may have reached the outside service. Nobody knows yet whether its effect happened.",
-	"unrecorded":      "Its effect happened, but recording that kept failing. The result is kept.",
+var guarantees = map[string]string{
+	"transactional": "The effect commits once, together with the job.",
+	"at-least-once": "After a crash the job runs again, so its effect may repeat.",
+	"at-most-once":  "After a crash the job is not run again until a person decides.",
 }
 
 // link is a URL relative to every page, from a page's name and pairs of name and value. It leaves

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	options "github.com/stintq/stint/internal/action"
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/effect"
 	"github.com/stintq/stint/jobs"
 )
@@ -108,7 +109,7 @@ func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until
 	if err != nil {
 		return nil, err
 	}
-	p.Risky = slices.ContainsFunc(p.Scope.Groups, func(g jobs.ScopeGroup) bool { return mayHaveHappened(g.Reason) })
+	p.Risky = slices.ContainsFunc(p.Scope.Groups, func(g jobs.ScopeGroup) bool { return catalog.ReasonOf(g.Reason).InDoubt })
 	p.LeftOut = effect.Conflicts(p.Scope.LeftOutConflicts)
 	if replays {
 		var all jobs.Conflicts

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stintq/stint/db"
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/store"
 	"github.com/stintq/stint/jobs"
 )
@@ -19,7 +20,7 @@ import (
 type JobFilter struct {
 	Queue string
 	// State also sets the order. Scheduled, ready and running jobs come earliest due first,
-	// succeeded and dead ones latest first, and cancelled and discarded ones highest id first.
+	// succeeded and dead ones latest first, and other finished ones highest id first.
 	// Empty means all but the scheduled, latest first by [JobSummary.At].
 	State jobs.State
 	// Search is a whole id, correlation id, or idempotency key that is still in use. Its matches
@@ -50,10 +51,6 @@ type JobSummary struct {
 	IdempotencyKey string      `json:"idempotency_key,omitzero"`
 	LastError      string      `json:"last_error,omitzero"`    // its first 200 characters
 	PayloadStart   string      `json:"payload_start,omitzero"` // the same, unless it is stored in over 2 kB
-}
-
-var states = []jobs.State{
-	jobs.StateScheduled, jobs.StateReady, jobs.StateRunning, jobs.StateDead, jobs.StateSucceeded, jobs.StateCancelled, jobs.StateDiscarded,
 }
 
 // Jobs returns a page of jobs. A later page costs no more than the first. Finding the running jobs
@@ -89,7 +86,7 @@ func (f JobFilter) encode() (string, error) {
 	if err := cmp.Or(checkOptional("a queue name", f.Queue, store.MaxName), checkOptional("a search", f.Search, store.MaxKey)); err != nil {
 		return "", err
 	}
-	if f.State != "" && !slices.Contains(states, f.State) {
+	if states := catalog.StateNames(); f.State != "" && !slices.Contains(states, string(f.State)) {
 		return "", store.Invalidf("there is no state %q: use one of %v", f.State, states)
 	}
 	fields := map[string]any{"queue": f.Queue, "state": f.State, "search": f.Search}

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/stintq/stint/db"
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/store"
 )
 
@@ -31,8 +31,6 @@ const (
 	ReasonOutcomeUnknown Reason = "outcome_unknown" // it may or may not have had its effect
 	ReasonUnrecorded     Reason = "unrecorded"      // it had its effect, which could not be recorded
 )
-
-var reasons = []Reason{ReasonExhausted, ReasonPermanent, ReasonUndecodable, ReasonCrashed, ReasonOutcomeUnknown, ReasonUnrecorded}
 
 // DeadFilter selects the dead letters that match all of its fields. A zero field matches every
 // dead letter, and so does the zero DeadFilter.
@@ -58,12 +56,8 @@ type DeadFilter struct {
 // Validate returns an [ErrInvalid] for a filter that cannot be what its author meant.
 func (f DeadFilter) Validate() error {
 	switch {
-	case f.Reason != "" && !slices.Contains(reasons, f.Reason):
-		names := make([]string, len(reasons))
-		for i, reason := range reasons {
-			names[i] = string(reason)
-		}
-		return store.Invalidf("%q is not a reason: use one of %s", f.Reason, strings.Join(names, ", "))
+	case f.Reason != "" && catalog.ReasonOf(f.Reason).Name == "":
+		return store.Invalidf("%q is not a reason: use one of %s", f.Reason, strings.Join(catalog.ReasonNames(), ", "))
 	case f.Limit < 0 || f.Limit > math.MaxInt32:
 		return store.Invalidf("the limit must be from 1 to %d, or 0 for none", math.MaxInt32)
 	case !f.Until.IsZero() && f.Since.After(f.Until):

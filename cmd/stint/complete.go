@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/catalog"
 )
 
 // flagChoices has the flags that take one of a few words, on whichever command.
@@ -17,7 +18,7 @@ var flagChoices = map[string][]string{
 	"format":    {"table", "json", "csv", "jsonl"},
 	"log-level": {"debug", "info", "warn", "error"},
 	"missed":    {"latest", "all", "none"},
-	"reason":    {"exhausted", "permanent", "undecodable", "crashed", "outcome_unknown", "unrecorded"},
+	"reason":    catalog.ReasonNames(),
 }
 
 // addCompletions adds "stint completion", and tells the shell what flags and arguments may be.

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/cli/duration"
 	"github.com/stintq/stint/jobs"
 )
@@ -18,7 +20,7 @@ var deadFilterNames = []string{"queue", "reason", "error", "cause", "correlation
 func deadFilterFlags(cmd *cobra.Command, filter *jobs.DeadFilter) {
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Queue, "queue", "", "only those of the queue with this `name`")
-	flags.StringVar((*string)(&filter.Reason), "reason", "", "only those with this `reason`: exhausted, permanent, undecodable, crashed, outcome_unknown or unrecorded")
+	flags.StringVar((*string)(&filter.Reason), "reason", "", "only those with this `reason`: "+english.WordSeries(catalog.ReasonNames(), "or"))
 	flags.StringVar(&filter.Error, "error", "", "only those whose last error contains this `text`, in any case")
 	flags.StringVar(&filter.Cause, "cause", "", "only those with this `cause`, exactly as \"stint dead --summary\" prints it")
 	flags.StringVar(&filter.CorrelationID, "correlation-id", "", "only those with this correlation `id`")

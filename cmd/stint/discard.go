@@ -1,8 +1,10 @@
 package main
 
 import (
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/effect"
 	"github.com/stintq/stint/jobs"
 )
@@ -26,6 +28,6 @@ may have had its effect.`,
 		RunE: r.run,
 	}
 	r.addFlags(cmd)
-	cmd.Flags().BoolVar(&r.force, "force", false, "also take outcome_unknown and unrecorded, which may have had their effect")
+	cmd.Flags().BoolVar(&r.force, "force", false, "also take "+english.WordSeries(catalog.InDoubtReasons(), "and")+", which may have had their effect")
 	return cmd
 }

@@ -5,9 +5,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/effect"
 	"github.com/stintq/stint/jobs"
 )
@@ -37,7 +39,8 @@ func (r *recovery) show(cmd *cobra.Command, scope *jobs.Scope) error {
 	var notes strings.Builder
 	if r.filter.IDs == nil {
 		if scope.LeftOutInDoubt > 0 {
-			fmt.Fprintf(&notes, "left out: %d that may have had their effect (outcome_unknown or unrecorded); --force takes them\n", scope.LeftOutInDoubt)
+			fmt.Fprintf(&notes, "left out: %d that may have had their effect (%s); --force takes them\n",
+				scope.LeftOutInDoubt, english.WordSeries(catalog.InDoubtReasons(), "or"))
 		}
 		for _, conflict := range effect.Conflicts(scope.LeftOutConflicts) {
 			fmt.Fprintf(&notes, "left out: %s; --force takes them\n", conflict)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -51,11 +52,11 @@ func (r *recovery) refusedIDs(cmd *cobra.Command, conn jobs.DB, scope *jobs.Scop
 
 // whyForce explains a dead letter that needs force.
 func (r *recovery) whyForce(job *jobs.Info, conflicts string) (line, hint string) {
-	switch job.Reason {
-	case jobs.ReasonUnrecorded:
+	switch {
+	case job.Reason == jobs.ReasonUnrecorded:
 		line = fmt.Sprintf("job %d has had its effect, which could not be recorded", job.ID)
 		hint = fmt.Sprintf(`do by hand what its OnSuccess does, then "stint resolve %d"; to %s it all the same, add --force`, job.ID, r.verb)
-	case jobs.ReasonOutcomeUnknown:
+	case catalog.ReasonOf(job.Reason).InDoubt:
 		line = fmt.Sprintf("job %d may have had its effect: its reason is %s", job.ID, job.Reason)
 		hint = fmt.Sprintf(`find out: if it did, "stint resolve %d"; if not, add --force`, job.ID)
 	default:
@@ -70,13 +71,12 @@ func (r *recovery) whyForce(job *jobs.Info, conflicts string) (line, hint string
 
 // describeState is what became of a job, such as "it succeeded 3h ago".
 func describeState(job *jobs.Info, now time.Time) string {
-	switch job.State {
-	case jobs.StateSucceeded:
-		return "it succeeded " + ago(job.FinishedAt, now)
-	case jobs.StateCancelled, jobs.StateDiscarded:
-		return fmt.Sprintf("it was %s %s", job.State, ago(job.FinishedAt, now))
-	case jobs.StateScheduled:
-		return "it is scheduled to run " + ago(job.RunAt, now)
+	state := catalog.StateOf(job.State)
+	switch {
+	case state.Phase == catalog.Finished:
+		return state.Phrase + " " + ago(job.FinishedAt, now)
+	case job.State == jobs.StateScheduled:
+		return state.Phrase + " " + ago(job.RunAt, now)
 	}
-	return fmt.Sprintf("it is %s", job.State)
+	return state.Phrase
 }

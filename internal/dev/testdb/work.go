@@ -3,6 +3,7 @@ package testdb
 import (
 	"testing"
 
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/schema"
 )
 
@@ -21,7 +22,7 @@ const claimLimit = 1_000_000
 func Bury(t testing.TB, db DB, queue, reason, message string) int {
 	t.Helper()
 	guarantee := "t"
-	if reason == "outcome_unknown" || reason == "unrecorded" {
+	if catalog.ReasonOf(reason).InDoubt {
 		guarantee = "m"
 	}
 	ids := Value[[]int64](t, db, `SELECT ARRAY(`+claimAll+`)`, queue, claimLimit, guarantee, schema.Version)

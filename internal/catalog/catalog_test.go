@@ -1,0 +1,86 @@
+package catalog_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/internal/dev/testdb"
+	"github.com/stintq/stint/jobs"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+func wantSame(t *testing.T, what string, got, want []string) {
+	t.Helper()
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("%s has %v, and the catalog has %v", what, got, want)
+	}
+}
+
+// constants returns the values of package jobs' string constants of one type.
+func constants(t *testing.T, typeName string) (values []string) {
+	t.Helper()
+	files, _ := filepath.Glob("../../jobs/*.go")
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile(`\w +`+typeName+` += "(\w+)"`).FindAllSubmatch(source, -1) {
+			values = append(values, string(match[1]))
+		}
+	}
+	return values
+}
+
+// documented returns the values that a column's comment lists, as in "a, b or c.".
+func documented(t *testing.T, db testdb.DB, relation, column string) []string {
+	t.Helper()
+	comment := testdb.Value[string](t, db,
+		`SELECT col_description(attrelid, attnum) FROM pg_attribute WHERE attrelid = $1::text::regclass AND attname = $2`, relation, column)
+	list, _, _ := strings.Cut(comment, ".")
+	return regexp.MustCompile(`, | or `).Split(list, -1)
+}
+
+func TestGoAndSQLHaveTheSameStates(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	wantSame(t, "package jobs", constants(t, "State"), catalog.StateNames())
+	wantSame(t, "the comment on stint.all_jobs.state", documented(t, pool, "stint.all_jobs", "state"), catalog.StateNames())
+}
+
+func TestEveryFinishedStateCanBeListed(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	for id, state := range catalog.States {
+		if state.Phase != catalog.Finished {
+			continue
+		}
+		testdb.Exec(t, pool, `
+			INSERT INTO stint.finished_jobs (id, state, queue, payload, run_at, created_at, finished_at,
+			                                 attempts, crashes, priority, possible_duplicate)
+			VALUES ($1, $2, 'q', '{}', now(), now(), now(), 0, 0, 0, false)`, id, state.Name)
+		// Cancelled and discarded jobs are found through the audit log.
+		testdb.Exec(t, pool, `INSERT INTO stint.audit_log (action, job_id) VALUES ('cancel', $1)`, id)
+		page, err := inspect.Jobs(t.Context(), pool, inspect.JobFilter{State: jobs.State(state.Name)})
+		if err != nil || len(page.Jobs) != 1 || page.Jobs[0].ID != int64(id) {
+			t.Errorf("%s: got %+v and %v, want job %d", state.Name, page, err, id)
+		}
+	}
+}
+
+func TestGoAndSQLHaveTheSameReasons(t *testing.T) {
+	t.Parallel()
+	pool, all := testdb.New(t), catalog.ReasonNames()
+	wantSame(t, "package jobs", constants(t, "Reason"), all)
+	wantSame(t, "the comment on stint.dead_letters.reason", documented(t, pool, "stint.dead_letters", "reason"), all)
+	wantSame(t, "stint._needs_force",
+		testdb.Value[[]string](t, pool, `SELECT array_agg(r) FROM unnest($1::text[]) AS r WHERE stint._needs_force(r)`, all),
+		catalog.InDoubtReasons())
+}

@@ -1,0 +1,47 @@
+package catalog
+
+// A Phase says which table holds the jobs in a state.
+type Phase int
+
+// The phases.
+const (
+	Live     Phase = iota + 1 // stint.jobs
+	Dead                      // stint.dead_letters
+	Finished                  // stint.finished_jobs
+)
+
+// A State is a value of stint.all_jobs.state.
+type State struct {
+	Name  string
+	Phase Phase
+	// Phrase is how the command describes such a job. The time follows, if the job is finished or scheduled.
+	Phrase string
+	// Color is a class of the dashboard's style sheet: good, warn, bad or second. Empty is grey.
+	Color string
+}
+
+// States is in the order of the dashboard's tabs.
+var States = []State{
+	{"scheduled", Live, "it is scheduled to run", ""},
+	{"ready", Live, "it is ready", "warn"},
+	{"running", Live, "it is running", "second"},
+	{"succeeded", Finished, "it succeeded", "good"},
+	{"dead", Dead, "it is dead", "bad"},
+	{"cancelled", Finished, "it was cancelled", ""},
+	{"discarded", Finished, "it was discarded", ""},
+}
+
+// StateOf returns a state's row. One that only a newer schema has gets no Phase.
+func StateOf[Name ~string](name Name) State {
+	for _, state := range States {
+		if state.Name == string(name) {
+			return state
+		}
+	}
+	return State{Name: string(name), Phrase: "it is " + string(name)}
+}
+
+// StateNames lists every state.
+func StateNames() []string {
+	return namesWhere(States, func(s State) (string, bool) { return s.Name, true })
+}
