@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,6 @@ import (
 func init() { register(enqueueCommand) }
 
 func enqueueCommand() *cobra.Command {
-	var flags jobFlags
 	var file jobFile
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -28,9 +28,8 @@ With --file, or - for standard input, enqueue a job for each payload of a JSON L
 array. A file of any length is one transaction: if a line is bad, nothing is enqueued.
 
 With --jobs as well, the file holds whole jobs, as stint.enqueue_many takes them: objects with
-queue, payload, idempotency_key, run_at or delay, priority, max_attempts, correlation_id, metadata,
-ordering_key, tenant and debounce_key. QUEUE is then optional; it and the flags fill in what a job
-leaves out.`,
+queue, payload and any option, named as its flag is, such as max_attempts for --max-attempts.
+QUEUE is then optional; it and the flags fill in what a job leaves out.`,
 		Example: `  stint enqueue charges '{"order_id": 42}' --idempotency-key order-42
   stint enqueue reminders --delay 7d --file reminders.jsonl
   stint enqueue --jobs --file export.jsonl`,
@@ -40,8 +39,8 @@ leaves out.`,
 			if err != nil {
 				return err
 			}
-			if file.shared, err = flags.fields(cmd); err != nil {
-				return usageError{err}
+			if file.given, err = readJobOptions(cmd); err != nil {
+				return err
 			}
 			if len(args) > 0 {
 				if err := store.CheckQueue(args[0]); err != nil {
@@ -50,15 +49,15 @@ leaves out.`,
 				if json.Valid([]byte(args[0])) && args[0][0] == '{' {
 					return usageErrorf("the queue's name comes before the payload")
 				}
-				file.shared["queue"] = args[0]
+				file.given.fields["queue"] = args[0]
 			}
 			if file.path != "" {
-				return file.enqueue(cmd, &flags, asJSON)
+				return file.enqueue(cmd, asJSON)
 			}
-			return enqueueOne(cmd, &flags, file.shared, append(args, "{}")[1], asJSON)
+			return enqueueOne(cmd, file.given, append(args, "{}")[1], asJSON)
 		},
 	}
-	flags.define(cmd)
+	jobOptionFlags(cmd)
 	cmd.Flags().StringVarP(&file.path, "file", "f", "", "read payloads from this `file`; - is standard input")
 	cmd.Flags().BoolVar(&file.wholeJobs, "jobs", false, "the file holds whole jobs, not payloads")
 	cmd.Flags().BoolVar(&file.lines, "lines", false, "the file is JSON Lines, though its first line is an array")
@@ -71,6 +70,7 @@ func (f *jobFile) takeArgs(cmd *cobra.Command, args []string) ([]string, error) 
 	if last := len(args) - 1; last >= 0 && args[last] == "-" && f.path == "" {
 		f.path, args = "-", args[:last]
 	}
+	isGivenKey := func(o jobOption) bool { return o.group == keyGroup && cmd.Flags().Changed(o.flag()) }
 	switch {
 	case f.path == "" && cmd.Flags().Changed("file"):
 		return nil, usageErrorf("--file is empty")
@@ -82,24 +82,24 @@ func (f *jobFile) takeArgs(cmd *cobra.Command, args []string) ([]string, error) 
 		return nil, errStdinTwice
 	case f.path != "" && len(args) == 2:
 		return nil, usageErrorf("give a payload or a file, not both")
-	case f.path != "" && (cmd.Flags().Changed("idempotency-key") || cmd.Flags().Changed("debounce-key")):
+	case f.path != "" && slices.ContainsFunc(jobOptions, isGivenKey):
 		return nil, withHint(usageErrorf("one key for a whole file would make it one job"),
 			`with --jobs, each line has its own: {"payload": {"order_id": 42}, "idempotency_key": "order-42"}`)
 	}
 	return args, nil
 }
 
-func enqueueOne(cmd *cobra.Command, flags *jobFlags, fields map[string]any, arg string, asJSON bool) error {
+func enqueueOne(cmd *cobra.Command, given *givenOptions, arg string, asJSON bool) error {
 	payload, err := readJSONArg(cmd, "the payload", arg)
 	if err != nil {
 		return err
 	}
-	pool, err := flags.connect(cmd, fields)
+	pool, err := given.connect(cmd)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
-	job, err := jobWithPayload(fields, payload)
+	job, err := jobWithPayload(given.fields, payload)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func enqueueOne(cmd *cobra.Command, flags *jobFlags, fields map[string]any, arg 
 		return printJSON(cmd, ref)
 	case !ref.Duplicate:
 		_, err = fmt.Fprintf(out, "enqueued job %d (%s)\n", ref.ID, ref.State)
-	case fields["debounce_key"] != nil:
+	case given.fields["debounce_key"] != nil:
 		_, err = fmt.Fprintf(out, "replaced the payload of job %d (%s), which has this debounce key\n", ref.ID, ref.State)
 	default:
 		_, err = fmt.Fprintf(out, "enqueued nothing: job %d (%s) has this idempotency key\n", ref.ID, ref.State)

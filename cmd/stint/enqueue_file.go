@@ -28,7 +28,7 @@ const (
 type jobFile struct {
 	path             string
 	wholeJobs, lines bool
-	shared           map[string]any // the fields that the command line gives each job
+	given            *givenOptions // what the command line says of each job, its queue included
 
 	chunk      []string // jobs that are read, and not yet enqueued
 	chunkLines []int
@@ -39,14 +39,14 @@ type jobFile struct {
 	}
 }
 
-func (f *jobFile) enqueue(cmd *cobra.Command, flags *jobFlags, asJSON bool) error {
+func (f *jobFile) enqueue(cmd *cobra.Command, asJSON bool) error {
 	ctx := cmd.Context()
 	input, name, err := openInput(cmd, f.path)
 	if err != nil {
 		return err
 	}
 	defer input.Close()
-	pool, err := flags.connect(cmd, f.shared)
+	pool, err := f.given.connect(cmd)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (f *jobFile) enqueue(cmd *cobra.Command, flags *jobFlags, asJSON bool) erro
 	}
 	if err := f.load(ctx, tx, interruptible(ctx, input)); err != nil {
 		_ = tx.Rollback(ctx)
-		return fmt.Errorf("nothing was enqueued from %s: %w", name, f.blame(ctx, pool, err))
+		return fmt.Errorf("nothing was enqueued from %s: %w", name, f.addLineNumber(ctx, pool, err))
 	}
 	if err := tx.Commit(ctx); err != nil {
 		return withHint(err, `either all of the file was enqueued or none: "stint status" shows which`)
@@ -109,7 +109,7 @@ func (f *jobFile) load(ctx context.Context, tx pgx.Tx, input io.Reader) error {
 // job returns a record as an element for stint.enqueue_many, which checks a whole job's fields.
 func (f *jobFile) job(record []byte) (string, error) {
 	if !f.wholeJobs {
-		return jobWithPayload(f.shared, record)
+		return jobWithPayload(f.given.fields, record)
 	}
 	if _, err := jsonb.Encode(json.RawMessage(record), 2*jsonb.MaxPayload); err != nil {
 		return "", err
@@ -125,14 +125,13 @@ func (f *jobFile) job(record []byte) (string, error) {
 		}
 	}
 	var queue string
-	if json.Unmarshal(own["queue"], &queue) == nil && queue != "" && f.shared["queue"] != nil && f.shared["queue"] != queue {
-		return "", fmt.Errorf("the job is for queue %q, not %q; leave QUEUE out to keep each job's own", clip(queue, 64), f.shared["queue"])
+	named := f.given.fields["queue"]
+	if json.Unmarshal(own["queue"], &queue) == nil && queue != "" && named != nil && named != queue {
+		return "", fmt.Errorf("the job is for queue %q, not %q; leave QUEUE out to keep each job's own", clip(queue, 64), named)
 	}
-	timed := job["run_at"] != nil || job["delay"] != nil
-	for name, value := range f.shared {
-		if job[name] == nil && (!timed || name != "run_at" && name != "delay") {
-			job[name] = value
-		}
+	f.given.fillIn(job)
+	if job["queue"] == nil {
+		job["queue"] = named
 	}
 	if job["queue"] == nil {
 		return "", errors.New(`the job has no "queue"; give it one, or name QUEUE on the command line`)
@@ -162,9 +161,9 @@ func sendChunk(ctx context.Context, tx pgx.Tx, chunk []string) ([]db.EnqueueRows
 	return rows, store.Err(err)
 }
 
-// blame adds the line to the database's refusal of a job. Postgres does not say which job held
+// addLineNumber says which line the database refused. Postgres does not say which job held
 // JSON that it cannot store, so this bisects the chunk, in transactions that it rolls back.
-func (f *jobFile) blame(ctx context.Context, pool *pgxpool.Pool, err error) error {
+func (f *jobFile) addLineNumber(ctx context.Context, pool *pgxpool.Pool, err error) error {
 	if !errors.Is(err, store.ErrInvalid) {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +13,6 @@ import (
 func init() { register(publishCommand) }
 
 func publishCommand() *cobra.Command {
-	var flags jobFlags
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "publish TOPIC [JSON]",
@@ -25,60 +23,37 @@ value in @FILE or, with -, on standard input; it is {} if left out. The flags ho
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			topic, arg := args[0], append(args, "{}")[1]
-			if arg == "-" && flags.metadata == "-" {
+			if arg == "-" && cmd.Flag("metadata").Value.String() == "-" {
 				return errStdinTwice
 			}
 			payload, err := readJSONArg(cmd, "the payload", arg)
 			if err != nil {
 				return err
 			}
-			fields, err := flags.fields(cmd)
+			given, err := readJobOptions(cmd)
 			if err != nil {
-				return usageError{err}
+				return err
 			}
-			return publish(cmd, topic, payload, &flags, fields, asJSON)
+			return publish(cmd, topic, payload, given, asJSON)
 		},
 	}
-	flags.define(cmd)
+	jobOptionFlags(cmd)
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
-// options returns as options what [jobFlags.fields] has checked.
-func (f *jobFlags) options(fields map[string]any) []jobs.Option {
-	opts := []jobs.Option{jobs.Delay(f.delay), jobs.Priority(int(f.priority)), jobs.Metadata(fields["metadata"])}
-	if at, ok := fields["run_at"].(time.Time); ok {
-		opts = append(opts, jobs.RunAt(at))
-	}
-	if f.maxAttempts != 0 {
-		opts = append(opts, jobs.MaxAttempts(int(f.maxAttempts)))
-	}
-	for name, option := range map[string]func(string) jobs.Option{
-		"idempotency_key": jobs.IdempotencyKey, "debounce_key": jobs.DebounceKey, "ordering_key": jobs.OrderingKey,
-		"tenant": jobs.Tenant, "correlation_id": jobs.CorrelationID,
-	} {
-		if key, ok := fields[name].(string); ok {
-			opts = append(opts, option(key))
-		}
-	}
-	return opts
-}
-
-func publish(cmd *cobra.Command, topic string, payload json.RawMessage, flags *jobFlags, fields map[string]any, asJSON bool) error {
-	pool, err := flags.connect(cmd, fields)
+func publish(cmd *cobra.Command, topic string, payload json.RawMessage, given *givenOptions, asJSON bool) error {
+	pool, err := given.connect(cmd)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
-	made, err := jobs.NewTopic[json.RawMessage](topic).Publish(cmd.Context(), pool, payload, flags.options(fields)...)
+	made, err := jobs.NewTopic[json.RawMessage](topic).Publish(cmd.Context(), pool, payload, given.options...)
 	if err != nil {
 		return err
 	}
-	sentence := fmt.Sprintf("enqueued %d jobs", made)
-	switch made {
-	case 1:
-		sentence = "enqueued 1 job"
-	case 0:
+	sentence := "enqueued " + plural(made, "job")
+	if made == 0 {
 		all, err := jobs.Subscriptions(cmd.Context(), pool)
 		if err != nil {
 			return err
