@@ -32,7 +32,6 @@ var formatters = template.FuncMap{
 	"plural":  plural,
 	"rate":    rate,
 	"reason":  catalog.ReasonOf[jobs.Reason],
-	"seconds": func(d time.Duration) inspect.Seconds { return inspect.Seconds(d.Seconds()) },
 	"states":  catalog.StateNames,
 	"title":   capitalize,
 	"utc":     func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") },

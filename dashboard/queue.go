@@ -3,13 +3,16 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -20,6 +23,35 @@ type queuePage struct {
 	Span     inspect.Span
 	Charts   []chart
 	Sampled  bool
+}
+
+// A settingRow is one line of a queue's settings. Its Text is empty if the setting is unset.
+type settingRow struct {
+	Label, Text string
+	IsQueue     bool
+}
+
+// SettingRows leaves out the settings that the page's heading shows.
+func (p *queuePage) SettingRows() (rows []settingRow) {
+	for _, s := range catalog.QueueSettings {
+		row := settingRow{Label: s.Label, IsQueue: s.Kind == catalog.Queue}
+		switch value := s.Get(p.Settings).(type) {
+		case bool:
+			row.Text = map[bool]string{true: "yes", false: "no"}[value]
+		case string:
+			row.Text = value
+		case int:
+			row.Text = count(value)
+		case float64:
+			row.Text = fmt.Sprint(value, " a second")
+		case time.Duration:
+			row.Text = inspect.Seconds(value.Seconds()).String()
+		}
+		if row.Label != "" {
+			rows = append(rows, row)
+		}
+	}
+	return rows
 }
 
 func (d *dashboard) queue(r *http.Request) (*view, error) {

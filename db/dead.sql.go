@@ -260,7 +260,7 @@ func (q *Queries) ResolveMany(ctx context.Context, arg ResolveManyParams) (strin
 const unsucceeded = `-- name: Unsucceeded :one
 SELECT coalesce(json_agg(json_build_object(
            'id', j.id,
-           'failed', j.finished_at IS NOT NULL OR j.attempts > 0 OR j.crashes > 0,
+           'failed', NOT stint._is_live(j.state) OR j.attempts > 0 OR j.crashes > 0,
            'error', CASE WHEN j.state = 'cancelled' THEN 'cancelled' ELSE left(j.last_error, 200) END) ORDER BY j.id), '[]')::text
 FROM stint.all_jobs AS j
 WHERE j.id = ANY (ARRAY(SELECT jsonb_array_elements($1::text::jsonb)::bigint)) AND j.state <> 'succeeded'

@@ -76,10 +76,10 @@ func (q *Queries) MoveQueue(ctx context.Context, arg MoveQueueParams) (MoveQueue
 }
 
 const queueSettings = `-- name: QueueSettings :one
-SELECT coalesce(jsonb_agg(to_jsonb(q) || jsonb_build_object(
-    'keep_finished_seconds', extract(epoch FROM q.keep_finished),
-    'keep_keys_seconds', extract(epoch FROM q.keep_keys),
-    'max_debounce_seconds', extract(epoch FROM q.max_debounce)) ORDER BY q.name), '[]')::text
+SELECT coalesce(jsonb_agg(to_jsonb(q) || (
+    SELECT jsonb_object_agg(a.attname || '_seconds', extract(epoch FROM (to_jsonb(q) ->> a.attname::text)::interval))
+    FROM pg_catalog.pg_attribute AS a WHERE a.attrelid = 'stint.queues'::regclass AND a.atttypid = 'interval'::regtype
+) ORDER BY q.name), '[]')::text
 FROM stint.queues AS q WHERE $1::text IN ('', q.name)
 `
 

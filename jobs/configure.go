@@ -8,29 +8,10 @@ import (
 
 	queries "github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/action"
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/jsonb"
 	"github.com/stintq/stint/internal/store"
 )
-
-// Changes says what [Configure] sets. The fields are those of [Settings]; a nil one is left as it is.
-type Changes struct {
-	Owner               *string
-	Paused              *bool
-	MaxRunning          *int
-	MaxRunningPerTenant *int
-	Rate                *float64
-	Burst               *int
-	LimitGroup          *string
-	MaxDepth            *int
-	MaxDebounce         *time.Duration
-	HoldOnDead          *bool
-	OnDead              *string
-	KeepFinished        *time.Duration
-	KeepKeys            *time.Duration
-
-	// Reset lists settings to put back to their defaults, by their names in SQL, such as "max_running".
-	Reset []string
-}
 
 // Configure changes a queue's settings, all or none. Running workers follow at once. A value out of
 // range, such as a limit of zero, is [ErrInvalid]: reset a limit to lift it.
@@ -39,7 +20,7 @@ func Configure(ctx context.Context, db DB, queue string, changes Changes, opts .
 	if err := cmp.Or(store.CheckQueue(queue), err); err != nil {
 		return fmt.Errorf("configure a queue: %w", err)
 	}
-	settings, err := changes.encode()
+	settings, err := encodeChanges(catalog.QueueSettings, changes, changes.Reset)
 	if err == nil {
 		_, err = store.Queries(db).ConfigureQueue(ctx, queries.ConfigureQueueParams{Queue: queue, Settings: settings, Note: o.Note})
 	}
@@ -59,24 +40,15 @@ func Resume(ctx context.Context, db DB, queue string, opts ...ActionOption) erro
 	return Configure(ctx, db, queue, Changes{Paused: new(false)}, opts...)
 }
 
-func (c Changes) encode() (string, error) {
-	return encodeChanges(map[string]any{
-		"owner": given(c.Owner), "paused": given(c.Paused), "max_running": given(c.MaxRunning),
-		"max_running_per_tenant": given(c.MaxRunningPerTenant), "rate": given(c.Rate), "burst": given(c.Burst),
-		"limit_group": given(c.LimitGroup), "max_depth": given(c.MaxDepth), "max_debounce": given(c.MaxDebounce),
-		"hold_on_dead": given(c.HoldOnDead), "on_dead": given(c.OnDead),
-		"keep_finished": given(c.KeepFinished), "keep_keys": given(c.KeepKeys),
-	}, c.Reset)
-}
-
-// encodeChanges leaves out the values that are nil, since to SQL a null resets a setting.
-func encodeChanges(values map[string]any, reset []string) (string, error) {
+// encodeChanges leaves out the fields of changes that are nil, since to SQL a null resets a setting.
+func encodeChanges(table []catalog.Setting, changes any, reset []string) (string, error) {
 	settings := map[string]any{}
-	for name, value := range values {
+	for _, setting := range table {
+		value := setting.Get(changes)
 		if d, ok := value.(time.Duration); ok {
-			settings[name] = store.Interval(d)
+			settings[setting.Name] = store.Interval(d)
 		} else if value != nil {
-			settings[name] = value
+			settings[setting.Name] = value
 		}
 	}
 	for _, name := range reset {
@@ -90,11 +62,4 @@ func encodeChanges(values map[string]any, reset []string) (string, error) {
 		return "", store.Invalidf("settings: %w", err)
 	}
 	return text, nil
-}
-
-func given[T any](p *T) any {
-	if p == nil {
-		return nil
-	}
-	return *p
 }

@@ -8,6 +8,7 @@ import (
 
 	queries "github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/action"
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/store"
 )
 
@@ -21,21 +22,14 @@ type GlobalSettings struct {
 
 // MarshalJSON implements [json.Marshaler].
 func (s GlobalSettings) MarshalJSON() ([]byte, error) {
-	var keepAudit any
-	if s.KeepAudit != nil {
-		keepAudit = s.KeepAudit.Seconds()
-	}
-	return json.Marshal(map[string]any{"keep_audit_seconds": keepAudit})
+	return json.Marshal(settingsAsJSON(catalog.GlobalSettings, s))
 }
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (s *GlobalSettings) UnmarshalJSON(text []byte) error {
-	var fields struct {
-		KeepAudit *seconds `json:"keep_audit_seconds"`
-	}
-	err := json.Unmarshal(text, &fields)
-	s.KeepAudit = (*time.Duration)(fields.KeepAudit)
-	return err
+	type plain GlobalSettings
+	*s = GlobalSettings{}
+	return settingsFromJSON(catalog.GlobalSettings, text, (*plain)(s))
 }
 
 // GetGlobalSettings returns the settings that belong to no one queue.
@@ -61,7 +55,7 @@ func ConfigureGlobal(ctx context.Context, db DB, changes GlobalChanges, opts ...
 	o, err := action.Apply(action.Note, opts)
 	var settings string
 	if err == nil {
-		settings, err = encodeChanges(map[string]any{"keep_audit": given(changes.KeepAudit)}, changes.Reset)
+		settings, err = encodeChanges(catalog.GlobalSettings, changes, changes.Reset)
 	}
 	if err == nil {
 		_, err = store.Queries(db).Configure(ctx, queries.ConfigureParams{Settings: settings, Note: o.Note})

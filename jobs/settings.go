@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/store"
 )
 
@@ -32,20 +33,45 @@ type Settings struct {
 	KeepKeys     time.Duration `json:"-"`            // from the job's end; 30 days by default
 }
 
+// Changes says what [Configure] sets. The fields are those of [Settings]; a nil one is left as it is.
+type Changes struct {
+	Owner               *string
+	Paused              *bool
+	MaxRunning          *int
+	MaxRunningPerTenant *int
+	Rate                *float64
+	Burst               *int
+	LimitGroup          *string
+	MaxDepth            *int
+	MaxDebounce         *time.Duration
+	HoldOnDead          *bool
+	OnDead              *string
+	KeepFinished        *time.Duration
+	KeepKeys            *time.Duration
+
+	// Reset lists settings to put back to their defaults, by their names in SQL, such as "max_running".
+	Reset []string
+}
+
 // GetSettings returns a queue's settings, which are the defaults if it was never configured.
 func GetSettings(ctx context.Context, db DB, queue string) (Settings, error) {
 	if err := store.CheckQueue(queue); err != nil {
 		return Settings{}, fmt.Errorf("read a queue's settings: %w", err)
 	}
-	settings := Settings{Name: queue, KeepFinished: 24 * time.Hour, KeepKeys: 30 * 24 * time.Hour}
 	all, err := readSettings(ctx, db, queue)
 	if err != nil {
 		return Settings{}, err
 	}
 	if len(all) > 0 {
-		settings = all[0]
+		return all[0], nil
 	}
-	return settings, nil
+	defaults := Settings{Name: queue}
+	for _, setting := range catalog.QueueSettings {
+		if setting.Default != nil {
+			setting.Set(&defaults, setting.Default)
+		}
+	}
+	return defaults, nil
 }
 
 // ListSettings returns, by name, the settings of each queue that has been configured or had a worker.

@@ -828,12 +828,16 @@ COMMENT ON FUNCTION stint._check_items(jobs jsonb) IS 'Raises, naming the job, i
 
 CREATE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
     LANGUAGE plpgsql
-    AS $$
+    AS $_$
 DECLARE
-    kinds constant jsonb := CASE WHEN queue IS NULL THEN '{"keep_audit": "duration"}' ELSE '{
-        "owner": "name", "limit_group": "name", "on_dead": "queue", "paused": "boolean", "hold_on_dead": "boolean",
-        "keep_finished": "duration", "keep_keys": "duration", "max_debounce": "duration", "rate": "rate",
-        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}' END;
+    -- Each public column is a setting, and its type says what it takes.
+    kinds constant jsonb := (
+        SELECT jsonb_object_agg(a.attname, CASE WHEN a.attname = 'on_dead' THEN 'queue' ELSE t.kind END)
+        FROM pg_attribute AS a
+        JOIN (VALUES ('text'::regtype, 'name'), ('boolean', 'boolean'), ('interval', 'duration'),
+                     ('double precision', 'rate'), ('integer', 'count')) AS t (type, kind) ON t.type = a.atttypid
+        WHERE a.attrelid = CASE WHEN queue IS NULL THEN 'stint.settings'::regclass ELSE 'stint.queues'::regclass END
+          AND a.attname !~ '^(_.*|name|guarantee)$');
     kind text := kinds ->> name;
     type text := jsonb_typeof(value);
     given text := value #>> '{}';
@@ -841,7 +845,8 @@ DECLARE
 BEGIN
     IF kind IS NULL THEN
         RAISE EXCEPTION 'unknown setting "%"', left(name, 64) USING ERRCODE = 'ST400',
-            HINT = format('The settings are %s.', (SELECT string_agg(k, ', ' ORDER BY k) FROM jsonb_object_keys(kinds) AS k));
+            HINT = format('The settings are %s.',
+                          (SELECT string_agg(k, ', ' ORDER BY k) FROM jsonb_object_keys(kinds) AS k));
     END IF;
     BEGIN
         valid := CASE
@@ -858,8 +863,8 @@ BEGIN
         valid := false;
     END;
     IF NOT valid THEN
-        RAISE EXCEPTION '% cannot be %', name, left(value::text, 64) USING ERRCODE = 'ST400', HINT = format('Give %s, or null to reset it.',
-            CASE kind
+        RAISE EXCEPTION '% cannot be %', name, left(value::text, 64) USING ERRCODE = 'ST400',
+            HINT = format('Give %s, or null to reset it.', CASE kind
                 WHEN 'name' THEN 'a string of 1 to 128 bytes'
                 WHEN 'queue' THEN 'the name of another queue'
                 WHEN 'boolean' THEN 'true or false'
@@ -869,9 +874,9 @@ BEGIN
             END);
     END IF;
 END
-$$;
+$_$;
 
-COMMENT ON FUNCTION stint._check_setting(queue text, name text, value jsonb) IS 'Raises unless a queue''s setting exists and can take this value.';
+COMMENT ON FUNCTION stint._check_setting(queue text, name text, value jsonb) IS 'Raises unless a setting exists and can take this value. A null queue means a global setting.';
 
 CREATE FUNCTION stint._check_topic(topic text) RETURNS void
     LANGUAGE plpgsql
@@ -5346,25 +5351,33 @@ COMMENT ON FUNCTION stint.configure(settings jsonb, note text) IS 'Changes the s
 CREATE FUNCTION stint.configure_queue(queue text, settings jsonb, note text DEFAULT NULL::text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
-    AS $$
+    AS $_$
 DECLARE
-    defaults constant jsonb :=
-        '{"keep_finished": "24 hours", "keep_keys": "30 days", "paused": false, "hold_on_dead": false}';
     queue_name constant text COLLATE "C" := queue;
     before stint.queues;
     after stint.queues;
+    reset record;
+    default_value jsonb;
 BEGIN
     IF queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN
         PERFORM stint._refuse('queue');
     ELSIF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
-        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400', HINT = 'Pass something like ''{"max_running": 5}''.';
+        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400',
+            HINT = 'Pass something like ''{"max_running": 5}''.';
     END IF;
     -- Many languages write a whole number as 5.0, which the type integer does not read.
     settings := settings || coalesce((SELECT jsonb_object_agg(s.key, trim_scale(s.value::numeric))
                                       FROM jsonb_each(settings) AS s WHERE jsonb_typeof(s.value) = 'number'), '{}');
     PERFORM stint._check_setting(queue_name COLLATE "default", s.key, s.value) FROM jsonb_each(settings) AS s;
-    settings := settings || coalesce((SELECT jsonb_object_agg(d.key, d.value)
-                                      FROM jsonb_each(defaults) AS d WHERE settings -> d.key = 'null'), '{}');
+    -- A null stands for the column's default, if it has one.
+    FOR reset IN
+        SELECT a.attname, pg_get_expr(d.adbin, d.adrelid) AS expression
+        FROM pg_attrdef AS d JOIN pg_attribute AS a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
+        WHERE d.adrelid = 'stint.queues'::regclass AND settings -> a.attname::text = 'null'
+    LOOP
+        EXECUTE format('SELECT to_jsonb(%s)', reset.expression) INTO default_value;
+        settings := settings || jsonb_build_object(reset.attname, default_value);
+    END LOOP;
 
     -- A worker that starts repeats its file's settings, and must not wait for an open transaction to do so.
     SELECT * INTO before FROM stint.queues AS q WHERE q.name = queue_name;
@@ -5388,13 +5401,9 @@ BEGIN
         WHERE NOT EXISTS (SELECT FROM stint._limits AS l WHERE l.name = n)
         ON CONFLICT DO NOTHING;
     END IF;
-    UPDATE stint.queues AS q
-    SET owner = after.owner, keep_finished = after.keep_finished, keep_keys = after.keep_keys, paused = after.paused,
-        max_running = after.max_running, max_running_per_tenant = after.max_running_per_tenant, rate = after.rate,
-        burst = after.burst, limit_group = after.limit_group, _limits_version = after._limits_version,
-        max_depth = after.max_depth, max_debounce = after.max_debounce, hold_on_dead = after.hold_on_dead,
-        on_dead = after.on_dead
-    WHERE q.name = queue_name;
+    EXECUTE format('UPDATE stint.queues SET %s, _limits_version = ($1)._limits_version WHERE name = ($1).name',
+                   (SELECT string_agg(format('%1$I = ($1).%1$I', k), ', ') FROM jsonb_object_keys(settings) AS k))
+    USING after;
     IF after.max_depth IS NOT NULL THEN
         PERFORM setval('stint._depth_limited', 1);
     END IF;
@@ -5407,7 +5416,7 @@ BEGIN
         PERFORM pg_notify('stint', '');
     END IF;
 END
-$$;
+$_$;
 
 COMMENT ON FUNCTION stint.configure_queue(queue text, settings jsonb, note text) IS 'Changes the settings named, which are columns of stint.queues; null resets one. Access: operator, worker.';
 

@@ -26,12 +26,16 @@ func addCompletions(root *cobra.Command) {
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.InitDefaultCompletionCmd()
 	flags := map[string]cobra.CompletionFunc{
-		"config":  cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
-		"dir":     cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
-		"file":    cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
-		"on-dead": completeQueue,
-		"queue":   completeQueue,
-		"reset":   completeSetting,
+		"config": cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
+		"dir":    cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		"file":   cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		"queue":  completeQueue,
+		"reset":  completeSetting,
+	}
+	for _, s := range catalog.QueueSettings {
+		if s.Kind == catalog.Queue {
+			flags[s.Flag()] = completeQueue
+		}
 	}
 	for name, choices := range flagChoices {
 		flags[name] = cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
@@ -69,10 +73,12 @@ func completeArgument(cmd *cobra.Command, args []string, typed string) ([]string
 }
 
 // completeSetting completes the last of a list with commas.
-func completeSetting(_ *cobra.Command, _ []string, typed string) (lists []string, _ cobra.ShellCompDirective) {
+func completeSetting(cmd *cobra.Command, _ []string, typed string) (lists []string, _ cobra.ShellCompDirective) {
 	earlier := typed[:strings.LastIndex(typed, ",")+1]
-	for _, s := range queueSettings {
-		lists = append(lists, earlier+strings.ReplaceAll(s.name, "_", "-"))
+	for _, s := range slices.Concat(catalog.QueueSettings, catalog.GlobalSettings) {
+		if cmd.Flag(s.Flag()) != nil {
+			lists = append(lists, earlier+s.Flag())
+		}
 	}
 	return lists, cobra.ShellCompDirectiveNoFileComp
 }

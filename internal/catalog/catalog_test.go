@@ -53,6 +53,11 @@ func TestGoAndSQLHaveTheSameStates(t *testing.T) {
 	pool := testdb.New(t)
 	wantSame(t, "package jobs", constants(t, "State"), catalog.StateNames())
 	wantSame(t, "the comment on stint.all_jobs.state", documented(t, pool, "stint.all_jobs", "state"), catalog.StateNames())
+	for _, state := range catalog.States {
+		if live := testdb.Value[bool](t, pool, `SELECT stint._is_live($1)`, state.Name); live != (state.Phase == catalog.Live) {
+			t.Errorf("stint._is_live(%q) is %v, unlike the catalog", state.Name, live)
+		}
+	}
 }
 
 func TestEveryFinishedStateCanBeListed(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )
@@ -110,39 +111,16 @@ func readBackoff(v value) worker.Option {
 	return worker.Backoff(base, limit)
 }
 
-// settingFields reads the columns of stint.queues, in which null resets a setting.
+// settingFields has a key for each setting of a queue. Null resets one.
 func (q *Queue) settingFields() fields {
-	s := &jobs.Changes{}
-	known := fields{
-		"owner":                  func(v value) { s.Owner = new(v.name()) },
-		"max_running":            func(v value) { s.MaxRunning = new(v.count(maxCount)) },
-		"max_running_per_tenant": func(v value) { s.MaxRunningPerTenant = new(v.count(maxCount)) },
-		"burst":                  func(v value) { s.Burst = new(v.count(maxCount)) },
-		"limit_group":            func(v value) { s.LimitGroup = new(v.name()) },
-		"max_depth":              func(v value) { s.MaxDepth = new(v.count(maxCount)) },
-		"max_debounce":           func(v value) { s.MaxDebounce = new(v.duration(0)) },
-		"hold_on_dead":           func(v value) { s.HoldOnDead = new(v.boolean()) },
-		"keep_finished":          func(v value) { s.KeepFinished = new(v.duration(0)) },
-		"keep_keys":              func(v value) { s.KeepKeys = new(v.duration(0)) },
-		"rate": func(v value) {
-			rate, _ := strconv.ParseFloat(v.word(), 64)
-			if s.Rate = &rate; !(1e-9 <= rate && rate <= 1e9) {
-				v.fail("want a number of jobs a second above zero, such as 20 or 0.5, not %.40q", v.node.Value)
-			}
-		},
-		"on_dead": func(v value) {
-			if s.OnDead = new(v.name()); *s.OnDead == q.Name {
-				v.fail("a queue cannot follow up its own dead letters; name another")
-			}
-		},
-	}
-	for key, read := range known {
-		known[key] = func(v value) {
-			// An empty value is null to YAML too, but more likely a slip.
-			if q.Settings = s; isNull(v.node) && v.node.Value != "" {
-				s.Reset = append(s.Reset, key)
+	changes, known := &jobs.Changes{}, fields{}
+	for _, setting := range catalog.QueueSettings {
+		known[setting.Name] = func(v value) {
+			// An empty value is null to YAML too, but more likely a mistake.
+			if q.Settings = changes; isNull(v.node) && v.node.Value != "" {
+				changes.Reset = append(changes.Reset, setting.Name)
 			} else {
-				read(v)
+				setting.Set(changes, v.setting(setting.Kind))
 			}
 		}
 	}
@@ -150,4 +128,26 @@ func (q *Queue) settingFields() fields {
 		v.fail(`each restart would undo what an operator decided; use "stint queue pause" and "stint queue resume"`)
 	}
 	return known
+}
+
+func (v value) setting(kind catalog.Kind) any {
+	switch kind {
+	case catalog.Bool:
+		return v.boolean()
+	case catalog.Count:
+		return v.count(maxCount)
+	case catalog.Duration:
+		return v.duration(0)
+	case catalog.Rate:
+		rate, _ := strconv.ParseFloat(v.word(), 64)
+		if !(1e-9 <= rate && rate <= 1e9) {
+			v.fail("want a number of jobs a second above zero, such as 20 or 0.5, not %.40q", v.node.Value)
+		}
+		return rate
+	}
+	name := v.name()
+	if kind == catalog.Queue && name == v.queue {
+		v.fail("a queue cannot follow up its own dead letters; name another")
+	}
+	return name
 }

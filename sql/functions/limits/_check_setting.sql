@@ -2,10 +2,14 @@ CREATE OR REPLACE FUNCTION stint._check_setting(queue text, name text, value jso
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    kinds constant jsonb := CASE WHEN queue IS NULL THEN '{"keep_audit": "duration"}' ELSE '{
-        "owner": "name", "limit_group": "name", "on_dead": "queue", "paused": "boolean", "hold_on_dead": "boolean",
-        "keep_finished": "duration", "keep_keys": "duration", "max_debounce": "duration", "rate": "rate",
-        "max_running": "count", "max_running_per_tenant": "count", "burst": "count", "max_depth": "count"}' END;
+    -- Each public column is a setting, and its type says what it takes.
+    kinds constant jsonb := (
+        SELECT jsonb_object_agg(a.attname, CASE WHEN a.attname = 'on_dead' THEN 'queue' ELSE t.kind END)
+        FROM pg_attribute AS a
+        JOIN (VALUES ('text'::regtype, 'name'), ('boolean', 'boolean'), ('interval', 'duration'),
+                     ('double precision', 'rate'), ('integer', 'count')) AS t (type, kind) ON t.type = a.atttypid
+        WHERE a.attrelid = CASE WHEN queue IS NULL THEN 'stint.settings'::regclass ELSE 'stint.queues'::regclass END
+          AND a.attname !~ '^(_.*|name|guarantee)$');
     kind text := kinds ->> name;
     type text := jsonb_typeof(value);
     given text := value #>> '{}';
@@ -13,7 +17,8 @@ DECLARE
 BEGIN
     IF kind IS NULL THEN
         RAISE EXCEPTION 'unknown setting "%"', left(name, 64) USING ERRCODE = 'ST400',
-            HINT = format('The settings are %s.', (SELECT string_agg(k, ', ' ORDER BY k) FROM jsonb_object_keys(kinds) AS k));
+            HINT = format('The settings are %s.',
+                          (SELECT string_agg(k, ', ' ORDER BY k) FROM jsonb_object_keys(kinds) AS k));
     END IF;
     BEGIN
         valid := CASE
@@ -30,8 +35,8 @@ BEGIN
         valid := false;
     END;
     IF NOT valid THEN
-        RAISE EXCEPTION '% cannot be %', name, left(value::text, 64) USING ERRCODE = 'ST400', HINT = format('Give %s, or null to reset it.',
-            CASE kind
+        RAISE EXCEPTION '% cannot be %', name, left(value::text, 64) USING ERRCODE = 'ST400',
+            HINT = format('Give %s, or null to reset it.', CASE kind
                 WHEN 'name' THEN 'a string of 1 to 128 bytes'
                 WHEN 'queue' THEN 'the name of another queue'
                 WHEN 'boolean' THEN 'true or false'
@@ -43,4 +48,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_setting IS 'Raises unless a queue''s setting exists and can take this value.';
+COMMENT ON FUNCTION stint._check_setting IS
+    'Raises unless a setting exists and can take this value. A null queue means a global setting.';

@@ -3,23 +3,31 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    defaults constant jsonb :=
-        '{"keep_finished": "24 hours", "keep_keys": "30 days", "paused": false, "hold_on_dead": false}';
     queue_name constant text COLLATE "C" := queue;
     before stint.queues;
     after stint.queues;
+    reset record;
+    default_value jsonb;
 BEGIN
     IF queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN
         PERFORM stint._refuse('queue');
     ELSIF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
-        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400', HINT = 'Pass something like ''{"max_running": 5}''.';
+        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400',
+            HINT = 'Pass something like ''{"max_running": 5}''.';
     END IF;
     -- Many languages write a whole number as 5.0, which the type integer does not read.
     settings := settings || coalesce((SELECT jsonb_object_agg(s.key, trim_scale(s.value::numeric))
                                       FROM jsonb_each(settings) AS s WHERE jsonb_typeof(s.value) = 'number'), '{}');
     PERFORM stint._check_setting(queue_name COLLATE "default", s.key, s.value) FROM jsonb_each(settings) AS s;
-    settings := settings || coalesce((SELECT jsonb_object_agg(d.key, d.value)
-                                      FROM jsonb_each(defaults) AS d WHERE settings -> d.key = 'null'), '{}');
+    -- A null stands for the column's default, if it has one.
+    FOR reset IN
+        SELECT a.attname, pg_get_expr(d.adbin, d.adrelid) AS expression
+        FROM pg_attrdef AS d JOIN pg_attribute AS a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
+        WHERE d.adrelid = 'stint.queues'::regclass AND settings -> a.attname::text = 'null'
+    LOOP
+        EXECUTE format('SELECT to_jsonb(%s)', reset.expression) INTO default_value;
+        settings := settings || jsonb_build_object(reset.attname, default_value);
+    END LOOP;
 
     -- A worker that starts repeats its file's settings, and must not wait for an open transaction to do so.
     SELECT * INTO before FROM stint.queues AS q WHERE q.name = queue_name;
@@ -43,13 +51,9 @@ BEGIN
         WHERE NOT EXISTS (SELECT FROM stint._limits AS l WHERE l.name = n)
         ON CONFLICT DO NOTHING;
     END IF;
-    UPDATE stint.queues AS q
-    SET owner = after.owner, keep_finished = after.keep_finished, keep_keys = after.keep_keys, paused = after.paused,
-        max_running = after.max_running, max_running_per_tenant = after.max_running_per_tenant, rate = after.rate,
-        burst = after.burst, limit_group = after.limit_group, _limits_version = after._limits_version,
-        max_depth = after.max_depth, max_debounce = after.max_debounce, hold_on_dead = after.hold_on_dead,
-        on_dead = after.on_dead
-    WHERE q.name = queue_name;
+    EXECUTE format('UPDATE stint.queues SET %s, _limits_version = ($1)._limits_version WHERE name = ($1).name',
+                   (SELECT string_agg(format('%1$I = ($1).%1$I', k), ', ') FROM jsonb_object_keys(settings) AS k))
+    USING after;
     IF after.max_depth IS NOT NULL THEN
         PERFORM setval('stint._depth_limited', 1);
     END IF;
@@ -64,4 +68,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.configure_queue IS 'Changes the settings named, which are columns of stint.queues; null resets one. Access: operator, worker.';
+COMMENT ON FUNCTION stint.configure_queue IS
+    'Changes the settings named, which are columns of stint.queues; null resets one. Access: operator, worker.';
