@@ -21,6 +21,7 @@ const (
 	StateSucceeded State = "succeeded"
 	StateCancelled State = "cancelled"
 	StateDiscarded State = "discarded" // a dead letter that someone gave up on
+	StateExpired   State = "expired"   // its expiry passed while it waited
 )
 
 // Info is a job's row of stint.all_jobs. What does not apply to the job is zero.

@@ -79,6 +79,13 @@ func (o *options) key(what, key string) string {
 	return key
 }
 
+func (o *options) instant(what string, t time.Time) time.Time {
+	if t.UTC().Year() < 1 || t.After(time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)) {
+		o.refuse(store.Invalidf("%s must be in the years 1 to 9999, and before their last day", what))
+	}
+	return t.UTC().Truncate(time.Microsecond) // drivers would not agree on rounding
+}
+
 // IdempotencyKey makes the job the only one with this key in its queue. A repeat changes nothing,
 // and returns the first job with [Ref].Duplicate set; it waits while the first is uncommitted. The
 // key and the job's result last for 30 days after the job ends, or as the queue says. A repeat that the
@@ -89,12 +96,7 @@ func IdempotencyKey(key string) Option {
 
 // RunAt keeps the job from starting until the database's clock reaches t. The zero time means now.
 func RunAt(t time.Time) Option {
-	return func(o *options) {
-		o.RunAt, o.Delay = t.UTC().Truncate(time.Microsecond), 0 // drivers would not agree on rounding
-		if o.RunAt.Year() < 1 || t.After(time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)) {
-			o.refuse(store.Invalidf("the time to run at must be in the years 1 to 9999, and before their last day"))
-		}
-	}
+	return func(o *options) { o.RunAt, o.Delay = o.instant("the time to run at", t), 0 }
 }
 
 // Delay keeps the job from starting for d, counted on the database's clock from the call, however
@@ -169,4 +171,27 @@ func Tenant(name string) Option {
 // A key that another tenant's job has is [ErrKeyTaken]. It cannot go with [IdempotencyKey].
 func DebounceKey(key string) Option {
 	return func(o *options) { o.DebounceKey = o.key("a debounce key", key) }
+}
+
+// ExpiresAt is the time after which no attempt starts, by the database's clock. The job then ends
+// as [StateExpired], and frees its key as a cancelled one does. An attempt that is running may
+// finish. The zero time means never.
+//
+// The database refuses a job that would expire before it is due. A debounce gives its job the new
+// payload's expiry, and a replay drops the expiry.
+func ExpiresAt(t time.Time) Option {
+	return func(o *options) {
+		o.set("expires_in", nil)
+		o.set("expires_at", orNull(o.instant("the expiry", t)))
+	}
+}
+
+// ExpiresIn is [ExpiresAt] for d after the call, whatever the job's delay. d must be positive.
+func ExpiresIn(d time.Duration) Option {
+	return func(o *options) {
+		o.set("expires_at", nil)
+		if o.set("expires_in", interval(d)); d <= 0 {
+			o.refuse(store.Invalidf("a job must expire in a positive time, not in %v", d))
+		}
+	}
 }

@@ -98,6 +98,15 @@ COMMENT ON COLUMN stint._topic_keys.moved_from IS 'As in stint._keys.';
 COMMENT ON SEQUENCE stint._duplicates IS 'Set by an enqueue that makes no job, so that its commit has something to wait for a standby with.';
 COMMENT ON COLUMN stint._turns.blocked IS 'An open transaction had the line''s first job when a claim came to unpark it.';
 
+CREATE TABLE stint._expiries (
+    job_id     bigint PRIMARY KEY,
+    expires_at timestamptz NOT NULL
+);
+
+CREATE INDEX _expiries_due ON stint._expiries (expires_at);
+
+COMMENT ON TABLE stint._expiries IS 'The live jobs that have an expiry, so that stint._expire finds them by index.';
+
 ALTER TABLE stint.workers
     ADD COLUMN _spared_until      timestamptz,
     ADD COLUMN _server_started_at timestamptz NOT NULL DEFAULT pg_postmaster_start_time(),

@@ -1813,6 +1813,45 @@ COMMENT ON FUNCTION stint._excuse_restart IS
     'A verdict for stint._end_attempt, without its charge if the crash was the database''s restart or failover.';
 -- +goose StatementEnd
 
+-- sql/functions/end/_expire.sql
+-- +goose StatementBegin
+-- A claim passes the jobs that it has picked, so that none starts late. With no ids this looks for
+-- itself, for a quarter of a second at most, and so reaches queues that nobody claims from.
+CREATE OR REPLACE FUNCTION stint._expire(ids bigint[] DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    due bigint;
+    j stint.jobs;
+BEGIN
+    FOR due IN
+        SELECT x.job_id FROM stint._expiries AS x WHERE x.job_id = ANY (ids) AND (x.expires_at <= now) IS TRUE
+        UNION ALL
+        (SELECT x.job_id FROM stint._expiries AS x WHERE ids IS NULL AND x.expires_at <= now ORDER BY x.expires_at)
+    LOOP
+        EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
+        -- A running attempt may finish. If it fails, its job is met here again.
+        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        IF (j.options ->> 'expires_at')::timestamptz <= now THEN
+            -- An id that was used twice would raise, and hold up every other job.
+            CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
+            DELETE FROM stint.jobs AS l WHERE l.id = due;
+            PERFORM stint._finish(j, 'expired', NULL);
+        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = due) THEN
+            -- A debounce has taken the expiry away.
+            DELETE FROM stint._expiries AS x WHERE x.ctid = (
+                SELECT l.ctid FROM stint._expiries AS l
+                WHERE l.job_id = due AND l.expires_at <= now FOR UPDATE SKIP LOCKED);
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._expire IS 'Ends the jobs that hold no lease and are past their expiry.';
+-- +goose StatementEnd
+
 -- sql/functions/end/_finish.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb DEFAULT NULL)
@@ -2359,7 +2398,7 @@ BEGIN
     END IF;
 
     -- To call these duplicates would promise work that will never be done.
-    IF state = 'cancelled' THEN
+    IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
     ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
@@ -2656,6 +2695,9 @@ BEGIN
         )
         SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
     LOOP
+        IF e.options ? 'expires_at' THEN
+            DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
+        END IF;
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN
@@ -2677,6 +2719,10 @@ CREATE OR REPLACE FUNCTION stint._on_enqueue(j stint.jobs) RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
+    IF j.options ? 'expires_at' THEN
+        INSERT INTO stint._expiries (job_id, expires_at) VALUES (j.id, (j.options ->> 'expires_at')::timestamptz)
+        ON CONFLICT (job_id) DO UPDATE SET expires_at = excluded.expires_at;
+    END IF;
 END
 $$;
 
@@ -3258,8 +3304,9 @@ LANGUAGE plpgsql
 SET TimeZone = 'UTC'
 AS $$
 DECLARE
-    known constant text[] := '{}';
+    known constant text[] := '{expires_at, expires_in}';
     options jsonb := '{}';
+    expires_at timestamptz;
 BEGIN
     IF jsonb_typeof(given) <> 'object' THEN
         PERFORM stint._refuse('options', place);
@@ -3270,6 +3317,30 @@ BEGIN
                 'A job of a list may also have a delay, and the arguments of stint.enqueue.');
     END IF;
     given := jsonb_strip_nulls(given);
+
+    IF given ?& '{expires_at, expires_in}' THEN
+        RAISE EXCEPTION '%expires_at and expires_in are both given', place
+            USING ERRCODE = 'ST400', HINT = 'Give one of them.';
+    ELSIF given ?| '{expires_at, expires_in}' THEN
+        BEGIN
+            expires_at := CASE
+                WHEN stint._is_time(given ->> 'expires_at') THEN (given ->> 'expires_at')::timestamptz
+                WHEN stint._is_duration(given ->> 'expires_in')
+                THEN clock_timestamp() + (given ->> 'expires_in')::interval END;
+        EXCEPTION WHEN data_exception THEN
+            expires_at := NULL;
+        END;
+        IF (expires_at BETWEEN '0001-01-01' AND '9999-12-31') IS NOT TRUE THEN
+            RAISE EXCEPTION '%the expiry cannot be "%"', place,
+                left(coalesce(given ->> 'expires_at', given ->> 'expires_in'), 64) USING ERRCODE = 'ST400',
+                HINT = 'Give expires_at a time with its zone, such as "2030-01-31T09:00:00Z", '
+                       'or expires_in an interval, such as "5 minutes".';
+        ELSIF j.run_at > greatest(expires_at, clock_timestamp()) THEN
+            RAISE EXCEPTION '%the job would expire before it is due', place USING ERRCODE = 'ST400',
+                HINT = 'expires_in counts from the enqueue, so add the delay to it.';
+        END IF;
+        options := options || jsonb_build_object('expires_at', expires_at);
+    END IF;
 
     RETURN nullif(options, '{}');
 END
@@ -3332,7 +3403,7 @@ BEGIN
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
          'Enqueue again once it has stopped, or use a new key to have a job whether or not that one finishes.'),
-        ('key_cancelled', 'ST409', 'it was cancelled, and keeps this key because it may have had its effect',
+        ('key_cancelled', 'ST409', 'it was cancelled or expired, and keeps this key because it may have had its effect',
          'Ask the outside service whether it did. To send it again, use a new key.')
     ) AS r (name, code, message, hint) WHERE r.name = fault;
     RAISE EXCEPTION '%', place || refusal.message USING ERRCODE = refusal.code, HINT = refusal.hint;
@@ -3768,7 +3839,7 @@ SET max_parallel_workers_per_gather = 0
 AS $$
 #variable_conflict use_column
 DECLARE
-    now timestamptz := clock_timestamp();
+    now timestamptz;
     small boolean := pg_relation_size('stint.jobs') < 4 << 20;
     locks bigint[];
     spared bigint[];
@@ -3780,6 +3851,8 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(1937008947, 0) THEN
         RETURN;
     END IF;
+    PERFORM stint._expire();
+    now := clock_timestamp();
 
     -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
     locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
@@ -4007,6 +4080,7 @@ BEGIN
     j.run_at := now;
     j.payload := coalesce(new_payload, d.payload);
     j.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
+    j.options := nullif(d.options - 'expires_at', '{}');
     j._head := d.holds_line;
     j._wakes := wakes;
     j._open_debounce := stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id);
@@ -4289,6 +4363,9 @@ DECLARE
     keys text[];
     debounced record;
 BEGIN
+    -- Jobs that end here are out of sight of the statements below.
+    PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
+    WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
     -- A job may have failed while the enqueue of its newer payload was uncommitted. If another claim
     -- has that job now, the newer one must not start beside it.
@@ -5344,7 +5421,7 @@ SELECT f.id, f.queue, f.state, f.payload, f.result, f.attempts, f.crashes, f.pos
 FROM stint.finished_jobs AS f;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
-COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled or discarded.';
+COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
 COMMENT ON COLUMN stint.all_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
 COMMENT ON COLUMN stint.all_jobs.reason IS 'Why a dead letter died.';
 COMMENT ON COLUMN stint.all_jobs.last_error IS 'The latest failure''s error.';

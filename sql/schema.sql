@@ -2145,6 +2145,40 @@ $$;
 
 COMMENT ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) IS 'A verdict for stint._end_attempt, without its charge if the crash was the database''s restart or failover.';
 
+CREATE FUNCTION stint._expire(ids bigint[] DEFAULT NULL::bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    due bigint;
+    j stint.jobs;
+BEGIN
+    FOR due IN
+        SELECT x.job_id FROM stint._expiries AS x WHERE x.job_id = ANY (ids) AND (x.expires_at <= now) IS TRUE
+        UNION ALL
+        (SELECT x.job_id FROM stint._expiries AS x WHERE ids IS NULL AND x.expires_at <= now ORDER BY x.expires_at)
+    LOOP
+        EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
+        -- A running attempt may finish. If it fails, its job is met here again.
+        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        IF (j.options ->> 'expires_at')::timestamptz <= now THEN
+            -- An id that was used twice would raise, and hold up every other job.
+            CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
+            DELETE FROM stint.jobs AS l WHERE l.id = due;
+            PERFORM stint._finish(j, 'expired', NULL);
+        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = due) THEN
+            -- A debounce has taken the expiry away.
+            DELETE FROM stint._expiries AS x WHERE x.ctid = (
+                SELECT l.ctid FROM stint._expiries AS l
+                WHERE l.job_id = due AND l.expires_at <= now FOR UPDATE SKIP LOCKED);
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._expire(ids bigint[]) IS 'Ends the jobs that hold no lease and are past their expiry.';
+
 CREATE FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) RETURNS text
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -2683,7 +2717,7 @@ BEGIN
     END IF;
 
     -- To call these duplicates would promise work that will never be done.
-    IF state = 'cancelled' THEN
+    IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
     ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
@@ -3186,6 +3220,9 @@ BEGIN
         )
         SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
     LOOP
+        IF e.options ? 'expires_at' THEN
+            DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
+        END IF;
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN
@@ -3204,6 +3241,10 @@ CREATE FUNCTION stint._on_enqueue(j stint.jobs) RETURNS void
     LANGUAGE plpgsql
     AS $$
 BEGIN
+    IF j.options ? 'expires_at' THEN
+        INSERT INTO stint._expiries (job_id, expires_at) VALUES (j.id, (j.options ->> 'expires_at')::timestamptz)
+        ON CONFLICT (job_id) DO UPDATE SET expires_at = excluded.expires_at;
+    END IF;
 END
 $$;
 
@@ -3783,8 +3824,9 @@ CREATE FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) RETUR
     SET "TimeZone" TO 'UTC'
     AS $$
 DECLARE
-    known constant text[] := '{}';
+    known constant text[] := '{expires_at, expires_in}';
     options jsonb := '{}';
+    expires_at timestamptz;
 BEGIN
     IF jsonb_typeof(given) <> 'object' THEN
         PERFORM stint._refuse('options', place);
@@ -3795,6 +3837,30 @@ BEGIN
                 'A job of a list may also have a delay, and the arguments of stint.enqueue.');
     END IF;
     given := jsonb_strip_nulls(given);
+
+    IF given ?& '{expires_at, expires_in}' THEN
+        RAISE EXCEPTION '%expires_at and expires_in are both given', place
+            USING ERRCODE = 'ST400', HINT = 'Give one of them.';
+    ELSIF given ?| '{expires_at, expires_in}' THEN
+        BEGIN
+            expires_at := CASE
+                WHEN stint._is_time(given ->> 'expires_at') THEN (given ->> 'expires_at')::timestamptz
+                WHEN stint._is_duration(given ->> 'expires_in')
+                THEN clock_timestamp() + (given ->> 'expires_in')::interval END;
+        EXCEPTION WHEN data_exception THEN
+            expires_at := NULL;
+        END;
+        IF (expires_at BETWEEN '0001-01-01' AND '9999-12-31') IS NOT TRUE THEN
+            RAISE EXCEPTION '%the expiry cannot be "%"', place,
+                left(coalesce(given ->> 'expires_at', given ->> 'expires_in'), 64) USING ERRCODE = 'ST400',
+                HINT = 'Give expires_at a time with its zone, such as "2030-01-31T09:00:00Z", '
+                       'or expires_in an interval, such as "5 minutes".';
+        ELSIF j.run_at > greatest(expires_at, clock_timestamp()) THEN
+            RAISE EXCEPTION '%the job would expire before it is due', place USING ERRCODE = 'ST400',
+                HINT = 'expires_in counts from the enqueue, so add the delay to it.';
+        END IF;
+        options := options || jsonb_build_object('expires_at', expires_at);
+    END IF;
 
     RETURN nullif(options, '{}');
 END
@@ -3901,7 +3967,7 @@ BEGIN
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
          'Enqueue again once it has stopped, or use a new key to have a job whether or not that one finishes.'),
-        ('key_cancelled', 'ST409', 'it was cancelled, and keeps this key because it may have had its effect',
+        ('key_cancelled', 'ST409', 'it was cancelled or expired, and keeps this key because it may have had its effect',
          'Ask the outside service whether it did. To send it again, use a new key.')
     ) AS r (name, code, message, hint) WHERE r.name = fault;
     RAISE EXCEPTION '%', place || refusal.message USING ERRCODE = refusal.code, HINT = refusal.hint;
@@ -4290,7 +4356,7 @@ CREATE FUNCTION stint._rescue(rescuer bigint) RETURNS TABLE(id bigint, queue tex
     AS $$
 #variable_conflict use_column
 DECLARE
-    now timestamptz := clock_timestamp();
+    now timestamptz;
     small boolean := pg_relation_size('stint.jobs') < 4 << 20;
     locks bigint[];
     spared bigint[];
@@ -4302,6 +4368,8 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(1937008947, 0) THEN
         RETURN;
     END IF;
+    PERFORM stint._expire();
+    now := clock_timestamp();
 
     -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
     locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
@@ -4502,6 +4570,7 @@ BEGIN
     j.run_at := now;
     j.payload := coalesce(new_payload, d.payload);
     j.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
+    j.options := nullif(d.options - 'expires_at', '{}');
     j._head := d.holds_line;
     j._wakes := wakes;
     j._open_debounce := stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id);
@@ -4798,6 +4867,9 @@ DECLARE
     keys text[];
     debounced record;
 BEGIN
+    -- Jobs that end here are out of sight of the statements below.
+    PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
+    WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
     -- A job may have failed while the enqueue of its newer payload was uncommitted. If another claim
     -- has that job now, the newer one must not start beside it.
@@ -5849,6 +5921,13 @@ CREATE SEQUENCE stint._duplicates
 
 COMMENT ON SEQUENCE stint._duplicates IS 'Set by an enqueue that makes no job, so that its commit has something to wait for a standby with.';
 
+CREATE TABLE stint._expiries (
+    job_id bigint NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+
+COMMENT ON TABLE stint._expiries IS 'The live jobs that have an expiry, so that stint._expire finds them by index.';
+
 CREATE TABLE stint._flushes (
     source bigint NOT NULL,
     number bigint NOT NULL,
@@ -6250,7 +6329,7 @@ COMMENT ON COLUMN stint.all_jobs.id IS 'The job''s id, which it keeps in every s
 
 COMMENT ON COLUMN stint.all_jobs.queue IS 'The queue''s name.';
 
-COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled or discarded.';
+COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
 
 COMMENT ON COLUMN stint.all_jobs.payload IS 'What the handler is given.';
 
@@ -6605,6 +6684,9 @@ ALTER TABLE ONLY stint._declarations
 ALTER TABLE ONLY stint._depths
     ADD CONSTRAINT _depths_pkey PRIMARY KEY (queue, as_of_id);
 
+ALTER TABLE ONLY stint._expiries
+    ADD CONSTRAINT _expiries_pkey PRIMARY KEY (job_id);
+
 ALTER TABLE ONLY stint._flushes
     ADD CONSTRAINT _flushes_pkey PRIMARY KEY (source);
 
@@ -6663,6 +6745,8 @@ ALTER TABLE ONLY stint.workers
     ADD CONSTRAINT workers_pkey PRIMARY KEY (id);
 
 CREATE INDEX _dead_keys_job ON stint._dead_keys USING btree (job_id);
+
+CREATE INDEX _expiries_due ON stint._expiries USING btree (expires_at);
 
 CREATE INDEX _follow_ups_follow_up ON stint._follow_ups USING btree (follow_up_id);
 
@@ -6815,6 +6899,8 @@ REVOKE ALL ON FUNCTION stint._erase_at_commit() FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._erase_copies(erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._expire(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) FROM PUBLIC;
 

@@ -29,6 +29,7 @@ var States = []State{
 	{"dead", Dead, "it is dead", "bad"},
 	{"cancelled", Finished, "it was cancelled", ""},
 	{"discarded", Finished, "it was discarded", ""},
+	{"expired", Finished, "it expired", ""},
 }
 
 // StateOf returns a state's row. One that only a newer schema has gets no Phase.

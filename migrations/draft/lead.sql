@@ -44,3 +44,12 @@ COMMENT ON COLUMN stint._keys.moved_from IS 'The queues that its job was moved o
 COMMENT ON COLUMN stint._topic_keys.moved_from IS 'As in stint._keys.';
 COMMENT ON SEQUENCE stint._duplicates IS 'Set by an enqueue that makes no job, so that its commit has something to wait for a standby with.';
 COMMENT ON COLUMN stint._turns.blocked IS 'An open transaction had the line''s first job when a claim came to unpark it.';
+
+CREATE TABLE stint._expiries (
+    job_id     bigint PRIMARY KEY,
+    expires_at timestamptz NOT NULL
+);
+
+CREATE INDEX _expiries_due ON stint._expiries (expires_at);
+
+COMMENT ON TABLE stint._expiries IS 'The live jobs that have an expiry, so that stint._expire finds them by index.';

@@ -26,7 +26,7 @@ SELECT f.id, f.queue, f.state, f.payload, f.result, f.attempts, f.crashes, f.pos
 FROM stint.finished_jobs AS f;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
-COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled or discarded.';
+COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
 COMMENT ON COLUMN stint.all_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
 COMMENT ON COLUMN stint.all_jobs.reason IS 'Why a dead letter died.';
 COMMENT ON COLUMN stint.all_jobs.last_error IS 'The latest failure''s error.';

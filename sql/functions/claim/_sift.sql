@@ -10,6 +10,9 @@ DECLARE
     keys text[];
     debounced record;
 BEGIN
+    -- Jobs that end here are out of sight of the statements below.
+    PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
+    WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
     -- A job may have failed while the enqueue of its newer payload was uncommitted. If another claim
     -- has that job now, the newer one must not start beside it.

@@ -9,6 +9,7 @@ BEGIN
     j.run_at := now;
     j.payload := coalesce(new_payload, d.payload);
     j.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
+    j.options := nullif(d.options - 'expires_at', '{}');
     j._head := d.holds_line;
     j._wakes := wakes;
     j._open_debounce := stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id);

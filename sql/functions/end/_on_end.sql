@@ -27,6 +27,9 @@ BEGIN
         )
         SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
     LOOP
+        IF e.options ? 'expires_at' THEN
+            DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
+        END IF;
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN

@@ -11,7 +11,7 @@ SET max_parallel_workers_per_gather = 0
 AS $$
 #variable_conflict use_column
 DECLARE
-    now timestamptz := clock_timestamp();
+    now timestamptz;
     small boolean := pg_relation_size('stint.jobs') < 4 << 20;
     locks bigint[];
     spared bigint[];
@@ -23,6 +23,8 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(1937008947, 0) THEN
         RETURN;
     END IF;
+    PERFORM stint._expire();
+    now := clock_timestamp();
 
     -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
     locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k

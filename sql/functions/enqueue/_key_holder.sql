@@ -18,7 +18,7 @@ BEGIN
     END IF;
 
     -- To call these duplicates would promise work that will never be done.
-    IF state = 'cancelled' THEN
+    IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
     ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));

@@ -2,6 +2,10 @@ CREATE OR REPLACE FUNCTION stint._on_enqueue(j stint.jobs) RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
+    IF j.options ? 'expires_at' THEN
+        INSERT INTO stint._expiries (job_id, expires_at) VALUES (j.id, (j.options ->> 'expires_at')::timestamptz)
+        ON CONFLICT (job_id) DO UPDATE SET expires_at = excluded.expires_at;
+    END IF;
 END
 $$;
 

@@ -26,7 +26,7 @@ BEGIN
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
          'Enqueue again once it has stopped, or use a new key to have a job whether or not that one finishes.'),
-        ('key_cancelled', 'ST409', 'it was cancelled, and keeps this key because it may have had its effect',
+        ('key_cancelled', 'ST409', 'it was cancelled or expired, and keeps this key because it may have had its effect',
          'Ask the outside service whether it did. To send it again, use a new key.')
     ) AS r (name, code, message, hint) WHERE r.name = fault;
     RAISE EXCEPTION '%', place || refusal.message USING ERRCODE = refusal.code, HINT = refusal.hint;
