@@ -4,13 +4,17 @@ tool = $(shell go -C tools tool -n $(1))
 # Every module that has code.
 MODULES = $(filter-out tools/,$(dir $(wildcard go.mod */go.mod */*/go.mod)))
 
-.PHONY: test test-race vet lint generate check-generated
+.PHONY: test test-race test-long vet lint generate check-generated
 
 test:
 	go test ./...
 
 test-race:
 	go test -race ./...
+
+# The tests that draw random inputs, with new seeds, for ten minutes or MINUTES.
+test-long:
+	go run ./internal/dev/withpostgres .ci/long $(MINUTES)
 
 vet:
 	for module in $(MODULES); do go -C $$module vet ./... || exit; done

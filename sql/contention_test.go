@@ -40,12 +40,12 @@ func TestWorkersAndProducersAllAtOnce(t *testing.T) {
 			for seed := range uint64(2) {
 				all.Go(func() {
 					defer producing.Add(-1)
-					produce(t, pool, rand.New(rand.NewPCG(seed, 0)))
+					produce(t, pool, rand.New(rand.NewPCG(testdb.Seed(), seed)))
 				})
 			}
 			for seed := range uint64(5) {
 				all.Go(func() {
-					w, r := newWorker(t, pool, "q", transactional), rand.New(rand.NewPCG(seed, 1))
+					w, r := newWorker(t, pool, "q", transactional), rand.New(rand.NewPCG(testdb.Seed(), 2+seed))
 					for workSome(w, g, r) || producing.Load() > 0 {
 						w.rescue()
 					}

@@ -16,8 +16,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// The command line overrides these: -rapid.seed=0 -rapid.checks=5000 explores further.
-	for name, value := range map[string]string{"seed": "1", "checks": "40", "steps": "80", "nofailfile": "true"} {
+	// The command line overrides these: -rapid.checks=5000 explores further.
+	for name, value := range map[string]string{"checks": "40", "steps": "80", "nofailfile": "true"} {
 		if err := flag.Set("rapid."+name, value); err != nil {
 			panic(err)
 		}

@@ -52,7 +52,7 @@ func TestEncodeAgreesWithPostgres(t *testing.T) {
 	agree(t, pool, strings.Repeat("[", maxDepth)+strings.Repeat("]", maxDepth))
 	agree(t, pool, strings.Repeat("[", 200_000)+strings.Repeat("]", 200_000))
 
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(testdb.Seed(), 2))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	for range 500 {
 		number := pick("", "-") + pick("0", "7", "120") + pick("", ".0", ".05", ".500", ".0000") + pick("", "e0", "e2", "E+9", "e-1", "e-6")

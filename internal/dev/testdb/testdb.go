@@ -7,9 +7,11 @@ package testdb
 import (
 	"context"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"net/url"
 	"os"
+	"strconv"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -26,6 +28,9 @@ var migrated = freshdb.NewTemplate(migrations.SQL, migrations.Up)
 //
 //	func TestMain(m *testing.M) { testdb.Main(m) }
 func Main(m *testing.M) int {
+	if flag.Lookup("rapid.seed") != nil {
+		_ = flag.Set("rapid.seed", strconv.FormatUint(Seed(), 10))
+	}
 	code := m.Run()
 	if err := freshdb.Stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "testdb:", err)
