@@ -10,7 +10,8 @@ import (
 )
 
 const listAudit = `-- name: ListAudit :one
-SELECT stint._list_audit($1::text, $2::text, $3::bigint, $4::bigint, $5::integer)::text
+SELECT stint._list_audit($1::text, $2::text, $3::bigint,
+                         $4::bigint, $5::integer)::text
 `
 
 type ListAuditParams struct {
@@ -62,7 +63,8 @@ func (q *Queries) QueueNames(ctx context.Context) (string, error) {
 }
 
 const recentOutcomes = `-- name: RecentOutcomes :one
-SELECT json_build_object('until', statement_timestamp(), 'queues', coalesce(json_object_agg(q.queue, q.minutes), '{}'))::text
+SELECT json_build_object('until', statement_timestamp(),
+                         'queues', coalesce(json_object_agg(q.queue, q.minutes), '{}'))::text
 FROM (SELECT s.queue, array_agg(ARRAY[date_part('epoch', s.at)::bigint, s.succeeded, s.retried + s.died]) AS minutes
       FROM stint._statistics AS s WHERE s.period = 'minute' AND s.at > statement_timestamp() - interval '1 hour'
       GROUP BY s.queue) AS q

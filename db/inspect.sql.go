@@ -11,7 +11,8 @@ import (
 
 const lastHour = `-- name: LastHour :one
 SELECT coalesce(json_object_agg(h.queue, h), '{}')::text
-FROM (SELECT s.queue, sum(s.leases_lost) AS leases_lost, sum(s.possible_duplicates) AS possible_duplicates, max(s.largest_payload) AS largest_payload
+FROM (SELECT s.queue, sum(s.leases_lost) AS leases_lost, sum(s.possible_duplicates) AS possible_duplicates,
+             max(s.largest_payload) AS largest_payload
       FROM stint._statistics AS s WHERE s.period = 'minute' AND s.at > statement_timestamp() - interval '1 hour'
       GROUP BY s.queue) AS h
 `
@@ -24,7 +25,8 @@ func (q *Queries) LastHour(ctx context.Context) (string, error) {
 }
 
 const listWorkers = `-- name: ListWorkers :one
-SELECT coalesce(jsonb_agg(to_jsonb(w) || jsonb_build_object('live', w.expires_at > statement_timestamp()) ORDER BY w.name, w.id), '[]')::text
+SELECT coalesce(jsonb_agg(to_jsonb(w) || jsonb_build_object('live', w.expires_at > statement_timestamp())
+                          ORDER BY w.name, w.id), '[]')::text
 FROM stint.workers AS w
 `
 
@@ -36,7 +38,8 @@ func (q *Queries) ListWorkers(ctx context.Context) (string, error) {
 }
 
 const queueHistory = `-- name: QueueHistory :one
-SELECT stint._history($1::text, $2::integer * interval '1 second', $3::integer)::text
+SELECT stint._history($1::text, $2::integer * interval '1 second',
+                      $3::integer)::text
 `
 
 type QueueHistoryParams struct {

@@ -12,7 +12,8 @@ import (
 
 const declareSchedules = `-- name: DeclareSchedules :one
 SELECT true::boolean FROM stint._declare_schedules(
-    $1::bigint, $2::text, $3::text, $4::text::jsonb, $5::double precision)
+    $1::bigint, $2::text, $3::text, $4::text::jsonb,
+    $5::double precision)
 `
 
 type DeclareSchedulesParams struct {
@@ -104,7 +105,8 @@ func (q *Queries) FireSchedules(ctx context.Context, arg FireSchedulesParams) (F
 }
 
 const listSchedules = `-- name: ListSchedules :one
-SELECT clock_timestamp()::timestamptz AS now, stint._list_schedules(nullif($1::text, ''))::text AS schedules
+SELECT clock_timestamp()::timestamptz AS now,
+       stint._list_schedules(nullif($1::text, ''))::text AS schedules
 `
 
 type ListSchedulesRow struct {
@@ -121,7 +123,8 @@ func (q *Queries) ListSchedules(ctx context.Context, name string) (ListSchedules
 
 const overdueSchedules = `-- name: OverdueSchedules :one
 SELECT coalesce(json_agg(json_build_object(
-    'name', s.name, 'cron', s.cron, 'zone', s.zone, 'queue', s.queue, 'late', extract(epoch FROM statement_timestamp() - s.next_at)
+    'name', s.name, 'cron', s.cron, 'zone', s.zone, 'queue', s.queue,
+    'late', extract(epoch FROM statement_timestamp() - s.next_at)
 ) ORDER BY s.name), '[]')::text
 FROM stint.schedules AS s WHERE s.next_at < statement_timestamp() - interval '30 seconds'
 `
@@ -152,7 +155,8 @@ func (q *Queries) PauseSchedule(ctx context.Context, arg PauseScheduleParams) (b
 const resumeSchedule = `-- name: ResumeSchedule :one
 SELECT stint._resume_schedule(
     $1::text, $2::text, $3::text, $4::timestamptz,
-    nullif($5::text, ''), nullif($6::bigint, 0), $7::timestamptz)::boolean
+    nullif($5::text, ''), nullif($6::bigint, 0),
+    $7::timestamptz)::boolean
 `
 
 type ResumeScheduleParams struct {

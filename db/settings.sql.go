@@ -26,7 +26,8 @@ func (q *Queries) Configure(ctx context.Context, arg ConfigureParams) (bool, err
 }
 
 const globalSettings = `-- name: GlobalSettings :one
-SELECT json_build_object('keep_audit_seconds', (SELECT extract(epoch FROM s.keep_audit) FROM stint.settings AS s))::text
+SELECT json_build_object(
+    'keep_audit_seconds', (SELECT extract(epoch FROM s.keep_audit) FROM stint.settings AS s))::text
 `
 
 func (q *Queries) GlobalSettings(ctx context.Context) (string, error) {

@@ -10,7 +10,8 @@ import (
 )
 
 const recordStatistics = `-- name: RecordStatistics :exec
-SELECT stint._record_statistics($1::bigint, $2::bigint, $3::bigint, $4::text::jsonb)
+SELECT stint._record_statistics($1::bigint, $2::bigint, $3::bigint,
+                                $4::text::jsonb)
 `
 
 type RecordStatisticsParams struct {

@@ -26,7 +26,8 @@ func (q *Queries) Subscribe(ctx context.Context, arg SubscribeParams) (bool, err
 }
 
 const subscribers = `-- name: Subscribers :one
-SELECT coalesce(json_agg(s.queue ORDER BY s.queue), '[]')::text FROM stint.subscriptions AS s WHERE s.topic = $1::text
+SELECT coalesce(json_agg(s.queue ORDER BY s.queue), '[]')::text
+FROM stint.subscriptions AS s WHERE s.topic = $1::text
 `
 
 func (q *Queries) Subscribers(ctx context.Context, topic string) (string, error) {

@@ -11,7 +11,9 @@ import (
 )
 
 const acknowledgeMany = `-- name: AcknowledgeMany :one
-SELECT stint._acknowledge_many($1::bigint[], $2::bigint[], $3::text, $4::bigint[], nullif($5::text, '')::jsonb, false)::bigint[]
+SELECT stint._acknowledge_many(
+    $1::bigint[], $2::bigint[], $3::text, $4::bigint[],
+    nullif($5::text, '')::jsonb, false)::bigint[]
 `
 
 type AcknowledgeManyParams struct {
@@ -74,7 +76,8 @@ func (q *Queries) Deregister(ctx context.Context, id int64) error {
 
 const heartbeat = `-- name: Heartbeat :one
 SELECT registered::boolean, lost::bigint[], skipped::bigint[], cancelled::bigint[]
-FROM stint._heartbeat($1::bigint, $2::double precision, $3::boolean, $4::text::jsonb, $5::bigint[], $6::bigint[])
+FROM stint._heartbeat($1::bigint, $2::double precision, $3::boolean,
+                      $4::text::jsonb, $5::bigint[], $6::bigint[])
 `
 
 type HeartbeatParams struct {
@@ -115,7 +118,8 @@ func (q *Queries) Heartbeat(ctx context.Context, arg HeartbeatParams) (Heartbeat
 const look = `-- name: Look :many
 
 SELECT queue::text, lane::integer, run_at::timestamptz, id::bigint, now::timestamptz
-FROM stint._look($1::text[], $2::integer[], $3::timestamptz[], $4::bigint[], $5::integer[])
+FROM stint._look($1::text[], $2::integer[], $3::timestamptz[],
+                 $4::bigint[], $5::integer[])
 `
 
 type LookParams struct {
@@ -179,7 +183,9 @@ func (q *Queries) Prune(ctx context.Context, batch int32) (int32, error) {
 }
 
 const register = `-- name: Register :exec
-SELECT stint._register($1::bigint, $2::text, $3::text::jsonb, $4::integer, $5::double precision, $6::bigint)
+SELECT stint._register($1::bigint, $2::text, $3::text::jsonb,
+                       $4::integer, $5::double precision,
+                       $6::bigint)
 `
 
 type RegisterParams struct {
@@ -215,9 +221,9 @@ func (q *Queries) ReleaseClaim(ctx context.Context, token int64) (int32, error) 
 }
 
 const rescue = `-- name: Rescue :many
-SELECT until_tick::double precision, coalesce(id, 0)::bigint AS id, coalesce(queue, '')::text AS queue, coalesce(attempt, 0)::integer AS attempt,
-       coalesce(correlation_id, '')::text AS correlation_id, coalesce(worker, '')::text AS worker, coalesce(answer, '')::text AS answer,
-       coalesce(reason, '')::text AS reason
+SELECT until_tick::double precision, coalesce(id, 0)::bigint AS id, coalesce(queue, '')::text AS queue,
+       coalesce(attempt, 0)::integer AS attempt, coalesce(correlation_id, '')::text AS correlation_id,
+       coalesce(worker, '')::text AS worker, coalesce(answer, '')::text AS answer, coalesce(reason, '')::text AS reason
 FROM stint._until_tick('-infinity') AS until_tick LEFT JOIN stint._rescue($1::bigint) ON true
 `
 
@@ -279,7 +285,8 @@ func (q *Queries) Settle(ctx context.Context, arg SettleParams) ([]string, error
 }
 
 const succeedLate = `-- name: SucceedLate :one
-SELECT stint._succeed_late($1::bigint, $2::bigint, $3::text, nullif($4::text, '')::jsonb)::text
+SELECT stint._succeed_late($1::bigint, $2::bigint, $3::text,
+                           nullif($4::text, '')::jsonb)::text
 `
 
 type SucceedLateParams struct {

@@ -66,13 +66,19 @@ COMMENT ON COLUMN stint.jobs.options IS 'The options that have no column of thei
 COMMENT ON COLUMN stint.dead_letters.options IS 'The options that have no column of their own. Null for most jobs.';
 COMMENT ON COLUMN stint.finished_jobs.options IS 'The options that have no column of their own. Null for most jobs.';
 COMMENT ON COLUMN stint.finished_jobs._extras IS 'As in stint.jobs.';
-COMMENT ON COLUMN stint.jobs._extras IS 'An object of the facts that few jobs have, such as topic and outbound_key. Null for most.';
+COMMENT ON COLUMN stint.jobs._extras IS
+    'An object of the facts that few jobs have, such as topic and outbound_key. Null for most.';
 COMMENT ON COLUMN stint.dead_letters._extras IS 'As in stint.jobs.';
-COMMENT ON COLUMN stint.jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
-COMMENT ON COLUMN stint.dead_letters.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
-COMMENT ON COLUMN stint.finished_jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
-COMMENT ON COLUMN stint.jobs._open_debounce IS 'Its stint._debounce_slot: the key''s open one until the job is claimed, and then one of its own.';
-COMMENT ON COLUMN stint.queues.max_debounce IS 'The longest that debouncing puts a job off, from when it was first enqueued. It never brings one forward.';
+COMMENT ON COLUMN stint.jobs.debounce_key IS
+    'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
+COMMENT ON COLUMN stint.dead_letters.debounce_key IS
+    'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
+COMMENT ON COLUMN stint.finished_jobs.debounce_key IS
+    'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
+COMMENT ON COLUMN stint.jobs._open_debounce IS
+    'Its stint._debounce_slot: the key''s open one until the job is claimed, and then one of its own.';
+COMMENT ON COLUMN stint.queues.max_debounce IS
+    'The longest that debouncing puts a job off, from when it was first enqueued. It never brings one forward.';
 
 ALTER TABLE stint._keys ADD COLUMN any_topic boolean NOT NULL DEFAULT true, ADD COLUMN moved_from text[] COLLATE "C";
 ALTER TABLE stint._keys ALTER COLUMN any_topic SET DEFAULT false;
@@ -91,12 +97,15 @@ CREATE SEQUENCE stint._duplicates;
 
 ALTER TABLE stint._turns ADD COLUMN blocked boolean NOT NULL DEFAULT false;
 
-COMMENT ON TABLE stint._topic_keys IS 'The idempotency keys of published jobs, which are unique within a queue and a topic.';
+COMMENT ON TABLE stint._topic_keys IS
+    'The idempotency keys of published jobs, which are unique within a queue and a topic.';
 COMMENT ON COLUMN stint._keys.any_topic IS 'It is from before keys were per topic, and may be a published job''s.';
 COMMENT ON COLUMN stint._keys.moved_from IS 'The queues that its job was moved out of, where the key is also taken.';
 COMMENT ON COLUMN stint._topic_keys.moved_from IS 'As in stint._keys.';
-COMMENT ON SEQUENCE stint._duplicates IS 'Set by an enqueue that makes no job, so that its commit has something to wait for a standby with.';
-COMMENT ON COLUMN stint._turns.blocked IS 'An open transaction had the line''s first job when a claim came to unpark it.';
+COMMENT ON SEQUENCE stint._duplicates IS
+    'Set by an enqueue that makes no job, so that its commit has something to wait for a standby with.';
+COMMENT ON COLUMN stint._turns.blocked IS
+    'An open transaction had the line''s first job when a claim came to unpark it.';
 
 CREATE TABLE stint._expiries (
     job_id     bigint PRIMARY KEY,
@@ -126,8 +135,11 @@ CREATE TABLE stint._follow_ups (
 CREATE INDEX _follow_ups_follow_up ON stint._follow_ups (follow_up_id);
 CREATE INDEX _follow_ups_succeeded ON stint._follow_ups (succeeded_at) WHERE succeeded_at IS NOT NULL;
 
-COMMENT ON TABLE stint._follow_ups IS 'Each dead letter''s on_dead follow-up, unless that ended with no effect. Access: reader.';
-COMMENT ON COLUMN stint._follow_ups.succeeded_at IS 'When the dead letter turned out to have had its effect, too late to cancel the follow-up. Such a row is kept for 7 days.';
+COMMENT ON TABLE stint._follow_ups IS
+    'Each dead letter''s on_dead follow-up, unless that ended with no effect. Access: reader.';
+COMMENT ON COLUMN stint._follow_ups.succeeded_at IS
+    'When the dead letter turned out to have had its effect, too late to cancel the follow-up. '
+    'Such a row is kept for 7 days.';
 
 -- Rows are only inserted and deleted, so an operator's open transaction blocks no acknowledgement.
 CREATE TABLE stint._dead_keys (
@@ -140,8 +152,10 @@ CREATE TABLE stint._dead_keys (
 
 CREATE INDEX _dead_keys_job ON stint._dead_keys (job_id);
 
-COMMENT ON TABLE stint._dead_keys IS 'The ordering and debounce keys of dead letters, and of the first later job to have its effect.';
-COMMENT ON COLUMN stint._dead_keys.overtakes IS 'False for a dead letter; true for a job that has overtaken those with lower ids.';
+COMMENT ON TABLE stint._dead_keys IS
+    'The ordering and debounce keys of dead letters, and of the first later job to have its effect.';
+COMMENT ON COLUMN stint._dead_keys.overtakes IS
+    'False for a dead letter; true for a job that has overtaken those with lower ids.';
 COMMENT ON COLUMN stint._dead_keys.key IS 'As stint._order_keys spells it.';
 
 CREATE TABLE stint.settings (
@@ -149,7 +163,8 @@ CREATE TABLE stint.settings (
     _only_row  boolean PRIMARY KEY DEFAULT true CHECK (_only_row)
 );
 
-COMMENT ON TABLE stint.settings IS 'The settings that belong to no one queue. It has no row until stint.configure makes one. Access: reader, worker.';
+COMMENT ON TABLE stint.settings IS
+    'The settings that belong to no one queue. It has no row until stint.configure makes one. Access: reader, worker.';
 COMMENT ON COLUMN stint.settings.keep_audit IS 'How long an entry of stint.audit_log is kept; null means for good.';
 COMMENT ON COLUMN stint.settings._only_row IS 'Keeps the table to one row.';
 
@@ -163,7 +178,8 @@ COMMENT ON COLUMN stint._limits.version IS 'The XOR of its queues'' _limits_vers
 ALTER TABLE stint.dead_letters ADD COLUMN _tracked boolean NOT NULL DEFAULT false;
 ALTER TABLE stint.dead_letters ALTER COLUMN _tracked SET DEFAULT true;
 
-COMMENT ON COLUMN stint.dead_letters._tracked IS 'False if it died before stint._follow_ups and stint._dead_keys were kept.';
+COMMENT ON COLUMN stint.dead_letters._tracked IS
+    'False if it died before stint._follow_ups and stint._dead_keys were kept.';
 
 -- A regrole cannot be restored or replicated where its role is missing. So a role is recorded by
 -- name, and its oid serves only to follow a rename.
@@ -187,9 +203,14 @@ ALTER TABLE stint.schedules
 
 CREATE INDEX schedules_planned ON stint.schedules (greatest(_planned_at, last_tick)) WHERE next_at IS NOT NULL;
 
-COMMENT ON COLUMN stint.schedules.skipped_ticks IS 'How many of its ticks got no job, for any cause. A gap that was not counted adds 1.';
-COMMENT ON COLUMN stint.schedules.last_gap IS 'The latest ticks that got no job: their cause and the first of them, and if they were counted the last and how many.';
+COMMENT ON COLUMN stint.schedules.skipped_ticks IS
+    'How many of its ticks got no job, for any cause. A gap that was not counted adds 1.';
+COMMENT ON COLUMN stint.schedules.last_gap IS
+    'The latest ticks that got no job: '
+    'their cause and the first of them, and if they were counted the last and how many.';
 COMMENT ON COLUMN stint.schedules._gap_entry IS 'The id of that gap''s entry in the audit log.';
 COMMENT ON COLUMN stint.schedules._paused_from IS 'While it is paused, the first tick that has not been dealt with.';
-COMMENT ON COLUMN stint.schedules._planned_at IS 'When next_at was worked out. It is in the future if the clock has since gone back.';
-COMMENT ON COLUMN stint.schedules._fired IS 'The latest spans in which every tick got a job, so that none gets a second after the clock goes back.';
+COMMENT ON COLUMN stint.schedules._planned_at IS
+    'When next_at was worked out. It is in the future if the clock has since gone back.';
+COMMENT ON COLUMN stint.schedules._fired IS
+    'The latest spans in which every tick got a job, so that none gets a second after the clock goes back.';

@@ -4,8 +4,12 @@
 
 -- sql/functions/end/_acknowledge.sql
 -- +goose StatementBegin
--- The one-job form of stint._acknowledge_many, kept apart because it runs in every
--- transactional job and has to be as light as it can be.
+-- The end of a job that succeeded: its row moves from stint.jobs to stint.finished_jobs. A transactional job runs
+-- this as the last statement of its handler's transaction, so the effect and the acknowledgement commit together.
+-- The DELETE is the fence: it matches only while the job still has the token of this attempt's claim.
+--
+-- age_us is the time from the attempt's start to this transaction's. This is the one-job form of
+-- stint._acknowledge_many, kept apart because it has to be as light as it can be.
 CREATE OR REPLACE FUNCTION stint._acknowledge(
     job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb
 ) RETURNS void
@@ -16,7 +20,7 @@ AS $$
 DECLARE
     marks integer;
 BEGIN
-    -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
+    -- RETURNING builds the whole new row in the table's column order, so the INSERT has no expressions to prepare.
     WITH gone AS (
         DELETE FROM stint.jobs AS j WHERE j.id = job_id AND j._lease_token = token
         RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token,
@@ -31,6 +35,7 @@ BEGIN
     TABLE gone
     RETURNING num_nonnulls(f.ordering_key, f.debounce_key, f.options, f._extras) INTO marks;
 
+    -- marks counts the fields that give stint._on_end something to do. It is null if no row matched.
     IF marks = 0 THEN
         RETURN;
     ELSIF NOT FOUND THEN
@@ -48,9 +53,11 @@ COMMENT ON FUNCTION stint._acknowledge IS
 
 -- sql/functions/end/_acknowledge_many.sql
 -- +goose StatementBegin
--- ids must be ascending and distinct. A job's place in the other arrays then follows from its id,
--- which needs no join for the planner to get wrong. Each age is the time from the job's start to
--- this transaction's. results is an object keyed by id.
+-- stint._acknowledge for many jobs. With all_or_none, as in a transactional batch, one lost lease raises.
+--
+-- ids must be ascending and distinct. A job's position in tokens and ages_us then follows from its id, by
+-- width_bucket's binary search, with no join for the planner to get wrong. Each age is the time from the job's
+-- start to this transaction's. results is an object keyed by id.
 CREATE OR REPLACE FUNCTION stint._acknowledge_many(
     ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean
 ) RETURNS bigint[]
@@ -73,13 +80,13 @@ DECLARE
     marked bigint[];
     lost bigint[];
 BEGIN
-    -- The worker sets aside a job whose row stays locked, so that it holds up no other.
+    -- On a timeout the worker sets aside the job whose row stays locked, so that it holds up no other.
     IF NOT all_or_none THEN
         PERFORM set_config('lock_timeout', '100ms', true);
     END IF;
 
-    -- Jobs that were enqueued together end together, so the ids around the middle are often
-    -- consecutive. Those take one walk along the index, where each of the rest takes a descent.
+    -- Jobs that were enqueued together end together, so the ids around the middle are often consecutive. Find that
+    -- run, ids[low:high]. It takes one index range scan, where each of the other ids takes a descent from the root.
     WHILE step > 0 LOOP
         low := CASE WHEN ids[low - step] = ids[low] - step THEN low - step ELSE low END;
         high := CASE WHEN ids[high + step] = ids[high] + step THEN high + step ELSE high END;
@@ -129,11 +136,31 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._acknowledge_many IS 'Finishes jobs that succeeded, and returns the ids of those whose lease was lost. Access: worker.';
+COMMENT ON FUNCTION stint._acknowledge_many IS
+    'Finishes jobs that succeeded, and returns the ids of those whose lease was lost. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_add_histograms.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._add_histograms(a jsonb, b jsonb) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE
+AS $$
+BEGIN
+    IF a IS NULL OR b IS NULL THEN
+        RETURN coalesce(a, b);
+    END IF;
+    RETURN a || (SELECT jsonb_object_agg(e.key, e.value::numeric + coalesce((a -> e.key)::numeric, 0))
+                 FROM jsonb_each(b) AS e);
+END
+$$;
+
+COMMENT ON FUNCTION stint._add_histograms IS 'Merges two histograms of stint._statistics, either of which may be null.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_add_job.sql
 -- +goose StatementBegin
+-- Deduplicates by idempotency key. The key is inserted before the job, so of two producers with one key the second
+-- waits for the first to commit, and then gets the first one's job back with duplicate set.
 CREATE OR REPLACE FUNCTION stint._add_job(
     j stint.jobs, topic text DEFAULT NULL, OUT id bigint, OUT duplicate boolean, OUT state text
 )
@@ -158,12 +185,15 @@ BEGIN
             duplicate := true;
             RETURN;
         END IF;
-        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        -- The key was taken but has no job: retention has freed it since the insert, or someone deleted the job by
+        -- hand. Clear what is left of it and try again.
         PERFORM stint._free_key(j.queue, j.idempotency_key, id);
     END LOOP;
 
+    -- A debounce returns the id of the waiting job whose payload it replaced.
     id := stint._place_job(j, topic);
     duplicate := id <> j.id;
+    -- The sequence is a flag that is cheap to read: it has a value once any queue has had a max_depth.
     IF NOT duplicate AND pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
         PERFORM stint._check_depth(j.queue, id);
     END IF;
@@ -176,8 +206,44 @@ COMMENT ON FUNCTION stint._add_job IS
     'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';
 -- +goose StatementEnd
 
+-- sql/functions/claim/_all_due.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._all_due(
+    queue text, lane smallint, from_run_at timestamptz, now timestamptz, most integer, per_tenant integer, running jsonb
+) RETURNS tid[]
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+DECLARE
+    tids tid[];
+    tenants text[];
+BEGIN
+    SELECT coalesce(array_agg(d.ctid), '{}'), array_agg(d.tenant) INTO tids, tenants
+    FROM (SELECT j.ctid, j.tenant FROM stint.jobs AS j
+          WHERE j.queue = queue AND j._lane = lane AND j.run_at BETWEEN from_run_at AND now
+            AND NOT j._parked AND j._lease_token IS NULL
+          ORDER BY j.run_at, j.id LIMIT most + 1) AS d;
+    IF cardinality(tids) > most THEN
+        RETURN NULL;
+    ELSIF per_tenant IS NOT NULL THEN
+        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t
+                   HAVING count(*) + coalesce((running -> t)::integer, 0) > per_tenant) THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+    RETURN tids;
+END
+$$;
+
+COMMENT ON FUNCTION stint._all_due IS
+    'The due jobs of a lane with tenants, unlocked. Null if there are more than most, or more than a tenant may start.';
+-- +goose StatementEnd
+
 -- sql/functions/limits/_allowance.sql
 -- +goose StatementBegin
+-- Step 1 of stint._claim. A limited queue, or a group of them, has one row in stint._limits, with a token bucket
+-- for its rate and the ids of the jobs leased under max_running. limits names that row for stint._spend, and is
+-- null for a queue with no limits. running maps each tenant to its leased jobs, which per_tenant limits.
 CREATE OR REPLACE FUNCTION stint._allowance(
     settings stint.queues, want integer, has_slots boolean,
     OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb
@@ -207,10 +273,12 @@ BEGIN
     END IF;
 
     limits := stint._limits_name(settings.name, settings.limit_group);
+    -- Jobs of a limited queue are never prefetched: they would use up the limit without running.
     IF NOT has_slots THEN
         jobs := 0;
         RETURN;
     END IF;
+    -- If another claim has the row, it will be done in a moment.
     SELECT * INTO state FROM stint._limits AS l WHERE l.name = limits FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
         jobs := 0;
@@ -218,11 +286,12 @@ BEGIN
         RETURN;
     END IF;
     now := clock_timestamp();
-    -- configure_queue leaves this row alone, since its transaction may stay open.
+    -- stint.configure_queue does not touch this row, since its transaction may stay open. It changes the version
+    -- instead, and a null job_ids forces a recount below.
     IF state.version <> settings._limits_version THEN
         state.job_ids := NULL;
     END IF;
-    -- After the clock is set back, these times would be as far off as it was wrong.
+    -- Times in the future mean that the clock was set back. Waiting for them would stall the queue.
     IF state.refilled_at > now OR state.recount_at > now + interval '1 second' THEN
         state.job_ids := NULL;
         state.refilled_at := least(state.refilled_at, now);
@@ -245,7 +314,8 @@ BEGIN
             WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL
         )
         SELECT ARRAY(SELECT l.id FROM leased AS l),
-               (SELECT jsonb_object_agg(t.tenant, t.n) FROM (SELECT l.tenant, count(*) AS n FROM leased AS l GROUP BY 1) AS t)
+               (SELECT jsonb_object_agg(t.tenant, t.n)
+                FROM (SELECT l.tenant, count(*) AS n FROM leased AS l GROUP BY 1) AS t)
         INTO state.job_ids, running;
         per_tenant := settings.max_running_per_tenant;
         jobs := greatest(least(jobs, settings.max_running - cardinality(state.job_ids)), 0);
@@ -256,7 +326,8 @@ BEGIN
         state.tokens := NULL;
     ELSE
         settings.burst := coalesce(settings.burst, ceil(settings.rate / 10));
-        state.tokens := least(settings.burst, state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
+        state.tokens := least(settings.burst,
+                              state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
         IF state.tokens < 1 THEN
             -- At a high rate, a claim for each token would keep the database busy.
             wait := (greatest(least(settings.rate / 100, settings.burst / 4), 1) - state.tokens) / settings.rate;
@@ -286,7 +357,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._allowance IS 'How many jobs of a queue may start now, and if none, how many seconds to wait. It locks the limits it names until the claim commits.';
+COMMENT ON FUNCTION stint._allowance IS
+    'How many jobs of a queue may start now, and if none, how many seconds to wait. '
+    'It locks the limits it names until the claim commits.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_apply_cancellations.sql
@@ -302,10 +375,12 @@ BEGIN
         SELECT c.job_id FROM stint._cancellations AS c
         WHERE (SELECT l._lease_token FROM stint.jobs AS l WHERE l.id = c.job_id) IS NULL ORDER BY c.job_id
     LOOP
-        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        SELECT * INTO j FROM stint.jobs AS l
+        WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
         -- A debounce may have withdrawn the request since the loop began.
         IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
-           -- An id that was used twice would raise, and every claim comes through here.
+           -- After a bad restore two jobs may share an id. Finishing this one would then raise, and fail every
+           -- claim.
            AND NOT EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = j.id)
         THEN
             DELETE FROM stint.jobs AS l WHERE l.id = j.id;
@@ -318,7 +393,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._apply_cancellations IS 'Cancels the jobs that were asked to stop and have since gone back to waiting, and forgets requests that came too late.';
+COMMENT ON FUNCTION stint._apply_cancellations IS
+    'Cancels the jobs that were asked to stop and have since gone back to waiting, '
+    'and forgets requests that came too late.';
 -- +goose StatementEnd
 
 -- sql/functions/access/_apply_grants.sql
@@ -339,13 +416,14 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._apply_grants IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
+COMMENT ON FUNCTION stint._apply_grants IS
+    'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_await_standby.sql
 -- +goose StatementBegin
--- What this transaction found may be committed here and not yet be on the synchronous standby. A
--- commit waits for the standby only if it has written to the log. Setting a sequence does that, and
+-- An answer such as "duplicate" rests on another transaction's commit, which may not have reached the synchronous
+-- standby yet. A commit waits for the standby only if its transaction wrote WAL. Setting a sequence does that, and
 -- leaves no row to vacuum and no lock to wait for.
 CREATE OR REPLACE FUNCTION stint._await_standby() RETURNS void
 LANGUAGE plpgsql
@@ -355,7 +433,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._await_standby IS 'Has a transaction that changed nothing commit only once what it saw would survive a failover.';
+COMMENT ON FUNCTION stint._await_standby IS
+    'Makes the commit of a transaction that changed nothing wait until what it read would survive a failover.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_behind_rival.sql
@@ -373,15 +452,17 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._behind_rival IS 'Whether another job of a debounce key is running, or is older and about to start.';
+COMMENT ON FUNCTION stint._behind_rival IS
+    'Whether another job of a debounce key is running, or is older and about to start.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_browse_jobs.sql
 -- +goose StatementBegin
--- Each queue, or each lane, gives one page from its own stretch of an index, and those are merged.
--- Only running and parked jobs have no such stretch: an index on either would slow every claim.
-CREATE OR REPLACE FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamptz, after_id bigint, most integer)
-RETURNS TABLE (id bigint, at timestamptz)
+-- Each queue, or each lane, gives one page from its own range of an index, and those are merged.
+-- Only running and parked jobs have no such range: an index on either would slow every claim.
+CREATE OR REPLACE FUNCTION stint._browse_jobs(
+    of_queue text, of_state text, after_at timestamptz, after_id bigint, most integer
+) RETURNS TABLE (id bigint, at timestamptz)
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off
 AS $$
@@ -396,7 +477,8 @@ BEGIN
         PERFORM set_config('enable_seqscan', 'on', true);
         RETURN QUERY
         SELECT j.id, j.run_at FROM stint.jobs AS j
-        WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue) AND (j.run_at, j.id) > (from_at, after_id)
+        WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue)
+          AND (j.run_at, j.id) > (from_at, after_id)
         ORDER BY 2, 1 LIMIT most;
     ELSIF rising THEN
         RETURN QUERY
@@ -419,7 +501,8 @@ BEGIN
               WHERE a.action IN ('cancel', 'discard') AND a.job_id >= (SELECT min(f.id) FROM stint.finished_jobs AS f)
                 AND (after_id IS NULL OR a.job_id < after_id)
               ORDER BY 1 DESC) AS a
-        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue) FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
+        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue)
+               FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
         ORDER BY 1 DESC LIMIT most;
     ELSE
         RETURN QUERY
@@ -430,7 +513,8 @@ BEGIN
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
             (SELECT d.id, d.died_at FROM stint.dead_letters AS d
-             WHERE of_state IN ('', 'dead') AND d.queue = n.queue AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
+             WHERE of_state IN ('', 'dead') AND d.queue = n.queue
+               AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
             SELECT j.id, j.run_at FROM unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
@@ -448,7 +532,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._browse_jobs IS 'A page of the jobs of a queue and state, where '''' means any, each with the time that it is sorted by.';
+COMMENT ON FUNCTION stint._browse_jobs IS
+    'A page of the jobs of a queue and state, where '''' means any, each with the time that it is sorted by.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_bury.sql
@@ -468,7 +553,8 @@ BEGIN
         job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
         j.idempotency_key, coalesce(j.correlation_id, j.id::text), j.metadata, j.ordering_key, j.tenant, j.debounce_key,
         j.checkpoint, j.options, j._extras, j._lease_token, j._guarantee, j._follow_up, stint._cause(error),
-        j.ordering_key IS NOT NULL AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
+        j.ordering_key IS NOT NULL
+            AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
 
     IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
         INSERT INTO stint._dead_keys (job_id, overtakes, queue, key)
@@ -500,11 +586,13 @@ BEGIN
         SELECT FROM unnest(queues) AS n (name)
         WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
           AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
-            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+            OR (SELECT true FROM stint.jobs AS j
+                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
 END
 $$;
 
-COMMENT ON FUNCTION stint._busy IS 'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
+COMMENT ON FUNCTION stint._busy IS
+    'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_cancel_follow_up.sql
@@ -542,7 +630,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._cancel_follow_up IS 'Cancels a follow-up that has not started. Returns whether it is now certain to have no effect.';
+COMMENT ON FUNCTION stint._cancel_follow_up IS
+    'Cancels a follow-up that has not started. Returns whether it is now certain to have no effect.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_cause.sql
@@ -568,7 +657,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._cause IS 'The first line of an error without its ids, so that errors with one cause are equal.';
+COMMENT ON FUNCTION stint._cause IS
+    'The first line of an error without its ids, so that errors with one cause are equal.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_check_casts.sql
@@ -584,7 +674,8 @@ DECLARE
 BEGIN
     FOR n, field, given IN
         SELECT e.n, f.name, e.item ->> f.name
-        FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n), unnest('{run_at,delay,priority,max_attempts}'::text[]) AS f (name)
+        FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n),
+             unnest('{run_at,delay,priority,max_attempts}'::text[]) AS f (name)
         WHERE e.item ->> f.name IS NOT NULL ORDER BY e.n
     LOOP
         CASE field
@@ -605,7 +696,8 @@ EXCEPTION WHEN data_exception THEN
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_casts IS 'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';
+COMMENT ON FUNCTION stint._check_casts IS
+    'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/_check_depth.sql
@@ -646,7 +738,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_depth IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
+COMMENT ON FUNCTION stint._check_depth IS
+    'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._check_items;
@@ -678,9 +771,11 @@ BEGIN
                 WHEN i.item ? 'run_at' AND NOT stint._is_time(i.item ->> 'run_at') THEN 'form'
                 WHEN i.item ? 'delay' AND NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
                 ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority,
-                                  i.max_attempts, i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key)
+                                  i.max_attempts, i.correlation_id, i.metadata, i.ordering_key,
+                                  i.tenant, i.debounce_key)
                 END AS fault,
-                CASE WHEN jsonb_typeof(i.item) = 'object' THEN num_nonnulls(i.debounce_key, i.options) > 0 END AS special
+                CASE WHEN jsonb_typeof(i.item) = 'object'
+                     THEN num_nonnulls(i.debounce_key, i.options) > 0 END AS special
             FROM stint._items(jobs, now()) AS i OFFSET 0) AS f;
     EXCEPTION WHEN data_exception THEN
         PERFORM stint._check_casts(jobs);
@@ -765,6 +860,22 @@ COMMENT ON FUNCTION stint._check_setting IS
     'Raises unless a setting exists and can take this value. A null queue means a global setting.';
 -- +goose StatementEnd
 
+-- sql/functions/enqueue/_check_topic.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_topic(topic text) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF topic IS NULL OR octet_length(topic) NOT BETWEEN 1 AND 128 THEN
+        RAISE EXCEPTION 'a topic name must be 1 to 128 bytes'
+            USING ERRCODE = 'ST400', HINT = 'Name the event, such as ''order.paid''.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_topic IS 'Raises unless a topic can have this name.';
+-- +goose StatementEnd
+
 -- sql/functions/schedules/_check_undeclared.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._check_undeclared(schedule text) RETURNS void
@@ -787,28 +898,56 @@ $$;
 COMMENT ON FUNCTION stint._check_undeclared IS 'Raises if a running process declares the schedule.';
 -- +goose StatementEnd
 
+-- sql/functions/claim/_checkpoint.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+BEGIN
+    UPDATE stint.jobs AS j SET checkpoint = progress WHERE j.id = job_id AND j._lease_token = token;
+    RETURN FOUND;
+END
+$$;
+
+COMMENT ON FUNCTION stint._checkpoint IS
+    'Stores a running job''s progress. False if its lease was lost. Access: worker.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._claim;
 
 -- sql/functions/claim/_claim.sql
 -- +goose StatementBegin
--- Each request is {queue, guarantee, want, slots, lanes}, and each of its lanes
--- {lane, run_at, id, tenant}: the worker's cursor there. Requests are served in order until
--- the budget is spent. slots is how many handlers the worker has kept free for the queue;
--- without any the jobs are prefetched, which limited queues and crashed jobs never are.
+-- Leases due jobs to a worker. For each lane that the worker asks about, it
+--   1. asks stint._allowance how many jobs the queue's limits allow,
+--   2. locks that many with stint._pick, or with stint._pick_fairly if the lane has tenants,
+--   3. lets stint._sift drop those that must not start now, and
+--   4. writes the lease on the rest, and returns them.
+-- It never waits for a lock. token is the fence: stint._acknowledge, stint._settle and every other write of the
+-- attempt must present it, and match nothing once the lease has passed to another.
 --
--- After the jobs comes one row with id 0, whose details list each lane that was tried:
--- {queue, lane, run_at, id, tenant} to resume from, and
---   more    the lane may have further jobs to claim now
---   wait    seconds after which a limit may allow more
---   careful the queue has jobs that need slots kept for them
---   stray   a job was unparked behind the cursors
+-- Each request is {queue, guarantee, want, slots, lanes}:
+--   guarantee  t (transactional), l (at least once) or m (at most once)
+--   want       the most jobs to take
+--   slots      how many handlers the worker has reserved for the queue. With none, the jobs are prefetched and
+--              count against budget. Jobs of limited queues, and jobs that have crashed, are never prefetched.
+--   lanes      the worker's cursor in each lane, as {lane, run_at, id, tenant}
+-- Requests are served in order. byte_budget bounds the payloads of all of them together. take_suspect allows one
+-- job that has crashed twice or more.
 --
--- A claim never waits for a lock.
+-- After the jobs comes one row with id 0. Its details list each lane that was tried, with the cursor {queue, lane,
+-- run_at, id, tenant} to resume from, and
+--   more     the lane may have further jobs to claim now
+--   wait     seconds after which a limit may allow more
+--   careful  the queue has jobs that cannot be prefetched, so the worker must reserve slots for them
+--   stray    a job was unparked and not leased, and may be behind the cursors
 CREATE OR REPLACE FUNCTION stint._claim(
     claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer,
     take_suspect boolean, requests jsonb, worker_version integer DEFAULT 2
 ) RETURNS TABLE (
-    id bigint, queue text, payload jsonb, run_at timestamptz, created_at timestamptz, idempotency_key text, details jsonb
+    id bigint, queue text, payload jsonb, run_at timestamptz, created_at timestamptz, idempotency_key text,
+    details jsonb
 )
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -846,6 +985,7 @@ DECLARE
     tids tid[];
     note jsonb;
 BEGIN
+    -- A job that was cancelled while it ran, and has since gone back to waiting, must not start again.
     IF EXISTS (SELECT FROM stint._cancellations AS c ORDER BY c.job_id) THEN
         PERFORM stint._apply_cancellations();
     END IF;
@@ -853,7 +993,8 @@ BEGIN
     FOR r IN 0 .. jsonb_array_length(requests) - 1 LOOP
         request := requests -> r;
         slots := request -> 'slots';
-        want := CASE WHEN slots > 0 THEN (request -> 'want')::integer ELSE least((request -> 'want')::integer, budget) END;
+        want := CASE WHEN slots > 0 THEN (request -> 'want')::integer
+                     ELSE least((request -> 'want')::integer, budget) END;
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
@@ -865,20 +1006,22 @@ BEGIN
         FOR l IN 0 .. jsonb_array_length(request -> 'lanes') - 1 LOOP
             cursor := request -> 'lanes' -> l;
             lane := cursor -> 'lane';
+            -- lane >> 1 is the priority. Less urgent lanes wait while a more urgent one has more jobs.
             EXIT WHEN want <= 0 OR byte_budget <= 0 OR lane >> 1 > stop_after;
             note := cursor || jsonb_build_object('queue', name);
 
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                report := report || (note || jsonb_build_object('wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
+                report := report || (note || jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
                 EXIT;
             END IF;
             IF l = 0 THEN
                 unparked := stint._unpark(name, allowed.jobs);
             END IF;
 
-            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's
-            -- share of the jobs, and half of the bytes are kept for them.
+            -- Odd lanes hold the jobs that have a tenant, and the worker lists them first within a priority. The
+            -- jobs with no tenant then get as many places as one tenant, and half of the bytes are kept for them.
             kept_bytes := 0;
             IF lane & 1 = 1 THEN
                 with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
@@ -894,7 +1037,8 @@ BEGIN
                 picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
             tids := picked.tids;
-            note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
+            note := note || picked.resume
+                || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
 
             IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
                 byte_budget := byte_budget - picked.bytes;
@@ -907,7 +1051,8 @@ BEGIN
                     note := note || '{"careful": true}';
                 END IF;
                 IF sifted.left_behind THEN
-                    note := note || (cursor - 'tenant') || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
+                    note := note || (cursor - 'tenant')
+                        || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
                 ELSIF sifted.parked IS NOT NULL THEN
                     note := note || '{"more": true}';
                 END IF;
@@ -923,9 +1068,11 @@ BEGIN
             IF allowed.limits IS NOT NULL THEN
                 PERFORM stint._spend(allowed.limits, tids);
             END IF;
+            -- The lease. details is null for most jobs, which keeps the answer small.
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
+                -- A job with an ordering key stays at the head of its line from now on, also between retries.
                 _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
@@ -967,8 +1114,8 @@ DROP FUNCTION IF EXISTS stint._claim_plain;
 
 -- sql/functions/claim/_claim_plain.sql
 -- +goose StatementBegin
--- A job that wakes an idle worker finds every cache cold, and then the many small steps of
--- stint._claim take longer than the lease itself. This is the usual case in one statement.
+-- The fast path of stint._claim, for an idle worker that has just been notified. Every cache is cold then, and the
+-- many small steps of stint._claim take longer than the lease itself. This is the usual case in one statement.
 CREATE OR REPLACE FUNCTION stint._claim_plain(
     claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char",
     from_run_at timestamptz, from_id bigint, want integer, byte_budget integer, worker_version integer DEFAULT 2
@@ -993,27 +1140,35 @@ BEGIN
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
           AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue
-                          AND (q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate) > 0))
+                          AND (q.paused
+                               OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate) > 0))
           AND (SELECT true FROM stint._cancellations AS c ORDER BY c.job_id LIMIT 1) IS NULL
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE OF j SKIP LOCKED
     )
     UPDATE stint.jobs AS j
-    SET leased_until = now + make_interval(secs => lease_seconds), _lease_token = token, worker_id = claimer, _guarantee = guarantee
-    WHERE j.ctid = ANY ((SELECT array_agg(l.ctid) FROM locked AS l HAVING bool_and(l.plain) AND sum(l._bytes) <= byte_budget)::tid[])
+    SET leased_until = now + make_interval(secs => lease_seconds), _lease_token = token, worker_id = claimer,
+        _guarantee = guarantee
+    WHERE j.ctid = ANY ((SELECT array_agg(l.ctid) FROM locked AS l
+                         HAVING bool_and(l.plain) AND sum(l._bytes) <= byte_budget)::tid[])
     RETURNING j.id, j.payload, j.run_at, j.created_at, j.idempotency_key;
 END
 $$;
 
-COMMENT ON FUNCTION stint._claim_plain IS 'Leases the next due jobs of a queue''s lane 0, if the queue has no limits and they have no option but a key. Otherwise it leases none, and leaves them to stint._claim. Access: worker.';
+COMMENT ON FUNCTION stint._claim_plain IS
+    'Leases the next due jobs of a queue''s lane 0, if the queue has no limits and they have no option but a key. '
+    'Otherwise it leases none, and leaves them to stint._claim. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_claimable.sql
 -- +goose StatementBegin
--- A worker says which schema version it was built for. Up to version 2 a worker knew no options.
--- It also derived the outbound key itself, from any idempotency key, and would send the wrong one.
+-- A job with two or more crashes is a suspect, of which a worker runs one at a time; see stint._sift.
 --
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- worker_version is the schema version that the worker was built for. Up to version 2 a worker knows no options. It
+-- also derives the outbound key itself, from any idempotency key, and would send the wrong one. Such jobs are left
+-- for newer workers.
+--
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) RETURNS boolean
 LANGUAGE sql STABLE
 AS $$
@@ -1029,7 +1184,8 @@ COMMENT ON FUNCTION stint._claimable IS 'Whether a claim may take a job that is 
 -- sql/functions/inspect/_count_dead.sql
 -- +goose StatementBegin
 -- Bounded in the same way as stint._count_live.
-CREATE OR REPLACE FUNCTION stint._count_dead() RETURNS TABLE (queue text, dead bigint, holds_line boolean, estimated boolean)
+CREATE OR REPLACE FUNCTION stint._count_dead()
+RETURNS TABLE (queue text, dead bigint, holds_line boolean, estimated boolean)
 LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -1056,28 +1212,33 @@ BEGIN
 
     RETURN QUERY
     WITH counted AS MATERIALIZED (
-        SELECT n.queue, (SELECT count(*) FROM (SELECT FROM stint.dead_letters AS d WHERE d.queue = n.queue LIMIT most + 1) AS d) AS dead
+        SELECT n.queue,
+               (SELECT count(*)
+                FROM (SELECT FROM stint.dead_letters AS d WHERE d.queue = n.queue LIMIT most + 1) AS d) AS dead
         FROM unnest(names) AS n (queue)
     ), sampled AS MATERIALIZED (
-        SELECT d.queue, count(*) / share AS dead FROM stint.dead_letters AS d TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+        SELECT d.queue, count(*) / share AS dead
+        FROM stint.dead_letters AS d TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
         WHERE EXISTS (SELECT FROM counted AS c WHERE c.dead > most)
         GROUP BY d.queue
     )
     SELECT c.queue, greatest(c.dead, CASE WHEN c.dead > most THEN s.dead END)::bigint,
-           coalesce((SELECT true FROM stint.dead_letters AS d WHERE d.queue = c.queue AND d.holds_line ORDER BY d.ordering_key LIMIT 1), false),
+           coalesce((SELECT true FROM stint.dead_letters AS d WHERE d.queue = c.queue AND d.holds_line
+                     ORDER BY d.ordering_key LIMIT 1), false),
            c.dead > most AND share < 1
     FROM counted AS c LEFT JOIN sampled AS s ON s.queue = c.queue;
 END
 $$;
 
-COMMENT ON FUNCTION stint._count_dead IS 'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
+COMMENT ON FUNCTION stint._count_dead IS
+    'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_count_live.sql
 -- +goose StatementBegin
 -- Reads a bounded number of rows, however many jobs there are. Each queue's jobs are counted along
--- four stretches of the indexes, so that a million scheduled jobs leave the count of five ready ones
--- exact. Where a stretch is longer than the bound, a sample of the table's pages gives an estimate.
+-- four index ranges, so that a million scheduled jobs leave the count of five ready ones
+-- exact. Where a range is longer than the bound, a sample of the table's pages gives an estimate.
 --
 -- A job is due from its run_at, or from its enqueue if that was later.
 CREATE OR REPLACE FUNCTION stint._count_live(now timestamptz, since timestamptz)
@@ -1103,7 +1264,8 @@ BEGIN
         WITH RECURSIVE found AS (
             (SELECT j.queue FROM stint.jobs AS j WHERE NOT j._parked ORDER BY j.queue LIMIT 1)
             UNION ALL
-            SELECT (SELECT j.queue FROM stint.jobs AS j WHERE NOT j._parked AND j.queue > f.queue ORDER BY j.queue LIMIT 1)
+            SELECT (SELECT j.queue FROM stint.jobs AS j
+                    WHERE NOT j._parked AND j.queue > f.queue ORDER BY j.queue LIMIT 1)
             FROM found AS f WHERE f.queue IS NOT NULL)
         SELECT f.queue FROM found AS f WHERE f.queue IS NOT NULL
         UNION
@@ -1117,9 +1279,11 @@ BEGIN
     WITH counted AS MATERIALIZED (
         SELECT n.queue, due.jobs AS due, due.running, due.jobs > most AS more_due,
                future.jobs AS scheduled, future.jobs > most AS more_scheduled,
-               greatest(due.arrived, recent.arrived) + lines.arrived AS arrived, greatest(due.arrived, recent.jobs, lines.jobs) > most AS more_arrived,
+               greatest(due.arrived, recent.arrived) + lines.arrived AS arrived,
+               greatest(due.arrived, recent.jobs, lines.jobs) > most AS more_arrived,
                lines.parked, lines.jobs > most AS more_parked,
-               least(due.oldest, heads.oldest, lines.oldest) AS oldest, greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes,
+               least(due.oldest, heads.oldest, lines.oldest) AS oldest,
+               greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes,
                due.suspects || future.suspects || lines.suspects AS suspects
         FROM unnest(names) AS n (queue), stint._lanes(n.queue) AS l (lanes),
         LATERAL (
@@ -1127,18 +1291,22 @@ BEGIN
                    count(*) FILTER (WHERE j.attempts = 0 AND j.due_at >= since) AS arrived,
                    min(j.due_at) FILTER (WHERE j.leased_until IS NULL) AS oldest,
                    array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
-            FROM (SELECT j.id, j.crashes, j.leased_until, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at
+            FROM (SELECT j.id, j.crashes, j.leased_until, j._bytes, j.attempts,
+                         greatest(j.run_at, j.created_at) AS due_at
                   FROM stint.jobs AS j
-                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at <= now AND NOT j._parked LIMIT most + 1) AS j) AS due,
+                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at <= now AND NOT j._parked
+                  LIMIT most + 1) AS j) AS due,
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
             FROM (SELECT j.id, j.crashes, j._bytes FROM stint.jobs AS j
-                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at > now AND NOT j._parked LIMIT most + 1) AS j) AS future,
+                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at > now AND NOT j._parked
+                  LIMIT most + 1) AS j) AS future,
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j.attempts = 0) AS arrived
             FROM (SELECT j._bytes, j.attempts FROM stint.jobs AS j
                   WHERE due.jobs > most AND due.arrived <= most
-                    AND j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at BETWEEN since AND now AND NOT j._parked
+                    AND j.queue = n.queue AND j._lane = ANY (l.lanes)
+                    AND j.run_at BETWEEN since AND now AND NOT j._parked
                   LIMIT most + 1) AS j) AS recent,
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j._parked) AS parked,
@@ -1150,7 +1318,8 @@ BEGIN
                   WHERE j.queue = n.queue AND j.ordering_key IS NOT NULL LIMIT most + 1) AS j) AS lines,
         LATERAL (
             SELECT min((SELECT greatest(j.run_at, j.created_at) FROM stint.jobs AS j
-                        WHERE j.queue = n.queue AND j._lane = lane AND j.run_at <= now AND NOT j._parked AND j.leased_until IS NULL
+                        WHERE j.queue = n.queue AND j._lane = lane AND j.run_at <= now
+                          AND NOT j._parked AND j.leased_until IS NULL
                         ORDER BY j.run_at LIMIT 1)) AS oldest
             FROM unnest(l.lanes) AS lane WHERE due.jobs > most) AS heads
     ), sampled AS MATERIALIZED (
@@ -1158,8 +1327,10 @@ BEGIN
         SELECT j.queue, count(*) FILTER (WHERE j.run_at <= now AND NOT j._parked) / share AS due,
                count(*) FILTER (WHERE j.run_at > now AND NOT j._parked) / share AS scheduled,
                count(*) FILTER (WHERE j._parked) / share AS parked, count(j.leased_until) AS running,
-               count(*) FILTER (WHERE j.attempts = 0 AND j.run_at <= now AND greatest(j.run_at, j.created_at) >= since) / share AS arrived,
-               min(greatest(j.run_at, j.created_at)) FILTER (WHERE j.run_at <= now AND j.leased_until IS NULL) AS oldest,
+               count(*) FILTER (WHERE j.attempts = 0 AND j.run_at <= now AND greatest(j.run_at, j.created_at) >= since)
+                   / share AS arrived,
+               min(greatest(j.run_at, j.created_at))
+                   FILTER (WHERE j.run_at <= now AND j.leased_until IS NULL) AS oldest,
                max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
         FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
         WHERE EXISTS (SELECT FROM counted AS c WHERE c.more_due OR c.more_scheduled OR c.more_parked)
@@ -1173,7 +1344,8 @@ BEGIN
                CASE WHEN c.more_scheduled THEN 'scheduled' END, CASE WHEN c.more_due THEN 'running' END,
                CASE WHEN c.more_arrived THEN 'in_per_minute' END,
                -- Suspects are too few to estimate. The count is of those that were read.
-               CASE WHEN (c.more_due OR c.more_scheduled OR c.more_parked) AND coalesce(c.suspects, s.suspects) IS NOT NULL
+               CASE WHEN (c.more_due OR c.more_scheduled OR c.more_parked)
+                    AND coalesce(c.suspects, s.suspects) IS NOT NULL
                     THEN 'suspects' END], NULL) END
     FROM counted AS c
     LEFT JOIN sampled AS s ON s.queue = c.queue,
@@ -1184,11 +1356,13 @@ BEGIN
                greatest(c.arrived, CASE WHEN c.more_arrived OR share = 1 THEN s.arrived END)::bigint AS arrived,
                -- Leases are too few to sample. Most are at the head of a lane, and workers report the rest.
                greatest(c.running, s.running, CASE WHEN c.more_due AND share < 1 THEN (
-                   SELECT sum((w.running -> c.queue)::integer) FROM stint.workers AS w WHERE w.expires_at > now) END) AS running) AS e;
+                   SELECT sum((w.running -> c.queue)::integer) FROM stint.workers AS w
+                   WHERE w.expires_at > now) END) AS running) AS e;
 END
 $$;
 
-COMMENT ON FUNCTION stint._count_live IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
+COMMENT ON FUNCTION stint._count_live IS
+    'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/repair/_damage.sql
@@ -1231,12 +1405,95 @@ $$;
 COMMENT ON FUNCTION stint._damage IS 'What stint._repair would put right. Access: producer, reader.';
 -- +goose StatementEnd
 
+-- sql/functions/dead/_dead_causes.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._dead_causes(filter jsonb, most integer) RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(c), '[]') FROM (
+            SELECT d.queue, d.reason, d._cause AS cause, count(*) AS count,
+                   min(d.died_at) AS oldest, max(d.died_at) AS newest, min(d.id) AS example_id
+            FROM stint._dead_matching(filter) AS d
+            GROUP BY 1, 2, 3 ORDER BY count(*) DESC, min(d.id) LIMIT most) AS c);
+END
+$$;
+
+COMMENT ON FUNCTION stint._dead_causes IS
+    'The dead letters that a filter selects, grouped by queue, reason and cause, largest group first. Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_dead_matching.sql
+-- +goose StatementBegin
+-- The filter is {ids, queue, reason, error, cause, correlation_id, since, until, after}.
+-- No SET clause, so that the planner inlines it and drops what is not asked.
+CREATE OR REPLACE FUNCTION stint._dead_matching(filter jsonb) RETURNS SETOF stint.dead_letters
+LANGUAGE sql STABLE
+AS $$
+    SELECT * FROM stint.dead_letters AS d
+    WHERE (NOT filter ? 'ids' OR d.id = ANY (ARRAY(SELECT jsonb_array_elements(filter -> 'ids')::bigint)))
+      AND (NOT filter ? 'after' OR d.id > (filter -> 'after')::bigint)
+      AND (NOT filter ? 'queue' OR d.queue = filter ->> 'queue')
+      AND (NOT filter ? 'reason' OR d.reason = filter ->> 'reason')
+      AND (NOT filter ? 'correlation_id' OR d.correlation_id = filter ->> 'correlation_id')
+      AND (NOT filter ? 'since' OR d.died_at >= (SELECT (filter ->> 'since')::timestamptz))
+      AND (NOT filter ? 'until' OR d.died_at <= (SELECT (filter ->> 'until')::timestamptz))
+      AND (NOT filter ? 'error' OR strpos(lower(d.last_error), lower(filter ->> 'error')) > 0)
+      AND (NOT filter ? 'cause' OR d._cause = filter ->> 'cause')
+$$;
+
+COMMENT ON FUNCTION stint._dead_matching IS 'The dead letters that a filter selects.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_dead_page.sql
+-- +goose StatementBegin
+-- Without sorting, each page resumes in the primary key, and all pages together read the table once.
+CREATE OR REPLACE FUNCTION stint._dead_page(filter jsonb, most integer) RETURNS text
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan
+SET enable_sort = off
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    page text[] := '{}';
+    bytes integer := 0;
+    letter text;
+BEGIN
+    FOR letter IN
+        SELECT to_json(l) FROM (
+            SELECT d.*, 'dead' AS state, d.died_at AS finished_at
+            FROM stint._dead_matching(filter) AS d ORDER BY d.id LIMIT most) AS l
+    LOOP
+        IF octet_length(letter) > 2 * 9900 THEN
+            letter := stint._decodable(letter::jsonb);
+        END IF;
+        page := array_append(page, letter);
+        bytes := bytes + octet_length(letter);
+        EXIT WHEN bytes >= 4194304;
+    END LOOP;
+    RETURN '[' || array_to_string(page, ',') || ']';
+END
+$$;
+
+COMMENT ON FUNCTION stint._dead_page IS
+    'The first dead letters that a filter selects, by id, as a JSON array with the columns of stint.all_jobs. '
+    'It stops early at 4 MiB. Access: reader.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._dead_scope;
 
 -- sql/functions/dead/_dead_scope.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean DEFAULT false)
-RETURNS json
+CREATE OR REPLACE FUNCTION stint._dead_scope(
+    filter jsonb, most integer, force boolean, for_replay boolean DEFAULT false
+) RETURNS json
 LANGUAGE plpgsql STABLE SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_custom_plan
@@ -1283,7 +1540,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._dead_scope IS 'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
+COMMENT ON FUNCTION stint._dead_scope IS
+    'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._debounce;
@@ -1308,6 +1566,8 @@ BEGIN
           AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = j.queue AND o._open_debounce = j._open_debounce);
     END IF;
 
+    -- Insert the job, or else replace the payload of the one in the key's open slot. If that one has been put off
+    -- for too long, stint._replace_payload empties the slot instead, and the insert is tried again.
     LOOP
         inserted := stint._insert_job(j) IS NOT NULL;
         IF j.tenant IS NOT NULL THEN
@@ -1335,11 +1595,13 @@ COMMENT ON FUNCTION stint._debounce IS
 
 -- sql/functions/enqueue/_debounce_slot.sql
 -- +goose StatementBegin
--- A key's open slot belongs to the one job that a debounce may still replace. Once a job is past
--- that it has a slot of its own, just after the open one in the index, where stint._rivals finds it.
--- The parts are joined by the control character "unit separator", which is escaped within them.
+-- Debouncing rests on a unique index over (queue, _open_debounce), whose values are called slots. Each debounce key
+-- has one open slot, held by the job whose payload may still be replaced. A claim moves its job to a closed slot,
+-- which is the open one followed by the job's id. That frees the open slot for a new job, and keeps all the key's
+-- jobs together in the index, where stint._rivals finds them.
 --
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- The parts are joined by the control character "unit separator", which is escaped within them.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint DEFAULT NULL) RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$
@@ -1356,8 +1618,9 @@ COMMENT ON FUNCTION stint._debounce_slot IS 'The value of _open_debounce for a d
 -- A process calls this when it starts and every few seconds after. Versions of a set are ranked
 -- by when each was first seen, so an old process that restarts does not outrank a new one, and
 -- a rollback takes effect when the last new process has gone.
-CREATE OR REPLACE FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision)
-RETURNS void
+CREATE OR REPLACE FUNCTION stint._declare_schedules(
+    declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision
+) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1377,7 +1640,8 @@ BEGIN
 
     SELECT * INTO me FROM stint._declarations AS d WHERE d.id = declarer;
     IF FOUND THEN
-        UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds) WHERE d.id = declarer;
+        UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds)
+        WHERE d.id = declarer;
         -- After an outage the others have lapsed too. They get a round to come back.
         IF me.expires_at < now THEN
             RETURN;
@@ -1402,12 +1666,14 @@ BEGIN
         FROM stint._declarations AS d WHERE d.source = new_source
         RETURNING * INTO me;
         DELETE FROM stint._declarations AS d
-        WHERE d.expires_at < now - interval '1 day' OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
+        WHERE d.expires_at < now - interval '1 day'
+           OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
     END IF;
 
     -- A process that stopped is gone at once for its successor. Those that ran beside it wait
     -- out its lease, since it may only be restarting.
-    SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'), coalesce(array_agg(DISTINCT n), '{}')
+    SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'),
+           coalesce(array_agg(DISTINCT n), '{}')
     INTO outranked, declared
     FROM (SELECT DISTINCT l.first_seen, l.names FROM stint._declarations AS l
           WHERE l.source = new_source AND l.expires_at > now AND coalesce(l.stopped_at > me.started_at, true)) AS d,
@@ -1428,7 +1694,30 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._declare_schedules IS 'Sets the schedules that no newer running process declares, and stops those of the source that no running process declares. Refuses a new process that names another source''s schedule. Access: operator, worker.';
+COMMENT ON FUNCTION stint._declare_schedules IS
+    'Sets the schedules that no newer running process declares, and stops those of the source that no running process '
+    'declares. Refuses a new process that names another source''s schedule. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_decodable.sql
+-- +goose StatementBegin
+-- jsonb nests deeper than the 10,000 levels that Go decodes. Left as it is, one such payload
+-- would make every list that holds its job unreadable.
+CREATE OR REPLACE FUNCTION stint._decodable(job jsonb) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE STRICT
+AS $$
+BEGIN
+    IF NOT job @? 'strict $.**{9900}' THEN
+        RETURN job;
+    END IF;
+    RETURN (SELECT jsonb_object_agg(f.key,
+                                    CASE WHEN f.value @? 'strict $.**{9899}' THEN to_jsonb(f.value::text)
+                                         ELSE f.value END)
+            FROM jsonb_each(job) AS f);
+END
+$$;
+
+COMMENT ON FUNCTION stint._decodable IS 'A job as JSON, with any field that is nested 9,900 deep replaced by its text.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_delete_schedule.sql
@@ -1443,12 +1732,14 @@ BEGIN
     FROM (SELECT l FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE) AS k (s);
     WITH deleted AS (DELETE FROM stint.schedules AS s WHERE s.name = schedule RETURNING s.queue, s.cron, s.zone)
     INSERT INTO stint.audit_log (action, note, queue, details)
-    SELECT 'delete_schedule', why, d.queue, jsonb_build_object('schedule', schedule, 'cron', d.cron, 'zone', d.zone) FROM deleted AS d;
+    SELECT 'delete_schedule', why, d.queue, jsonb_build_object('schedule', schedule, 'cron', d.cron, 'zone', d.zone)
+    FROM deleted AS d;
     RETURN FOUND;
 END
 $$;
 
-COMMENT ON FUNCTION stint._delete_schedule IS 'Deletes a schedule, and leaves its jobs. Returns false if there was none. Access: operator, worker.';
+COMMENT ON FUNCTION stint._delete_schedule IS
+    'Deletes a schedule, and leaves its jobs. Returns false if there was none. Access: operator, worker.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_discard.sql
@@ -1473,14 +1764,15 @@ BEGIN
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
-        SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
+        SELECT * INTO d FROM stint.dead_letters AS l
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
         IF NOT FOUND THEN
             answer := stint._not_dead(job_id);
         ELSIF stint._needs_force(d.reason) AND force IS NOT TRUE THEN
             answer := 'needs_force';
         ELSE
             DELETE FROM stint.dead_letters AS l WHERE l.id = d.id;
-            -- That keeps its idempotency key taken.
+            -- stint._on_end keeps the idempotency key of a possible duplicate taken.
             d.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
             PERFORM stint._finish(stint._job_of(d), 'discarded', d.worker, d.result);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
@@ -1495,7 +1787,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._discard IS 'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';
+COMMENT ON FUNCTION stint._discard IS
+    'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_drop_due_ticks.sql
@@ -1512,7 +1805,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._drop_due_ticks IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
+COMMENT ON FUNCTION stint._drop_due_ticks IS
+    'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
 -- +goose StatementEnd
 
 -- sql/functions/access/_due_grants.sql
@@ -1572,14 +1866,20 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._due_schedules IS 'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. Access: worker.';
+COMMENT ON FUNCTION stint._due_schedules IS
+    'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. '
+    'Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_end_attempt.sql
 -- +goose StatementBegin
--- The verdict is {kind, error, charge, may_have_sent, delay_us, reason, result, age_us}.
--- charge is "attempt", "crash" or nothing. With a reason the job dies. Otherwise it waits
--- again: for delay_us, or with none, in the place it had.
+-- Every attempt that does not succeed ends here, from stint._settle or stint._rescue_job. The verdict has
+--   kind, error    the entry to add to the job's errors
+--   charge         the counter to raise: "attempt", "crash" or none
+--   may_have_sent  the attempt may have had an effect outside the database
+--   reason         if given, the job becomes a dead letter, which keeps result
+--   delay_us       otherwise, the time until the retry; with none the job keeps its place in the queue
+--   age_us         how long ago the attempt began
 CREATE OR REPLACE FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) RETURNS text
 LANGUAGE plpgsql
 AS $$
@@ -1590,7 +1890,8 @@ DECLARE
     cancelled boolean;
     throttled_since timestamptz;
 BEGIN
-    -- A rate limit uses no attempt, so time bounds it. Its refusals in a row share one entry.
+    -- Being throttled by an outside service uses no attempt, so a time limit ends it instead. Consecutive refusals
+    -- share one entry in errors, which keeps the time of the first.
     IF verdict ->> 'kind' = 'throttled' AND j.errors -> -1 ->> 'kind' = 'throttled' THEN
         throttled_since := j.errors -> -1 ->> 'started_at';
         j.errors := j.errors - (-1);
@@ -1601,6 +1902,7 @@ BEGIN
         END IF;
     END IF;
     IF verdict ? 'error' THEN
+        -- Keep the first error and the latest 19.
         IF jsonb_array_length(j.errors) >= 20 THEN
             j.errors := j.errors - 1;
         END IF;
@@ -1612,9 +1914,10 @@ BEGIN
     j.crashes := j.crashes + (verdict @> '{"charge": "crash"}')::integer;
     j.possible_duplicate := j.possible_duplicate OR verdict @> '{"may_have_sent": true}';
 
-    -- Not knowing whether it happened matters more than the wish that it had not.
-    cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) AND NOT stint._needs_force(reason);
-    -- Nobody wants a dead letter of a payload that has been replaced.
+    -- A job that may have had its effect becomes a dead letter even if it was cancelled, so that someone checks.
+    cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
+        AND NOT stint._needs_force(reason);
+    -- A debounced job with a newer payload behind it makes no dead letter: stint._supersede cancels it below.
     IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
         IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
             reason := NULL;
@@ -1635,7 +1938,8 @@ BEGIN
 
     DELETE FROM stint.jobs AS l WHERE l.id = j.id;
     DELETE FROM stint._cancellations AS c
-    WHERE c.ctid = ANY (ARRAY(SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
+    WHERE c.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
     IF cancelled THEN
         PERFORM stint._finish(j, 'cancelled', by_worker);
         RETURN 'cancelled';
@@ -1645,7 +1949,23 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._end_attempt IS 'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
+COMMENT ON FUNCTION stint._end_attempt IS
+    'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
+-- +goose StatementEnd
+
+-- sql/functions/schedules/_end_declaration.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._end_declaration(declarer bigint) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    UPDATE stint._declarations AS d SET stopped_at = clock_timestamp() WHERE d.id = declarer;
+END
+$$;
+
+COMMENT ON FUNCTION stint._end_declaration IS
+    'Notes that a process that declared schedules is stopping. They go on ticking. Access: operator, worker.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_enqueue.sql
@@ -1700,6 +2020,88 @@ COMMENT ON FUNCTION stint._enqueue_follow_up IS
     'Enqueues a job about a new dead letter, if its queue has on_dead. max_depth never refuses it.';
 -- +goose StatementEnd
 
+-- sql/functions/enqueue/_enqueue_many_plain.sql
+-- +goose StatementBegin
+-- The fast path of stint.enqueue_many. With no options there is nothing to parse, check or look up, so this reads
+-- the list once instead of three times.
+CREATE OR REPLACE FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) RETURNS bigint[]
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+DECLARE
+    application text := nullif(current_setting('application_name'), '');
+    inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    now timestamptz := clock_timestamp();
+    ids bigint[];
+    largest integer;
+    fault text;
+BEGIN
+    WITH inserted AS (
+        INSERT INTO stint.jobs AS j (
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
+        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1,
+               new_queue, p.payload, application, inherited
+        FROM jsonb_array_elements(payloads) WITH ORDINALITY AS p (payload, n)
+        RETURNING j.id, j._bytes
+    )
+    SELECT array_agg(i.id), max(i._bytes) INTO ids, largest FROM inserted AS i;
+
+    fault := stint._fault(new_queue, largest, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault);
+    END IF;
+    PERFORM stint._check_depth(new_queue, ids[cardinality(ids)]);
+    RETURN ids;
+END
+$$;
+
+COMMENT ON FUNCTION stint._enqueue_many_plain IS
+    'Enqueues a job with no options for each element of an array, and returns their ids in order. Access: producer.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_enqueue_plain.sql
+-- +goose StatementBegin
+-- The fast path of stint.enqueue. Most jobs have a payload, perhaps an idempotency key, and nothing else. PL/pgSQL
+-- prepares each expression anew in every transaction, so running fewer of them is markedly faster.
+CREATE OR REPLACE FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    bytes integer := octet_length(new_payload::text);
+    new_id bigint := nextval('stint._job_ids');
+    now timestamptz := clock_timestamp();
+BEGIN
+    IF (bytes <= 1048576 AND new_queue <> '' AND octet_length(new_queue) <= 128
+        AND (new_key IS NULL OR new_key <> '' AND octet_length(new_key) <= 512)) IS NOT TRUE THEN
+        RETURN NULL;
+    ELSIF new_key IS NOT NULL THEN
+        INSERT INTO stint._keys (job_id, queue, key) VALUES (new_id, new_queue, new_key) ON CONFLICT DO NOTHING;
+        IF NOT FOUND THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+
+    INSERT INTO stint.jobs (
+        id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+        idempotency_key, correlation_id)
+    VALUES (new_id, now, now, bytes, 0, 0, true, new_queue, new_payload,
+            nullif(current_setting('application_name'), ''), new_key,
+            nullif(current_setting('stint.correlation_id', true), ''));
+    IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
+        PERFORM stint._check_depth(new_queue, new_id);
+    END IF;
+    RETURN new_id;
+END
+$$;
+
+COMMENT ON FUNCTION stint._enqueue_plain IS
+    'Enqueues a job with no option but a key, and returns its id. '
+    'If the key is taken or a rule is broken it does nothing and returns null, for the general path to explain. '
+    'Access: producer.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_erase_at_commit.sql
 -- +goose StatementBegin
 -- Done any earlier, this would keep a follow-up from being claimed, renewed or acknowledged for as
@@ -1713,7 +2115,8 @@ DECLARE
     follow_ups bigint[] := ARRAY(SELECT jsonb_array_elements(NEW.details -> 'follow_ups')::bigint);
 BEGIN
     -- A follow-up may be moving between tables, so look until none is left.
-    WHILE EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
+    WHILE EXISTS (SELECT FROM stint.all_jobs AS a
+                  WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
         UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
         WHERE j.id = ANY (follow_ups);
         UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
@@ -1726,7 +2129,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._erase_at_commit IS 'Scrubs an erased job''s error from the follow-ups that its audit entry lists.';
+COMMENT ON FUNCTION stint._erase_at_commit IS
+    'Scrubs an erased job''s error from the follow-ups that its audit entry lists.';
 
 DO $$
 BEGIN
@@ -1776,16 +2180,18 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._erase_copies IS 'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. copied says whether either knew of it.';
+COMMENT ON FUNCTION stint._erase_copies IS
+    'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. '
+    'copied says whether either knew of it.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_excuse_restart.sql
 -- +goose StatementBegin
--- A restart or a failover ends every connection at once, which says nothing about any one job. But
--- a job may be what brings the server down, so an attempt is excused five times and no more.
+-- A restart or a failover ends every connection at once, which says nothing about any one job, so it is not counted
+-- as a crash. But a job may be what brings the server down, so an attempt is excused five times and no more.
 --
--- When one backend dies and Postgres recovers by itself, its start time stays. Some session did
--- that, and it counts as a crash from the first.
+-- When one backend dies and Postgres recovers by itself, the postmaster's start time does not change. Some session
+-- caused that, so it counts as a crash from the first time.
 CREATE OR REPLACE FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) RETURNS jsonb
 LANGUAGE plpgsql
 AS $$
@@ -1815,8 +2221,8 @@ COMMENT ON FUNCTION stint._excuse_restart IS
 
 -- sql/functions/end/_expire.sql
 -- +goose StatementBegin
--- A claim passes the jobs that it has picked, so that none starts late. With no ids this looks for
--- itself, for a quarter of a second at most, and so reaches queues that nobody claims from.
+-- A claim passes the ids that it has picked, so that none of them starts late. stint._rescue passes none, and then
+-- this searches every queue for a quarter of a second at most, which reaches those that no worker claims from.
 CREATE OR REPLACE FUNCTION stint._expire(ids bigint[] DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql
 SET enable_seqscan = off
@@ -1832,10 +2238,11 @@ BEGIN
         (SELECT x.job_id FROM stint._expiries AS x WHERE ids IS NULL AND x.expires_at <= now ORDER BY x.expires_at)
     LOOP
         EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
-        -- A running attempt may finish. If it fails, its job is met here again.
+        -- A running attempt is allowed to finish. If it fails, a later call expires the job.
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
         IF (j.options ->> 'expires_at')::timestamptz <= now THEN
-            -- An id that was used twice would raise, and hold up every other job.
+            -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the
+            -- rest.
             CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
             DELETE FROM stint.jobs AS l WHERE l.id = due;
             PERFORM stint._finish(j, 'expired', NULL);
@@ -1850,6 +2257,37 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._expire IS 'Ends the jobs that hold no lease and are past their expiry.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_fault.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._fault(
+    queue text, payload_bytes integer, idempotency_key text, run_at timestamptz, priority integer,
+    max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text
+) RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE
+        WHEN queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN 'queue'
+        WHEN payload_bytes IS NULL THEN 'payload'
+        WHEN payload_bytes > 1048576 THEN 'payload_size'
+        WHEN octet_length(idempotency_key) NOT BETWEEN 1 AND 512 THEN 'idempotency_key'
+        WHEN run_at NOT BETWEEN '0001-01-01 00:00+00' AND '9999-12-31 00:00+00' THEN 'run_at'
+        WHEN priority NOT BETWEEN -100 AND 100 THEN 'priority'
+        WHEN max_attempts < 1 THEN 'max_attempts'
+        WHEN octet_length(correlation_id) NOT BETWEEN 1 AND 512 THEN 'correlation_id'
+        WHEN jsonb_typeof(metadata) <> 'object' THEN 'metadata'
+        WHEN octet_length(metadata::text) > 16384 THEN 'metadata_size'
+        WHEN octet_length(ordering_key) NOT BETWEEN 1 AND 512 THEN 'ordering_key'
+        WHEN octet_length(tenant) NOT BETWEEN 1 AND 512 THEN 'tenant'
+        WHEN octet_length(debounce_key) NOT BETWEEN 1 AND 512 THEN 'debounce_key'
+        WHEN debounce_key IS NOT NULL AND idempotency_key IS NOT NULL THEN 'both_keys'
+    END
+$$;
+
+COMMENT ON FUNCTION stint._fault IS
+    'Names the first rule that a new job breaks, for stint._refuse; null if it breaks none.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_finish.sql
@@ -1947,7 +2385,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._fire_schedules IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
+COMMENT ON FUNCTION stint._fire_schedules IS
+    'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. '
+    'Returns how many it moved, and their ticks that got no job. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_first_in_line.sql
@@ -1961,12 +2401,15 @@ BEGIN
         SELECT j.id FROM stint.jobs AS j
         WHERE j.queue = queue AND j.ordering_key = key
           AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
-          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
+          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d
+                          WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
         ORDER BY j._head DESC, j.id LIMIT 1);
 END
 $$;
 
-COMMENT ON FUNCTION stint._first_in_line IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. Null while a dead letter holds the line.';
+COMMENT ON FUNCTION stint._first_in_line IS
+    'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been '
+    'tried. Null while a dead letter holds the line.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/_flag_depth_limit.sql
@@ -2007,7 +2450,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._follow_up_started IS 'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';
+COMMENT ON FUNCTION stint._follow_up_started IS
+    'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_forget_dead.sql
@@ -2029,7 +2473,7 @@ BEGIN
         )
         SELECT DISTINCT * FROM deleted
     LOOP
-        -- A job matters only while there is a dead letter that it overtook.
+        -- The row of a job that overtook is needed only while an older dead letter has its key.
         DELETE FROM stint._dead_keys AS k
         WHERE k.queue = gone.queue AND k.key = gone.key AND k.overtakes AND k.job_id <= coalesce((
             SELECT min(d.job_id) FROM stint._dead_keys AS d
@@ -2063,7 +2507,30 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._free_key IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
+COMMENT ON FUNCTION stint._free_key IS
+    'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_get.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._get(job_id bigint) RETURNS jsonb
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET TimeZone = 'UTC'
+AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN stint._decodable(coalesce(
+        (SELECT to_jsonb(j) FROM stint.all_jobs AS j WHERE j.id = job_id),
+        (SELECT jsonb_build_object('id', o.job_id, 'queue', o.queue, 'state', o.state, 'result', o.result,
+                                   'idempotency_key', o.key, 'finished_at', o.completed_at)
+         FROM stint._outcomes AS o WHERE o.job_id = job_id)));
+END
+$$;
+
+COMMENT ON FUNCTION stint._get IS
+    'A job''s row of stint.all_jobs as JSON, or what its key has kept of it; else null. Access: producer, reader.';
 -- +goose StatementEnd
 
 -- sql/functions/access/_grantees.sql
@@ -2078,7 +2545,8 @@ BEGIN
     RETURN QUERY
     SELECT a.role, a.access, r.oid,
            g.dropped IS TRUE
-           OR r.oid IS NOT NULL AND (r.rolname::text, r.oid, a.tableoid) IS DISTINCT FROM (a.role, a.role_id, a.table_id)
+           OR r.oid IS NOT NULL
+              AND (r.rolname::text, r.oid, a.tableoid) IS DISTINCT FROM (a.role, a.role_id, a.table_id)
     FROM stint._access AS a
     CROSS JOIN LATERAL (
         SELECT a.table_id = a.tableoid AND NOT EXISTS (SELECT FROM pg_roles AS o WHERE o.oid = a.role_id),
@@ -2097,11 +2565,14 @@ COMMENT ON FUNCTION stint._grantees IS
 
 -- sql/functions/claim/_heartbeat.sql
 -- +goose StatementBegin
--- ids must be ascending and distinct, as for stint._acknowledge_many.
+-- A worker calls this several times in each lease. ids and tokens are the leases it holds; ids must be ascending
+-- and distinct, as for stint._acknowledge_many. lost are the jobs that are no longer the worker's, and skipped
+-- those that still are but could not be renewed because their rows were locked.
 --
--- A lock must not cost a live worker its leases. While one is in the way, this holds an advisory lock on the
--- negative of the worker's id, which keeps rescuers off, and sends notices, which tell the worker that its
--- connection is not dead. _spared_until then gives the worker a lease's time to renew the rest.
+-- Waiting for a lock, such as a migration's, must not cost a live worker its leases. While it waits, this holds an
+-- advisory lock on the negative of the worker's id, which makes stint._rescue spare the worker. It also sends
+-- notices, which tell the worker that its connection is alive. Afterwards _spared_until gives the worker the length
+-- of a lease to renew the rest.
 CREATE OR REPLACE FUNCTION stint._heartbeat(
     claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[],
     OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]
@@ -2156,7 +2627,8 @@ BEGIN
         END;
     END LOOP;
 
-    -- A locked row is still held: most likely its own acknowledgement or checkpoint is committing.
+    -- A job that was not renewed but still has its token was only locked, most likely by its own acknowledgement or
+    -- checkpoint.
     skipped := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(renewed));
     lost := skipped;
     skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
@@ -2171,14 +2643,93 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._heartbeat IS 'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. Access: worker.';
+COMMENT ON FUNCTION stint._heartbeat IS
+    'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. '
+    'Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_history.sql
+-- +goose StatementBegin
+-- Nothing samples a queue's backlog, so that it is known also for times when no worker ran. The
+-- backlog at a past moment is the attempts that were due by then and had not ended: those still in
+-- stint.jobs, and those that the statistics show ending later.
+CREATE OR REPLACE FUNCTION stint._history(of_queue text, step interval, steps integer) RETURNS jsonb
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET max_parallel_workers_per_gather = 0
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    most CONSTANT integer := 20000;
+    now timestamptz := statement_timestamp();
+    latest timestamptz := date_bin(step, now, 'epoch');
+    earliest timestamptz := latest - (steps - 1) * step;
+    source text := CASE WHEN step < interval '1 hour' THEN 'minute' ELSE 'hour' END;
+    share double precision := stint._sample_share('stint.jobs');
+    lanes smallint[] := stint._lanes(of_queue);
+BEGIN
+    RETURN (
+        WITH counted AS MATERIALIZED (
+            (SELECT j.run_at, j.created_at, j.attempts, true AS counts FROM stint.jobs AS j
+             WHERE j.queue = of_queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked)
+            UNION ALL
+            (SELECT j.run_at, j.created_at, j.attempts, j._parked FROM stint.jobs AS j
+             WHERE j.queue = of_queue AND j.ordering_key IS NOT NULL)
+            LIMIT most + 1
+        ), too_many AS (
+            SELECT count(*) > most AS yes FROM counted
+        ), live AS MATERIALIZED (
+            SELECT date_bin(step, greatest(j.run_at, j.created_at, earliest - step), 'epoch') AS at,
+                   sum(j.weight) AS due, sum(j.weight) FILTER (WHERE j.attempts = 0) AS arrived
+            FROM (SELECT c.run_at, c.created_at, c.attempts, 1 AS weight FROM counted AS c
+                  WHERE c.counts AND NOT (SELECT t.yes FROM too_many AS t)
+                  UNION ALL
+                  SELECT j.run_at, j.created_at, j.attempts, 1 / share
+                  FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+                  WHERE j.queue = of_queue AND j.run_at <= now AND (SELECT t.yes FROM too_many AS t)) AS j
+            GROUP BY 1
+        ), ended AS MATERIALIZED (
+            SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
+                   sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
+                   sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
+                   sum(s.succeeded + s.retried + s.died - s.arrived - s.due_again) AS drained,
+                   stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
+            FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
+            GROUP BY 1
+        ), points AS (
+            SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
+                   coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried,
+                   coalesce(e.died, 0) AS died, coalesce(e.leases_lost, 0) AS leases_lost,
+                   greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
+                       sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0))
+                   )::bigint AS backlog,
+                   (e.wait).p50 AS wait_p50_seconds, (e.wait).p99 AS wait_p99_seconds,
+                   (e.run).p50 AS run_p50_seconds, (e.run).p99 AS run_p99_seconds
+            FROM generate_series(earliest - step, latest, step) AS t (at)
+            LEFT JOIN live AS l ON l.at = t.at
+            LEFT JOIN ended AS e ON e.at = t.at
+        )
+        SELECT jsonb_build_object(
+            'queue', of_queue, 'step_seconds', date_part('epoch', step), 'until', now,
+            'estimated', share < 1 AND (SELECT t.yes FROM too_many AS t), 'points', jsonb_agg(p ORDER BY p.at))
+        FROM points AS p WHERE p.at >= earliest);
+END
+$$;
+
+COMMENT ON FUNCTION stint._history IS
+    'A queue''s recent past in equal steps, the last of which is under way. Access: reader.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._insert_job;
 
 -- sql/functions/enqueue/_insert_job.sql
 -- +goose StatementBegin
--- The one general way into stint.jobs for a single job. What j leaves null gets its usual value.
+-- Every single job that misses the fast path is inserted here: enqueued, replayed, scheduled or a follow-up. Fields
+-- that j leaves null get their defaults.
 CREATE OR REPLACE FUNCTION stint._insert_job(j stint.jobs) RETURNS bigint
 LANGUAGE plpgsql
 AS $$
@@ -2195,8 +2746,10 @@ BEGIN
         j.possible_duplicate IS TRUE, j._head IS TRUE, j._wakes IS NOT FALSE, j._follow_up IS TRUE,
         j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key,
         j.tenant, j.debounce_key, j._open_debounce, j.errors, j.checkpoint, j.options, j._extras)
-    -- A claim takes its job out of the open slot under the row's lock. So this either locks a job that no
-    -- worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
+    -- Only a debounced job can conflict; see stint._debounce_slot. DO UPDATE ... WHERE false locks the other job
+    -- without changing it. A claim takes its job out of the open slot under the same lock, so this either locks a
+    -- job that no worker has read, or inserts a new one. SELECT FOR UPDATE could also lock one that was just
+    -- claimed.
     ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = l._bytes WHERE false
     RETURNING l.id INTO j.id;
 
@@ -2215,12 +2768,13 @@ COMMENT ON FUNCTION stint._insert_job IS
 -- +goose StatementBegin
 -- Postgres reads far more than this, by guessing: "1,5 hours" is a day and five hours, "1:30" is an
 -- hour and a half, "300" is seconds and "1M" is a minute.
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._is_duration(given text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
     -- The usual forms come first, because the patterns would add a third to the cost of a bulk enqueue.
-    SELECT ltrim(replace(given COLLATE "C", ' hours ', ''), '0123456789.') IN (' seconds', ' minutes', ' hours', ' days')
+    SELECT ltrim(replace(given COLLATE "C", ' hours ', ''), '0123456789.')
+           IN (' seconds', ' minutes', ' hours', ' days')
         OR given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
         OR given COLLATE "C" ~* '(?x)^[ ]*(?:@[ ])?(?: 0
                | (?: [-+]?(?:[0-9]+(?:[.][0-9]+)? | [.][0-9]+) [ ]*
@@ -2234,7 +2788,8 @@ AS $$
            AND given COLLATE "C" !~ '[0-9] *M(?![A-Za-z])|^[ @]*-.*[A-Za-z ][0-9.:]*[1-9]'
 $$;
 
-COMMENT ON FUNCTION stint._is_duration IS 'Whether text has the form of an interval that means the same in every session, with a unit for each number.';
+COMMENT ON FUNCTION stint._is_duration IS
+    'Whether text has the form of an interval that means the same in every session, with a unit for each number.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_is_live.sql
@@ -2251,7 +2806,7 @@ COMMENT ON FUNCTION stint._is_live IS
 
 -- sql/functions/claim/_is_plain.sql
 -- +goose StatementBegin
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._is_plain(j stint.jobs) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
@@ -2268,7 +2823,7 @@ COMMENT ON FUNCTION stint._is_plain IS
 -- +goose StatementBegin
 -- Postgres reads far more than this, by guessing: with no zone it takes the session's, 03/04/2027
 -- follows DateStyle, "IST" follows timezone_abbreviations, and "UTC+2" is two hours west.
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._is_time(given text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
@@ -2285,14 +2840,16 @@ AS $$
         )[ ]*$'
 $$;
 
-COMMENT ON FUNCTION stint._is_time IS 'Whether text has the form of a time that means the same in every session: the year in full, the month beyond doubt, and a zone. Access: producer.';
+COMMENT ON FUNCTION stint._is_time IS
+    'Whether text has the form of a time that means the same in every session: '
+    'the year in full, the month beyond doubt, and a zone. Access: producer.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._items;
 
 -- sql/functions/enqueue/_items.sql
 -- +goose StatementBegin
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._items(jobs jsonb, now timestamptz)
 RETURNS TABLE (
     n bigint, queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer,
@@ -2344,8 +2901,9 @@ COMMENT ON FUNCTION stint._job_of IS 'The job that a dead letter was.';
 
 -- sql/functions/end/_keep_outcome.sql
 -- +goose StatementBegin
--- A keyed job's history is its idempotency record, and a key whose job is nowhere counts as free.
--- So what a repeat needs of that row moves on, whether retention removes it or a person does.
+-- A repeat of an idempotency key is answered from the job's row in stint.finished_jobs, and a key whose job is in
+-- no table counts as free. So when that row is deleted, by retention or by hand, its state and result are copied to
+-- stint._outcomes.
 CREATE OR REPLACE FUNCTION stint._keep_outcome() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -2358,14 +2916,17 @@ BEGIN
     END IF;
     INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant)
     SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant
-    WHERE EXISTS (SELECT FROM stint._keys AS k WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
-       OR EXISTS (SELECT FROM stint._topic_keys AS k WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
+    WHERE EXISTS (SELECT FROM stint._keys AS k
+                  WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
+       OR EXISTS (SELECT FROM stint._topic_keys AS k
+                  WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
     ON CONFLICT DO NOTHING;
     RETURN NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._keep_outcome IS 'Keeps a keyed job''s state and result for as long as its key, once its history is gone.';
+COMMENT ON FUNCTION stint._keep_outcome IS
+    'Keeps a keyed job''s state and result for as long as its key, once its history is gone.';
 
 CREATE OR REPLACE TRIGGER keep_outcome AFTER DELETE ON stint.finished_jobs
 FOR EACH ROW WHEN (OLD.idempotency_key IS NOT NULL) EXECUTE FUNCTION stint._keep_outcome();
@@ -2378,7 +2939,8 @@ DROP FUNCTION IF EXISTS stint._key_holder;
 
 -- sql/functions/enqueue/_key_holder.sql
 -- +goose StatementBegin
--- All of it reads one snapshot. A job_id with no state is a job that someone deleted or truncated.
+-- STABLE, so that every read is from one snapshot. A job_id with a null state means that someone deleted or
+-- truncated the job.
 CREATE OR REPLACE FUNCTION stint._key_holder(
     queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text
 )
@@ -2397,16 +2959,18 @@ BEGIN
         END IF;
     END IF;
 
-    -- To call these duplicates would promise work that will never be done.
+    -- Reporting a duplicate of such a job would promise work that will never be done.
     IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
-    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id
+                  WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
     END IF;
 END
 $$;
 
-COMMENT ON FUNCTION stint._key_holder IS 'The job that a repeat of an idempotency key stands for, and its state. Raises if that job cannot stand for it.';
+COMMENT ON FUNCTION stint._key_holder IS
+    'The job that a repeat of an idempotency key stands for, and its state. Raises if that job cannot stand for it.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_key_owner.sql
@@ -2430,7 +2994,304 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._key_owner IS 'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
+COMMENT ON FUNCTION stint._key_owner IS
+    'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_lane.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._lane(priority integer, tenant text) RETURNS integer
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT coalesce(priority, 0) * 2 + (tenant IS NOT NULL)::integer
+$$;
+
+COMMENT ON FUNCTION stint._lane IS
+    'A job''s lane: twice its priority, plus 1 if it has a tenant. Each lane of a queue is a range of the claim '
+    'index and is claimed on its own, so jobs with no tenant pay nothing for fairness.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_lanes.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._lanes(queue text) RETURNS smallint[]
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+DECLARE
+    lanes smallint[] := '{}';
+    lane smallint := -32768;
+BEGIN
+    LOOP
+        SELECT j._lane INTO lane FROM stint.jobs AS j
+        WHERE j.queue = queue AND j._lane > lane AND NOT j._parked ORDER BY j._lane LIMIT 1;
+        EXIT WHEN NOT FOUND;
+        lanes := lanes || lane;
+    END LOOP;
+    RETURN lanes;
+END
+$$;
+
+COMMENT ON FUNCTION stint._lanes IS
+    'The lanes in which a queue has jobs. Naming them lets a condition on run_at use the claim index.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_lease_durability.sql
+-- +goose StatementBegin
+-- A transactional job's lease need not wait for the disk: if a server crash loses the lease, the acknowledgement
+-- fails on the fence and the effect rolls back. An effect outside the database cannot be rolled back, so its lease
+-- must be on disk, and on any synchronous standby, before the handler starts.
+--
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._lease_durability(outside boolean) RETURNS text
+LANGUAGE sql
+AS $$
+    SELECT CASE WHEN NOT outside THEN set_config('synchronous_commit', 'off', true)
+                WHEN current_setting('synchronous_commit') NOT IN ('on', 'remote_apply')
+                THEN set_config('synchronous_commit', 'on', true) END
+$$;
+
+COMMENT ON FUNCTION stint._lease_durability IS 'Sets how a claim''s transaction commits.';
+-- +goose StatementEnd
+
+-- sql/functions/limits/_limits_reached.sql
+-- +goose StatementBegin
+-- Under a limit, places free up and fill again all the time. So a running limit is given as the
+-- reason when more jobs wait than it has places for, and not only in an instant when it has none.
+CREATE OR REPLACE FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamptz)
+RETURNS text[]
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    settings stint.queues;
+    state stint._limits;
+    slots_full boolean;
+    lanes smallint[];
+    reasons text[] := '{}';
+BEGIN
+    SELECT bool_and((w.running -> queue)::integer >= nullif((w.handlers -> queue ->> 'concurrency')::integer, 0) IS TRUE
+                    OR (SELECT coalesce(sum(r.value::integer), 0) FROM jsonb_each(w.running) AS r) >= w.concurrency)
+    INTO slots_full FROM stint.workers AS w WHERE w.expires_at > now AND w.handlers ? queue;
+    IF slots_full THEN
+        reasons := '{slots_full}';
+    END IF;
+
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
+    IF settings.limit_group IS NOT NULL THEN
+        SELECT min(q.max_running), min(q.max_running_per_tenant), min(q.rate)
+        INTO settings.max_running, settings.max_running_per_tenant, settings.rate
+        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+    END IF;
+    IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
+        RETURN reasons;
+    END IF;
+    SELECT * INTO state FROM stint._limits AS l WHERE l.name = stint._limits_name(queue, settings.limit_group);
+
+    IF running >= settings.max_running OR NOT slots_full AND running + claimable > settings.max_running THEN
+        reasons := reasons || '{max_running}';
+    END IF;
+    IF settings.max_running_per_tenant IS NOT NULL AND NOT slots_full THEN
+        lanes := stint._lanes(queue);
+        PERFORM FROM (
+            (SELECT j.id, j.tenant FROM stint.jobs AS j
+             WHERE j.queue = queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked
+             ORDER BY j._lane, j.run_at LIMIT 1000)
+            UNION
+            SELECT j.id, j.tenant FROM stint.jobs AS j
+            WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL) AS due
+        GROUP BY due.tenant HAVING count(*) > settings.max_running_per_tenant;
+        IF FOUND THEN
+            reasons := reasons || '{max_running_per_tenant}';
+        END IF;
+    END IF;
+    -- The latest claim took the last token, and was not long ago.
+    IF state.tokens < 1 AND date_part('epoch', now - state.refilled_at) < 1 / settings.rate + 2 THEN
+        reasons := reasons || '{rate}';
+    END IF;
+    RETURN reasons;
+END
+$$;
+
+COMMENT ON FUNCTION stint._limits_reached IS
+    'Which limits keep a queue''s workers from starting its ready jobs. running counts its whole limit group. '
+    'Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_list_audit.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._list_audit(
+    of_queue text, of_action text, of_job bigint, before_id bigint, most integer
+) RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(e ORDER BY e.id DESC), '[]') FROM (
+            SELECT a.id, a.at, a.actor, a.application, a.action, a.queue, a.job_id, a.note,
+                   coalesce(a.details - 'old_payload', '{}') AS details,
+                   left((a.details -> 'old_payload')::text, 1000) AS old_payload
+            FROM stint.audit_log AS a
+            WHERE (of_queue = '' OR a.queue = of_queue) AND (of_action = '' OR a.action = of_action)
+              AND (of_job = 0 OR a.job_id = of_job) AND (before_id = 0 OR a.id < before_id)
+            ORDER BY a.id DESC LIMIT most) AS e);
+END
+$$;
+
+COMMENT ON FUNCTION stint._list_audit IS
+    'A page of the audit log, newest first. An empty or zero argument matches all. Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_list_jobs.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._list_jobs(filter jsonb, most integer) RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    of_queue text := filter ->> 'queue';
+    of_state text := filter ->> 'state';
+    after_id bigint := filter ->> 'after_id';
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(to_jsonb(s) || jsonb_build_object('sorted_at', p.at) ORDER BY p.ordinality), '[]')
+        FROM (SELECT * FROM stint._search_jobs(
+                  filter ->> 'search', (filter ->> 'search_id')::bigint, of_queue, of_state, after_id, most
+              ) WITH ORDINALITY
+              WHERE filter ->> 'search' <> ''
+              UNION ALL
+              SELECT * FROM stint._browse_jobs(
+                  of_queue, of_state, (filter ->> 'after_at')::timestamptz, after_id, most
+              ) WITH ORDINALITY
+              WHERE filter ->> 'search' = '') AS p,
+        LATERAL (
+            SELECT j.id, j.queue, j.state, coalesce(j.finished_at, j.run_at) AS at, j.attempts, j.reason,
+                   j.idempotency_key, left(j.last_error, 200) AS last_error,
+                   -- A page of large payloads would take long to unpack.
+                   CASE WHEN pg_column_size(j.payload) < 2000 THEN left(j.payload::text, 200) END AS payload_start
+            FROM stint.all_jobs AS j WHERE j.id = p.id
+            UNION ALL
+            SELECT o.job_id, o.queue, o.state, o.completed_at, 0, NULL, o.key, NULL, NULL
+            FROM stint._outcomes AS o WHERE o.job_id = p.id
+            LIMIT 1) AS s);
+END
+$$;
+
+COMMENT ON FUNCTION stint._list_jobs IS
+    'A page of jobs in brief. The filter is {queue, state, search, search_id, after_at, after_id}. Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/schedules/_list_schedules.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._list_schedules(only_name text) RETURNS jsonb
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    RETURN (SELECT coalesce(jsonb_agg(to_jsonb(s) || jsonb_build_object(
+                                          'last_state', coalesce(stint._state(s.last_job_id), s._last_state))
+                                      ORDER BY s.name), '[]')
+            FROM stint.schedules AS s WHERE only_name IS NULL OR s.name = only_name);
+END
+$$;
+
+COMMENT ON FUNCTION stint._list_schedules IS
+    'One schedule or all of them as a JSON array, each with the state of its last job. Access: reader, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_lock_lines.sql
+-- +goose StatementBegin
+-- Only claims take this lock, so no producer or handler can hold a line up. Without it a
+-- job could be parked just after its line had moved on, and be stranded.
+CREATE OR REPLACE FUNCTION stint._lock_lines(queue text) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    -- With one snapshot for the whole claim, it would not see what the lock's last holder did.
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE EXCEPTION 'ordered jobs cannot be claimed at isolation level %', current_setting('transaction_isolation')
+            USING ERRCODE = 'ST400',
+            HINT = 'Set default_transaction_isolation to ''read committed'' for the worker''s role.';
+    END IF;
+    RETURN pg_try_advisory_xact_lock(1937008946, hashtext(queue));
+END
+$$;
+
+COMMENT ON FUNCTION stint._lock_lines IS
+    'Tries for the right to park and unpark a queue''s ordered jobs, until the transaction ends.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_look.sql
+-- +goose StatementBegin
+-- The step before stint._claim: tells a worker which lanes have jobs, and when the first of each is due. A lane is
+-- the part of a queue with one priority, with or without tenants; see stint._lane.
+--
+-- Finished jobs leave dead index entries at the head of a lane, and while any old snapshot is open each costs a
+-- visit to the table. So a worker asks about index ranges that start where it left off, and only now and then about
+-- whole queues. Element i of the arrays is one range: from (lane, run_at, id) up to a lane that is excluded.
+--
+-- Statistics on stint.jobs are always out of date, so the settings leave the planner only one plan.
+CREATE OR REPLACE FUNCTION stint._look(
+    queues text[], from_lanes integer[], from_run_ats timestamptz[], from_ids bigint[], below_lanes integer[]
+) RETURNS TABLE (queue text, lane integer, run_at timestamptz, id bigint, now timestamptz)
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    clock timestamptz := clock_timestamp();
+BEGIN
+    RETURN QUERY
+    WITH RECURSIVE heads AS (
+        SELECT s.queue, s.below, h._lane, h.run_at, h.id
+        FROM unnest(queues, from_lanes, from_run_ats, from_ids, below_lanes) AS s (queue, lane, run_at, id, below),
+        LATERAL (
+            SELECT j._lane, j.run_at, j.id FROM stint.jobs AS j
+            WHERE j.queue = s.queue AND (j._lane, j.run_at, j.id) >= (s.lane::smallint, s.run_at, s.id)
+              AND j._lane < s.below AND NOT j._parked AND j._lease_token IS NULL
+            ORDER BY j._lane, j.run_at, j.id LIMIT 1) AS h
+        UNION ALL
+        SELECT p.queue, p.below, h._lane, h.run_at, h.id
+        FROM heads AS p,
+        LATERAL (
+            SELECT j._lane, j.run_at, j.id FROM stint.jobs AS j
+            WHERE j.queue = p.queue AND j._lane > p._lane AND j._lane < p.below
+              AND NOT j._parked AND j._lease_token IS NULL
+            ORDER BY j._lane, j.run_at, j.id LIMIT 1) AS h
+    )
+    SELECT h.queue, h._lane::integer, h.run_at, h.id, clock FROM heads AS h;
+
+    -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
+    -- last has no queue, and only carries the time.
+    IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
+        RETURN QUERY
+        SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
+        WHERE (SELECT true FROM stint._turns AS t WHERE t.queue = q ORDER BY t.id LIMIT 1);
+    END IF;
+    RETURN QUERY SELECT '', 0, clock, 0::bigint, clock;
+END
+$$;
+
+COMMENT ON FUNCTION stint._look IS
+    'The first unleased job of each lane, due or not, within the given ranges of the claim index. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_may_have_sent.sql
@@ -2491,7 +3352,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._move_jobs IS 'Moves jobs that the caller has locked to another queue, with their keys and outbound keys.';
+COMMENT ON FUNCTION stint._move_jobs IS
+    'Moves jobs that the caller has locked to another queue, with their keys and outbound keys.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/_move_obstacles.sql
@@ -2531,12 +3393,26 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._move_obstacles IS 'For each live job of a queue, what keeps it from moving to another, or null. The caller has locked the waiting ones.';
+COMMENT ON FUNCTION stint._move_obstacles IS
+    'For each live job of a queue, what keeps it from moving to another, or null. '
+    'The caller has locked the waiting ones.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_needs_force.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._needs_force(reason text) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT coalesce(reason IN ('outcome_unknown', 'unrecorded'), false)
+$$;
+
+COMMENT ON FUNCTION stint._needs_force IS
+    'Whether a dead letter with this reason may have had an effect that must not be repeated by accident.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_needs_sift.sql
 -- +goose StatementBegin
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._needs_sift(j stint.jobs) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
@@ -2548,7 +3424,8 @@ COMMENT ON FUNCTION stint._needs_sift IS 'Whether a job that a claim has picked 
 
 -- sql/functions/enqueue/_new_job.sql
 -- +goose StatementBegin
--- place starts each error's message, and says which job of a list it is about.
+-- Validates a job and builds its row in memory; stint._add_job stores it. place is a prefix for error messages,
+-- such as "job 3: ", that says which job of a list is at fault.
 CREATE OR REPLACE FUNCTION stint._new_job(
     queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
     correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
@@ -2591,7 +3468,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._not_dead IS 'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+COMMENT ON FUNCTION stint._not_dead IS
+    'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_note_gap.sql
@@ -2632,13 +3510,14 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._note_gap IS 'Records ticks that got no job, on their schedule and in the audit log, and describes them.';
+COMMENT ON FUNCTION stint._note_gap IS
+    'Records ticks that got no job, on their schedule and in the audit log, and describes them.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_note_guarantees.sql
 -- +goose StatementBegin
--- An open configure_queue has its queue's row, or is making it, and must not hold a worker up.
--- Such a queue is left for stint._prune to come back to.
+-- An uncommitted stint.configure_queue has locked its queue's row, or is inserting it, and must not make a worker
+-- wait. Such a queue is skipped, and stint._prune tries it again later.
 CREATE OR REPLACE FUNCTION stint._note_guarantees(handlers jsonb) RETURNS void
 LANGUAGE plpgsql
 SET lock_timeout = 0
@@ -2661,14 +3540,37 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._note_guarantees IS 'Gives the queue of each handler a row of stint.queues with its guarantee.';
+COMMENT ON FUNCTION stint._note_guarantees IS
+    'Gives the queue of each handler a row of stint.queues with its guarantee.';
+-- +goose StatementEnd
+
+-- sql/functions/schedules/_note_last_states.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._note_last_states() RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    -- The lock lasts as long as the pruning, so leave a schedule that is about to tick.
+    WITH ended AS (
+        SELECT s.name, f.state FROM stint.schedules AS s JOIN stint.finished_jobs AS f ON f.id = s.last_job_id
+        WHERE s._last_state IS NULL AND coalesce(s.next_at > clock_timestamp() + interval '5 seconds', true)
+        FOR UPDATE OF s SKIP LOCKED
+    )
+    UPDATE stint.schedules AS s SET _last_state = e.state FROM ended AS e WHERE s.name = e.name;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_last_states IS
+    'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_on_end.sql
 -- +goose StatementBegin
--- Whatever an ending sets off happens here, in the ending's transaction. Every way out of stint.jobs
--- calls this once the jobs are in their new table, but an acknowledgement only for a job that has
--- an ordering key, a debounce key, options or _extras.
+-- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
+-- letters of its keys are marked as overtaken, its side tables are cleared, and a dead letter gets its follow-up.
+--
+-- Every way out of stint.jobs calls this once the jobs are in their new table. To stay fast, an acknowledgement
+-- calls it only for a job that has an ordering key, a debounce key, options or _extras.
 CREATE OR REPLACE FUNCTION stint._on_end(ids bigint[], dead boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
@@ -2682,7 +3584,8 @@ BEGIN
         WITH ended AS (
             SELECT * FROM stint._outcome_of(ids, dead)
         ), turns AS (
-            -- An empty key is for stint._release_lines.
+            -- For stint._unpark. An empty key, for a dead letter that holds its line, makes it call
+            -- stint._release_lines.
             INSERT INTO stint._turns (queue, ordering_key)
             SELECT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
             FROM ended AS j WHERE j.ordering_key IS NOT NULL
@@ -2701,7 +3604,8 @@ BEGIN
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN
-            -- A job that did nothing may be enqueued again, and a follow-up that did nothing is as good as none.
+            -- The job had no effect, so its key may be used again. If it was a follow-up, it no longer stands in
+            -- the way of replaying its dead letter.
             PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
             DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
                 SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
@@ -2732,14 +3636,15 @@ COMMENT ON FUNCTION stint._on_enqueue IS
 
 -- sql/functions/dead/_order_keys.sql
 -- +goose StatementBegin
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) RETURNS text[]
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT array_remove(ARRAY['o' || ordering_key, 'd' || stint._debounce_slot(debounce_key, topic)], NULL)
 $$;
 
-COMMENT ON FUNCTION stint._order_keys IS 'The keys, for stint._dead_keys, under which a job must not run after a later one.';
+COMMENT ON FUNCTION stint._order_keys IS
+    'The keys, for stint._dead_keys, under which a job must not run after a later one.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_other_source.sql
@@ -2761,13 +3666,14 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._other_source IS 'The source that has a schedule of this name, if that keeps a new source from declaring it.';
+COMMENT ON FUNCTION stint._other_source IS
+    'The source that has a schedule of this name, if that keeps a new source from declaring it.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_outbound_key.sql
 -- +goose StatementBegin
--- Outside services remember these keys, so no derivation may ever change. The worker derives the
--- last itself, for a job that has no extras.
+-- Outside services remember these keys, so no derivation may ever change. For a job with no _extras the worker
+-- computes the last one, from the id and created_at, by itself.
 CREATE OR REPLACE FUNCTION stint._outbound_key(j stint.jobs) RETURNS uuid
 LANGUAGE plpgsql STABLE
 AS $$
@@ -2793,7 +3699,7 @@ COMMENT ON FUNCTION stint._outbound_key IS 'The idempotency key that a job gives
 
 -- sql/functions/end/_outcome_of.sql
 -- +goose StatementBegin
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._outcome_of(ids bigint[], dead boolean) RETURNS TABLE (
     id bigint, queue text, state text, may_have_had_effect boolean, holds_line boolean, producer text,
     idempotency_key text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, extras jsonb
@@ -2838,7 +3744,48 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._overtakes IS 'The rows to add to stint._dead_keys for a job that has had its effect: one for each of its keys under which it is the first to pass a dead letter.';
+COMMENT ON FUNCTION stint._overtakes IS
+    'The rows to add to stint._dead_keys for a job that has had its effect: '
+    'one for each of its keys under which it is the first to pass a dead letter.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_park.sql
+-- +goose StatementBegin
+-- The jobs of a queue that share an ordering key form a line, and run one at a time. Parking a job takes it out of
+-- the claim index, so that claims do not read it again until stint._unpark finds it first in its line.
+CREATE OR REPLACE FUNCTION stint._park(queue text, tids tid[], now timestamptz, further integer) RETURNS void
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    keys text[];
+    last_ids bigint[];
+BEGIN
+    WITH parked AS (UPDATE stint.jobs AS j SET _parked = true WHERE j.ctid = ANY (tids) RETURNING j.ordering_key, j.id)
+    SELECT array_agg(l.ordering_key), array_agg(l.id) INTO keys, last_ids
+    FROM (SELECT p.ordering_key, max(p.id) AS id FROM parked AS p GROUP BY 1) AS l;
+    IF further = 0 THEN
+        RETURN;
+    END IF;
+
+    -- Park the jobs behind these too, or a worker with one free slot would need a claim for each job of a stuck
+    -- line. None of them can be first, since each has a parked job ahead of it.
+    tids := ARRAY(
+        SELECT n.ctid FROM unnest(keys, last_ids) AS l (key, id),
+        LATERAL (
+            SELECT j.ctid, j._parked, j.run_at FROM stint.jobs AS j
+            WHERE j.queue = queue AND j.ordering_key = l.key AND NOT j._head AND j.id > l.id
+            ORDER BY j.ordering_key, j._head DESC, j.id LIMIT further / cardinality(keys)) AS n
+        WHERE NOT n._parked AND n.run_at <= now);
+    UPDATE stint.jobs AS j SET _parked = true
+    WHERE j.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint.jobs AS l WHERE l.ctid = ANY (tids) AND l.run_at <= now FOR UPDATE SKIP LOCKED));
+END
+$$;
+
+COMMENT ON FUNCTION stint._park IS
+    'Parks jobs that a claim has locked and whose turn has not come, and up to further of the due jobs behind them. '
+    'The caller holds stint._lock_lines.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_pause_schedule.sql
@@ -2854,19 +3801,51 @@ BEGIN
     IF NOT s.paused THEN
         UPDATE stint.schedules AS l SET paused = true, next_at = NULL, _paused_from = l.next_at
         WHERE l.name = schedule;
-        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+        INSERT INTO stint.audit_log (action, note, queue, details)
+        VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._pause_schedule IS 'Stops a schedule''s ticks. Returns false if there is no such schedule. Access: operator, worker.';
+COMMENT ON FUNCTION stint._pause_schedule IS
+    'Stops a schedule''s ticks. Returns false if there is no such schedule. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_percentiles.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._percentiles(histograms jsonb[], OUT p50 double precision, OUT p99 double precision)
+LANGUAGE plpgsql IMMUTABLE
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    seconds double precision[];
+    up_to double precision[];
+BEGIN
+    -- The status of 200 queues takes 600 calls. Text and floats are quicker here than jsonb and numeric.
+    SELECT array_agg(c.bound / 1e6::double precision), array_agg(c.up_to) INTO seconds, up_to
+    FROM (SELECT b.bound, sum(b.n) OVER (ORDER BY b.bound ROWS UNBOUNDED PRECEDING) AS up_to
+          FROM (SELECT e.key::bigint AS bound, sum(e.value::bigint::double precision) AS n
+                FROM unnest(histograms) AS h, jsonb_each_text(h) AS e
+                WHERE e.key COLLATE "C" <> 'sum' GROUP BY 1) AS b) AS c;
+    -- width_bucket counts the buckets that end before the percentile's rank.
+    p50 := seconds[width_bucket(ceil(up_to[cardinality(up_to)] * 50 / 100) - 1, up_to) + 1];
+    p99 := seconds[width_bucket(ceil(up_to[cardinality(up_to)] * 99 / 100) - 1, up_to) + 1];
+END
+$$;
+
+COMMENT ON FUNCTION stint._percentiles IS
+    'The median and the 99th percentile of some histograms together, in seconds, '
+    'each rounded up to its bucket''s bound. Access: reader.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._pick;
 
 -- sql/functions/claim/_pick.sql
 -- +goose StatementBegin
+-- Step 2 of stint._claim. tids are the rows it locked, bytes the size of their payloads, and resume the new cursor.
+-- more says that the lane may have further due jobs. share is always null here.
 CREATE OR REPLACE FUNCTION stint._pick(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[],
@@ -2881,7 +3860,7 @@ DECLARE
     from_id bigint := cursor -> 'id';
     behind tid[];
 BEGIN
-    -- A job whose turn has come is usually behind the cursor.
+    -- A job that stint._unpark has just released, and locked, is usually behind the cursor.
     IF cardinality(unparked) > 0 THEN
         behind := ARRAY(
             SELECT j.ctid FROM stint.jobs AS j
@@ -2913,16 +3892,21 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._pick IS 'Locks the next due jobs of a lane with no tenants. Unless they are plain they must pass stint._sift. Its result has the shape of stint._pick_fairly''s.';
+COMMENT ON FUNCTION stint._pick IS
+    'Locks the next due jobs of a lane with no tenants. Unless they are plain they must pass stint._sift. '
+    'Its result has the shape of stint._pick_fairly''s.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._pick_fairly;
 
 -- sql/functions/claim/_pick_fairly.sql
 -- +goose StatementBegin
--- One round gives each tenant with a due job one job, in name order, and may span claims:
--- the cursor holds the tenant served last. If a whole round fits in one claim, the rest is
--- shared evenly. Jobs with no tenant take their share, in stint._pick, at each round's end.
+-- Step 2 of stint._claim for a lane with tenants, which it serves round-robin. The results are as for stint._pick.
+--
+-- A round gives one job to each tenant that has one due, in name order. It may span claims, so the cursor holds the
+-- tenant served last. If a whole round fits in one claim, the places left are shared evenly. Jobs with no tenant
+-- take their share, in stint._pick, at the end of each round. running maps each tenant to its leased jobs, which
+-- per_tenant limits.
 CREATE OR REPLACE FUNCTION stint._pick_fairly(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb,
@@ -2945,7 +3929,7 @@ BEGIN
         from_run_at := least(from_run_at, (SELECT min(j.run_at) FROM stint.jobs AS j WHERE j.id = ANY (unparked)));
     END IF;
 
-    -- A round reads past every job that is scheduled for later. None is needed if all that are due may start.
+    -- A round has to read past every job that is scheduled for later, so skip it if all the due jobs may start.
     IF after = '' THEN
         tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
                                want - coalesce(with_untenanted, false)::integer, per_tenant, running);
@@ -2961,19 +3945,23 @@ BEGIN
         END IF;
     END IF;
 
+    -- A loose index scan: each step locks the first due job of the next tenant.
     WITH RECURSIVE round AS (
-        SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id, 0 AS bytes, true AS plain
+        SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id,
+               0 AS bytes, true AS plain
         UNION ALL
         SELECT h.* FROM round AS r,
         LATERAL (
             SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
             FROM stint.jobs AS j
-            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
+            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
+              AND j.run_at BETWEEN from_run_at AND now
               AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
             ORDER BY j.tenant, j.run_at, j.id LIMIT 1
             FOR UPDATE SKIP LOCKED) AS h
     )
-    SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id), count(*), sum(r.bytes), bool_and(r.plain)
+    SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id),
+           count(*), sum(r.bytes), bool_and(r.plain)
     INTO tids, tenants, run_ats, ids, served, bytes, plain
     FROM (SELECT * FROM round AS r
           WHERE r.tid IS NOT NULL AND (per_tenant IS NULL OR coalesce((running -> r.tenant)::integer, 0) < per_tenant)
@@ -2982,12 +3970,13 @@ BEGIN
     resume := jsonb_build_object('tenant', CASE WHEN served = want THEN tenants[served] ELSE '' END);
     more := true;
     IF served = want THEN
-        share := 0;
+        share := 0; -- The round is not over.
     ELSIF after <> '' THEN
-        share := 1;
+        share := 1; -- A round that an earlier claim began has ended.
     ELSIF served = 0 THEN
         more := false;
     ELSE
+        -- A whole round fitted, so each tenant gets up to share jobs, one of which it already has.
         share := want / (served + coalesce(with_untenanted, false)::integer);
         SELECT array_agg(m.ctid), share = 1 OR coalesce(max(m.n) = share - 1, false) INTO rest, more
         FROM unnest(tenants, run_ats, ids) AS t (tenant, run_at, id),
@@ -3012,7 +4001,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._pick_fairly IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
+COMMENT ON FUNCTION stint._pick_fairly IS
+    'Locks the next due jobs of a lane, tenant by tenant. '
+    'share is how many jobs with no tenant may follow; null is any number.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_place_job.sql
@@ -3029,7 +4020,8 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._place_job IS
-    'Inserts a job that has its id and its idempotency key, or folds it into another. Returns the id that stands for it.';
+    'Inserts a job that has its id and its idempotency key, or folds it into another. '
+    'Returns the id that stands for it.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_prune.sql
@@ -3081,7 +4073,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._prune IS 'Removes about one batch of the history, keys and audit entries that have outlived their settings, and returns how many rows. Access: worker.';
+COMMENT ON FUNCTION stint._prune IS
+    'Removes about one batch of the history, keys and audit entries that have outlived their settings, '
+    'and returns how many rows. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_prune_audit.sql
@@ -3150,8 +4144,9 @@ BEGIN
         pruned := pruned + 1;
     END LOOP;
 
-    -- Keys that are kept for less time than the history are freed from behind a moving mark.
-    -- An open configure_queue has the mark's row, and must not hold a worker up.
+    -- With keep_keys shorter than keep_finished, keys are freed while their jobs are still in the history, and
+    -- _keys_freed_to records how far that has got. An uncommitted stint.configure_queue locks that row, and must
+    -- not make a worker wait.
     IF keys_to > history_to AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = queue FOR UPDATE SKIP LOCKED) THEN
         FOR expired IN
             SELECT f.id AS job_id, f.idempotency_key AS key, f.finished_at FROM stint.finished_jobs AS f
@@ -3169,6 +4164,29 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._prune_queue IS 'stint._prune for one queue.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_prune_statistics.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._prune_statistics(now timestamptz, batch integer) RETURNS integer
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    keep_from timestamptz := now - interval '7 days';
+    pruned integer;
+BEGIN
+    DELETE FROM stint._flushes AS f
+    WHERE f.source = ANY (ARRAY(
+        SELECT l.source FROM stint._flushes AS l WHERE l.at < keep_from ORDER BY l.source FOR UPDATE SKIP LOCKED));
+    DELETE FROM stint._statistics AS s WHERE s.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._statistics AS l WHERE l.period IN ('minute', 'hour') AND l.at < keep_from
+        LIMIT batch FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS pruned = ROW_COUNT;
+    RETURN pruned;
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_statistics IS 'stint._prune for statistics older than 7 days.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._publish;
@@ -3237,7 +4255,8 @@ BEGIN
     -- Most calls change nothing, and must not lock a row that is about to tick.
     PERFORM FROM stint.schedules AS s
     WHERE s.name = d.name AND NOT s.removed
-      AND (s.cron, s.zone, s.queue, s.payload, s.missed, s.max_missed, s.skip_if_unfinished, s.source) IS NOT DISTINCT FROM
+      AND (s.cron, s.zone, s.queue, s.payload, s.missed, s.max_missed, s.skip_if_unfinished, s.source)
+          IS NOT DISTINCT FROM
           (d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source);
     IF FOUND THEN
         RETURN false;
@@ -3253,19 +4272,23 @@ BEGIN
     VALUES (d.name, d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source,
             d.next_at, clock_timestamp())
     ON CONFLICT (name) DO UPDATE
-    SET cron = d.cron, zone = d.zone, queue = d.queue, payload = d.payload, missed = d.missed, max_missed = d.max_missed,
+    SET cron = d.cron, zone = d.zone, queue = d.queue, payload = d.payload,
+        missed = d.missed, max_missed = d.max_missed,
         skip_if_unfinished = d.skip_if_unfinished, source = new_source, removed = false,
         next_at = CASE WHEN s.paused THEN NULL WHEN same_timing THEN s.next_at ELSE d.next_at END,
         _paused_from = CASE WHEN NOT s.paused THEN NULL WHEN same_timing THEN s._paused_from ELSE d.next_at END,
         _planned_at = CASE WHEN same_timing THEN s._planned_at ELSE excluded._planned_at END,
         _fired = CASE WHEN same_timing THEN s._fired ELSE '{}' END;
     INSERT INTO stint.audit_log (action, note, queue, details)
-    VALUES ('set_schedule', why, d.queue, definition - '{name,queue,payload,next_at}'::text[] || jsonb_build_object('schedule', d.name, 'source', new_source));
+    VALUES ('set_schedule', why, d.queue,
+            definition - '{name,queue,payload,next_at}'::text[]
+            || jsonb_build_object('schedule', d.name, 'source', new_source));
     RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION stint._put_schedule IS 'Makes or changes a schedule, keeping its pause and its history. Returns false if it was so already.';
+COMMENT ON FUNCTION stint._put_schedule IS
+    'Makes or changes a schedule, keeping its pause and its history. Returns false if it was so already.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_queue_names.sql
@@ -3293,7 +4316,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._queue_names IS 'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
+COMMENT ON FUNCTION stint._queue_names IS
+    'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_read_options.sql
@@ -3373,6 +4397,66 @@ COMMENT ON FUNCTION stint._record_roles IS
     'Brings stint._access up to date with renamed, dropped and restored roles. One that a restore lacks is kept.';
 -- +goose StatementEnd
 
+-- sql/functions/inspect/_record_statistics.sql
+-- +goose StatementBegin
+-- batch is an array of rows of stint._statistics without their period. One with no "at" is about
+-- the attempts that ended age_us ago.
+CREATE OR REPLACE FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb)
+RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET TimeZone = 'UTC'
+SET jit = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    INSERT INTO stint._flushes AS f (source, number, at) VALUES (from_source, batch_number, now)
+    ON CONFLICT (source) DO UPDATE SET number = excluded.number, at = excluded.at WHERE f.number < excluded.number;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO stint._statistics AS s (
+        period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates,
+        largest_payload, wait, run, completion)
+    SELECT p.period, p.at, r.queue, sum(r.arrived), sum(r.due_again), sum(r.succeeded), sum(r.retried), sum(r.died),
+           sum(r.leases_lost), sum(r.possible_duplicates), max(r.largest_payload),
+           -- Only the one row of each queue that has no "at" has histograms.
+           jsonb_agg(r.wait) FILTER (WHERE r.at IS NULL AND r.wait IS NOT NULL) -> 0,
+           jsonb_agg(r.run) FILTER (WHERE r.at IS NULL AND r.run IS NOT NULL) -> 0,
+           jsonb_agg(r.completion) FILTER (WHERE r.at IS NULL AND r.completion IS NOT NULL) -> 0
+    FROM jsonb_populate_recordset(NULL::stint._statistics, batch) AS r,
+         least(r.at, now - age_us * interval '1 microsecond') AS moment,
+         LATERAL (VALUES ('minute', date_trunc('minute', moment)), ('hour', date_trunc('hour', moment)),
+                         ('ever', 'epoch')) AS p (period, at)
+    WHERE p.period = 'ever' OR moment > now - interval '7 days'
+    GROUP BY p.period, p.at, r.queue
+    -- Every worker locks the rows in one order.
+    ORDER BY p.period, p.at, r.queue
+    ON CONFLICT (period, at, queue) DO UPDATE
+    SET arrived = s.arrived + excluded.arrived,
+        due_again = s.due_again + excluded.due_again,
+        succeeded = s.succeeded + excluded.succeeded,
+        retried = s.retried + excluded.retried,
+        died = s.died + excluded.died,
+        leases_lost = s.leases_lost + excluded.leases_lost,
+        possible_duplicates = s.possible_duplicates + excluded.possible_duplicates,
+        largest_payload = greatest(s.largest_payload, excluded.largest_payload),
+        wait = stint._add_histograms(s.wait, excluded.wait),
+        run = stint._add_histograms(s.run, excluded.run),
+        completion = stint._add_histograms(s.completion, excluded.completion);
+
+    -- Other workers wait for these rows, and a count is not worth a wait for the disk.
+    PERFORM set_config('synchronous_commit', 'off', true);
+END
+$$;
+
+COMMENT ON FUNCTION stint._record_statistics IS
+    'Adds a worker''s counts to the statistics, unless that batch was added before. Access: worker.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_refuse.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._refuse(fault text, place text DEFAULT '') RETURNS void
@@ -3386,11 +4470,15 @@ BEGIN
         ('payload', 'ST400', 'the payload is NULL', 'Pass ''{}'' for a job that needs none.'),
         ('payload_size', 'ST413', 'the payload is over 1 MiB', 'Store the data and pass a reference to it.'),
         ('result_size', 'ST413', 'the result is over 1 MiB', 'Store the data and pass a reference to it.'),
-        ('idempotency_key', 'ST400', 'idempotency_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
-        ('correlation_id', 'ST400', 'correlation_id must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer id.'),
-        ('ordering_key', 'ST400', 'ordering_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('idempotency_key', 'ST400', 'idempotency_key must be 1 to 512 bytes',
+         'Pass NULL for none, or a hash of a longer key.'),
+        ('correlation_id', 'ST400', 'correlation_id must be 1 to 512 bytes',
+         'Pass NULL for none, or a hash of a longer id.'),
+        ('ordering_key', 'ST400', 'ordering_key must be 1 to 512 bytes',
+         'Pass NULL for none, or a hash of a longer key.'),
         ('tenant', 'ST400', 'tenant must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer name.'),
-        ('debounce_key', 'ST400', 'debounce_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('debounce_key', 'ST400', 'debounce_key must be 1 to 512 bytes',
+         'Pass NULL for none, or a hash of a longer key.'),
         ('run_at', 'ST400', 'run_at must be in the years 1 to 9999', 'Pass NULL to run the job now.'),
         ('priority', 'ST400', 'priority must be from -100 to 100', 'Lower runs first; the default is 0.'),
         ('max_attempts', 'ST400', 'max_attempts must be at least 1', 'Pass NULL to leave it to the handler.'),
@@ -3416,7 +4504,8 @@ COMMENT ON FUNCTION stint._refuse IS 'Raises the error for a rule, such as one t
 -- sql/functions/claim/_register.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._register(
-    new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint
+    new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision,
+    age_us bigint
 ) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -3427,8 +4516,9 @@ BEGIN
     PERFORM stint._note_guarantees(new_handlers);
 
     INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
-    VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k), new_handlers, new_concurrency,
-            now - age_us * interval '1 microsecond', now, now + make_interval(secs => lease_seconds))
+    VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k),
+            new_handlers, new_concurrency, now - age_us * interval '1 microsecond',
+            now, now + make_interval(secs => lease_seconds))
     ON CONFLICT (id) DO NOTHING;
 END
 $$;
@@ -3436,11 +4526,33 @@ $$;
 COMMENT ON FUNCTION stint._register IS 'Lists a worker, and gives each of its queues a row. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/claim/_release_claim.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._release_claim(token bigint) RETURNS integer
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    released integer;
+BEGIN
+    UPDATE stint.jobs AS j SET leased_until = NULL, _lease_token = NULL, worker_id = NULL WHERE j._lease_token = token;
+    GET DIAGNOSTICS released = ROW_COUNT;
+    IF released > 0 THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+    RETURN released;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_claim IS
+    'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_release_lines.sql
 -- +goose StatementBegin
--- A job can die while the transaction that turns hold_on_dead off is open, and then neither sees
--- the other. So each leaves a turn with an empty key, and a claim calls this for every such turn:
--- that of whichever commits last finds both.
+-- A job can die while the transaction that turns hold_on_dead off is open, and then neither sees the other. So each
+-- inserts a row with an empty key in stint._turns, and a claim calls this for every such row. The call for
+-- whichever committed last sees both the dead letter and the new setting.
 CREATE OR REPLACE FUNCTION stint._release_lines(of_queue text) RETURNS boolean
 LANGUAGE plpgsql
 AS $$
@@ -3462,7 +4574,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._release_lines IS 'Lets the lines go on that dead letters hold in a queue without hold_on_dead. Returns false if some are locked, and it must be called again.';
+COMMENT ON FUNCTION stint._release_lines IS
+    'Lets the lines go on that dead letters hold in a queue without hold_on_dead. '
+    'Returns false if some are locked, and it must be called again.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_release_lines_at_commit.sql
@@ -3480,7 +4594,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._release_lines_at_commit IS 'Calls stint._release_lines when the transaction that turned hold_on_dead off commits.';
+COMMENT ON FUNCTION stint._release_lines_at_commit IS
+    'Calls stint._release_lines when the transaction that turned hold_on_dead off commits.';
 
 DO $$
 BEGIN
@@ -3494,8 +4609,9 @@ $$;
 
 -- sql/functions/repair/_renumber.sql
 -- +goose StatementBegin
--- The job that is less far on keeps the id, so no lease, place in line or enqueue's answer changes
--- under a live job. A dead letter takes its outbound key along.
+-- Of the jobs that share an id, the one at the earliest stage keeps it: live, then dead, then finished. So a live
+-- job's lease, its place in line and the id that its producer got all stay valid. A dead letter keeps its outbound
+-- key.
 CREATE OR REPLACE FUNCTION stint._renumber(ids bigint[]) RETURNS void
 LANGUAGE plpgsql
 AS $$
@@ -3543,7 +4659,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._renumber IS 'Gives a new id to each ended job that shares one of these ids with another job.';
+COMMENT ON FUNCTION stint._renumber IS
+    'Gives a new id to each ended job that shares one of these ids with another job.';
 -- +goose StatementEnd
 
 -- sql/functions/repair/_repair.sql
@@ -3574,7 +4691,8 @@ BEGIN
     JOIN pg_proc AS p ON p.oid = m.mark, aclexplode(p.proacl) AS a
     WHERE (emptied OR m.access IN (SELECT g.access FROM stint._grantees() AS g WHERE g.role_id IS NULL AND NOT g.stale))
       AND a.grantee NOT IN (0, p.proowner)
-      AND a.grantee IN (SELECT (aclexplode(c.relacl)).grantee FROM pg_class AS c WHERE c.oid = 'stint._migrations'::regclass)
+      AND a.grantee IN (SELECT (aclexplode(c.relacl)).grantee FROM pg_class AS c
+                        WHERE c.oid = 'stint._migrations'::regclass)
       AND NOT EXISTS (SELECT FROM stint._grantees() AS g WHERE g.role_id = a.grantee)
     ON CONFLICT DO NOTHING;
     IF FOUND OR 'grants' = ANY (kinds) THEN
@@ -3624,8 +4742,9 @@ BEGIN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
     END IF;
 
-    -- Producers that follow one another would keep the row locked, and claims skip it. So a job that
-    -- has reached its bound, and could start, is left to the workers.
+    -- bound is the latest start that max_debounce allows. A steady stream of producers would keep the row locked
+    -- past it, and claims skip locked rows. So a job that has reached its bound, and could start, is moved out of
+    -- the open slot and left to the workers.
     IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
         IF EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
            AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant) THEN
@@ -3653,7 +4772,7 @@ BEGIN
     -- A request to cancel that is still pending was meant for the old payload.
     DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
     IF job.ordering_key IS NOT NULL THEN
-        -- It may have been the first of its line, and no longer be due.
+        -- It may have been first in its line and no longer be due, so have the next claim look at that line.
         INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
     END IF;
     RETURN job.id;
@@ -3737,7 +4856,8 @@ BEGIN
     SELECT b.queue, b.newest_id, b.depth + abs(b.newest_id - b.as_of_id)
     FROM (SELECT r.queue, nextval('stint._job_ids') AS newest_id, c.depth + r.jobs AS depth, c.as_of_id
           FROM (SELECT d.queue, count(*) AS jobs FROM returning_to AS d GROUP BY 1) AS r,
-          LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
+          LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue
+                   ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
 
     FOR letter IN DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.* LOOP
         taken := risks -> letter.id::text;
@@ -3757,13 +4877,15 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._replay IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
+COMMENT ON FUNCTION stint._replay IS
+    'stint.replay for many dead letters, answering for each in order. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_replay_conflicts.sql
 -- +goose StatementBegin
+-- The result has any of
 --   followed_up  its on_dead follow-up has started, and may have undone what led up to the job
---   overtaken    a later job of its ordering key has had its effect, or has the key's turn
+--   overtaken    a later job of its ordering key has had its effect, or is at the head of the line
 --   superseded   a newer job of its debounce key has had its effect, or is live
 --   untracked    it died before those were recorded, and one of them is possible
 -- It takes columns and not the row, which would have to be read with its payload.
@@ -3821,14 +4943,17 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._replay_conflicts IS 'What has happened since a dead letter died that makes its replay need force.';
+COMMENT ON FUNCTION stint._replay_conflicts IS
+    'What has happened since a dead letter died that makes its replay need force.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_rescue.sql
 -- +goose StatementBegin
--- No lease column is indexed, so finding lost leases means reading the table. That is done at
--- once when a worker has died. Otherwise it is only a safety net, and on a large table all
--- workers together spend a hundredth of the time on it.
+-- Takes back the jobs of workers that died or froze. Every worker calls it regularly, and one runs it at a time.
+--
+-- No lease column is indexed, so finding lost leases means reading the table. That is done at once when a worker
+-- has died. Otherwise it is only a safety net, and on a large table all workers together spend a hundredth of the
+-- time on it.
 CREATE OR REPLACE FUNCTION stint._rescue(rescuer bigint)
 RETURNS TABLE (id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
 LANGUAGE plpgsql SECURITY DEFINER
@@ -3854,7 +4979,8 @@ BEGIN
     PERFORM stint._expire();
     now := clock_timestamp();
 
-    -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
+    -- A connected worker holds an advisory lock on its id, and stint._heartbeat holds one on the negative while it
+    -- is blocked. Read them before stint.workers: a heartbeat that ends in between has set _spared_until by then.
     locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
                    WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted);
 
@@ -3873,7 +4999,8 @@ BEGIN
           -- One that was seen just now may have connected since the locks were read.
           LATERAL (SELECT l.id <> rescuer AND l._connected AND l.id <> ALL (locks)
                           AND l.seen_at NOT BETWEEN now AND clock_timestamp() AS disconnected) AS c) AS w;
-    -- A time further off than it is ever set comes from a clock that has since gone back.
+    -- Skip the scan until it is due. A due_at over a minute away was set before the clock went back, and is
+    -- ignored.
     IF dead IS NULL AND NOT small
        AND (SELECT c.due_at BETWEEN now AND now + interval '1 minute' FROM stint._chores AS c WHERE c.name = 'rescue')
     THEN
@@ -3884,16 +5011,18 @@ BEGIN
         SELECT * FROM stint.jobs AS l
         WHERE (l.leased_until < now OR l.worker_id = ANY (dead)) AND l.worker_id <> ALL (spared)
     LOOP
-        -- The fence makes it safe to take a transactional job from a worker that only seems dead.
+        -- A disconnected worker may still be running. The fence makes it safe to take its transactional jobs at
+        -- once; any other job waits for its lease to run out, and next_at notes when that is.
         IF j.leased_until >= now AND NOT (j._guarantee = 't' AND j.worker_id = ANY (disconnected)) THEN
-            next_at := next_at || jsonb_build_object(j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
+            next_at := next_at || jsonb_build_object(
+                j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
             CONTINUE;
         END IF;
         BEGIN
             SELECT * INTO id, queue, attempt, correlation_id, worker, answer, reason
             FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
         EXCEPTION WHEN OTHERS THEN
-            -- It keeps its lease, so it does not run again, and holds up no other.
+            -- The job keeps its lease, so it does not run again, and the other jobs are still rescued.
             RAISE WARNING 'stint cannot rescue job %: %', j.id, SQLERRM USING HINT = 'Run "stint doctor".';
             id := NULL;
         END;
@@ -3904,19 +5033,24 @@ BEGIN
         END IF;
     END LOOP;
 
-    WITH locked AS (SELECT w.id FROM stint.workers AS w WHERE w.id = ANY (dead) AND w.seen_at <= now FOR UPDATE SKIP LOCKED),
-    waiting AS (
+    -- Forget each dead worker that has no leases left, and note when to come back for the others.
+    WITH locked AS (
+        SELECT w.id FROM stint.workers AS w WHERE w.id = ANY (dead) AND w.seen_at <= now FOR UPDATE SKIP LOCKED
+    ), waiting AS (
         UPDATE stint.workers AS w SET _rescue_at = (next_at ->> w.id::text)::timestamptz
         FROM locked AS l WHERE w.id = l.id AND next_at ? w.id::text
     )
     DELETE FROM stint.workers AS w USING locked AS l WHERE w.id = l.id AND NOT next_at ? w.id::text;
     IF NOT small THEN
-        UPDATE stint._chores AS c SET due_at = now + least((clock_timestamp() - now) * 100, interval '1 minute') WHERE c.name = 'rescue';
+        UPDATE stint._chores AS c SET due_at = now + least((clock_timestamp() - now) * 100, interval '1 minute')
+        WHERE c.name = 'rescue';
     END IF;
 END
 $$;
 
-COMMENT ON FUNCTION stint._rescue IS 'Ends the leases that have run out, and those on transactional jobs whose worker''s connection has closed. Access: worker.';
+COMMENT ON FUNCTION stint._rescue IS
+    'Ends the leases that have run out, and those on transactional jobs whose worker''s connection has closed. '
+    'Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_rescue_job.sql
@@ -3953,13 +5087,15 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._rescue_job IS 'Ends one lost lease as its guarantee says. Returns no row if the lease is not as it was seen.';
+COMMENT ON FUNCTION stint._rescue_job IS
+    'Ends one lost lease as its guarantee says. Returns no row if the lease is not as it was seen.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_resolve.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamptz, scope jsonb)
-RETURNS TABLE (id bigint, answer text)
+CREATE OR REPLACE FUNCTION stint._resolve(
+    ids bigint[], new_result jsonb, why text, died_before timestamptz, scope jsonb
+) RETURNS TABLE (id bigint, answer text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -3981,13 +5117,15 @@ BEGIN
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
-        DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
+        DELETE FROM stint.dead_letters AS l
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
         IF FOUND THEN
             -- The one attempt that was in doubt is now known to be the job's effect.
             d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
             PERFORM stint._succeed_dead(d, coalesce(new_result, d.result));
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-            VALUES ('resolve', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
+            VALUES ('resolve', d.queue, d.id, why,
+                    jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
             answer := 'resolved';
             resolved := resolved || d.id;
         ELSE
@@ -3999,7 +5137,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._resolve IS 'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
+COMMENT ON FUNCTION stint._resolve IS
+    'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._resume_schedule;
@@ -4017,7 +5156,8 @@ AS $$
 DECLARE
     s stint.schedules;
 BEGIN
-    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
+    SELECT * INTO s FROM stint.schedules AS l
+    WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
     IF s.paused THEN
         IF s._paused_from < next_tick THEN
             PERFORM stint._note_gap(s, 'paused', s._paused_from, skipped_until, skipped);
@@ -4026,19 +5166,23 @@ BEGIN
         SET paused = false, next_at = CASE WHEN NOT l.removed THEN next_tick END, _paused_from = NULL,
             _planned_at = clock_timestamp()
         WHERE l.name = schedule;
-        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+        INSERT INTO stint.audit_log (action, note, queue, details)
+        VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._resume_schedule IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
+COMMENT ON FUNCTION stint._resume_schedule IS
+    'Lets a paused schedule tick again. '
+    'Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
 -- +goose StatementEnd
 
 -- sql/functions/repair/_reused_ids.sql
 -- +goose StatementBegin
--- A job is in just one of the four tables. Of each of the first three, this looks at the lowest and
--- highest ids that a later table has reached: most of each, or all if that is null.
+-- An id belongs in just one of jobs, dead_letters, finished_jobs and _outcomes. From each of the first three, this
+-- takes the ids no higher than a later table's highest, and looks them up in the later tables. It tries only the
+-- lowest and the highest of them, up to "most" from each end, or all if that is null.
 CREATE OR REPLACE FUNCTION stint._reused_ids(most integer) RETURNS SETOF bigint
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off
@@ -4128,12 +5272,13 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._rewind_schedule IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
+COMMENT ON FUNCTION stint._rewind_schedule IS
+    'Lets a schedule tick from now on, after the database''s clock has gone back.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_rivals.sql
 -- +goose StatementBegin
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) RETURNS SETOF stint.jobs
 LANGUAGE sql STABLE
 AS $$
@@ -4143,13 +5288,60 @@ AS $$
       AND (r.tenant <> of_tenant) IS NOT TRUE
 $$;
 
-COMMENT ON FUNCTION stint._rivals IS 'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';
+COMMENT ON FUNCTION stint._rivals IS
+    'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';
+-- +goose StatementEnd
+
+-- sql/functions/access/_role.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._role(name text) RETURNS regrole
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    role regrole := to_regrole(quote_ident(name));
+BEGIN
+    IF role IS NULL THEN
+        RAISE EXCEPTION 'role "%" does not exist', name
+            USING ERRCODE = 'ST404', HINT = 'Check its spelling, or make it with CREATE ROLE.';
+    END IF;
+    RETURN role;
+END
+$$;
+
+COMMENT ON FUNCTION stint._role IS 'The role with exactly this name.';
+-- +goose StatementEnd
+
+-- sql/functions/schedules/_run_schedule.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._run_schedule(schedule text, why text DEFAULT NULL) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    s stint.schedules;
+    job bigint;
+BEGIN
+    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE;
+    IF FOUND THEN
+        job := stint._tick_job(s, clock_timestamp());
+        UPDATE stint.schedules AS l SET last_job_id = job, _last_state = NULL WHERE l.name = schedule;
+        INSERT INTO stint.audit_log (action, note, queue, job_id, details)
+        VALUES ('run_schedule', why, s.queue, job, jsonb_build_object('schedule', schedule));
+    END IF;
+    RETURN job;
+END
+$$;
+
+COMMENT ON FUNCTION stint._run_schedule IS
+    'Enqueues a schedule''s job now, beside its ticks, and returns its id; null if there is no such schedule. '
+    'Access: operator, worker.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_search_jobs.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer)
-RETURNS TABLE (id bigint, at timestamptz)
+CREATE OR REPLACE FUNCTION stint._search_jobs(
+    term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer
+) RETURNS TABLE (id bigint, at timestamptz)
 LANGUAGE plpgsql STABLE
 AS $$
 #variable_conflict use_column
@@ -4159,7 +5351,8 @@ BEGIN
     FROM (SELECT DISTINCT u.id FROM (
               SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
               UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
-              UNION SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.job_id, k.queue FROM stint._keys AS k
+                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
@@ -4243,9 +5436,11 @@ BEGIN
     RETURN jsonb_build_object(
         'settings', ARRAY(
             SELECT jsonb_build_object('name', s.name, 'value', s.setting) FROM pg_settings AS s
-            WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation', 'autovacuum')
+            WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation',
+                             'autovacuum')
             UNION ALL
-            SELECT jsonb_build_object('name', split_part(c, '=', 1), 'value', lower(split_part(c, '=', 2)), 'role', r.rolname)
+            SELECT jsonb_build_object(
+                'name', split_part(c, '=', 1), 'value', lower(split_part(c, '=', 2)), 'role', r.rolname)
             FROM pg_db_role_setting AS s JOIN pg_roles AS r ON r.oid = s.setrole, unnest(s.setconfig) AS c
             WHERE s.setdatabase IN (0, (SELECT d.oid FROM pg_database AS d WHERE d.datname = current_database()))
               AND split_part(c, '=', 1) IN ('synchronous_commit', 'default_transaction_isolation')
@@ -4259,7 +5454,8 @@ BEGIN
             -- A worker's listener holds a shared advisory lock on its id, which every role can see.
             -- Only some can see that a session is stuck in sending to its client.
             'stuck', ARRAY(
-                SELECT jsonb_build_object('pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
+                SELECT jsonb_build_object(
+                    'pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
                 FROM pg_stat_activity AS a
                 LEFT JOIN pg_locks AS k ON k.pid = a.pid AND a.datname = current_database()
                       AND k.locktype = 'advisory' AND k.objsubid = 1 AND k.mode = 'ShareLock'
@@ -4269,31 +5465,52 @@ BEGIN
                 ORDER BY a.pid)),
         'holders', ARRAY(
             SELECT to_jsonb(h) FROM (
-                SELECT 'session', a.pid::text, a.usename, a.application_name, date_part('epoch', statement_timestamp() - a.xact_start),
+                SELECT 'session', a.pid::text, a.usename, a.application_name,
+                       date_part('epoch', statement_timestamp() - a.xact_start),
                        greatest(age(a.backend_xmin), age(a.backend_xid)), age(a.backend_xid)
                 FROM pg_stat_activity AS a
-                WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL) AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
-                  AND coalesce(a.datname = current_database(), true) AND a.pid NOT IN (SELECT v.pid FROM pg_stat_progress_vacuum AS v)
+                WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL)
+                  AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
+                  AND coalesce(a.datname = current_database(), true)
+                  AND a.pid NOT IN (SELECT v.pid FROM pg_stat_progress_vacuum AS v)
                 UNION ALL
-                SELECT 'prepared transaction', p.gid, p.owner, NULL, date_part('epoch', statement_timestamp() - p.prepared),
-                       age(p.transaction), age(p.transaction)
+                SELECT 'prepared transaction', p.gid, p.owner, NULL,
+                       date_part('epoch', statement_timestamp() - p.prepared), age(p.transaction), age(p.transaction)
                 FROM pg_prepared_xacts AS p WHERE p.database = current_database()
                 UNION ALL
-                SELECT 'replication slot', s.slot_name, NULL, NULL, NULL, age(s.xmin), NULL FROM pg_replication_slots AS s WHERE s.xmin IS NOT NULL
+                SELECT 'replication slot', s.slot_name, NULL, NULL, NULL, age(s.xmin), NULL
+                FROM pg_replication_slots AS s WHERE s.xmin IS NOT NULL
             ) AS h (kind, name, role, application, seconds, transactions, own_age)
             -- A transaction that has written makes every later snapshot seem as old as itself.
             ORDER BY h.transactions DESC, h.own_age DESC NULLS LAST, h.seconds DESC NULLS LAST));
 END
 $$;
 
-COMMENT ON FUNCTION stint._server_facts IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';
+COMMENT ON FUNCTION stint._server_facts IS
+    'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/schedules/_set_schedule.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._set_schedule(definition jsonb, why text DEFAULT NULL) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM stint._check_undeclared(definition ->> 'name');
+    RETURN stint._put_schedule(definition, NULL, why);
+END
+$$;
+
+COMMENT ON FUNCTION stint._set_schedule IS
+    'Makes or changes a schedule that no running process declares. Access: operator, worker.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_settle.sql
 -- +goose StatementBegin
--- Each verdict is as for stint._end_attempt, with the job's id and the lease's token.
--- Besides that function's answers there are
---   busy       another transaction has the row, perhaps this attempt's own COMMIT: ask again
+-- How a worker reports attempts that it did not acknowledge: failures, snoozes, and jobs given back unstarted. Each
+-- verdict is as for stint._end_attempt, with the job's id and the lease's token. The answer is that function's, or
+--   busy       another transaction has locked the row, perhaps this attempt's own COMMIT: ask again
 --   succeeded  this attempt's acknowledgement committed after all
 --   lost       the lease is gone
 CREATE OR REPLACE FUNCTION stint._settle(verdicts jsonb, by_worker text) RETURNS text[]
@@ -4344,17 +5561,27 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._settle IS 'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
+COMMENT ON FUNCTION stint._settle IS
+    'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._sift;
 
 -- sql/functions/claim/_sift.sql
 -- +goose StatementBegin
+-- Step 3 of stint._claim, for jobs that need a closer look or that exceed the byte budget. It returns
+--   kept, bytes  the jobs to lease, and their size
+--   crashed      a picked job has crashed before, and needs a reserved slot
+--   suspect      a kept job has crashed twice or more
+--   left_behind  a job stays due and unleased, so the cursor must not move past it
+--   parked       the jobs that now wait in line
+--   last_tenant  where the round resumes, if the bytes ran out before every tenant had a job
+--
+-- Rows are addressed by ctid. One that is deleted or updated here no longer matches tids in later statements.
 CREATE OR REPLACE FUNCTION stint._sift(
     queue text, tids tid[], now timestamptz, slots integer, take_suspect boolean, byte_budget integer,
-    OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[],
-    OUT last_tenant text
+    OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean,
+    OUT parked tid[], OUT last_tenant text
 )
 LANGUAGE plpgsql
 AS $$
@@ -4363,17 +5590,19 @@ DECLARE
     keys text[];
     debounced record;
 BEGIN
-    -- Jobs that end here are out of sight of the statements below.
+    -- A job past its expiry ends here instead of starting.
     PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
     WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
-    -- A job may have failed while the enqueue of its newer payload was uncommitted. If another claim
-    -- has that job now, the newer one must not start beside it.
+
+    -- A debounced job may have failed while the enqueue of its newer payload was uncommitted, which leaves both
+    -- waiting. Cancel the older. If another claim has it locked, the newer one must not start beside it.
     FOR debounced IN
         SELECT j.ctid, j.id, j.tenant, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
         FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND j.debounce_key IS NOT NULL
     LOOP
-        CONTINUE WHEN NOT EXISTS (SELECT FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r WHERE r.id <> debounced.id);
+        CONTINUE WHEN NOT EXISTS (
+            SELECT FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r WHERE r.id <> debounced.id);
         PERFORM stint._supersede(queue, debounced.slot, debounced.tenant);
         IF (SELECT bool_or(r.id < debounced.id AND r._guarantee IS NOT NULL)
             FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r) THEN
@@ -4381,30 +5610,36 @@ BEGIN
         END IF;
     END LOOP;
 
-    -- Given IS NOT NULL, a planner that thinks the table small would read all of jobs_lines.
+    -- Of the jobs with one ordering key, only the first in line may start, and the others are parked. num_nonnulls
+    -- stands for IS NOT NULL, with which a planner that thinks the table small would read all of the index
+    -- jobs_lines.
     keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
     IF cardinality(keys) > 0 THEN
         IF stint._lock_lines(queue) THEN
-            -- A statement of its own, so that it sees all that the lock's last holder did.
+            -- A statement of its own, so that its snapshot has all that the lock's last holder committed.
             WITH firsts AS MATERIALIZED (SELECT stint._first_in_line(queue, k, now) AS id FROM unnest(keys) AS k)
             SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
             WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head
               AND j.id NOT IN (SELECT f.id FROM firsts AS f WHERE f.id IS NOT NULL);
-            -- Their old versions, which tids still points to, are then out of sight.
+            -- If most of the pick had to be parked, the lines are long, so park further along them too.
             IF parked IS NOT NULL THEN
-                PERFORM stint._park(queue, parked, now, CASE WHEN cardinality(parked) * 2 > cardinality(tids) THEN 2000 ELSE 0 END);
+                PERFORM stint._park(queue, parked, now,
+                                    CASE WHEN cardinality(parked) * 2 > cardinality(tids) THEN 2000 ELSE 0 END);
             END IF;
         ELSE
-            tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND (j.ordering_key IS NULL OR j._head));
+            tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j
+                          WHERE j.ctid = ANY (tids) AND (j.ordering_key IS NULL OR j._head));
             left_behind := true;
         END IF;
     END IF;
 
-    -- A job that lost a lease may be what kills workers. It starts at once or not at all, and from
-    -- its second crash on it is a suspect, of which a process runs one: so the blame is its alone.
+    -- A job whose lease was lost may be what kills workers, so it is taken only if a slot is reserved for it. From
+    -- its second crash on it is a suspect. A worker runs one suspect at a time, so that the next crash points to
+    -- one job.
     --
-    -- Tenants share the bytes evenly. If some get none, the round resumes after the last that did.
+    -- Tenants share the bytes evenly: jobs are ranked by own_before, the bytes that their tenant has ahead of them.
+    -- If some tenants get nothing, the round resumes after the last that got a job.
     SELECT array_agg(s.ctid) FILTER (WHERE s.fits), coalesce(sum(s.size) FILTER (WHERE s.fits), 0),
            coalesce(bool_or(s.crashes > 0), false), coalesce(bool_or(s.fits AND s.crashes > 1), false),
            left_behind OR coalesce(bool_or(NOT s.fits), false),
@@ -4416,14 +5651,36 @@ BEGIN
                AND (j.crashes = 0 OR count(*) FILTER (WHERE j.crashes > 0) OVER earlier <= slots)
                AND (j.crashes < 2 OR take_suspect AND count(*) FILTER (WHERE j.crashes > 1) OVER earlier = 1) AS fits
         FROM (SELECT l.ctid, l.id, l.run_at, l.tenant, l.crashes, b.size,
-                     sum(b.size) OVER (PARTITION BY l.tenant ORDER BY l.run_at, l.id ROWS UNBOUNDED PRECEDING) - b.size AS own_before
-              FROM stint.jobs AS l, LATERAL (SELECT l._bytes + coalesce(octet_length(l.checkpoint::text), 0)) AS b (size)
+                     sum(b.size) OVER (PARTITION BY l.tenant ORDER BY l.run_at, l.id ROWS UNBOUNDED PRECEDING)
+                         - b.size AS own_before
+              FROM stint.jobs AS l,
+              LATERAL (SELECT l._bytes + coalesce(octet_length(l.checkpoint::text), 0)) AS b (size)
               WHERE l.ctid = ANY (tids)) AS j
         WINDOW earlier AS (ORDER BY j.own_before, j.tenant, j.run_at, j.id ROWS UNBOUNDED PRECEDING)) AS s;
 END
 $$;
 
-COMMENT ON FUNCTION stint._sift IS 'Of the jobs picked, cancels those whose payload was replaced, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
+COMMENT ON FUNCTION stint._sift IS
+    'Of the jobs picked, ends those that have expired or whose payload was replaced, parks those that are not first '
+    'in line, and leaves behind those that are too large or too risky to take now.';
+-- +goose StatementEnd
+
+-- sql/functions/limits/_spend.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._spend(limits text, tids tid[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    UPDATE stint._limits AS l
+    SET tokens = l.tokens - cardinality(tids),
+        job_ids = CASE WHEN l.job_ids IS NOT NULL
+                       THEN l.job_ids || ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.ctid = ANY (tids)) END
+    WHERE l.name = limits;
+END
+$$;
+
+COMMENT ON FUNCTION stint._spend IS
+    'Counts jobs that are about to be leased against the limits that stint._allowance locked.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_succeed_dead.sql
@@ -4443,7 +5700,10 @@ COMMENT ON FUNCTION stint._succeed_dead IS 'Finishes as succeeded a dead letter 
 
 -- sql/functions/end/_succeed_late.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) RETURNS text
+-- For a handler whose effect outside the database succeeded after its lease was lost. If the job became a dead
+-- letter because its outcome was unknown, this resolves it. Otherwise it may run twice, and is flagged so.
+CREATE OR REPLACE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb)
+RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -4458,7 +5718,8 @@ DECLARE
 BEGIN
     -- The job may be moving between tables, so look until it is caught in one.
     LOOP
-        IF EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = job_id AND f._lease_token = token AND f.state = 'succeeded') THEN
+        IF EXISTS (SELECT FROM stint.finished_jobs AS f
+                   WHERE f.id = job_id AND f._lease_token = token AND f.state = 'succeeded') THEN
             RETURN 'succeeded';
         END IF;
 
@@ -4470,13 +5731,15 @@ BEGIN
             PERFORM stint._succeed_dead(d, job_result);
             PERFORM stint._forget_dead(ARRAY[d.id]);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-            VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease', jsonb_build_object('reason', d.reason));
+            VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease',
+                    jsonb_build_object('reason', d.reason));
             RETURN 'resolved';
         END IF;
 
         UPDATE stint.jobs AS j SET possible_duplicate = true WHERE j.id = job_id;
         EXIT WHEN FOUND;
-        UPDATE stint.dead_letters AS l SET possible_duplicate = true WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
+        UPDATE stint.dead_letters AS l SET possible_duplicate = true
+        WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
         IF FOUND THEN
             PERFORM stint._withdraw_follow_up(job_id);
             EXIT;
@@ -4488,7 +5751,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._succeed_late IS 'Records an outside success whose acknowledgement matched no lease. Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';
+COMMENT ON FUNCTION stint._succeed_late IS
+    'Records an outside success whose acknowledgement matched no lease. '
+    'Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_supersede.sql
@@ -4517,11 +5782,14 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._supersede IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
+COMMENT ON FUNCTION stint._supersede IS
+    'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_take_keys.sql
 -- +goose StatementBegin
+-- The bulk form of the key handling in stint._add_job. ids has the new id drawn for each job of the list. The
+-- result has the same id where the job is new, and the id of the key's existing job where it is a duplicate.
 CREATE OR REPLACE FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql
 AS $$
@@ -4538,12 +5806,14 @@ BEGIN
 
         holders := ARRAY(
             SELECT CASE WHEN i.idempotency_key IS NULL THEN ids[i.n]
-                        ELSE (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
+                        ELSE (SELECT k.job_id FROM stint._keys AS k
+                              WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
             FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
         EXIT WHEN holders = ids;
 
-        -- Retention may have freed a key since the insert met it, or a job been deleted by hand. A
-        -- holder from this same list, whose ids ascend, has no row yet.
+        -- Free the keys that have no job, and try again: retention may have freed one since the insert, or someone
+        -- deleted its job by hand. Jobs of this same list have no row yet and must be passed over. Their ids
+        -- ascend, so width_bucket finds them by binary search.
         PERFORM stint._free_key(i.queue, i.idempotency_key, holders[i.n]) FROM stint._items(jobs, NULL) AS i
         WHERE CASE WHEN ids[width_bucket(holders[i.n], ids)] = holders[i.n] THEN false
                    ELSE stint._state(holders[i.n]) IS NULL END;
@@ -4553,7 +5823,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._take_keys IS 'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
+COMMENT ON FUNCTION stint._take_keys IS
+    'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_tick_job.sql
@@ -4573,7 +5844,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._tick_job IS 'Enqueues a schedule''s job, with the schedule''s name and the tick''s time in its metadata.';
+COMMENT ON FUNCTION stint._tick_job IS
+    'Enqueues a schedule''s job, with the schedule''s name and the tick''s time in its metadata.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_trace.sql
@@ -4595,26 +5867,34 @@ BEGIN
     ids := ARRAY(
         SELECT f.id FROM (
             SELECT j.id FROM stint.all_jobs AS j WHERE j.id IN (of_id, origin) AND j.correlation_id = correlation
-            UNION (SELECT j.id FROM stint.jobs AS j WHERE j.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
-            UNION (SELECT d.id FROM stint.dead_letters AS d WHERE d.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
-            UNION (SELECT l.id FROM stint.finished_jobs AS l WHERE l.correlation_id IN (correlation, of_correlation) LIMIT most + 1)) AS f
+            UNION (SELECT j.id FROM stint.jobs AS j
+                   WHERE j.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
+            UNION (SELECT d.id FROM stint.dead_letters AS d
+                   WHERE d.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
+            UNION (SELECT l.id FROM stint.finished_jobs AS l
+                   WHERE l.correlation_id IN (correlation, of_correlation) LIMIT most + 1)) AS f
         ORDER BY f.id <> of_id, f.id LIMIT most + 1);
 
     RETURN jsonb_build_object(
         'correlation_id', correlation, 'now', statement_timestamp(), 'truncated', cardinality(ids) > most,
         'jobs', ARRAY(
             SELECT to_jsonb(t) FROM (
-                SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors, j.created_at, j.run_at, j.started_at, j.finished_at,
+                SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors,
+                       j.created_at, j.run_at, j.started_at, j.finished_at,
                        j.worker, j.producer, j.possible_duplicate,
-                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || chr(8230) ELSE j.result::text END AS result_text,
-                       ARRAY(SELECT jsonb_build_object('at', a.at, 'action', a.action, 'actor', a.actor, 'note', a.note, 'reason', a.details -> 'reason')
+                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || chr(8230)
+                            ELSE j.result::text END AS result_text,
+                       ARRAY(SELECT jsonb_build_object('at', a.at, 'action', a.action, 'actor', a.actor,
+                                                       'note', a.note, 'reason', a.details -> 'reason')
                              FROM stint.audit_log AS a WHERE a.job_id = j.id ORDER BY a.id) AS audit
                 FROM stint.all_jobs AS j WHERE j.id = ANY (ids[:most])) AS t
             ORDER BY t.id));
 END
 $$;
 
-COMMENT ON FUNCTION stint._trace IS 'The jobs that share a job''s correlation id, or have the one given, each with its audit entries and without its payload. Access: reader.';
+COMMENT ON FUNCTION stint._trace IS
+    'The jobs that share a job''s correlation id, or have the one given, '
+    'each with its audit entries and without its payload. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_track_follow_up.sql
@@ -4638,13 +5918,15 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._track_follow_up IS 'Looks for the follow-up of a dead letter that is not _tracked, and records it.';
+COMMENT ON FUNCTION stint._track_follow_up IS
+    'Looks for the follow-up of a dead letter that is not _tracked, and records it.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_unpark.sql
 -- +goose StatementBegin
--- Whatever takes a job out of a line leaves a row in stint._turns, in its own transaction.
--- So a line with parked jobs always has an unparked first job, a turn, or a dead letter holding it.
+-- Whatever takes a job out of a line inserts a row in stint._turns, in the same transaction, which asks the next
+-- claim to unpark that line's first job. So a line with parked jobs is never stranded: it has an unparked first
+-- job, a row in stint._turns, or a dead letter that holds it.
 CREATE OR REPLACE FUNCTION stint._unpark(queue text, want integer) RETURNS bigint[]
 LANGUAGE plpgsql
 AS $$
@@ -4659,7 +5941,8 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    -- Any number of turns may be blocked for minutes, so each claim tries only some of those, and last.
+    -- A turn is blocked while an open transaction has locked the job to unpark. Any number may stay so for minutes,
+    -- so each claim retries only a sample of those, after the others.
     FOR turn IN
         (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
          ORDER BY t.id LIMIT want + 1000)
@@ -4692,12 +5975,14 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._unpark IS 'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
+COMMENT ON FUNCTION stint._unpark IS
+    'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_unrecorded_late.sql
 -- +goose StatementBegin
--- The job is no longer in doubt, but must not pass for finished with its OnSuccess undone.
+-- The effect succeeded, its OnSuccess failed, and meanwhile stint._rescue made the job a dead letter with an
+-- unknown outcome. The outcome is now known, but the job must not count as finished with its OnSuccess undone.
 CREATE OR REPLACE FUNCTION stint._unrecorded_late(job_id bigint, verdict jsonb) RETURNS text
 LANGUAGE plpgsql
 AS $$
@@ -4716,7 +6001,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._unrecorded_late IS 'Records the verdict unrecorded of an attempt whose lease was lost, and answers as stint._settle does.';
+COMMENT ON FUNCTION stint._unrecorded_late IS
+    'Records the verdict unrecorded of an attempt whose lease was lost, and answers as stint._settle does.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_until_tick.sql
@@ -4731,11 +6017,14 @@ BEGIN
        (SELECT max(greatest(s._planned_at, s.last_tick)) FROM stint.schedules AS s WHERE s.next_at IS NOT NULL) THEN
         RETURN 0;
     END IF;
-    RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp()) FROM stint.schedules AS s WHERE s.next_at > after));
+    RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp())
+                        FROM stint.schedules AS s WHERE s.next_at > after));
 END
 $$;
 
-COMMENT ON FUNCTION stint._until_tick IS 'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. Access: worker.';
+COMMENT ON FUNCTION stint._until_tick IS
+    'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. '
+    'Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/repair/_version.sql
@@ -4754,9 +6043,9 @@ COMMENT ON FUNCTION stint._version IS
 
 -- sql/functions/limits/_wait_in_group.sql
 -- +goose StatementBegin
--- The queue whose job has just ended is always the first to ask for its place again, and would
--- keep it for as long as it had jobs. So a queue that is refused joins a list, and one place is
--- kept for each queue on it. Its worker may have gone, so a place is not kept for long.
+-- Shares a limit group's places among its queues. The queue whose job has just ended is always the first to ask for
+-- that place again, and would keep it for as long as it had jobs. So a queue that is refused joins a waiting list,
+-- and one place is reserved for each queue on it. Its worker may have gone, so a reservation soon lapses.
 CREATE OR REPLACE FUNCTION stint._wait_in_group(
     state stint._limits, queue text, places integer, now timestamptz, announce boolean
 ) RETURNS integer
@@ -4797,7 +6086,47 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._wait_in_group IS 'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+COMMENT ON FUNCTION stint._wait_in_group IS
+    'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_wake.sql
+-- +goose StatementBegin
+-- Tells idle workers that there is a new job; they answer with stint._claim_plain or stint._look.
+--
+-- NOTIFY holds a server-wide lock through its commit, which would make producers commit one at a time. So of those
+-- committing at once only the one that gets an advisory lock notifies, and the workers it wakes poll a few more
+-- times to find the others' jobs. The lock is taken at commit, and its key is the second in which the transaction
+-- began, so one that is slow to commit suppresses notifications only briefly.
+--
+-- This runs as the producer, with the producer's search_path, so every name is qualified.
+CREATE OR REPLACE FUNCTION stint._wake() RETURNS trigger
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    -- One expression and no PERFORM, which would start a query in the middle of every commit.
+    notified boolean := CASE
+        -- A transaction that has notified cannot be prepared for two-phase commit.
+        WHEN pg_catalog.current_setting('stint.notify', true) OPERATOR(pg_catalog.=) 'off' THEN false
+        WHEN pg_catalog.pg_try_advisory_xact_lock(
+            1937008945, pg_catalog.hashfloat8(pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.now()))))
+        THEN pg_catalog.pg_notify('stint', NEW.queue) IS NOT NULL
+    END;
+BEGIN
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._wake IS 'Wakes workers when a job commits, unless stint.notify is off.';
+
+DO $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'stint.jobs'::regclass AND tgname = 'wake') THEN
+        CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint.jobs DEFERRABLE INITIALLY DEFERRED
+        FOR EACH ROW WHEN (NEW._wakes) EXECUTE FUNCTION stint._wake();
+    END IF;
+END
+$$;
 -- +goose StatementEnd
 
 -- sql/functions/dead/_withdraw_follow_up.sql
@@ -4821,7 +6150,7 @@ BEGIN
         DELETE FROM stint._follow_ups AS f WHERE f.job_id = dead_id;
         RETURN;
     ELSE
-        -- stint._finish deletes the row if the follow-up still ends with no effect.
+        -- stint._on_end deletes the row if the follow-up still ends with no effect.
         UPDATE stint._follow_ups AS f SET succeeded_at = clock_timestamp() WHERE f.job_id = dead_id;
     END IF;
 
@@ -4837,7 +6166,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._withdraw_follow_up IS 'For a dead letter that turns out to have had its effect: cancels its follow-up, or notes for "stint doctor" that it is too late.';
+COMMENT ON FUNCTION stint._withdraw_follow_up IS
+    'For a dead letter that turns out to have had its effect: '
+    'cancels its follow-up, or notes for "stint doctor" that it is too late.';
 -- +goose StatementEnd
 
 -- sql/functions/end/cancel.sql
@@ -4852,7 +6183,8 @@ DECLARE
     answer text := 'cancelled';
     j stint.jobs;
 BEGIN
-    -- The caller's transaction may stay open, so it must not lock a row that a worker needs.
+    -- The caller's transaction may stay open, so it must not lock a row that a worker needs. A running job gets a
+    -- request in stint._cancellations instead, which its worker learns of from stint._heartbeat.
     SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
     IF FOUND THEN
         DELETE FROM stint.jobs AS l WHERE l.id = id;
@@ -4861,7 +6193,8 @@ BEGIN
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
             PERFORM stint._await_standby();
-            RETURN CASE coalesce(stint._state(id), '') WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
+            RETURN CASE coalesce(stint._state(id), '')
+                WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
         END IF;
         INSERT INTO stint._cancellations (job_id) VALUES (id);
         answer := 'requested';
@@ -4872,7 +6205,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.cancel IS 'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. Access: producer.';
+COMMENT ON FUNCTION stint.cancel IS
+    'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. '
+    'Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/configure.sql
@@ -4906,7 +6241,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.configure IS 'Changes the settings named, which are columns of stint.settings; null resets one. Access: operator, worker.';
+COMMENT ON FUNCTION stint.configure IS
+    'Changes the settings named, which are columns of stint.settings; null resets one. Access: operator, worker.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/configure_queue.sql
@@ -4996,11 +6332,21 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.discard IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, needs_force, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.discard IS
+    'Gives up on a dead letter, and frees its key unless it may have been sent. '
+    'Returns discarded, needs_force, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/enqueue.sql
 -- +goose StatementBegin
+-- A job's way through these functions starts here:
+--   enqueue/  stint._new_job checks the arguments, stint._add_job takes the idempotency key, and stint._insert_job
+--             writes the row to stint.jobs. At commit, stint._wake notifies the workers.
+--   claim/    A worker finds due jobs with stint._look and leases them with stint._claim. While their handlers
+--             run, stint._heartbeat renews the leases.
+--   end/      On success, stint._acknowledge moves the row to stint.finished_jobs. On failure, stint._settle
+--             schedules a retry or makes a dead letter. If the worker dies, stint._rescue does that for it.
+-- Functions named _plain are fast paths for jobs with no options, and leave anything else to the general ones.
 CREATE OR REPLACE FUNCTION stint.enqueue(
     queue text,
     payload jsonb DEFAULT '{}',
@@ -5019,17 +6365,22 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    -- A function takes on the collation of its arguments, which may be a column's and clash with the tables' own.
+    -- The fast path returns null when it cannot take the job, and only then does the general one run.
+    -- COLLATE is there because a function inherits the collation of its arguments. That may be the collation of a
+    -- column in the caller's query, which would clash with that of our tables.
     RETURN coalesce(
         CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant,
                                debounce_key, options) = 0
              THEN stint._enqueue_plain(queue COLLATE "default", payload, idempotency_key) END,
-        (stint._add_job(stint._new_job(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
-                                       correlation_id, metadata, ordering_key, tenant, debounce_key, options))).id);
+        (stint._add_job(stint._new_job(
+            queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
+            correlation_id, metadata, ordering_key, tenant, debounce_key, options))).id);
 END
 $$;
 
-COMMENT ON FUNCTION stint.enqueue IS 'Enqueues a job in the caller''s transaction and returns its id, or that of the job that has its key. Access: producer.';
+COMMENT ON FUNCTION stint.enqueue IS
+    'Enqueues a job in the caller''s transaction and returns its id, or that of the job that has its key. '
+    'Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/enqueue_many.sql
@@ -5049,7 +6400,9 @@ DECLARE
     -- Whether any job has a debounce key or an option. Such jobs are placed one by one, and the rest at once.
     mixed boolean := stint._check_items(jobs);
     ids bigint[] := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
+    -- For each job, the id that the caller gets: its own from ids, or another if it is a duplicate.
     holders bigint[] := CASE WHEN jobs @? '$[*].idempotency_key' THEN stint._take_keys(jobs, ids) ELSE ids END;
+    -- Only this row of the bulk insert fires stint._wake, since one notification is enough.
     first_new bigint := (SELECT min(n) FROM (
         SELECT i.n FROM stint._items(jobs, NULL) AS i
         WHERE mixed AND holders[i.n] = ids[i.n] AND i.debounce_key IS NULL AND i.options IS NULL
@@ -5163,7 +6516,10 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.erase IS 'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. A dead letter is discarded. The idempotency key is kept and still deduplicates. Returns erased, not_finished or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.erase IS
+    'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. '
+    'A dead letter is discarded. The idempotency key is kept and still deduplicates. '
+    'Returns erased, not_finished or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/access/grant_access.sql
@@ -5174,24 +6530,29 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF access IS NULL OR access NOT IN ('producer', 'worker', 'operator', 'reader') THEN
-        RAISE EXCEPTION 'unknown access "%"', access USING ERRCODE = 'ST400', HINT = 'Give producer, worker, operator or reader.';
+        RAISE EXCEPTION 'unknown access "%"', access
+            USING ERRCODE = 'ST400', HINT = 'Give producer, worker, operator or reader.';
     END IF;
     PERFORM stint._record_roles();
     INSERT INTO stint._access (role, access) VALUES (pg_get_userbyid(stint._role(role)), access) ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        INSERT INTO stint.audit_log (action, details) VALUES ('grant_access', jsonb_build_object('role', role, 'access', access));
+        INSERT INTO stint.audit_log (action, details)
+        VALUES ('grant_access', jsonb_build_object('role', role, 'access', access));
     END IF;
     PERFORM stint._apply_grants();
 END
 $$;
 
-COMMENT ON FUNCTION stint.grant_access IS 'Lets a role act as a producer, worker, operator or reader, now and after later migrations. Only the schema''s owner may call it.';
+COMMENT ON FUNCTION stint.grant_access IS
+    'Lets a role act as a producer, worker, operator or reader, now and after later migrations. '
+    'Only the schema''s owner may call it.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/move_queue.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint.move_queue(source text, target text, force boolean DEFAULT false, note text DEFAULT NULL)
-RETURNS TABLE (moved bigint, running bigint, key_taken bigint, possible_duplicate bigint, in_line bigint)
+CREATE OR REPLACE FUNCTION stint.move_queue(
+    source text, target text, force boolean DEFAULT false, note text DEFAULT NULL
+) RETURNS TABLE (moved bigint, running bigint, key_taken bigint, possible_duplicate bigint, in_line bigint)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET jit = off
@@ -5242,7 +6603,10 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.move_queue IS 'Moves a queue''s waiting jobs, with their keys, to another. Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. Access: operator.';
+COMMENT ON FUNCTION stint.move_queue IS
+    'Moves a queue''s waiting jobs, with their keys, to another. '
+    'Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. '
+    'Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/publish.sql
@@ -5272,7 +6636,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.publish IS 'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, and returns how many are new. Access: producer.';
+COMMENT ON FUNCTION stint.publish IS
+    'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, '
+    'and returns how many are new. Access: producer.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint.replay;
@@ -5300,7 +6666,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.replay IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.replay IS
+    'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound '
+    'key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/resolve.sql
@@ -5314,7 +6682,9 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.resolve IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.resolve IS
+    'Finishes a dead letter as succeeded without running it, for a job that did happen. '
+    'Returns resolved, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/access/revoke_access.sql
@@ -5343,7 +6713,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.revoke_access IS 'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
+COMMENT ON FUNCTION stint.revoke_access IS
+    'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/subscribe.sql
@@ -5362,12 +6733,15 @@ BEGIN
         PERFORM stint._await_standby();
         RETURN false;
     END IF;
-    INSERT INTO stint.audit_log (action, queue, details) VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
+    INSERT INTO stint.audit_log (action, queue, details)
+    VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
     RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION stint.subscribe IS 'Gives a queue a job for all that is published to a topic from now on. Returns false if it was subscribed already. Access: operator, worker.';
+COMMENT ON FUNCTION stint.subscribe IS
+    'Gives a queue a job for all that is published to a topic from now on. '
+    'Returns false if it was subscribed already. Access: operator, worker.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/unsubscribe.sql
@@ -5383,12 +6757,15 @@ BEGIN
         PERFORM stint._await_standby();
         RETURN false;
     END IF;
-    INSERT INTO stint.audit_log (action, queue, details) VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
+    INSERT INTO stint.audit_log (action, queue, details)
+    VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
     RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION stint.unsubscribe IS 'Ends a subscription, and leaves the jobs that it has made. Returns false if there was none. Access: operator, worker.';
+COMMENT ON FUNCTION stint.unsubscribe IS
+    'Ends a subscription, and leaves the jobs that it has made. Returns false if there was none. '
+    'Access: operator, worker.';
 -- +goose StatementEnd
 
 -- sql/views/all_jobs.sql
@@ -5421,14 +6798,16 @@ SELECT f.id, f.queue, f.state, f.payload, f.result, f.attempts, f.crashes, f.pos
 FROM stint.finished_jobs AS f;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
-COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
+COMMENT ON COLUMN stint.all_jobs.state IS
+    'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
 COMMENT ON COLUMN stint.all_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
 COMMENT ON COLUMN stint.all_jobs.reason IS 'Why a dead letter died.';
 COMMENT ON COLUMN stint.all_jobs.last_error IS 'The latest failure''s error.';
 COMMENT ON COLUMN stint.all_jobs.started_at IS 'When the attempt that succeeded began.';
 COMMENT ON COLUMN stint.all_jobs.finished_at IS 'When the job finished or died.';
 COMMENT ON COLUMN stint.all_jobs.worker IS 'The name of the worker that holds the job, or held it when it ended.';
-COMMENT ON COLUMN stint.all_jobs.correlation_id IS 'The one given, else that of the job that enqueued it, else its own id.';
+COMMENT ON COLUMN stint.all_jobs.correlation_id IS
+    'The one given, else that of the job that enqueued it, else its own id.';
 
 DO $$
 DECLARE
@@ -5459,7 +6838,8 @@ FROM (SELECT d.queue, d.key, d.job_id, NULL::text COLLATE "C" AS topic FROM stin
 LEFT JOIN stint.finished_jobs AS f ON f.id = k.job_id
 LEFT JOIN stint._outcomes AS o ON o.job_id = k.job_id;
 
-COMMENT ON VIEW stint.idempotency_keys IS 'Keys in use, each kept for its queue''s keep_keys after the job ends. Access: producer, reader.';
+COMMENT ON VIEW stint.idempotency_keys IS
+    'Keys in use, each kept for its queue''s keep_keys after the job ends. Access: producer, reader.';
 COMMENT ON COLUMN stint.idempotency_keys.queue IS 'The queue within which the key is unique.';
 COMMENT ON COLUMN stint.idempotency_keys.key IS 'The idempotency key.';
 COMMENT ON COLUMN stint.idempotency_keys.job_id IS 'The one job that it gave.';
@@ -5473,24 +6853,29 @@ COMMENT ON COLUMN stint.idempotency_keys.topic IS 'The topic within which a publ
 CREATE OR REPLACE VIEW stint.queue_status AS
 WITH clock AS (
     SELECT t.now, t.since, date_part('epoch', t.now - t.since) / 60 AS minutes
-    FROM (SELECT statement_timestamp() AS now, date_trunc('minute', statement_timestamp()) - interval '4 minutes' AS since) AS t
+    FROM (SELECT statement_timestamp() AS now,
+                 date_trunc('minute', statement_timestamp()) - interval '4 minutes' AS since) AS t
 ), live AS MATERIALIZED (
     SELECT j.* FROM clock AS c, stint._count_live(c.now, c.since) AS j
 ), dead AS MATERIALIZED (
     SELECT d.* FROM stint._count_dead() AS d
 ), recent AS MATERIALIZED (
     SELECT s.queue, sum(s.arrived)::double precision AS arrived, sum(s.succeeded)::double precision AS succeeded,
-           sum(s.retried)::double precision AS retried, sum(s.died)::double precision AS died, max(s.largest_payload) AS largest_payload,
-           stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run, stint._percentiles(array_agg(s.completion)) AS completion
+           sum(s.retried)::double precision AS retried, sum(s.died)::double precision AS died,
+           max(s.largest_payload) AS largest_payload,
+           stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run,
+           stint._percentiles(array_agg(s.completion)) AS completion
     -- The clock's "since" again: a value that the planner cannot see would make it read the whole week.
-    FROM stint._statistics AS s WHERE s.period = 'minute' AND s.at >= date_trunc('minute', statement_timestamp()) - interval '4 minutes'
+    FROM stint._statistics AS s
+    WHERE s.period = 'minute' AND s.at >= date_trunc('minute', statement_timestamp()) - interval '4 minutes'
     GROUP BY s.queue
 ), staff AS MATERIALIZED (
     SELECT n.queue, count(*)::integer AS workers
     FROM stint.workers AS w, unnest(w.queues) AS n (queue) WHERE w.expires_at > statement_timestamp()
     GROUP BY n.queue
 ), counts AS (
-    SELECT coalesce(l.queue, d.queue) COLLATE "C" AS queue, coalesce(l.ready, 0) AS ready, coalesce(l.in_line, 0) AS in_line,
+    SELECT coalesce(l.queue, d.queue) COLLATE "C" AS queue,
+           coalesce(l.ready, 0) AS ready, coalesce(l.in_line, 0) AS in_line,
            coalesce(l.scheduled, 0) AS scheduled, coalesce(l.running, 0) AS running, coalesce(d.dead, 0) AS dead,
            coalesce(l.arrived, 0) AS arrived, l.oldest_due_at, l.largest_payload, d.holds_line,
            coalesce(l.suspect_ids, '{}') AS suspect_ids,
@@ -5499,7 +6884,8 @@ WITH clock AS (
 )
 SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
        n.ready, n.in_line, n.scheduled, n.running, n.dead,
-       CASE WHEN n.oldest_due_at IS NOT NULL THEN greatest(date_part('epoch', c.now - n.oldest_due_at), 0) END AS oldest_ready_seconds,
+       CASE WHEN n.oldest_due_at IS NOT NULL
+            THEN greatest(date_part('epoch', c.now - n.oldest_due_at), 0) END AS oldest_ready_seconds,
        (n.arrived + coalesce(r.arrived, 0)) / c.minutes AS in_per_minute,
        coalesce(r.succeeded + r.died, 0) / c.minutes AS out_per_minute,
        coalesce(r.retried, 0) / c.minutes AS retried_per_minute,
@@ -5514,7 +6900,8 @@ SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
            CASE WHEN s.workers IS NULL AND n.ready + n.running > 0 THEN 'no_worker' END]
            || CASE WHEN s.workers > 0 AND NOT q.paused AND n.ready > n.in_line THEN stint._limits_reached(
                   n.queue, n.ready - n.in_line,
-                  sum(n.running) OVER (PARTITION BY coalesce('group ' || q.limit_group, 'queue ' || n.queue))::bigint, c.now) END
+                  sum(n.running) OVER (PARTITION BY coalesce('group ' || q.limit_group, 'queue ' || n.queue))::bigint,
+                  c.now) END
            || ARRAY[
            CASE WHEN cardinality(n.suspect_ids) > 1 AND n.ready > n.in_line THEN 'suspects' END,
            CASE WHEN n.in_line > 0 THEN 'in_line' END,
@@ -5527,31 +6914,43 @@ LEFT JOIN stint.queues AS q ON q.name = n.queue
 LEFT JOIN recent AS r ON r.queue = n.queue
 LEFT JOIN staff AS s ON s.queue = n.queue;
 
-COMMENT ON VIEW stint.queue_status IS 'Each queue that has settings, live jobs or dead letters, at a bounded cost. Rates and percentiles cover this minute and the four before. Access: reader.';
+COMMENT ON VIEW stint.queue_status IS
+    'Each queue that has settings, live jobs or dead letters, at a bounded cost. '
+    'Rates and percentiles cover this minute and the four before. Access: reader.';
 COMMENT ON COLUMN stint.queue_status.queue IS 'The queue''s name.';
 COMMENT ON COLUMN stint.queue_status.guarantee IS 'That of the handler that last started; null if none ever has.';
 COMMENT ON COLUMN stint.queue_status.owner IS 'Who answers for its dead letters.';
 COMMENT ON COLUMN stint.queue_status.paused IS 'No job starts while this is true.';
 COMMENT ON COLUMN stint.queue_status.ready IS 'Jobs that are due and that no worker holds.';
-COMMENT ON COLUMN stint.queue_status.in_line IS 'Those of the ready jobs that workers have set aside until their ordering key''s turn.';
+COMMENT ON COLUMN stint.queue_status.in_line IS
+    'Those of the ready jobs that workers have set aside until their ordering key''s turn.';
 COMMENT ON COLUMN stint.queue_status.scheduled IS 'Jobs that are not due yet, retries included.';
 COMMENT ON COLUMN stint.queue_status.running IS 'Jobs that a worker holds.';
 COMMENT ON COLUMN stint.queue_status.dead IS 'Dead letters.';
-COMMENT ON COLUMN stint.queue_status.oldest_ready_seconds IS 'How long the oldest ready job has been due; null if none is ready.';
-COMMENT ON COLUMN stint.queue_status.in_per_minute IS 'Jobs that came due for their first attempt: when enqueued or replayed, or at their run_at.';
+COMMENT ON COLUMN stint.queue_status.oldest_ready_seconds IS
+    'How long the oldest ready job has been due; null if none is ready.';
+COMMENT ON COLUMN stint.queue_status.in_per_minute IS
+    'Jobs that came due for their first attempt: when enqueued or replayed, or at their run_at.';
 COMMENT ON COLUMN stint.queue_status.out_per_minute IS 'Jobs that succeeded or died.';
 COMMENT ON COLUMN stint.queue_status.retried_per_minute IS 'Attempts that failed and are to be tried again.';
 COMMENT ON COLUMN stint.queue_status.died_per_minute IS 'Jobs that became dead letters.';
-COMMENT ON COLUMN stint.queue_status.wait_p50_seconds IS 'The median time from due to started. Like each percentile it is rounded up, by at most a quarter, and null if no attempt ended.';
+COMMENT ON COLUMN stint.queue_status.wait_p50_seconds IS
+    'The median time from due to started. '
+    'Like each percentile it is rounded up, by at most a quarter, and null if no attempt ended.';
 COMMENT ON COLUMN stint.queue_status.wait_p99_seconds IS 'The 99th percentile of the time from due to started.';
 COMMENT ON COLUMN stint.queue_status.run_p50_seconds IS 'The median time that an attempt ran.';
 COMMENT ON COLUMN stint.queue_status.run_p99_seconds IS 'The 99th percentile of the time that an attempt ran.';
 COMMENT ON COLUMN stint.queue_status.completion_p50_seconds IS 'The median time from enqueue to success.';
-COMMENT ON COLUMN stint.queue_status.completion_p99_seconds IS 'The 99th percentile of the time from enqueue to success.';
-COMMENT ON COLUMN stint.queue_status.largest_payload_bytes IS 'The largest payload among the jobs counted and the attempts that ended.';
+COMMENT ON COLUMN stint.queue_status.completion_p99_seconds IS
+    'The 99th percentile of the time from enqueue to success.';
+COMMENT ON COLUMN stint.queue_status.largest_payload_bytes IS
+    'The largest payload among the jobs counted and the attempts that ended.';
 COMMENT ON COLUMN stint.queue_status.workers IS 'Live workers that have a handler for the queue.';
-COMMENT ON COLUMN stint.queue_status.held_by IS 'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, suspects, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
-COMMENT ON COLUMN stint.queue_status.estimated IS 'The columns whose value is an estimate, since there were too many jobs to count.';
+COMMENT ON COLUMN stint.queue_status.held_by IS
+    'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, suspects, '
+    'in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
+COMMENT ON COLUMN stint.queue_status.estimated IS
+    'The columns whose value is an estimate, since there were too many jobs to count.';
 COMMENT ON COLUMN stint.queue_status.suspects IS
     'Live jobs with two or more crashes. A worker runs one at a time, to find the job that kills its process.';
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';

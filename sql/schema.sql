@@ -12,7 +12,7 @@ CREATE FUNCTION stint._acknowledge(job_id bigint, token bigint, by_worker text, 
 DECLARE
     marks integer;
 BEGIN
-    -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
+    -- RETURNING builds the whole new row in the table's column order, so the INSERT has no expressions to prepare.
     WITH gone AS (
         DELETE FROM stint.jobs AS j WHERE j.id = job_id AND j._lease_token = token
         RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token,
@@ -27,6 +27,7 @@ BEGIN
     TABLE gone
     RETURNING num_nonnulls(f.ordering_key, f.debounce_key, f.options, f._extras) INTO marks;
 
+    -- marks counts the fields that give stint._on_end something to do. It is null if no row matched.
     IF marks = 0 THEN
         RETURN;
     ELSIF NOT FOUND THEN
@@ -60,13 +61,13 @@ DECLARE
     marked bigint[];
     lost bigint[];
 BEGIN
-    -- The worker sets aside a job whose row stays locked, so that it holds up no other.
+    -- On a timeout the worker sets aside the job whose row stays locked, so that it holds up no other.
     IF NOT all_or_none THEN
         PERFORM set_config('lock_timeout', '100ms', true);
     END IF;
 
-    -- Jobs that were enqueued together end together, so the ids around the middle are often
-    -- consecutive. Those take one walk along the index, where each of the rest takes a descent.
+    -- Jobs that were enqueued together end together, so the ids around the middle are often consecutive. Find that
+    -- run, ids[low:high]. It takes one index range scan, where each of the other ids takes a descent from the root.
     WHILE step > 0 LOOP
         low := CASE WHEN ids[low - step] = ids[low] - step THEN low - step ELSE low END;
         high := CASE WHEN ids[high + step] = ids[high] + step THEN high + step ELSE high END;
@@ -125,7 +126,8 @@ BEGIN
     IF a IS NULL OR b IS NULL THEN
         RETURN coalesce(a, b);
     END IF;
-    RETURN a || (SELECT jsonb_object_agg(e.key, e.value::numeric + coalesce((a -> e.key)::numeric, 0)) FROM jsonb_each(b) AS e);
+    RETURN a || (SELECT jsonb_object_agg(e.key, e.value::numeric + coalesce((a -> e.key)::numeric, 0))
+                 FROM jsonb_each(b) AS e);
 END
 $$;
 
@@ -255,12 +257,15 @@ BEGIN
             duplicate := true;
             RETURN;
         END IF;
-        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        -- The key was taken but has no job: retention has freed it since the insert, or someone deleted the job by
+        -- hand. Clear what is left of it and try again.
         PERFORM stint._free_key(j.queue, j.idempotency_key, id);
     END LOOP;
 
+    -- A debounce returns the id of the waiting job whose payload it replaced.
     id := stint._place_job(j, topic);
     duplicate := id <> j.id;
+    -- The sequence is a flag that is cheap to read: it has a value once any queue has had a max_depth.
     IF NOT duplicate AND pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
         PERFORM stint._check_depth(j.queue, id);
     END IF;
@@ -287,7 +292,8 @@ BEGIN
     IF cardinality(tids) > most THEN
         RETURN NULL;
     ELSIF per_tenant IS NOT NULL THEN
-        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t HAVING count(*) + coalesce((running -> t)::integer, 0) > per_tenant) THEN
+        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t
+                   HAVING count(*) + coalesce((running -> t)::integer, 0) > per_tenant) THEN
             RETURN NULL;
         END IF;
     END IF;
@@ -379,10 +385,12 @@ BEGIN
     END IF;
 
     limits := stint._limits_name(settings.name, settings.limit_group);
+    -- Jobs of a limited queue are never prefetched: they would use up the limit without running.
     IF NOT has_slots THEN
         jobs := 0;
         RETURN;
     END IF;
+    -- If another claim has the row, it will be done in a moment.
     SELECT * INTO state FROM stint._limits AS l WHERE l.name = limits FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
         jobs := 0;
@@ -390,11 +398,12 @@ BEGIN
         RETURN;
     END IF;
     now := clock_timestamp();
-    -- configure_queue leaves this row alone, since its transaction may stay open.
+    -- stint.configure_queue does not touch this row, since its transaction may stay open. It changes the version
+    -- instead, and a null job_ids forces a recount below.
     IF state.version <> settings._limits_version THEN
         state.job_ids := NULL;
     END IF;
-    -- After the clock is set back, these times would be as far off as it was wrong.
+    -- Times in the future mean that the clock was set back. Waiting for them would stall the queue.
     IF state.refilled_at > now OR state.recount_at > now + interval '1 second' THEN
         state.job_ids := NULL;
         state.refilled_at := least(state.refilled_at, now);
@@ -417,7 +426,8 @@ BEGIN
             WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL
         )
         SELECT ARRAY(SELECT l.id FROM leased AS l),
-               (SELECT jsonb_object_agg(t.tenant, t.n) FROM (SELECT l.tenant, count(*) AS n FROM leased AS l GROUP BY 1) AS t)
+               (SELECT jsonb_object_agg(t.tenant, t.n)
+                FROM (SELECT l.tenant, count(*) AS n FROM leased AS l GROUP BY 1) AS t)
         INTO state.job_ids, running;
         per_tenant := settings.max_running_per_tenant;
         jobs := greatest(least(jobs, settings.max_running - cardinality(state.job_ids)), 0);
@@ -428,7 +438,8 @@ BEGIN
         state.tokens := NULL;
     ELSE
         settings.burst := coalesce(settings.burst, ceil(settings.rate / 10));
-        state.tokens := least(settings.burst, state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
+        state.tokens := least(settings.burst,
+                              state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
         IF state.tokens < 1 THEN
             -- At a high rate, a claim for each token would keep the database busy.
             wait := (greatest(least(settings.rate / 100, settings.burst / 4), 1) - state.tokens) / settings.rate;
@@ -471,10 +482,12 @@ BEGIN
         SELECT c.job_id FROM stint._cancellations AS c
         WHERE (SELECT l._lease_token FROM stint.jobs AS l WHERE l.id = c.job_id) IS NULL ORDER BY c.job_id
     LOOP
-        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        SELECT * INTO j FROM stint.jobs AS l
+        WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
         -- A debounce may have withdrawn the request since the loop began.
         IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
-           -- An id that was used twice would raise, and every claim comes through here.
+           -- After a bad restore two jobs may share an id. Finishing this one would then raise, and fail every
+           -- claim.
            AND NOT EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = j.id)
         THEN
             DELETE FROM stint.jobs AS l WHERE l.id = j.id;
@@ -515,7 +528,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._await_standby() IS 'Has a transaction that changed nothing commit only once what it saw would survive a failover.';
+COMMENT ON FUNCTION stint._await_standby() IS 'Makes the commit of a transaction that changed nothing wait until what it read would survive a failover.';
 
 CREATE FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text) RETURNS boolean
     LANGUAGE plpgsql STABLE
@@ -546,7 +559,8 @@ BEGIN
         PERFORM set_config('enable_seqscan', 'on', true);
         RETURN QUERY
         SELECT j.id, j.run_at FROM stint.jobs AS j
-        WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue) AND (j.run_at, j.id) > (from_at, after_id)
+        WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue)
+          AND (j.run_at, j.id) > (from_at, after_id)
         ORDER BY 2, 1 LIMIT most;
     ELSIF rising THEN
         RETURN QUERY
@@ -569,7 +583,8 @@ BEGIN
               WHERE a.action IN ('cancel', 'discard') AND a.job_id >= (SELECT min(f.id) FROM stint.finished_jobs AS f)
                 AND (after_id IS NULL OR a.job_id < after_id)
               ORDER BY 1 DESC) AS a
-        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue) FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
+        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue)
+               FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
         ORDER BY 1 DESC LIMIT most;
     ELSE
         RETURN QUERY
@@ -580,7 +595,8 @@ BEGIN
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
             (SELECT d.id, d.died_at FROM stint.dead_letters AS d
-             WHERE of_state IN ('', 'dead') AND d.queue = n.queue AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
+             WHERE of_state IN ('', 'dead') AND d.queue = n.queue
+               AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
             SELECT j.id, j.run_at FROM unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
@@ -615,7 +631,8 @@ BEGIN
         job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
         j.idempotency_key, coalesce(j.correlation_id, j.id::text), j.metadata, j.ordering_key, j.tenant, j.debounce_key,
         j.checkpoint, j.options, j._extras, j._lease_token, j._guarantee, j._follow_up, stint._cause(error),
-        j.ordering_key IS NOT NULL AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
+        j.ordering_key IS NOT NULL
+            AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
 
     IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
         INSERT INTO stint._dead_keys (job_id, overtakes, queue, key)
@@ -644,7 +661,8 @@ BEGIN
         SELECT FROM unnest(queues) AS n (name)
         WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
           AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
-            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+            OR (SELECT true FROM stint.jobs AS j
+                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
 END
 $$;
 
@@ -715,7 +733,8 @@ DECLARE
 BEGIN
     FOR n, field, given IN
         SELECT e.n, f.name, e.item ->> f.name
-        FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n), unnest('{run_at,delay,priority,max_attempts}'::text[]) AS f (name)
+        FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n),
+             unnest('{run_at,delay,priority,max_attempts}'::text[]) AS f (name)
         WHERE e.item ->> f.name IS NOT NULL ORDER BY e.n
     LOOP
         CASE field
@@ -798,9 +817,11 @@ BEGIN
                 WHEN i.item ? 'run_at' AND NOT stint._is_time(i.item ->> 'run_at') THEN 'form'
                 WHEN i.item ? 'delay' AND NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
                 ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority,
-                                  i.max_attempts, i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key)
+                                  i.max_attempts, i.correlation_id, i.metadata, i.ordering_key,
+                                  i.tenant, i.debounce_key)
                 END AS fault,
-                CASE WHEN jsonb_typeof(i.item) = 'object' THEN num_nonnulls(i.debounce_key, i.options) > 0 END AS special
+                CASE WHEN jsonb_typeof(i.item) = 'object'
+                     THEN num_nonnulls(i.debounce_key, i.options) > 0 END AS special
             FROM stint._items(jobs, now()) AS i OFFSET 0) AS f;
     EXCEPTION WHEN data_exception THEN
         PERFORM stint._check_casts(jobs);
@@ -883,7 +904,8 @@ CREATE FUNCTION stint._check_topic(topic text) RETURNS void
     AS $$
 BEGIN
     IF topic IS NULL OR octet_length(topic) NOT BETWEEN 1 AND 128 THEN
-        RAISE EXCEPTION 'a topic name must be 1 to 128 bytes' USING ERRCODE = 'ST400', HINT = 'Name the event, such as ''order.paid''.';
+        RAISE EXCEPTION 'a topic name must be 1 to 128 bytes'
+            USING ERRCODE = 'ST400', HINT = 'Name the event, such as ''order.paid''.';
     END IF;
 END
 $$;
@@ -959,6 +981,7 @@ DECLARE
     tids tid[];
     note jsonb;
 BEGIN
+    -- A job that was cancelled while it ran, and has since gone back to waiting, must not start again.
     IF EXISTS (SELECT FROM stint._cancellations AS c ORDER BY c.job_id) THEN
         PERFORM stint._apply_cancellations();
     END IF;
@@ -966,7 +989,8 @@ BEGIN
     FOR r IN 0 .. jsonb_array_length(requests) - 1 LOOP
         request := requests -> r;
         slots := request -> 'slots';
-        want := CASE WHEN slots > 0 THEN (request -> 'want')::integer ELSE least((request -> 'want')::integer, budget) END;
+        want := CASE WHEN slots > 0 THEN (request -> 'want')::integer
+                     ELSE least((request -> 'want')::integer, budget) END;
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
@@ -978,20 +1002,22 @@ BEGIN
         FOR l IN 0 .. jsonb_array_length(request -> 'lanes') - 1 LOOP
             cursor := request -> 'lanes' -> l;
             lane := cursor -> 'lane';
+            -- lane >> 1 is the priority. Less urgent lanes wait while a more urgent one has more jobs.
             EXIT WHEN want <= 0 OR byte_budget <= 0 OR lane >> 1 > stop_after;
             note := cursor || jsonb_build_object('queue', name);
 
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                report := report || (note || jsonb_build_object('wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
+                report := report || (note || jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
                 EXIT;
             END IF;
             IF l = 0 THEN
                 unparked := stint._unpark(name, allowed.jobs);
             END IF;
 
-            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's
-            -- share of the jobs, and half of the bytes are kept for them.
+            -- Odd lanes hold the jobs that have a tenant, and the worker lists them first within a priority. The
+            -- jobs with no tenant then get as many places as one tenant, and half of the bytes are kept for them.
             kept_bytes := 0;
             IF lane & 1 = 1 THEN
                 with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
@@ -1007,7 +1033,8 @@ BEGIN
                 picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
             tids := picked.tids;
-            note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
+            note := note || picked.resume
+                || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
 
             IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
                 byte_budget := byte_budget - picked.bytes;
@@ -1020,7 +1047,8 @@ BEGIN
                     note := note || '{"careful": true}';
                 END IF;
                 IF sifted.left_behind THEN
-                    note := note || (cursor - 'tenant') || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
+                    note := note || (cursor - 'tenant')
+                        || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
                 ELSIF sifted.parked IS NOT NULL THEN
                     note := note || '{"more": true}';
                 END IF;
@@ -1036,9 +1064,11 @@ BEGIN
             IF allowed.limits IS NOT NULL THEN
                 PERFORM stint._spend(allowed.limits, tids);
             END IF;
+            -- The lease. details is null for most jobs, which keeps the answer small.
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
+                -- A job with an ordering key stays at the head of its line from now on, also between retries.
                 _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
@@ -1096,14 +1126,17 @@ BEGIN
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
           AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue
-                          AND (q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate) > 0))
+                          AND (q.paused
+                               OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate) > 0))
           AND (SELECT true FROM stint._cancellations AS c ORDER BY c.job_id LIMIT 1) IS NULL
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE OF j SKIP LOCKED
     )
     UPDATE stint.jobs AS j
-    SET leased_until = now + make_interval(secs => lease_seconds), _lease_token = token, worker_id = claimer, _guarantee = guarantee
-    WHERE j.ctid = ANY ((SELECT array_agg(l.ctid) FROM locked AS l HAVING bool_and(l.plain) AND sum(l._bytes) <= byte_budget)::tid[])
+    SET leased_until = now + make_interval(secs => lease_seconds), _lease_token = token, worker_id = claimer,
+        _guarantee = guarantee
+    WHERE j.ctid = ANY ((SELECT array_agg(l.ctid) FROM locked AS l
+                         HAVING bool_and(l.plain) AND sum(l._bytes) <= byte_budget)::tid[])
     RETURNING j.id, j.payload, j.run_at, j.created_at, j.idempotency_key;
 END
 $$;
@@ -1148,15 +1181,19 @@ BEGIN
 
     RETURN QUERY
     WITH counted AS MATERIALIZED (
-        SELECT n.queue, (SELECT count(*) FROM (SELECT FROM stint.dead_letters AS d WHERE d.queue = n.queue LIMIT most + 1) AS d) AS dead
+        SELECT n.queue,
+               (SELECT count(*)
+                FROM (SELECT FROM stint.dead_letters AS d WHERE d.queue = n.queue LIMIT most + 1) AS d) AS dead
         FROM unnest(names) AS n (queue)
     ), sampled AS MATERIALIZED (
-        SELECT d.queue, count(*) / share AS dead FROM stint.dead_letters AS d TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+        SELECT d.queue, count(*) / share AS dead
+        FROM stint.dead_letters AS d TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
         WHERE EXISTS (SELECT FROM counted AS c WHERE c.dead > most)
         GROUP BY d.queue
     )
     SELECT c.queue, greatest(c.dead, CASE WHEN c.dead > most THEN s.dead END)::bigint,
-           coalesce((SELECT true FROM stint.dead_letters AS d WHERE d.queue = c.queue AND d.holds_line ORDER BY d.ordering_key LIMIT 1), false),
+           coalesce((SELECT true FROM stint.dead_letters AS d WHERE d.queue = c.queue AND d.holds_line
+                     ORDER BY d.ordering_key LIMIT 1), false),
            c.dead > most AND share < 1
     FROM counted AS c LEFT JOIN sampled AS s ON s.queue = c.queue;
 END
@@ -1183,7 +1220,8 @@ BEGIN
         WITH RECURSIVE found AS (
             (SELECT j.queue FROM stint.jobs AS j WHERE NOT j._parked ORDER BY j.queue LIMIT 1)
             UNION ALL
-            SELECT (SELECT j.queue FROM stint.jobs AS j WHERE NOT j._parked AND j.queue > f.queue ORDER BY j.queue LIMIT 1)
+            SELECT (SELECT j.queue FROM stint.jobs AS j
+                    WHERE NOT j._parked AND j.queue > f.queue ORDER BY j.queue LIMIT 1)
             FROM found AS f WHERE f.queue IS NOT NULL)
         SELECT f.queue FROM found AS f WHERE f.queue IS NOT NULL
         UNION
@@ -1197,9 +1235,11 @@ BEGIN
     WITH counted AS MATERIALIZED (
         SELECT n.queue, due.jobs AS due, due.running, due.jobs > most AS more_due,
                future.jobs AS scheduled, future.jobs > most AS more_scheduled,
-               greatest(due.arrived, recent.arrived) + lines.arrived AS arrived, greatest(due.arrived, recent.jobs, lines.jobs) > most AS more_arrived,
+               greatest(due.arrived, recent.arrived) + lines.arrived AS arrived,
+               greatest(due.arrived, recent.jobs, lines.jobs) > most AS more_arrived,
                lines.parked, lines.jobs > most AS more_parked,
-               least(due.oldest, heads.oldest, lines.oldest) AS oldest, greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes,
+               least(due.oldest, heads.oldest, lines.oldest) AS oldest,
+               greatest(due.bytes, future.bytes, recent.bytes, lines.bytes) AS bytes,
                due.suspects || future.suspects || lines.suspects AS suspects
         FROM unnest(names) AS n (queue), stint._lanes(n.queue) AS l (lanes),
         LATERAL (
@@ -1207,18 +1247,22 @@ BEGIN
                    count(*) FILTER (WHERE j.attempts = 0 AND j.due_at >= since) AS arrived,
                    min(j.due_at) FILTER (WHERE j.leased_until IS NULL) AS oldest,
                    array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
-            FROM (SELECT j.id, j.crashes, j.leased_until, j._bytes, j.attempts, greatest(j.run_at, j.created_at) AS due_at
+            FROM (SELECT j.id, j.crashes, j.leased_until, j._bytes, j.attempts,
+                         greatest(j.run_at, j.created_at) AS due_at
                   FROM stint.jobs AS j
-                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at <= now AND NOT j._parked LIMIT most + 1) AS j) AS due,
+                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at <= now AND NOT j._parked
+                  LIMIT most + 1) AS j) AS due,
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
             FROM (SELECT j.id, j.crashes, j._bytes FROM stint.jobs AS j
-                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at > now AND NOT j._parked LIMIT most + 1) AS j) AS future,
+                  WHERE j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at > now AND NOT j._parked
+                  LIMIT most + 1) AS j) AS future,
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j.attempts = 0) AS arrived
             FROM (SELECT j._bytes, j.attempts FROM stint.jobs AS j
                   WHERE due.jobs > most AND due.arrived <= most
-                    AND j.queue = n.queue AND j._lane = ANY (l.lanes) AND j.run_at BETWEEN since AND now AND NOT j._parked
+                    AND j.queue = n.queue AND j._lane = ANY (l.lanes)
+                    AND j.run_at BETWEEN since AND now AND NOT j._parked
                   LIMIT most + 1) AS j) AS recent,
         LATERAL (
             SELECT count(*) AS jobs, max(j._bytes) AS bytes, count(*) FILTER (WHERE j._parked) AS parked,
@@ -1230,7 +1274,8 @@ BEGIN
                   WHERE j.queue = n.queue AND j.ordering_key IS NOT NULL LIMIT most + 1) AS j) AS lines,
         LATERAL (
             SELECT min((SELECT greatest(j.run_at, j.created_at) FROM stint.jobs AS j
-                        WHERE j.queue = n.queue AND j._lane = lane AND j.run_at <= now AND NOT j._parked AND j.leased_until IS NULL
+                        WHERE j.queue = n.queue AND j._lane = lane AND j.run_at <= now
+                          AND NOT j._parked AND j.leased_until IS NULL
                         ORDER BY j.run_at LIMIT 1)) AS oldest
             FROM unnest(l.lanes) AS lane WHERE due.jobs > most) AS heads
     ), sampled AS MATERIALIZED (
@@ -1238,8 +1283,10 @@ BEGIN
         SELECT j.queue, count(*) FILTER (WHERE j.run_at <= now AND NOT j._parked) / share AS due,
                count(*) FILTER (WHERE j.run_at > now AND NOT j._parked) / share AS scheduled,
                count(*) FILTER (WHERE j._parked) / share AS parked, count(j.leased_until) AS running,
-               count(*) FILTER (WHERE j.attempts = 0 AND j.run_at <= now AND greatest(j.run_at, j.created_at) >= since) / share AS arrived,
-               min(greatest(j.run_at, j.created_at)) FILTER (WHERE j.run_at <= now AND j.leased_until IS NULL) AS oldest,
+               count(*) FILTER (WHERE j.attempts = 0 AND j.run_at <= now AND greatest(j.run_at, j.created_at) >= since)
+                   / share AS arrived,
+               min(greatest(j.run_at, j.created_at))
+                   FILTER (WHERE j.run_at <= now AND j.leased_until IS NULL) AS oldest,
                max(j._bytes) AS bytes, array_agg(j.id) FILTER (WHERE j.crashes > 1) AS suspects
         FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
         WHERE EXISTS (SELECT FROM counted AS c WHERE c.more_due OR c.more_scheduled OR c.more_parked)
@@ -1253,7 +1300,8 @@ BEGIN
                CASE WHEN c.more_scheduled THEN 'scheduled' END, CASE WHEN c.more_due THEN 'running' END,
                CASE WHEN c.more_arrived THEN 'in_per_minute' END,
                -- Suspects are too few to estimate. The count is of those that were read.
-               CASE WHEN (c.more_due OR c.more_scheduled OR c.more_parked) AND coalesce(c.suspects, s.suspects) IS NOT NULL
+               CASE WHEN (c.more_due OR c.more_scheduled OR c.more_parked)
+                    AND coalesce(c.suspects, s.suspects) IS NOT NULL
                     THEN 'suspects' END], NULL) END
     FROM counted AS c
     LEFT JOIN sampled AS s ON s.queue = c.queue,
@@ -1264,7 +1312,8 @@ BEGIN
                greatest(c.arrived, CASE WHEN c.more_arrived OR share = 1 THEN s.arrived END)::bigint AS arrived,
                -- Leases are too few to sample. Most are at the head of a lane, and workers report the rest.
                greatest(c.running, s.running, CASE WHEN c.more_due AND share < 1 THEN (
-                   SELECT sum((w.running -> c.queue)::integer) FROM stint.workers AS w WHERE w.expires_at > now) END) AS running) AS e;
+                   SELECT sum((w.running -> c.queue)::integer) FROM stint.workers AS w
+                   WHERE w.expires_at > now) END) AS running) AS e;
 END
 $$;
 
@@ -1457,7 +1506,8 @@ DECLARE
 BEGIN
     FOR letter IN
         SELECT to_json(l) FROM (
-            SELECT d.*, 'dead' AS state, d.died_at AS finished_at FROM stint._dead_matching(filter) AS d ORDER BY d.id LIMIT most) AS l
+            SELECT d.*, 'dead' AS state, d.died_at AS finished_at
+            FROM stint._dead_matching(filter) AS d ORDER BY d.id LIMIT most) AS l
     LOOP
         IF octet_length(letter) > 2 * 9900 THEN
             letter := stint._decodable(letter::jsonb);
@@ -1539,6 +1589,8 @@ BEGIN
           AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = j.queue AND o._open_debounce = j._open_debounce);
     END IF;
 
+    -- Insert the job, or else replace the payload of the one in the key's open slot. If that one has been put off
+    -- for too long, stint._replace_payload empties the slot instead, and the insert is tried again.
     LOOP
         inserted := stint._insert_job(j) IS NOT NULL;
         IF j.tenant IS NOT NULL THEN
@@ -1592,7 +1644,8 @@ BEGIN
 
     SELECT * INTO me FROM stint._declarations AS d WHERE d.id = declarer;
     IF FOUND THEN
-        UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds) WHERE d.id = declarer;
+        UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds)
+        WHERE d.id = declarer;
         -- After an outage the others have lapsed too. They get a round to come back.
         IF me.expires_at < now THEN
             RETURN;
@@ -1617,12 +1670,14 @@ BEGIN
         FROM stint._declarations AS d WHERE d.source = new_source
         RETURNING * INTO me;
         DELETE FROM stint._declarations AS d
-        WHERE d.expires_at < now - interval '1 day' OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
+        WHERE d.expires_at < now - interval '1 day'
+           OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
     END IF;
 
     -- A process that stopped is gone at once for its successor. Those that ran beside it wait
     -- out its lease, since it may only be restarting.
-    SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'), coalesce(array_agg(DISTINCT n), '{}')
+    SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'),
+           coalesce(array_agg(DISTINCT n), '{}')
     INTO outranked, declared
     FROM (SELECT DISTINCT l.first_seen, l.names FROM stint._declarations AS l
           WHERE l.source = new_source AND l.expires_at > now AND coalesce(l.stopped_at > me.started_at, true)) AS d,
@@ -1652,7 +1707,9 @@ BEGIN
     IF NOT job @? 'strict $.**{9900}' THEN
         RETURN job;
     END IF;
-    RETURN (SELECT jsonb_object_agg(f.key, CASE WHEN f.value @? 'strict $.**{9899}' THEN to_jsonb(f.value::text) ELSE f.value END)
+    RETURN (SELECT jsonb_object_agg(f.key,
+                                    CASE WHEN f.value @? 'strict $.**{9899}' THEN to_jsonb(f.value::text)
+                                         ELSE f.value END)
             FROM jsonb_each(job) AS f);
 END
 $_$;
@@ -1669,7 +1726,8 @@ BEGIN
     FROM (SELECT l FROM stint.schedules AS l WHERE l.name = schedule FOR UPDATE) AS k (s);
     WITH deleted AS (DELETE FROM stint.schedules AS s WHERE s.name = schedule RETURNING s.queue, s.cron, s.zone)
     INSERT INTO stint.audit_log (action, note, queue, details)
-    SELECT 'delete_schedule', why, d.queue, jsonb_build_object('schedule', schedule, 'cron', d.cron, 'zone', d.zone) FROM deleted AS d;
+    SELECT 'delete_schedule', why, d.queue, jsonb_build_object('schedule', schedule, 'cron', d.cron, 'zone', d.zone)
+    FROM deleted AS d;
     RETURN FOUND;
 END
 $$;
@@ -1723,14 +1781,15 @@ BEGIN
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
-        SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
+        SELECT * INTO d FROM stint.dead_letters AS l
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
         IF NOT FOUND THEN
             answer := stint._not_dead(job_id);
         ELSIF stint._needs_force(d.reason) AND force IS NOT TRUE THEN
             answer := 'needs_force';
         ELSE
             DELETE FROM stint.dead_letters AS l WHERE l.id = d.id;
-            -- That keeps its idempotency key taken.
+            -- stint._on_end keeps the idempotency key of a possible duplicate taken.
             d.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
             PERFORM stint._finish(stint._job_of(d), 'discarded', d.worker, d.result);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
@@ -1894,7 +1953,8 @@ DECLARE
     cancelled boolean;
     throttled_since timestamptz;
 BEGIN
-    -- A rate limit uses no attempt, so time bounds it. Its refusals in a row share one entry.
+    -- Being throttled by an outside service uses no attempt, so a time limit ends it instead. Consecutive refusals
+    -- share one entry in errors, which keeps the time of the first.
     IF verdict ->> 'kind' = 'throttled' AND j.errors -> -1 ->> 'kind' = 'throttled' THEN
         throttled_since := j.errors -> -1 ->> 'started_at';
         j.errors := j.errors - (-1);
@@ -1905,6 +1965,7 @@ BEGIN
         END IF;
     END IF;
     IF verdict ? 'error' THEN
+        -- Keep the first error and the latest 19.
         IF jsonb_array_length(j.errors) >= 20 THEN
             j.errors := j.errors - 1;
         END IF;
@@ -1916,9 +1977,10 @@ BEGIN
     j.crashes := j.crashes + (verdict @> '{"charge": "crash"}')::integer;
     j.possible_duplicate := j.possible_duplicate OR verdict @> '{"may_have_sent": true}';
 
-    -- Not knowing whether it happened matters more than the wish that it had not.
-    cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) AND NOT stint._needs_force(reason);
-    -- Nobody wants a dead letter of a payload that has been replaced.
+    -- A job that may have had its effect becomes a dead letter even if it was cancelled, so that someone checks.
+    cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
+        AND NOT stint._needs_force(reason);
+    -- A debounced job with a newer payload behind it makes no dead letter: stint._supersede cancels it below.
     IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
         IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
             reason := NULL;
@@ -1939,7 +2001,8 @@ BEGIN
 
     DELETE FROM stint.jobs AS l WHERE l.id = j.id;
     DELETE FROM stint._cancellations AS c
-    WHERE c.ctid = ANY (ARRAY(SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
+    WHERE c.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
     IF cancelled THEN
         PERFORM stint._finish(j, 'cancelled', by_worker);
         RETURN 'cancelled';
@@ -2014,8 +2077,10 @@ DECLARE
     fault text;
 BEGIN
     WITH inserted AS (
-        INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
-        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1, new_queue, p.payload, application, inherited
+        INSERT INTO stint.jobs AS j (
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
+        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1,
+               new_queue, p.payload, application, inherited
         FROM jsonb_array_elements(payloads) WITH ORDINALITY AS p (payload, n)
         RETURNING j.id, j._bytes
     )
@@ -2051,9 +2116,12 @@ BEGIN
         END IF;
     END IF;
 
-    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, idempotency_key, correlation_id)
-    VALUES (new_id, now, now, bytes, 0, 0, true, new_queue, new_payload, nullif(current_setting('application_name'), ''),
-            new_key, nullif(current_setting('stint.correlation_id', true), ''));
+    INSERT INTO stint.jobs (
+        id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+        idempotency_key, correlation_id)
+    VALUES (new_id, now, now, bytes, 0, 0, true, new_queue, new_payload,
+            nullif(current_setting('application_name'), ''), new_key,
+            nullif(current_setting('stint.correlation_id', true), ''));
     IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
         PERFORM stint._check_depth(new_queue, new_id);
     END IF;
@@ -2061,7 +2129,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) IS 'Enqueues a job with no option but a key, and returns its id. If the key is taken or a rule is broken it does nothing and returns null, for stint._enqueue to explain. Access: producer.';
+COMMENT ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) IS 'Enqueues a job with no option but a key, and returns its id. If the key is taken or a rule is broken it does nothing and returns null, for the general path to explain. Access: producer.';
 
 CREATE FUNCTION stint._erase_at_commit() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
@@ -2072,7 +2140,8 @@ DECLARE
     follow_ups bigint[] := ARRAY(SELECT jsonb_array_elements(NEW.details -> 'follow_ups')::bigint);
 BEGIN
     -- A follow-up may be moving between tables, so look until none is left.
-    WHILE EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
+    WHILE EXISTS (SELECT FROM stint.all_jobs AS a
+                  WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
         UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
         WHERE j.id = ANY (follow_ups);
         UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
@@ -2160,10 +2229,11 @@ BEGIN
         (SELECT x.job_id FROM stint._expiries AS x WHERE ids IS NULL AND x.expires_at <= now ORDER BY x.expires_at)
     LOOP
         EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
-        -- A running attempt may finish. If it fails, its job is met here again.
+        -- A running attempt is allowed to finish. If it fails, a later call expires the job.
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
         IF (j.options ->> 'expires_at')::timestamptz <= now THEN
-            -- An id that was used twice would raise, and hold up every other job.
+            -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the
+            -- rest.
             CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
             DELETE FROM stint.jobs AS l WHERE l.id = due;
             PERFORM stint._finish(j, 'expired', NULL);
@@ -2295,7 +2365,8 @@ BEGIN
         SELECT j.id FROM stint.jobs AS j
         WHERE j.queue = queue AND j.ordering_key = key
           AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
-          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
+          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d
+                          WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
         ORDER BY j._head DESC, j.id LIMIT 1);
 END
 $$;
@@ -2348,7 +2419,7 @@ BEGIN
         )
         SELECT DISTINCT * FROM deleted
     LOOP
-        -- A job matters only while there is a dead letter that it overtook.
+        -- The row of a job that overtook is needed only while an older dead letter has its key.
         DELETE FROM stint._dead_keys AS k
         WHERE k.queue = gone.queue AND k.key = gone.key AND k.overtakes AND k.job_id <= coalesce((
             SELECT min(d.job_id) FROM stint._dead_keys AS d
@@ -2406,7 +2477,8 @@ BEGIN
     RETURN QUERY
     SELECT a.role, a.access, r.oid,
            g.dropped IS TRUE
-           OR r.oid IS NOT NULL AND (r.rolname::text, r.oid, a.tableoid) IS DISTINCT FROM (a.role, a.role_id, a.table_id)
+           OR r.oid IS NOT NULL
+              AND (r.rolname::text, r.oid, a.tableoid) IS DISTINCT FROM (a.role, a.role_id, a.table_id)
     FROM stint._access AS a
     CROSS JOIN LATERAL (
         SELECT a.table_id = a.tableoid AND NOT EXISTS (SELECT FROM pg_roles AS o WHERE o.oid = a.role_id),
@@ -2472,7 +2544,8 @@ BEGIN
         END;
     END LOOP;
 
-    -- A locked row is still held: most likely its own acknowledgement or checkpoint is committing.
+    -- A job that was not renewed but still has its token was only locked, most likely by its own acknowledgement or
+    -- checkpoint.
     skipped := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(renewed));
     lost := skipped;
     skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
@@ -2513,7 +2586,8 @@ BEGIN
             (SELECT j.run_at, j.created_at, j.attempts, true AS counts FROM stint.jobs AS j
              WHERE j.queue = of_queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked)
             UNION ALL
-            (SELECT j.run_at, j.created_at, j.attempts, j._parked FROM stint.jobs AS j WHERE j.queue = of_queue AND j.ordering_key IS NOT NULL)
+            (SELECT j.run_at, j.created_at, j.attempts, j._parked FROM stint.jobs AS j
+             WHERE j.queue = of_queue AND j.ordering_key IS NOT NULL)
             LIMIT most + 1
         ), too_many AS (
             SELECT count(*) > most AS yes FROM counted
@@ -2523,11 +2597,13 @@ BEGIN
             FROM (SELECT c.run_at, c.created_at, c.attempts, 1 AS weight FROM counted AS c
                   WHERE c.counts AND NOT (SELECT t.yes FROM too_many AS t)
                   UNION ALL
-                  SELECT j.run_at, j.created_at, j.attempts, 1 / share FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+                  SELECT j.run_at, j.created_at, j.attempts, 1 / share
+                  FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
                   WHERE j.queue = of_queue AND j.run_at <= now AND (SELECT t.yes FROM too_many AS t)) AS j
             GROUP BY 1
         ), ended AS MATERIALIZED (
-            SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived, sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
+            SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
+                   sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
                    sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
                    sum(s.succeeded + s.retried + s.died - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
@@ -2535,11 +2611,13 @@ BEGIN
             GROUP BY 1
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
-                   coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried, coalesce(e.died, 0) AS died,
-                   coalesce(e.leases_lost, 0) AS leases_lost,
+                   coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried,
+                   coalesce(e.died, 0) AS died, coalesce(e.leases_lost, 0) AS leases_lost,
                    greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
-                       sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0)))::bigint AS backlog,
-                   (e.wait).p50 AS wait_p50_seconds, (e.wait).p99 AS wait_p99_seconds, (e.run).p50 AS run_p50_seconds, (e.run).p99 AS run_p99_seconds
+                       sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0))
+                   )::bigint AS backlog,
+                   (e.wait).p50 AS wait_p50_seconds, (e.wait).p99 AS wait_p99_seconds,
+                   (e.run).p50 AS run_p50_seconds, (e.run).p99 AS run_p99_seconds
             FROM generate_series(earliest - step, latest, step) AS t (at)
             LEFT JOIN live AS l ON l.at = t.at
             LEFT JOIN ended AS e ON e.at = t.at
@@ -2569,8 +2647,10 @@ BEGIN
         j.possible_duplicate IS TRUE, j._head IS TRUE, j._wakes IS NOT FALSE, j._follow_up IS TRUE,
         j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key,
         j.tenant, j.debounce_key, j._open_debounce, j.errors, j.checkpoint, j.options, j._extras)
-    -- A claim takes its job out of the open slot under the row's lock. So this either locks a job that no
-    -- worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
+    -- Only a debounced job can conflict; see stint._debounce_slot. DO UPDATE ... WHERE false locks the other job
+    -- without changing it. A claim takes its job out of the open slot under the same lock, so this either locks a
+    -- job that no worker has read, or inserts a new one. SELECT FOR UPDATE could also lock one that was just
+    -- claimed.
     ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = l._bytes WHERE false
     RETURNING l.id INTO j.id;
 
@@ -2587,7 +2667,8 @@ CREATE FUNCTION stint._is_duration(given text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $_$
     -- The usual forms come first, because the patterns would add a third to the cost of a bulk enqueue.
-    SELECT ltrim(replace(given COLLATE "C", ' hours ', ''), '0123456789.') IN (' seconds', ' minutes', ' hours', ' days')
+    SELECT ltrim(replace(given COLLATE "C", ' hours ', ''), '0123456789.')
+           IN (' seconds', ' minutes', ' hours', ' days')
         OR given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
         OR given COLLATE "C" ~* '(?x)^[ ]*(?:@[ ])?(?: 0
                | (?: [-+]?(?:[0-9]+(?:[.][0-9]+)? | [.][0-9]+) [ ]*
@@ -2691,8 +2772,10 @@ BEGIN
     END IF;
     INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant)
     SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant
-    WHERE EXISTS (SELECT FROM stint._keys AS k WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
-       OR EXISTS (SELECT FROM stint._topic_keys AS k WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
+    WHERE EXISTS (SELECT FROM stint._keys AS k
+                  WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
+       OR EXISTS (SELECT FROM stint._topic_keys AS k
+                  WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
     ON CONFLICT DO NOTHING;
     RETURN NULL;
 END
@@ -2716,10 +2799,11 @@ BEGIN
         END IF;
     END IF;
 
-    -- To call these duplicates would promise work that will never be done.
+    -- Reporting a duplicate of such a job would promise work that will never be done.
     IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
-    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id
+                  WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
     END IF;
 END
@@ -2754,7 +2838,7 @@ CREATE FUNCTION stint._lane(priority integer, tenant text) RETURNS integer
     SELECT coalesce(priority, 0) * 2 + (tenant IS NOT NULL)::integer
 $$;
 
-COMMENT ON FUNCTION stint._lane(priority integer, tenant text) IS 'A job''s lane. Jobs with a tenant get one of their own at each priority, so the others are claimed with no thought of fairness.';
+COMMENT ON FUNCTION stint._lane(priority integer, tenant text) IS 'A job''s lane: twice its priority, plus 1 if it has a tenant. Each lane of a queue is a range of the claim index and is claimed on its own, so jobs with no tenant pay nothing for fairness.';
 
 CREATE FUNCTION stint._lanes(queue text) RETURNS smallint[]
     LANGUAGE plpgsql STABLE
@@ -2765,7 +2849,8 @@ DECLARE
     lane smallint := -32768;
 BEGIN
     LOOP
-        SELECT j._lane INTO lane FROM stint.jobs AS j WHERE j.queue = queue AND j._lane > lane AND NOT j._parked ORDER BY j._lane LIMIT 1;
+        SELECT j._lane INTO lane FROM stint.jobs AS j
+        WHERE j.queue = queue AND j._lane > lane AND NOT j._parked ORDER BY j._lane LIMIT 1;
         EXIT WHEN NOT FOUND;
         lanes := lanes || lane;
     END LOOP;
@@ -2779,7 +2864,8 @@ CREATE FUNCTION stint._lease_durability(outside boolean) RETURNS text
     LANGUAGE sql
     AS $$
     SELECT CASE WHEN NOT outside THEN set_config('synchronous_commit', 'off', true)
-                WHEN current_setting('synchronous_commit') NOT IN ('on', 'remote_apply') THEN set_config('synchronous_commit', 'on', true) END
+                WHEN current_setting('synchronous_commit') NOT IN ('on', 'remote_apply')
+                THEN set_config('synchronous_commit', 'on', true) END
 $$;
 
 COMMENT ON FUNCTION stint._lease_durability(outside boolean) IS 'Sets how a claim''s transaction commits.';
@@ -2832,9 +2918,11 @@ BEGIN
         lanes := stint._lanes(queue);
         PERFORM FROM (
             (SELECT j.id, j.tenant FROM stint.jobs AS j
-             WHERE j.queue = queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked ORDER BY j._lane, j.run_at LIMIT 1000)
+             WHERE j.queue = queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked
+             ORDER BY j._lane, j.run_at LIMIT 1000)
             UNION
-            SELECT j.id, j.tenant FROM stint.jobs AS j WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL) AS due
+            SELECT j.id, j.tenant FROM stint.jobs AS j
+            WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL) AS due
         GROUP BY due.tenant HAVING count(*) > settings.max_running_per_tenant;
         IF FOUND THEN
             reasons := reasons || '{max_running_per_tenant}';
@@ -2861,7 +2949,8 @@ BEGIN
     RETURN (
         SELECT coalesce(json_agg(e ORDER BY e.id DESC), '[]') FROM (
             SELECT a.id, a.at, a.actor, a.application, a.action, a.queue, a.job_id, a.note,
-                   coalesce(a.details - 'old_payload', '{}') AS details, left((a.details -> 'old_payload')::text, 1000) AS old_payload
+                   coalesce(a.details - 'old_payload', '{}') AS details,
+                   left((a.details -> 'old_payload')::text, 1000) AS old_payload
             FROM stint.audit_log AS a
             WHERE (of_queue = '' OR a.queue = of_queue) AND (of_action = '' OR a.action = of_action)
               AND (of_job = 0 OR a.job_id = of_job) AND (before_id = 0 OR a.id < before_id)
@@ -2887,19 +2976,24 @@ DECLARE
 BEGIN
     RETURN (
         SELECT coalesce(json_agg(to_jsonb(s) || jsonb_build_object('sorted_at', p.at) ORDER BY p.ordinality), '[]')
-        FROM (SELECT * FROM stint._search_jobs(filter ->> 'search', (filter ->> 'search_id')::bigint, of_queue, of_state, after_id, most) WITH ORDINALITY
+        FROM (SELECT * FROM stint._search_jobs(
+                  filter ->> 'search', (filter ->> 'search_id')::bigint, of_queue, of_state, after_id, most
+              ) WITH ORDINALITY
               WHERE filter ->> 'search' <> ''
               UNION ALL
-              SELECT * FROM stint._browse_jobs(of_queue, of_state, (filter ->> 'after_at')::timestamptz, after_id, most) WITH ORDINALITY
+              SELECT * FROM stint._browse_jobs(
+                  of_queue, of_state, (filter ->> 'after_at')::timestamptz, after_id, most
+              ) WITH ORDINALITY
               WHERE filter ->> 'search' = '') AS p,
         LATERAL (
-            SELECT j.id, j.queue, j.state, coalesce(j.finished_at, j.run_at) AS at, j.attempts, j.reason, j.idempotency_key,
-                   left(j.last_error, 200) AS last_error,
+            SELECT j.id, j.queue, j.state, coalesce(j.finished_at, j.run_at) AS at, j.attempts, j.reason,
+                   j.idempotency_key, left(j.last_error, 200) AS last_error,
                    -- A page of large payloads would take long to unpack.
                    CASE WHEN pg_column_size(j.payload) < 2000 THEN left(j.payload::text, 200) END AS payload_start
             FROM stint.all_jobs AS j WHERE j.id = p.id
             UNION ALL
-            SELECT o.job_id, o.queue, o.state, o.completed_at, 0, NULL, o.key, NULL, NULL FROM stint._outcomes AS o WHERE o.job_id = p.id
+            SELECT o.job_id, o.queue, o.state, o.completed_at, 0, NULL, o.key, NULL, NULL
+            FROM stint._outcomes AS o WHERE o.job_id = p.id
             LIMIT 1) AS s);
 END
 $$;
@@ -2912,7 +3006,8 @@ CREATE FUNCTION stint._list_schedules(only_name text) RETURNS jsonb
     SET "TimeZone" TO 'UTC'
     AS $$
 BEGIN
-    RETURN (SELECT coalesce(jsonb_agg(to_jsonb(s) || jsonb_build_object('last_state', coalesce(stint._state(s.last_job_id), s._last_state))
+    RETURN (SELECT coalesce(jsonb_agg(to_jsonb(s) || jsonb_build_object(
+                                          'last_state', coalesce(stint._state(s.last_job_id), s._last_state))
                                       ORDER BY s.name), '[]')
             FROM stint.schedules AS s WHERE only_name IS NULL OR s.name = only_name);
 END
@@ -2927,7 +3022,8 @@ BEGIN
     -- With one snapshot for the whole claim, it would not see what the lock's last holder did.
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE EXCEPTION 'ordered jobs cannot be claimed at isolation level %', current_setting('transaction_isolation')
-            USING ERRCODE = 'ST400', HINT = 'Set default_transaction_isolation to ''read committed'' for the worker''s role.';
+            USING ERRCODE = 'ST400',
+            HINT = 'Set default_transaction_isolation to ''read committed'' for the worker''s role.';
     END IF;
     RETURN pg_try_advisory_xact_lock(1937008946, hashtext(queue));
 END
@@ -2954,8 +3050,8 @@ BEGIN
         FROM unnest(queues, from_lanes, from_run_ats, from_ids, below_lanes) AS s (queue, lane, run_at, id, below),
         LATERAL (
             SELECT j._lane, j.run_at, j.id FROM stint.jobs AS j
-            WHERE j.queue = s.queue AND (j._lane, j.run_at, j.id) >= (s.lane::smallint, s.run_at, s.id) AND j._lane < s.below
-              AND NOT j._parked AND j._lease_token IS NULL
+            WHERE j.queue = s.queue AND (j._lane, j.run_at, j.id) >= (s.lane::smallint, s.run_at, s.id)
+              AND j._lane < s.below AND NOT j._parked AND j._lease_token IS NULL
             ORDER BY j._lane, j.run_at, j.id LIMIT 1) AS h
         UNION ALL
         SELECT p.queue, p.below, h._lane, h.run_at, h.id
@@ -2968,7 +3064,8 @@ BEGIN
     )
     SELECT h.queue, h._lane::integer, h.run_at, h.id, clock FROM heads AS h;
 
-    -- A row with id 0 is a queue whose lines have moved, or, with no queue, just the time.
+    -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
+    -- last has no queue, and only carries the time.
     IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
         RETURN QUERY
         SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
@@ -2978,7 +3075,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) IS 'The first unleased job of each lane, due or not, within the given stretches of the claim index. Access: worker.';
+COMMENT ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) IS 'The first unleased job of each lane, due or not, within the given ranges of the claim index. Access: worker.';
 
 CREATE FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
@@ -3207,7 +3304,8 @@ BEGIN
         WITH ended AS (
             SELECT * FROM stint._outcome_of(ids, dead)
         ), turns AS (
-            -- An empty key is for stint._release_lines.
+            -- For stint._unpark. An empty key, for a dead letter that holds its line, makes it call
+            -- stint._release_lines.
             INSERT INTO stint._turns (queue, ordering_key)
             SELECT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
             FROM ended AS j WHERE j.ordering_key IS NOT NULL
@@ -3226,7 +3324,8 @@ BEGIN
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN
-            -- A job that did nothing may be enqueued again, and a follow-up that did nothing is as good as none.
+            -- The job had no effect, so its key may be used again. If it was a follow-up, it no longer stands in
+            -- the way of replaying its dead letter.
             PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
             DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
                 SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
@@ -3362,8 +3461,8 @@ BEGIN
         RETURN;
     END IF;
 
-    -- Otherwise a worker with one free slot would need a claim for each job of a stuck line.
-    -- None of these can be first, since each has a parked job ahead of it.
+    -- Park the jobs behind these too, or a worker with one free slot would need a claim for each job of a stuck
+    -- line. None of them can be first, since each has a parked job ahead of it.
     tids := ARRAY(
         SELECT n.ctid FROM unnest(keys, last_ids) AS l (key, id),
         LATERAL (
@@ -3372,7 +3471,8 @@ BEGIN
             ORDER BY j.ordering_key, j._head DESC, j.id LIMIT further / cardinality(keys)) AS n
         WHERE NOT n._parked AND n.run_at <= now);
     UPDATE stint.jobs AS j SET _parked = true
-    WHERE j.ctid = ANY (ARRAY(SELECT l.ctid FROM stint.jobs AS l WHERE l.ctid = ANY (tids) AND l.run_at <= now FOR UPDATE SKIP LOCKED));
+    WHERE j.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint.jobs AS l WHERE l.ctid = ANY (tids) AND l.run_at <= now FOR UPDATE SKIP LOCKED));
 END
 $$;
 
@@ -3389,7 +3489,8 @@ BEGIN
     IF NOT s.paused THEN
         UPDATE stint.schedules AS l SET paused = true, next_at = NULL, _paused_from = l.next_at
         WHERE l.name = schedule;
-        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+        INSERT INTO stint.audit_log (action, note, queue, details)
+        VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;
 END
@@ -3410,7 +3511,8 @@ BEGIN
     SELECT array_agg(c.bound / 1e6::double precision), array_agg(c.up_to) INTO seconds, up_to
     FROM (SELECT b.bound, sum(b.n) OVER (ORDER BY b.bound ROWS UNBOUNDED PRECEDING) AS up_to
           FROM (SELECT e.key::bigint AS bound, sum(e.value::bigint::double precision) AS n
-                FROM unnest(histograms) AS h, jsonb_each_text(h) AS e WHERE e.key COLLATE "C" <> 'sum' GROUP BY 1) AS b) AS c;
+                FROM unnest(histograms) AS h, jsonb_each_text(h) AS e
+                WHERE e.key COLLATE "C" <> 'sum' GROUP BY 1) AS b) AS c;
     -- width_bucket counts the buckets that end before the percentile's rank.
     p50 := seconds[width_bucket(ceil(up_to[cardinality(up_to)] * 50 / 100) - 1, up_to) + 1];
     p99 := seconds[width_bucket(ceil(up_to[cardinality(up_to)] * 99 / 100) - 1, up_to) + 1];
@@ -3429,7 +3531,7 @@ DECLARE
     from_id bigint := cursor -> 'id';
     behind tid[];
 BEGIN
-    -- A job whose turn has come is usually behind the cursor.
+    -- A job that stint._unpark has just released, and locked, is usually behind the cursor.
     IF cardinality(unparked) > 0 THEN
         behind := ARRAY(
             SELECT j.ctid FROM stint.jobs AS j
@@ -3481,7 +3583,7 @@ BEGIN
         from_run_at := least(from_run_at, (SELECT min(j.run_at) FROM stint.jobs AS j WHERE j.id = ANY (unparked)));
     END IF;
 
-    -- A round reads past every job that is scheduled for later. None is needed if all that are due may start.
+    -- A round has to read past every job that is scheduled for later, so skip it if all the due jobs may start.
     IF after = '' THEN
         tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
                                want - coalesce(with_untenanted, false)::integer, per_tenant, running);
@@ -3497,19 +3599,23 @@ BEGIN
         END IF;
     END IF;
 
+    -- A loose index scan: each step locks the first due job of the next tenant.
     WITH RECURSIVE round AS (
-        SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id, 0 AS bytes, true AS plain
+        SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id,
+               0 AS bytes, true AS plain
         UNION ALL
         SELECT h.* FROM round AS r,
         LATERAL (
             SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
             FROM stint.jobs AS j
-            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
+            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
+              AND j.run_at BETWEEN from_run_at AND now
               AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
             ORDER BY j.tenant, j.run_at, j.id LIMIT 1
             FOR UPDATE SKIP LOCKED) AS h
     )
-    SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id), count(*), sum(r.bytes), bool_and(r.plain)
+    SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id),
+           count(*), sum(r.bytes), bool_and(r.plain)
     INTO tids, tenants, run_ats, ids, served, bytes, plain
     FROM (SELECT * FROM round AS r
           WHERE r.tid IS NOT NULL AND (per_tenant IS NULL OR coalesce((running -> r.tenant)::integer, 0) < per_tenant)
@@ -3518,12 +3624,13 @@ BEGIN
     resume := jsonb_build_object('tenant', CASE WHEN served = want THEN tenants[served] ELSE '' END);
     more := true;
     IF served = want THEN
-        share := 0;
+        share := 0; -- The round is not over.
     ELSIF after <> '' THEN
-        share := 1;
+        share := 1; -- A round that an earlier claim began has ended.
     ELSIF served = 0 THEN
         more := false;
     ELSE
+        -- A whole round fitted, so each tenant gets up to share jobs, one of which it already has.
         share := want / (served + coalesce(with_untenanted, false)::integer);
         SELECT array_agg(m.ctid), share = 1 OR coalesce(max(m.n) = share - 1, false) INTO rest, more
         FROM unnest(tenants, run_ats, ids) AS t (tenant, run_at, id),
@@ -3673,8 +3780,9 @@ BEGIN
         pruned := pruned + 1;
     END LOOP;
 
-    -- Keys that are kept for less time than the history are freed from behind a moving mark.
-    -- An open configure_queue has the mark's row, and must not hold a worker up.
+    -- With keep_keys shorter than keep_finished, keys are freed while their jobs are still in the history, and
+    -- _keys_freed_to records how far that has got. An uncommitted stint.configure_queue locks that row, and must
+    -- not make a worker wait.
     IF keys_to > history_to AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = queue FOR UPDATE SKIP LOCKED) THEN
         FOR expired IN
             SELECT f.id AS job_id, f.idempotency_key AS key, f.finished_at FROM stint.finished_jobs AS f
@@ -3701,7 +3809,8 @@ DECLARE
     pruned integer;
 BEGIN
     DELETE FROM stint._flushes AS f
-    WHERE f.source = ANY (ARRAY(SELECT l.source FROM stint._flushes AS l WHERE l.at < keep_from ORDER BY l.source FOR UPDATE SKIP LOCKED));
+    WHERE f.source = ANY (ARRAY(
+        SELECT l.source FROM stint._flushes AS l WHERE l.at < keep_from ORDER BY l.source FOR UPDATE SKIP LOCKED));
     DELETE FROM stint._statistics AS s WHERE s.ctid = ANY (ARRAY(
         SELECT l.ctid FROM stint._statistics AS l WHERE l.period IN ('minute', 'hour') AND l.at < keep_from
         LIMIT batch FOR UPDATE SKIP LOCKED));
@@ -3764,7 +3873,8 @@ BEGIN
     -- Most calls change nothing, and must not lock a row that is about to tick.
     PERFORM FROM stint.schedules AS s
     WHERE s.name = d.name AND NOT s.removed
-      AND (s.cron, s.zone, s.queue, s.payload, s.missed, s.max_missed, s.skip_if_unfinished, s.source) IS NOT DISTINCT FROM
+      AND (s.cron, s.zone, s.queue, s.payload, s.missed, s.max_missed, s.skip_if_unfinished, s.source)
+          IS NOT DISTINCT FROM
           (d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source);
     IF FOUND THEN
         RETURN false;
@@ -3780,14 +3890,17 @@ BEGIN
     VALUES (d.name, d.cron, d.zone, d.queue, d.payload, d.missed, d.max_missed, d.skip_if_unfinished, new_source,
             d.next_at, clock_timestamp())
     ON CONFLICT (name) DO UPDATE
-    SET cron = d.cron, zone = d.zone, queue = d.queue, payload = d.payload, missed = d.missed, max_missed = d.max_missed,
+    SET cron = d.cron, zone = d.zone, queue = d.queue, payload = d.payload,
+        missed = d.missed, max_missed = d.max_missed,
         skip_if_unfinished = d.skip_if_unfinished, source = new_source, removed = false,
         next_at = CASE WHEN s.paused THEN NULL WHEN same_timing THEN s.next_at ELSE d.next_at END,
         _paused_from = CASE WHEN NOT s.paused THEN NULL WHEN same_timing THEN s._paused_from ELSE d.next_at END,
         _planned_at = CASE WHEN same_timing THEN s._planned_at ELSE excluded._planned_at END,
         _fired = CASE WHEN same_timing THEN s._fired ELSE '{}' END;
     INSERT INTO stint.audit_log (action, note, queue, details)
-    VALUES ('set_schedule', why, d.queue, definition - '{name,queue,payload,next_at}'::text[] || jsonb_build_object('schedule', d.name, 'source', new_source));
+    VALUES ('set_schedule', why, d.queue,
+            definition - '{name,queue,payload,next_at}'::text[]
+            || jsonb_build_object('schedule', d.name, 'source', new_source));
     RETURN true;
 END
 $$;
@@ -3905,7 +4018,8 @@ BEGIN
     END IF;
 
     INSERT INTO stint._statistics AS s (
-           period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates, largest_payload, wait, run, completion)
+        period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates,
+        largest_payload, wait, run, completion)
     SELECT p.period, p.at, r.queue, sum(r.arrived), sum(r.due_again), sum(r.succeeded), sum(r.retried), sum(r.died),
            sum(r.leases_lost), sum(r.possible_duplicates), max(r.largest_payload),
            -- Only the one row of each queue that has no "at" has histograms.
@@ -3914,7 +4028,8 @@ BEGIN
            jsonb_agg(r.completion) FILTER (WHERE r.at IS NULL AND r.completion IS NOT NULL) -> 0
     FROM jsonb_populate_recordset(NULL::stint._statistics, batch) AS r,
          least(r.at, now - age_us * interval '1 microsecond') AS moment,
-         LATERAL (VALUES ('minute', date_trunc('minute', moment)), ('hour', date_trunc('hour', moment)), ('ever', 'epoch')) AS p (period, at)
+         LATERAL (VALUES ('minute', date_trunc('minute', moment)), ('hour', date_trunc('hour', moment)),
+                         ('ever', 'epoch')) AS p (period, at)
     WHERE p.period = 'ever' OR moment > now - interval '7 days'
     GROUP BY p.period, p.at, r.queue
     -- Every worker locks the rows in one order.
@@ -3950,11 +4065,15 @@ BEGIN
         ('payload', 'ST400', 'the payload is NULL', 'Pass ''{}'' for a job that needs none.'),
         ('payload_size', 'ST413', 'the payload is over 1 MiB', 'Store the data and pass a reference to it.'),
         ('result_size', 'ST413', 'the result is over 1 MiB', 'Store the data and pass a reference to it.'),
-        ('idempotency_key', 'ST400', 'idempotency_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
-        ('correlation_id', 'ST400', 'correlation_id must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer id.'),
-        ('ordering_key', 'ST400', 'ordering_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('idempotency_key', 'ST400', 'idempotency_key must be 1 to 512 bytes',
+         'Pass NULL for none, or a hash of a longer key.'),
+        ('correlation_id', 'ST400', 'correlation_id must be 1 to 512 bytes',
+         'Pass NULL for none, or a hash of a longer id.'),
+        ('ordering_key', 'ST400', 'ordering_key must be 1 to 512 bytes',
+         'Pass NULL for none, or a hash of a longer key.'),
         ('tenant', 'ST400', 'tenant must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer name.'),
-        ('debounce_key', 'ST400', 'debounce_key must be 1 to 512 bytes', 'Pass NULL for none, or a hash of a longer key.'),
+        ('debounce_key', 'ST400', 'debounce_key must be 1 to 512 bytes',
+         'Pass NULL for none, or a hash of a longer key.'),
         ('run_at', 'ST400', 'run_at must be in the years 1 to 9999', 'Pass NULL to run the job now.'),
         ('priority', 'ST400', 'priority must be from -100 to 100', 'Lower runs first; the default is 0.'),
         ('max_attempts', 'ST400', 'max_attempts must be at least 1', 'Pass NULL to leave it to the handler.'),
@@ -3986,8 +4105,9 @@ BEGIN
     PERFORM stint._note_guarantees(new_handlers);
 
     INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
-    VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k), new_handlers, new_concurrency,
-            now - age_us * interval '1 microsecond', now, now + make_interval(secs => lease_seconds))
+    VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k),
+            new_handlers, new_concurrency, now - age_us * interval '1 microsecond',
+            now, now + make_interval(secs => lease_seconds))
     ON CONFLICT (id) DO NOTHING;
 END
 $$;
@@ -4123,7 +4243,8 @@ BEGIN
     JOIN pg_proc AS p ON p.oid = m.mark, aclexplode(p.proacl) AS a
     WHERE (emptied OR m.access IN (SELECT g.access FROM stint._grantees() AS g WHERE g.role_id IS NULL AND NOT g.stale))
       AND a.grantee NOT IN (0, p.proowner)
-      AND a.grantee IN (SELECT (aclexplode(c.relacl)).grantee FROM pg_class AS c WHERE c.oid = 'stint._migrations'::regclass)
+      AND a.grantee IN (SELECT (aclexplode(c.relacl)).grantee FROM pg_class AS c
+                        WHERE c.oid = 'stint._migrations'::regclass)
       AND NOT EXISTS (SELECT FROM stint._grantees() AS g WHERE g.role_id = a.grantee)
     ON CONFLICT DO NOTHING;
     IF FOUND OR 'grants' = ANY (kinds) THEN
@@ -4170,8 +4291,9 @@ BEGIN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
     END IF;
 
-    -- Producers that follow one another would keep the row locked, and claims skip it. So a job that
-    -- has reached its bound, and could start, is left to the workers.
+    -- bound is the latest start that max_debounce allows. A steady stream of producers would keep the row locked
+    -- past it, and claims skip locked rows. So a job that has reached its bound, and could start, is moved out of
+    -- the open slot and left to the workers.
     IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
         IF EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
            AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant) THEN
@@ -4199,7 +4321,7 @@ BEGIN
     -- A request to cancel that is still pending was meant for the old payload.
     DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
     IF job.ordering_key IS NOT NULL THEN
-        -- It may have been the first of its line, and no longer be due.
+        -- It may have been first in its line and no longer be due, so have the next claim look at that line.
         INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
     END IF;
     RETURN job.id;
@@ -4271,7 +4393,8 @@ BEGIN
     SELECT b.queue, b.newest_id, b.depth + abs(b.newest_id - b.as_of_id)
     FROM (SELECT r.queue, nextval('stint._job_ids') AS newest_id, c.depth + r.jobs AS depth, c.as_of_id
           FROM (SELECT d.queue, count(*) AS jobs FROM returning_to AS d GROUP BY 1) AS r,
-          LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
+          LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue
+                   ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
 
     FOR letter IN DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.* LOOP
         taken := risks -> letter.id::text;
@@ -4371,7 +4494,8 @@ BEGIN
     PERFORM stint._expire();
     now := clock_timestamp();
 
-    -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
+    -- A connected worker holds an advisory lock on its id, and stint._heartbeat holds one on the negative while it
+    -- is blocked. Read them before stint.workers: a heartbeat that ends in between has set _spared_until by then.
     locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
                    WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted);
 
@@ -4390,7 +4514,8 @@ BEGIN
           -- One that was seen just now may have connected since the locks were read.
           LATERAL (SELECT l.id <> rescuer AND l._connected AND l.id <> ALL (locks)
                           AND l.seen_at NOT BETWEEN now AND clock_timestamp() AS disconnected) AS c) AS w;
-    -- A time further off than it is ever set comes from a clock that has since gone back.
+    -- Skip the scan until it is due. A due_at over a minute away was set before the clock went back, and is
+    -- ignored.
     IF dead IS NULL AND NOT small
        AND (SELECT c.due_at BETWEEN now AND now + interval '1 minute' FROM stint._chores AS c WHERE c.name = 'rescue')
     THEN
@@ -4401,16 +4526,18 @@ BEGIN
         SELECT * FROM stint.jobs AS l
         WHERE (l.leased_until < now OR l.worker_id = ANY (dead)) AND l.worker_id <> ALL (spared)
     LOOP
-        -- The fence makes it safe to take a transactional job from a worker that only seems dead.
+        -- A disconnected worker may still be running. The fence makes it safe to take its transactional jobs at
+        -- once; any other job waits for its lease to run out, and next_at notes when that is.
         IF j.leased_until >= now AND NOT (j._guarantee = 't' AND j.worker_id = ANY (disconnected)) THEN
-            next_at := next_at || jsonb_build_object(j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
+            next_at := next_at || jsonb_build_object(
+                j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
             CONTINUE;
         END IF;
         BEGIN
             SELECT * INTO id, queue, attempt, correlation_id, worker, answer, reason
             FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
         EXCEPTION WHEN OTHERS THEN
-            -- It keeps its lease, so it does not run again, and holds up no other.
+            -- The job keeps its lease, so it does not run again, and the other jobs are still rescued.
             RAISE WARNING 'stint cannot rescue job %: %', j.id, SQLERRM USING HINT = 'Run "stint doctor".';
             id := NULL;
         END;
@@ -4421,14 +4548,17 @@ BEGIN
         END IF;
     END LOOP;
 
-    WITH locked AS (SELECT w.id FROM stint.workers AS w WHERE w.id = ANY (dead) AND w.seen_at <= now FOR UPDATE SKIP LOCKED),
-    waiting AS (
+    -- Forget each dead worker that has no leases left, and note when to come back for the others.
+    WITH locked AS (
+        SELECT w.id FROM stint.workers AS w WHERE w.id = ANY (dead) AND w.seen_at <= now FOR UPDATE SKIP LOCKED
+    ), waiting AS (
         UPDATE stint.workers AS w SET _rescue_at = (next_at ->> w.id::text)::timestamptz
         FROM locked AS l WHERE w.id = l.id AND next_at ? w.id::text
     )
     DELETE FROM stint.workers AS w USING locked AS l WHERE w.id = l.id AND NOT next_at ? w.id::text;
     IF NOT small THEN
-        UPDATE stint._chores AS c SET due_at = now + least((clock_timestamp() - now) * 100, interval '1 minute') WHERE c.name = 'rescue';
+        UPDATE stint._chores AS c SET due_at = now + least((clock_timestamp() - now) * 100, interval '1 minute')
+        WHERE c.name = 'rescue';
     END IF;
 END
 $$;
@@ -4490,13 +4620,15 @@ BEGIN
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
-        DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
+        DELETE FROM stint.dead_letters AS l
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
         IF FOUND THEN
             -- The one attempt that was in doubt is now known to be the job's effect.
             d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
             PERFORM stint._succeed_dead(d, coalesce(new_result, d.result));
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-            VALUES ('resolve', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
+            VALUES ('resolve', d.queue, d.id, why,
+                    jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
             answer := 'resolved';
             resolved := resolved || d.id;
         ELSE
@@ -4517,7 +4649,8 @@ CREATE FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone 
 DECLARE
     s stint.schedules;
 BEGIN
-    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
+    SELECT * INTO s FROM stint.schedules AS l
+    WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
     IF s.paused THEN
         IF s._paused_from < next_tick THEN
             PERFORM stint._note_gap(s, 'paused', s._paused_from, skipped_until, skipped);
@@ -4526,7 +4659,8 @@ BEGIN
         SET paused = false, next_at = CASE WHEN NOT l.removed THEN next_tick END, _paused_from = NULL,
             _planned_at = clock_timestamp()
         WHERE l.name = schedule;
-        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+        INSERT INTO stint.audit_log (action, note, queue, details)
+        VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;
 END
@@ -4634,7 +4768,8 @@ DECLARE
     role regrole := to_regrole(quote_ident(name));
 BEGIN
     IF role IS NULL THEN
-        RAISE EXCEPTION 'role "%" does not exist', name USING ERRCODE = 'ST404', HINT = 'Check its spelling, or make it with CREATE ROLE.';
+        RAISE EXCEPTION 'role "%" does not exist', name
+            USING ERRCODE = 'ST404', HINT = 'Check its spelling, or make it with CREATE ROLE.';
     END IF;
     RETURN role;
 END
@@ -4654,7 +4789,8 @@ BEGIN
     IF FOUND THEN
         job := stint._tick_job(s, clock_timestamp());
         UPDATE stint.schedules AS l SET last_job_id = job, _last_state = NULL WHERE l.name = schedule;
-        INSERT INTO stint.audit_log (action, note, queue, job_id, details) VALUES ('run_schedule', why, s.queue, job, jsonb_build_object('schedule', schedule));
+        INSERT INTO stint.audit_log (action, note, queue, job_id, details)
+        VALUES ('run_schedule', why, s.queue, job, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN job;
 END
@@ -4680,7 +4816,8 @@ BEGIN
     FROM (SELECT DISTINCT u.id FROM (
               SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
               UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
-              UNION SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.job_id, k.queue FROM stint._keys AS k
+                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
@@ -4752,9 +4889,11 @@ BEGIN
     RETURN jsonb_build_object(
         'settings', ARRAY(
             SELECT jsonb_build_object('name', s.name, 'value', s.setting) FROM pg_settings AS s
-            WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation', 'autovacuum')
+            WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation',
+                             'autovacuum')
             UNION ALL
-            SELECT jsonb_build_object('name', split_part(c, '=', 1), 'value', lower(split_part(c, '=', 2)), 'role', r.rolname)
+            SELECT jsonb_build_object(
+                'name', split_part(c, '=', 1), 'value', lower(split_part(c, '=', 2)), 'role', r.rolname)
             FROM pg_db_role_setting AS s JOIN pg_roles AS r ON r.oid = s.setrole, unnest(s.setconfig) AS c
             WHERE s.setdatabase IN (0, (SELECT d.oid FROM pg_database AS d WHERE d.datname = current_database()))
               AND split_part(c, '=', 1) IN ('synchronous_commit', 'default_transaction_isolation')
@@ -4768,7 +4907,8 @@ BEGIN
             -- A worker's listener holds a shared advisory lock on its id, which every role can see.
             -- Only some can see that a session is stuck in sending to its client.
             'stuck', ARRAY(
-                SELECT jsonb_build_object('pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
+                SELECT jsonb_build_object(
+                    'pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
                 FROM pg_stat_activity AS a
                 LEFT JOIN pg_locks AS k ON k.pid = a.pid AND a.datname = current_database()
                       AND k.locktype = 'advisory' AND k.objsubid = 1 AND k.mode = 'ShareLock'
@@ -4778,17 +4918,21 @@ BEGIN
                 ORDER BY a.pid)),
         'holders', ARRAY(
             SELECT to_jsonb(h) FROM (
-                SELECT 'session', a.pid::text, a.usename, a.application_name, date_part('epoch', statement_timestamp() - a.xact_start),
+                SELECT 'session', a.pid::text, a.usename, a.application_name,
+                       date_part('epoch', statement_timestamp() - a.xact_start),
                        greatest(age(a.backend_xmin), age(a.backend_xid)), age(a.backend_xid)
                 FROM pg_stat_activity AS a
-                WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL) AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
-                  AND coalesce(a.datname = current_database(), true) AND a.pid NOT IN (SELECT v.pid FROM pg_stat_progress_vacuum AS v)
+                WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL)
+                  AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
+                  AND coalesce(a.datname = current_database(), true)
+                  AND a.pid NOT IN (SELECT v.pid FROM pg_stat_progress_vacuum AS v)
                 UNION ALL
-                SELECT 'prepared transaction', p.gid, p.owner, NULL, date_part('epoch', statement_timestamp() - p.prepared),
-                       age(p.transaction), age(p.transaction)
+                SELECT 'prepared transaction', p.gid, p.owner, NULL,
+                       date_part('epoch', statement_timestamp() - p.prepared), age(p.transaction), age(p.transaction)
                 FROM pg_prepared_xacts AS p WHERE p.database = current_database()
                 UNION ALL
-                SELECT 'replication slot', s.slot_name, NULL, NULL, NULL, age(s.xmin), NULL FROM pg_replication_slots AS s WHERE s.xmin IS NOT NULL
+                SELECT 'replication slot', s.slot_name, NULL, NULL, NULL, age(s.xmin), NULL
+                FROM pg_replication_slots AS s WHERE s.xmin IS NOT NULL
             ) AS h (kind, name, role, application, seconds, transactions, own_age)
             -- A transaction that has written makes every later snapshot seem as old as itself.
             ORDER BY h.transactions DESC, h.own_age DESC NULLS LAST, h.seconds DESC NULLS LAST));
@@ -4867,17 +5011,19 @@ DECLARE
     keys text[];
     debounced record;
 BEGIN
-    -- Jobs that end here are out of sight of the statements below.
+    -- A job past its expiry ends here instead of starting.
     PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
     WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
-    -- A job may have failed while the enqueue of its newer payload was uncommitted. If another claim
-    -- has that job now, the newer one must not start beside it.
+
+    -- A debounced job may have failed while the enqueue of its newer payload was uncommitted, which leaves both
+    -- waiting. Cancel the older. If another claim has it locked, the newer one must not start beside it.
     FOR debounced IN
         SELECT j.ctid, j.id, j.tenant, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
         FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND j.debounce_key IS NOT NULL
     LOOP
-        CONTINUE WHEN NOT EXISTS (SELECT FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r WHERE r.id <> debounced.id);
+        CONTINUE WHEN NOT EXISTS (
+            SELECT FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r WHERE r.id <> debounced.id);
         PERFORM stint._supersede(queue, debounced.slot, debounced.tenant);
         IF (SELECT bool_or(r.id < debounced.id AND r._guarantee IS NOT NULL)
             FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r) THEN
@@ -4885,30 +5031,36 @@ BEGIN
         END IF;
     END LOOP;
 
-    -- Given IS NOT NULL, a planner that thinks the table small would read all of jobs_lines.
+    -- Of the jobs with one ordering key, only the first in line may start, and the others are parked. num_nonnulls
+    -- stands for IS NOT NULL, with which a planner that thinks the table small would read all of the index
+    -- jobs_lines.
     keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
     IF cardinality(keys) > 0 THEN
         IF stint._lock_lines(queue) THEN
-            -- A statement of its own, so that it sees all that the lock's last holder did.
+            -- A statement of its own, so that its snapshot has all that the lock's last holder committed.
             WITH firsts AS MATERIALIZED (SELECT stint._first_in_line(queue, k, now) AS id FROM unnest(keys) AS k)
             SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
             WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head
               AND j.id NOT IN (SELECT f.id FROM firsts AS f WHERE f.id IS NOT NULL);
-            -- Their old versions, which tids still points to, are then out of sight.
+            -- If most of the pick had to be parked, the lines are long, so park further along them too.
             IF parked IS NOT NULL THEN
-                PERFORM stint._park(queue, parked, now, CASE WHEN cardinality(parked) * 2 > cardinality(tids) THEN 2000 ELSE 0 END);
+                PERFORM stint._park(queue, parked, now,
+                                    CASE WHEN cardinality(parked) * 2 > cardinality(tids) THEN 2000 ELSE 0 END);
             END IF;
         ELSE
-            tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND (j.ordering_key IS NULL OR j._head));
+            tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j
+                          WHERE j.ctid = ANY (tids) AND (j.ordering_key IS NULL OR j._head));
             left_behind := true;
         END IF;
     END IF;
 
-    -- A job that lost a lease may be what kills workers. It starts at once or not at all, and from
-    -- its second crash on it is a suspect, of which a process runs one: so the blame is its alone.
+    -- A job whose lease was lost may be what kills workers, so it is taken only if a slot is reserved for it. From
+    -- its second crash on it is a suspect. A worker runs one suspect at a time, so that the next crash points to
+    -- one job.
     --
-    -- Tenants share the bytes evenly. If some get none, the round resumes after the last that did.
+    -- Tenants share the bytes evenly: jobs are ranked by own_before, the bytes that their tenant has ahead of them.
+    -- If some tenants get nothing, the round resumes after the last that got a job.
     SELECT array_agg(s.ctid) FILTER (WHERE s.fits), coalesce(sum(s.size) FILTER (WHERE s.fits), 0),
            coalesce(bool_or(s.crashes > 0), false), coalesce(bool_or(s.fits AND s.crashes > 1), false),
            left_behind OR coalesce(bool_or(NOT s.fits), false),
@@ -4920,14 +5072,16 @@ BEGIN
                AND (j.crashes = 0 OR count(*) FILTER (WHERE j.crashes > 0) OVER earlier <= slots)
                AND (j.crashes < 2 OR take_suspect AND count(*) FILTER (WHERE j.crashes > 1) OVER earlier = 1) AS fits
         FROM (SELECT l.ctid, l.id, l.run_at, l.tenant, l.crashes, b.size,
-                     sum(b.size) OVER (PARTITION BY l.tenant ORDER BY l.run_at, l.id ROWS UNBOUNDED PRECEDING) - b.size AS own_before
-              FROM stint.jobs AS l, LATERAL (SELECT l._bytes + coalesce(octet_length(l.checkpoint::text), 0)) AS b (size)
+                     sum(b.size) OVER (PARTITION BY l.tenant ORDER BY l.run_at, l.id ROWS UNBOUNDED PRECEDING)
+                         - b.size AS own_before
+              FROM stint.jobs AS l,
+              LATERAL (SELECT l._bytes + coalesce(octet_length(l.checkpoint::text), 0)) AS b (size)
               WHERE l.ctid = ANY (tids)) AS j
         WINDOW earlier AS (ORDER BY j.own_before, j.tenant, j.run_at, j.id ROWS UNBOUNDED PRECEDING)) AS s;
 END
 $$;
 
-COMMENT ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) IS 'Of the jobs picked, cancels those whose payload was replaced, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
+COMMENT ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) IS 'Of the jobs picked, ends those that have expired or whose payload was replaced, parks those that are not first in line, and leaves behind those that are too large or too risky to take now.';
 
 CREATE FUNCTION stint._spend(limits text, tids tid[]) RETURNS void
     LANGUAGE plpgsql
@@ -4985,7 +5139,8 @@ DECLARE
 BEGIN
     -- The job may be moving between tables, so look until it is caught in one.
     LOOP
-        IF EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = job_id AND f._lease_token = token AND f.state = 'succeeded') THEN
+        IF EXISTS (SELECT FROM stint.finished_jobs AS f
+                   WHERE f.id = job_id AND f._lease_token = token AND f.state = 'succeeded') THEN
             RETURN 'succeeded';
         END IF;
 
@@ -4997,13 +5152,15 @@ BEGIN
             PERFORM stint._succeed_dead(d, job_result);
             PERFORM stint._forget_dead(ARRAY[d.id]);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-            VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease', jsonb_build_object('reason', d.reason));
+            VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease',
+                    jsonb_build_object('reason', d.reason));
             RETURN 'resolved';
         END IF;
 
         UPDATE stint.jobs AS j SET possible_duplicate = true WHERE j.id = job_id;
         EXIT WHEN FOUND;
-        UPDATE stint.dead_letters AS l SET possible_duplicate = true WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
+        UPDATE stint.dead_letters AS l SET possible_duplicate = true
+        WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
         IF FOUND THEN
             PERFORM stint._withdraw_follow_up(job_id);
             EXIT;
@@ -5059,12 +5216,14 @@ BEGIN
 
         holders := ARRAY(
             SELECT CASE WHEN i.idempotency_key IS NULL THEN ids[i.n]
-                        ELSE (SELECT k.job_id FROM stint._keys AS k WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
+                        ELSE (SELECT k.job_id FROM stint._keys AS k
+                              WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
             FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
         EXIT WHEN holders = ids;
 
-        -- Retention may have freed a key since the insert met it, or a job been deleted by hand. A
-        -- holder from this same list, whose ids ascend, has no row yet.
+        -- Free the keys that have no job, and try again: retention may have freed one since the insert, or someone
+        -- deleted its job by hand. Jobs of this same list have no row yet and must be passed over. Their ids
+        -- ascend, so width_bucket finds them by binary search.
         PERFORM stint._free_key(i.queue, i.idempotency_key, holders[i.n]) FROM stint._items(jobs, NULL) AS i
         WHERE CASE WHEN ids[width_bucket(holders[i.n], ids)] = holders[i.n] THEN false
                    ELSE stint._state(holders[i.n]) IS NULL END;
@@ -5109,19 +5268,25 @@ BEGIN
     ids := ARRAY(
         SELECT f.id FROM (
             SELECT j.id FROM stint.all_jobs AS j WHERE j.id IN (of_id, origin) AND j.correlation_id = correlation
-            UNION (SELECT j.id FROM stint.jobs AS j WHERE j.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
-            UNION (SELECT d.id FROM stint.dead_letters AS d WHERE d.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
-            UNION (SELECT l.id FROM stint.finished_jobs AS l WHERE l.correlation_id IN (correlation, of_correlation) LIMIT most + 1)) AS f
+            UNION (SELECT j.id FROM stint.jobs AS j
+                   WHERE j.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
+            UNION (SELECT d.id FROM stint.dead_letters AS d
+                   WHERE d.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
+            UNION (SELECT l.id FROM stint.finished_jobs AS l
+                   WHERE l.correlation_id IN (correlation, of_correlation) LIMIT most + 1)) AS f
         ORDER BY f.id <> of_id, f.id LIMIT most + 1);
 
     RETURN jsonb_build_object(
         'correlation_id', correlation, 'now', statement_timestamp(), 'truncated', cardinality(ids) > most,
         'jobs', ARRAY(
             SELECT to_jsonb(t) FROM (
-                SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors, j.created_at, j.run_at, j.started_at, j.finished_at,
+                SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors,
+                       j.created_at, j.run_at, j.started_at, j.finished_at,
                        j.worker, j.producer, j.possible_duplicate,
-                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || chr(8230) ELSE j.result::text END AS result_text,
-                       ARRAY(SELECT jsonb_build_object('at', a.at, 'action', a.action, 'actor', a.actor, 'note', a.note, 'reason', a.details -> 'reason')
+                       CASE WHEN length(j.result::text) > 200 THEN left(j.result::text, 199) || chr(8230)
+                            ELSE j.result::text END AS result_text,
+                       ARRAY(SELECT jsonb_build_object('at', a.at, 'action', a.action, 'actor', a.actor,
+                                                       'note', a.note, 'reason', a.details -> 'reason')
                              FROM stint.audit_log AS a WHERE a.job_id = j.id ORDER BY a.id) AS audit
                 FROM stint.all_jobs AS j WHERE j.id = ANY (ids[:most])) AS t
             ORDER BY t.id));
@@ -5165,7 +5330,8 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    -- Any number of turns may be blocked for minutes, so each claim tries only some of those, and last.
+    -- A turn is blocked while an open transaction has locked the job to unpark. Any number may stay so for minutes,
+    -- so each claim retries only a sample of those, after the others.
     FOR turn IN
         (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
          ORDER BY t.id LIMIT want + 1000)
@@ -5230,7 +5396,8 @@ BEGIN
        (SELECT max(greatest(s._planned_at, s.last_tick)) FROM stint.schedules AS s WHERE s.next_at IS NOT NULL) THEN
         RETURN 0;
     END IF;
-    RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp()) FROM stint.schedules AS s WHERE s.next_at > after));
+    RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp())
+                        FROM stint.schedules AS s WHERE s.next_at > after));
 END
 $$;
 
@@ -5310,7 +5477,8 @@ DECLARE
     notified boolean := CASE
         -- A transaction that has notified cannot be prepared for two-phase commit.
         WHEN pg_catalog.current_setting('stint.notify', true) OPERATOR(pg_catalog.=) 'off' THEN false
-        WHEN pg_catalog.pg_try_advisory_xact_lock(1937008945, pg_catalog.hashfloat8(pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.now()))))
+        WHEN pg_catalog.pg_try_advisory_xact_lock(
+            1937008945, pg_catalog.hashfloat8(pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.now()))))
         THEN pg_catalog.pg_notify('stint', NEW.queue) IS NOT NULL
     END;
 BEGIN
@@ -5339,7 +5507,7 @@ BEGIN
         DELETE FROM stint._follow_ups AS f WHERE f.job_id = dead_id;
         RETURN;
     ELSE
-        -- stint._finish deletes the row if the follow-up still ends with no effect.
+        -- stint._on_end deletes the row if the follow-up still ends with no effect.
         UPDATE stint._follow_ups AS f SET succeeded_at = clock_timestamp() WHERE f.job_id = dead_id;
     END IF;
 
@@ -5367,7 +5535,8 @@ DECLARE
     answer text := 'cancelled';
     j stint.jobs;
 BEGIN
-    -- The caller's transaction may stay open, so it must not lock a row that a worker needs.
+    -- The caller's transaction may stay open, so it must not lock a row that a worker needs. A running job gets a
+    -- request in stint._cancellations instead, which its worker learns of from stint._heartbeat.
     SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
     IF FOUND THEN
         DELETE FROM stint.jobs AS l WHERE l.id = id;
@@ -5376,7 +5545,8 @@ BEGIN
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
             PERFORM stint._await_standby();
-            RETURN CASE coalesce(stint._state(id), '') WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
+            RETURN CASE coalesce(stint._state(id), '')
+                WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
         END IF;
         INSERT INTO stint._cancellations (job_id) VALUES (id);
         answer := 'requested';
@@ -5508,13 +5678,16 @@ CREATE FUNCTION stint.enqueue(queue text, payload jsonb DEFAULT '{}'::jsonb, ide
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 BEGIN
-    -- A function takes on the collation of its arguments, which may be a column's and clash with the tables' own.
+    -- The fast path returns null when it cannot take the job, and only then does the general one run.
+    -- COLLATE is there because a function inherits the collation of its arguments. That may be the collation of a
+    -- column in the caller's query, which would clash with that of our tables.
     RETURN coalesce(
         CASE WHEN num_nonnulls(run_at, priority, max_attempts, correlation_id, metadata, ordering_key, tenant,
                                debounce_key, options) = 0
              THEN stint._enqueue_plain(queue COLLATE "default", payload, idempotency_key) END,
-        (stint._add_job(stint._new_job(queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
-                                       correlation_id, metadata, ordering_key, tenant, debounce_key, options))).id);
+        (stint._add_job(stint._new_job(
+            queue COLLATE "default", payload, idempotency_key, run_at, priority, max_attempts,
+            correlation_id, metadata, ordering_key, tenant, debounce_key, options))).id);
 END
 $$;
 
@@ -5534,7 +5707,9 @@ DECLARE
     -- Whether any job has a debounce key or an option. Such jobs are placed one by one, and the rest at once.
     mixed boolean := stint._check_items(jobs);
     ids bigint[] := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
+    -- For each job, the id that the caller gets: its own from ids, or another if it is a duplicate.
     holders bigint[] := CASE WHEN jobs @? '$[*].idempotency_key' THEN stint._take_keys(jobs, ids) ELSE ids END;
+    -- Only this row of the bulk insert fires stint._wake, since one notification is enough.
     first_new bigint := (SELECT min(n) FROM (
         SELECT i.n FROM stint._items(jobs, NULL) AS i
         WHERE mixed AND holders[i.n] = ids[i.n] AND i.debounce_key IS NULL AND i.options IS NULL
@@ -5651,12 +5826,14 @@ CREATE FUNCTION stint.grant_access(role text, access text) RETURNS void
     AS $$
 BEGIN
     IF access IS NULL OR access NOT IN ('producer', 'worker', 'operator', 'reader') THEN
-        RAISE EXCEPTION 'unknown access "%"', access USING ERRCODE = 'ST400', HINT = 'Give producer, worker, operator or reader.';
+        RAISE EXCEPTION 'unknown access "%"', access
+            USING ERRCODE = 'ST400', HINT = 'Give producer, worker, operator or reader.';
     END IF;
     PERFORM stint._record_roles();
     INSERT INTO stint._access (role, access) VALUES (pg_get_userbyid(stint._role(role)), access) ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        INSERT INTO stint.audit_log (action, details) VALUES ('grant_access', jsonb_build_object('role', role, 'access', access));
+        INSERT INTO stint.audit_log (action, details)
+        VALUES ('grant_access', jsonb_build_object('role', role, 'access', access));
     END IF;
     PERFORM stint._apply_grants();
 END
@@ -5802,7 +5979,8 @@ BEGIN
         PERFORM stint._await_standby();
         RETURN false;
     END IF;
-    INSERT INTO stint.audit_log (action, queue, details) VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
+    INSERT INTO stint.audit_log (action, queue, details)
+    VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
     RETURN true;
 END
 $$;
@@ -5820,7 +5998,8 @@ BEGIN
         PERFORM stint._await_standby();
         RETURN false;
     END IF;
-    INSERT INTO stint.audit_log (action, queue, details) VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
+    INSERT INTO stint.audit_log (action, queue, details)
+    VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
     RETURN true;
 END
 $$;

@@ -1,2 +1,3 @@
 -- name: RecordStatistics :exec
-SELECT stint._record_statistics(sqlc.arg(source)::bigint, sqlc.arg(number)::bigint, sqlc.arg(age_us)::bigint, sqlc.arg(batch)::text::jsonb);
+SELECT stint._record_statistics(sqlc.arg(source)::bigint, sqlc.arg(number)::bigint, sqlc.arg(age_us)::bigint,
+                                sqlc.arg(batch)::text::jsonb);

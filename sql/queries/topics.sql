@@ -9,4 +9,5 @@ SELECT coalesce(json_agg(json_build_object('topic', s.topic, 'queue', s.queue) O
 FROM stint.subscriptions AS s;
 
 -- name: Subscribers :one
-SELECT coalesce(json_agg(s.queue ORDER BY s.queue), '[]')::text FROM stint.subscriptions AS s WHERE s.topic = sqlc.arg(topic)::text;
+SELECT coalesce(json_agg(s.queue ORDER BY s.queue), '[]')::text
+FROM stint.subscriptions AS s WHERE s.topic = sqlc.arg(topic)::text;

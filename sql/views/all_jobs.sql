@@ -26,14 +26,16 @@ SELECT f.id, f.queue, f.state, f.payload, f.result, f.attempts, f.crashes, f.pos
 FROM stint.finished_jobs AS f;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
-COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
+COMMENT ON COLUMN stint.all_jobs.state IS
+    'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
 COMMENT ON COLUMN stint.all_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
 COMMENT ON COLUMN stint.all_jobs.reason IS 'Why a dead letter died.';
 COMMENT ON COLUMN stint.all_jobs.last_error IS 'The latest failure''s error.';
 COMMENT ON COLUMN stint.all_jobs.started_at IS 'When the attempt that succeeded began.';
 COMMENT ON COLUMN stint.all_jobs.finished_at IS 'When the job finished or died.';
 COMMENT ON COLUMN stint.all_jobs.worker IS 'The name of the worker that holds the job, or held it when it ended.';
-COMMENT ON COLUMN stint.all_jobs.correlation_id IS 'The one given, else that of the job that enqueued it, else its own id.';
+COMMENT ON COLUMN stint.all_jobs.correlation_id IS
+    'The one given, else that of the job that enqueued it, else its own id.';
 
 DO $$
 DECLARE

@@ -9,7 +9,8 @@ FROM (SELECT d.queue, d.key, d.job_id, NULL::text COLLATE "C" AS topic FROM stin
 LEFT JOIN stint.finished_jobs AS f ON f.id = k.job_id
 LEFT JOIN stint._outcomes AS o ON o.job_id = k.job_id;
 
-COMMENT ON VIEW stint.idempotency_keys IS 'Keys in use, each kept for its queue''s keep_keys after the job ends. Access: producer, reader.';
+COMMENT ON VIEW stint.idempotency_keys IS
+    'Keys in use, each kept for its queue''s keep_keys after the job ends. Access: producer, reader.';
 COMMENT ON COLUMN stint.idempotency_keys.queue IS 'The queue within which the key is unique.';
 COMMENT ON COLUMN stint.idempotency_keys.key IS 'The idempotency key.';
 COMMENT ON COLUMN stint.idempotency_keys.job_id IS 'The one job that it gave.';

@@ -14,4 +14,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._apply_grants IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
+COMMENT ON FUNCTION stint._apply_grants IS
+    'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';

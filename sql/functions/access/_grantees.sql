@@ -8,7 +8,8 @@ BEGIN
     RETURN QUERY
     SELECT a.role, a.access, r.oid,
            g.dropped IS TRUE
-           OR r.oid IS NOT NULL AND (r.rolname::text, r.oid, a.tableoid) IS DISTINCT FROM (a.role, a.role_id, a.table_id)
+           OR r.oid IS NOT NULL
+              AND (r.rolname::text, r.oid, a.tableoid) IS DISTINCT FROM (a.role, a.role_id, a.table_id)
     FROM stint._access AS a
     CROSS JOIN LATERAL (
         SELECT a.table_id = a.tableoid AND NOT EXISTS (SELECT FROM pg_roles AS o WHERE o.oid = a.role_id),

@@ -5,7 +5,8 @@ DECLARE
     role regrole := to_regrole(quote_ident(name));
 BEGIN
     IF role IS NULL THEN
-        RAISE EXCEPTION 'role "%" does not exist', name USING ERRCODE = 'ST404', HINT = 'Check its spelling, or make it with CREATE ROLE.';
+        RAISE EXCEPTION 'role "%" does not exist', name
+            USING ERRCODE = 'ST404', HINT = 'Check its spelling, or make it with CREATE ROLE.';
     END IF;
     RETURN role;
 END

@@ -22,4 +22,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.revoke_access IS 'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
+COMMENT ON FUNCTION stint.revoke_access IS
+    'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';

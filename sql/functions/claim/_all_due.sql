@@ -16,7 +16,8 @@ BEGIN
     IF cardinality(tids) > most THEN
         RETURN NULL;
     ELSIF per_tenant IS NOT NULL THEN
-        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t HAVING count(*) + coalesce((running -> t)::integer, 0) > per_tenant) THEN
+        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t
+                   HAVING count(*) + coalesce((running -> t)::integer, 0) > per_tenant) THEN
             RETURN NULL;
         END IF;
     END IF;
@@ -24,4 +25,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._all_due IS 'The due jobs of a lane with tenants, unlocked. Null if there are more than most, or more than a tenant may start.';
+COMMENT ON FUNCTION stint._all_due IS
+    'The due jobs of a lane with tenants, unlocked. Null if there are more than most, or more than a tenant may start.';

@@ -14,8 +14,10 @@ BEGIN
         SELECT FROM unnest(queues) AS n (name)
         WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
           AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
-            OR (SELECT true FROM stint.jobs AS j WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+            OR (SELECT true FROM stint.jobs AS j
+                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
 END
 $$;
 
-COMMENT ON FUNCTION stint._busy IS 'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
+COMMENT ON FUNCTION stint._busy IS
+    'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';

@@ -9,4 +9,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._checkpoint IS 'Stores a running job''s progress. False if its lease was lost. Access: worker.';
+COMMENT ON FUNCTION stint._checkpoint IS
+    'Stores a running job''s progress. False if its lease was lost. Access: worker.';

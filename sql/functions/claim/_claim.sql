@@ -1,21 +1,32 @@
--- Each request is {queue, guarantee, want, slots, lanes}, and each of its lanes
--- {lane, run_at, id, tenant}: the worker's cursor there. Requests are served in order until
--- the budget is spent. slots is how many handlers the worker has kept free for the queue;
--- without any the jobs are prefetched, which limited queues and crashed jobs never are.
+-- Leases due jobs to a worker. For each lane that the worker asks about, it
+--   1. asks stint._allowance how many jobs the queue's limits allow,
+--   2. locks that many with stint._pick, or with stint._pick_fairly if the lane has tenants,
+--   3. lets stint._sift drop those that must not start now, and
+--   4. writes the lease on the rest, and returns them.
+-- It never waits for a lock. token is the fence: stint._acknowledge, stint._settle and every other write of the
+-- attempt must present it, and match nothing once the lease has passed to another.
 --
--- After the jobs comes one row with id 0, whose details list each lane that was tried:
--- {queue, lane, run_at, id, tenant} to resume from, and
---   more    the lane may have further jobs to claim now
---   wait    seconds after which a limit may allow more
---   careful the queue has jobs that need slots kept for them
---   stray   a job was unparked behind the cursors
+-- Each request is {queue, guarantee, want, slots, lanes}:
+--   guarantee  t (transactional), l (at least once) or m (at most once)
+--   want       the most jobs to take
+--   slots      how many handlers the worker has reserved for the queue. With none, the jobs are prefetched and
+--              count against budget. Jobs of limited queues, and jobs that have crashed, are never prefetched.
+--   lanes      the worker's cursor in each lane, as {lane, run_at, id, tenant}
+-- Requests are served in order. byte_budget bounds the payloads of all of them together. take_suspect allows one
+-- job that has crashed twice or more.
 --
--- A claim never waits for a lock.
+-- After the jobs comes one row with id 0. Its details list each lane that was tried, with the cursor {queue, lane,
+-- run_at, id, tenant} to resume from, and
+--   more     the lane may have further jobs to claim now
+--   wait     seconds after which a limit may allow more
+--   careful  the queue has jobs that cannot be prefetched, so the worker must reserve slots for them
+--   stray    a job was unparked and not leased, and may be behind the cursors
 CREATE OR REPLACE FUNCTION stint._claim(
     claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer,
     take_suspect boolean, requests jsonb, worker_version integer DEFAULT 2
 ) RETURNS TABLE (
-    id bigint, queue text, payload jsonb, run_at timestamptz, created_at timestamptz, idempotency_key text, details jsonb
+    id bigint, queue text, payload jsonb, run_at timestamptz, created_at timestamptz, idempotency_key text,
+    details jsonb
 )
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -53,6 +64,7 @@ DECLARE
     tids tid[];
     note jsonb;
 BEGIN
+    -- A job that was cancelled while it ran, and has since gone back to waiting, must not start again.
     IF EXISTS (SELECT FROM stint._cancellations AS c ORDER BY c.job_id) THEN
         PERFORM stint._apply_cancellations();
     END IF;
@@ -60,7 +72,8 @@ BEGIN
     FOR r IN 0 .. jsonb_array_length(requests) - 1 LOOP
         request := requests -> r;
         slots := request -> 'slots';
-        want := CASE WHEN slots > 0 THEN (request -> 'want')::integer ELSE least((request -> 'want')::integer, budget) END;
+        want := CASE WHEN slots > 0 THEN (request -> 'want')::integer
+                     ELSE least((request -> 'want')::integer, budget) END;
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
@@ -72,20 +85,22 @@ BEGIN
         FOR l IN 0 .. jsonb_array_length(request -> 'lanes') - 1 LOOP
             cursor := request -> 'lanes' -> l;
             lane := cursor -> 'lane';
+            -- lane >> 1 is the priority. Less urgent lanes wait while a more urgent one has more jobs.
             EXIT WHEN want <= 0 OR byte_budget <= 0 OR lane >> 1 > stop_after;
             note := cursor || jsonb_build_object('queue', name);
 
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                report := report || (note || jsonb_build_object('wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
+                report := report || (note || jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
                 EXIT;
             END IF;
             IF l = 0 THEN
                 unparked := stint._unpark(name, allowed.jobs);
             END IF;
 
-            -- The worker lists a priority's tenant lane first. Jobs with no tenant then get one tenant's
-            -- share of the jobs, and half of the bytes are kept for them.
+            -- Odd lanes hold the jobs that have a tenant, and the worker lists them first within a priority. The
+            -- jobs with no tenant then get as many places as one tenant, and half of the bytes are kept for them.
             kept_bytes := 0;
             IF lane & 1 = 1 THEN
                 with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
@@ -101,7 +116,8 @@ BEGIN
                 picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
             tids := picked.tids;
-            note := note || picked.resume || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
+            note := note || picked.resume
+                || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
 
             IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
                 byte_budget := byte_budget - picked.bytes;
@@ -114,7 +130,8 @@ BEGIN
                     note := note || '{"careful": true}';
                 END IF;
                 IF sifted.left_behind THEN
-                    note := note || (cursor - 'tenant') || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
+                    note := note || (cursor - 'tenant')
+                        || jsonb_strip_nulls(jsonb_build_object('more', true, 'tenant', sifted.last_tenant));
                 ELSIF sifted.parked IS NOT NULL THEN
                     note := note || '{"more": true}';
                 END IF;
@@ -130,9 +147,11 @@ BEGIN
             IF allowed.limits IS NOT NULL THEN
                 PERFORM stint._spend(allowed.limits, tids);
             END IF;
+            -- The lease. details is null for most jobs, which keeps the answer small.
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
+                -- A job with an ordering key stays at the head of its line from now on, also between retries.
                 _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- A transactional attempt's checkpoint tells of work that was rolled back.

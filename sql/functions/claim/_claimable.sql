@@ -1,7 +1,10 @@
--- A worker says which schema version it was built for. Up to version 2 a worker knew no options.
--- It also derived the outbound key itself, from any idempotency key, and would send the wrong one.
+-- A job with two or more crashes is a suspect, of which a worker runs one at a time; see stint._sift.
 --
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- worker_version is the schema version that the worker was built for. Up to version 2 a worker knows no options. It
+-- also derives the outbound key itself, from any idempotency key, and would send the wrong one. Such jobs are left
+-- for newer workers.
+--
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) RETURNS boolean
 LANGUAGE sql STABLE
 AS $$

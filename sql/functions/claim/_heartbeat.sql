@@ -1,8 +1,11 @@
--- ids must be ascending and distinct, as for stint._acknowledge_many.
+-- A worker calls this several times in each lease. ids and tokens are the leases it holds; ids must be ascending
+-- and distinct, as for stint._acknowledge_many. lost are the jobs that are no longer the worker's, and skipped
+-- those that still are but could not be renewed because their rows were locked.
 --
--- A lock must not cost a live worker its leases. While one is in the way, this holds an advisory lock on the
--- negative of the worker's id, which keeps rescuers off, and sends notices, which tell the worker that its
--- connection is not dead. _spared_until then gives the worker a lease's time to renew the rest.
+-- Waiting for a lock, such as a migration's, must not cost a live worker its leases. While it waits, this holds an
+-- advisory lock on the negative of the worker's id, which makes stint._rescue spare the worker. It also sends
+-- notices, which tell the worker that its connection is alive. Afterwards _spared_until gives the worker the length
+-- of a lease to renew the rest.
 CREATE OR REPLACE FUNCTION stint._heartbeat(
     claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[],
     OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]
@@ -57,7 +60,8 @@ BEGIN
         END;
     END LOOP;
 
-    -- A locked row is still held: most likely its own acknowledgement or checkpoint is committing.
+    -- A job that was not renewed but still has its token was only locked, most likely by its own acknowledgement or
+    -- checkpoint.
     skipped := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(renewed));
     lost := skipped;
     skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
@@ -72,4 +76,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._heartbeat IS 'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. Access: worker.';
+COMMENT ON FUNCTION stint._heartbeat IS
+    'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. '
+    'Access: worker.';

@@ -1,10 +1,14 @@
--- A lane is one priority of one queue. Finished jobs leave index entries at its head, and
--- while any old snapshot is open each costs a visit to the table. So a worker asks about
--- stretches of the index that start where it left off, and only now and then about whole queues.
+-- The step before stint._claim: tells a worker which lanes have jobs, and when the first of each is due. A lane is
+-- the part of a queue with one priority, with or without tenants; see stint._lane.
 --
--- Statistics on stint.jobs are always out of date, so the settings leave one plan to choose.
-CREATE OR REPLACE FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamptz[], from_ids bigint[], below_lanes integer[])
-RETURNS TABLE (queue text, lane integer, run_at timestamptz, id bigint, now timestamptz)
+-- Finished jobs leave dead index entries at the head of a lane, and while any old snapshot is open each costs a
+-- visit to the table. So a worker asks about index ranges that start where it left off, and only now and then about
+-- whole queues. Element i of the arrays is one range: from (lane, run_at, id) up to a lane that is excluded.
+--
+-- Statistics on stint.jobs are always out of date, so the settings leave the planner only one plan.
+CREATE OR REPLACE FUNCTION stint._look(
+    queues text[], from_lanes integer[], from_run_ats timestamptz[], from_ids bigint[], below_lanes integer[]
+) RETURNS TABLE (queue text, lane integer, run_at timestamptz, id bigint, now timestamptz)
 LANGUAGE plpgsql STABLE SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -23,8 +27,8 @@ BEGIN
         FROM unnest(queues, from_lanes, from_run_ats, from_ids, below_lanes) AS s (queue, lane, run_at, id, below),
         LATERAL (
             SELECT j._lane, j.run_at, j.id FROM stint.jobs AS j
-            WHERE j.queue = s.queue AND (j._lane, j.run_at, j.id) >= (s.lane::smallint, s.run_at, s.id) AND j._lane < s.below
-              AND NOT j._parked AND j._lease_token IS NULL
+            WHERE j.queue = s.queue AND (j._lane, j.run_at, j.id) >= (s.lane::smallint, s.run_at, s.id)
+              AND j._lane < s.below AND NOT j._parked AND j._lease_token IS NULL
             ORDER BY j._lane, j.run_at, j.id LIMIT 1) AS h
         UNION ALL
         SELECT p.queue, p.below, h._lane, h.run_at, h.id
@@ -37,7 +41,8 @@ BEGIN
     )
     SELECT h.queue, h._lane::integer, h.run_at, h.id, clock FROM heads AS h;
 
-    -- A row with id 0 is a queue whose lines have moved, or, with no queue, just the time.
+    -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
+    -- last has no queue, and only carries the time.
     IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
         RETURN QUERY
         SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
@@ -47,4 +52,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._look IS 'The first unleased job of each lane, due or not, within the given stretches of the claim index. Access: worker.';
+COMMENT ON FUNCTION stint._look IS
+    'The first unleased job of each lane, due or not, within the given ranges of the claim index. Access: worker.';

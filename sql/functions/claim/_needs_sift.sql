@@ -1,4 +1,4 @@
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._needs_sift(j stint.jobs) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$

@@ -1,5 +1,5 @@
--- An open configure_queue has its queue's row, or is making it, and must not hold a worker up.
--- Such a queue is left for stint._prune to come back to.
+-- An uncommitted stint.configure_queue has locked its queue's row, or is inserting it, and must not make a worker
+-- wait. Such a queue is skipped, and stint._prune tries it again later.
 CREATE OR REPLACE FUNCTION stint._note_guarantees(handlers jsonb) RETURNS void
 LANGUAGE plpgsql
 SET lock_timeout = 0
@@ -22,4 +22,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._note_guarantees IS 'Gives the queue of each handler a row of stint.queues with its guarantee.';
+COMMENT ON FUNCTION stint._note_guarantees IS
+    'Gives the queue of each handler a row of stint.queues with its guarantee.';

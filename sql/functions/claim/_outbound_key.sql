@@ -1,5 +1,5 @@
--- Outside services remember these keys, so no derivation may ever change. The worker derives the
--- last itself, for a job that has no extras.
+-- Outside services remember these keys, so no derivation may ever change. For a job with no _extras the worker
+-- computes the last one, from the id and created_at, by itself.
 CREATE OR REPLACE FUNCTION stint._outbound_key(j stint.jobs) RETURNS uuid
 LANGUAGE plpgsql STABLE
 AS $$

@@ -1,3 +1,5 @@
+-- The jobs of a queue that share an ordering key form a line, and run one at a time. Parking a job takes it out of
+-- the claim index, so that claims do not read it again until stint._unpark finds it first in its line.
 CREATE OR REPLACE FUNCTION stint._park(queue text, tids tid[], now timestamptz, further integer) RETURNS void
 LANGUAGE plpgsql
 AS $$
@@ -13,8 +15,8 @@ BEGIN
         RETURN;
     END IF;
 
-    -- Otherwise a worker with one free slot would need a claim for each job of a stuck line.
-    -- None of these can be first, since each has a parked job ahead of it.
+    -- Park the jobs behind these too, or a worker with one free slot would need a claim for each job of a stuck
+    -- line. None of them can be first, since each has a parked job ahead of it.
     tids := ARRAY(
         SELECT n.ctid FROM unnest(keys, last_ids) AS l (key, id),
         LATERAL (
@@ -23,8 +25,11 @@ BEGIN
             ORDER BY j.ordering_key, j._head DESC, j.id LIMIT further / cardinality(keys)) AS n
         WHERE NOT n._parked AND n.run_at <= now);
     UPDATE stint.jobs AS j SET _parked = true
-    WHERE j.ctid = ANY (ARRAY(SELECT l.ctid FROM stint.jobs AS l WHERE l.ctid = ANY (tids) AND l.run_at <= now FOR UPDATE SKIP LOCKED));
+    WHERE j.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint.jobs AS l WHERE l.ctid = ANY (tids) AND l.run_at <= now FOR UPDATE SKIP LOCKED));
 END
 $$;
 
-COMMENT ON FUNCTION stint._park IS 'Parks jobs that a claim has locked and whose turn has not come, and up to further of the due jobs behind them. The caller holds stint._lock_lines.';
+COMMENT ON FUNCTION stint._park IS
+    'Parks jobs that a claim has locked and whose turn has not come, and up to further of the due jobs behind them. '
+    'The caller holds stint._lock_lines.';

@@ -1,3 +1,5 @@
+-- Step 2 of stint._claim. tids are the rows it locked, bytes the size of their payloads, and resume the new cursor.
+-- more says that the lane may have further due jobs. share is always null here.
 CREATE OR REPLACE FUNCTION stint._pick(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[],
@@ -12,7 +14,7 @@ DECLARE
     from_id bigint := cursor -> 'id';
     behind tid[];
 BEGIN
-    -- A job whose turn has come is usually behind the cursor.
+    -- A job that stint._unpark has just released, and locked, is usually behind the cursor.
     IF cardinality(unparked) > 0 THEN
         behind := ARRAY(
             SELECT j.ctid FROM stint.jobs AS j
@@ -44,4 +46,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._pick IS 'Locks the next due jobs of a lane with no tenants. Unless they are plain they must pass stint._sift. Its result has the shape of stint._pick_fairly''s.';
+COMMENT ON FUNCTION stint._pick IS
+    'Locks the next due jobs of a lane with no tenants. Unless they are plain they must pass stint._sift. '
+    'Its result has the shape of stint._pick_fairly''s.';

@@ -1,6 +1,9 @@
--- One round gives each tenant with a due job one job, in name order, and may span claims:
--- the cursor holds the tenant served last. If a whole round fits in one claim, the rest is
--- shared evenly. Jobs with no tenant take their share, in stint._pick, at each round's end.
+-- Step 2 of stint._claim for a lane with tenants, which it serves round-robin. The results are as for stint._pick.
+--
+-- A round gives one job to each tenant that has one due, in name order. It may span claims, so the cursor holds the
+-- tenant served last. If a whole round fits in one claim, the places left are shared evenly. Jobs with no tenant
+-- take their share, in stint._pick, at the end of each round. running maps each tenant to its leased jobs, which
+-- per_tenant limits.
 CREATE OR REPLACE FUNCTION stint._pick_fairly(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb,
@@ -23,7 +26,7 @@ BEGIN
         from_run_at := least(from_run_at, (SELECT min(j.run_at) FROM stint.jobs AS j WHERE j.id = ANY (unparked)));
     END IF;
 
-    -- A round reads past every job that is scheduled for later. None is needed if all that are due may start.
+    -- A round has to read past every job that is scheduled for later, so skip it if all the due jobs may start.
     IF after = '' THEN
         tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
                                want - coalesce(with_untenanted, false)::integer, per_tenant, running);
@@ -39,19 +42,23 @@ BEGIN
         END IF;
     END IF;
 
+    -- A loose index scan: each step locks the first due job of the next tenant.
     WITH RECURSIVE round AS (
-        SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id, 0 AS bytes, true AS plain
+        SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id,
+               0 AS bytes, true AS plain
         UNION ALL
         SELECT h.* FROM round AS r,
         LATERAL (
             SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
             FROM stint.jobs AS j
-            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant AND j.run_at BETWEEN from_run_at AND now
+            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
+              AND j.run_at BETWEEN from_run_at AND now
               AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
             ORDER BY j.tenant, j.run_at, j.id LIMIT 1
             FOR UPDATE SKIP LOCKED) AS h
     )
-    SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id), count(*), sum(r.bytes), bool_and(r.plain)
+    SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id),
+           count(*), sum(r.bytes), bool_and(r.plain)
     INTO tids, tenants, run_ats, ids, served, bytes, plain
     FROM (SELECT * FROM round AS r
           WHERE r.tid IS NOT NULL AND (per_tenant IS NULL OR coalesce((running -> r.tenant)::integer, 0) < per_tenant)
@@ -60,12 +67,13 @@ BEGIN
     resume := jsonb_build_object('tenant', CASE WHEN served = want THEN tenants[served] ELSE '' END);
     more := true;
     IF served = want THEN
-        share := 0;
+        share := 0; -- The round is not over.
     ELSIF after <> '' THEN
-        share := 1;
+        share := 1; -- A round that an earlier claim began has ended.
     ELSIF served = 0 THEN
         more := false;
     ELSE
+        -- A whole round fitted, so each tenant gets up to share jobs, one of which it already has.
         share := want / (served + coalesce(with_untenanted, false)::integer);
         SELECT array_agg(m.ctid), share = 1 OR coalesce(max(m.n) = share - 1, false) INTO rest, more
         FROM unnest(tenants, run_ats, ids) AS t (tenant, run_at, id),
@@ -90,4 +98,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._pick_fairly IS 'Locks the next due jobs of a lane, tenant by tenant. share is how many jobs with no tenant may follow; null is any number.';
+COMMENT ON FUNCTION stint._pick_fairly IS
+    'Locks the next due jobs of a lane, tenant by tenant. '
+    'share is how many jobs with no tenant may follow; null is any number.';

@@ -14,4 +14,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._release_claim IS 'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
+COMMENT ON FUNCTION stint._release_claim IS
+    'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';

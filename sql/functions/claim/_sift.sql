@@ -1,7 +1,16 @@
+-- Step 3 of stint._claim, for jobs that need a closer look or that exceed the byte budget. It returns
+--   kept, bytes  the jobs to lease, and their size
+--   crashed      a picked job has crashed before, and needs a reserved slot
+--   suspect      a kept job has crashed twice or more
+--   left_behind  a job stays due and unleased, so the cursor must not move past it
+--   parked       the jobs that now wait in line
+--   last_tenant  where the round resumes, if the bytes ran out before every tenant had a job
+--
+-- Rows are addressed by ctid. One that is deleted or updated here no longer matches tids in later statements.
 CREATE OR REPLACE FUNCTION stint._sift(
     queue text, tids tid[], now timestamptz, slots integer, take_suspect boolean, byte_budget integer,
-    OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[],
-    OUT last_tenant text
+    OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean,
+    OUT parked tid[], OUT last_tenant text
 )
 LANGUAGE plpgsql
 AS $$
@@ -10,17 +19,19 @@ DECLARE
     keys text[];
     debounced record;
 BEGIN
-    -- Jobs that end here are out of sight of the statements below.
+    -- A job past its expiry ends here instead of starting.
     PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
     WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
-    -- A job may have failed while the enqueue of its newer payload was uncommitted. If another claim
-    -- has that job now, the newer one must not start beside it.
+
+    -- A debounced job may have failed while the enqueue of its newer payload was uncommitted, which leaves both
+    -- waiting. Cancel the older. If another claim has it locked, the newer one must not start beside it.
     FOR debounced IN
         SELECT j.ctid, j.id, j.tenant, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
         FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND j.debounce_key IS NOT NULL
     LOOP
-        CONTINUE WHEN NOT EXISTS (SELECT FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r WHERE r.id <> debounced.id);
+        CONTINUE WHEN NOT EXISTS (
+            SELECT FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r WHERE r.id <> debounced.id);
         PERFORM stint._supersede(queue, debounced.slot, debounced.tenant);
         IF (SELECT bool_or(r.id < debounced.id AND r._guarantee IS NOT NULL)
             FROM stint._rivals(queue, debounced.slot, debounced.tenant) AS r) THEN
@@ -28,30 +39,36 @@ BEGIN
         END IF;
     END LOOP;
 
-    -- Given IS NOT NULL, a planner that thinks the table small would read all of jobs_lines.
+    -- Of the jobs with one ordering key, only the first in line may start, and the others are parked. num_nonnulls
+    -- stands for IS NOT NULL, with which a planner that thinks the table small would read all of the index
+    -- jobs_lines.
     keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
                   WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
     IF cardinality(keys) > 0 THEN
         IF stint._lock_lines(queue) THEN
-            -- A statement of its own, so that it sees all that the lock's last holder did.
+            -- A statement of its own, so that its snapshot has all that the lock's last holder committed.
             WITH firsts AS MATERIALIZED (SELECT stint._first_in_line(queue, k, now) AS id FROM unnest(keys) AS k)
             SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
             WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head
               AND j.id NOT IN (SELECT f.id FROM firsts AS f WHERE f.id IS NOT NULL);
-            -- Their old versions, which tids still points to, are then out of sight.
+            -- If most of the pick had to be parked, the lines are long, so park further along them too.
             IF parked IS NOT NULL THEN
-                PERFORM stint._park(queue, parked, now, CASE WHEN cardinality(parked) * 2 > cardinality(tids) THEN 2000 ELSE 0 END);
+                PERFORM stint._park(queue, parked, now,
+                                    CASE WHEN cardinality(parked) * 2 > cardinality(tids) THEN 2000 ELSE 0 END);
             END IF;
         ELSE
-            tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND (j.ordering_key IS NULL OR j._head));
+            tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j
+                          WHERE j.ctid = ANY (tids) AND (j.ordering_key IS NULL OR j._head));
             left_behind := true;
         END IF;
     END IF;
 
-    -- A job that lost a lease may be what kills workers. It starts at once or not at all, and from
-    -- its second crash on it is a suspect, of which a process runs one: so the blame is its alone.
+    -- A job whose lease was lost may be what kills workers, so it is taken only if a slot is reserved for it. From
+    -- its second crash on it is a suspect. A worker runs one suspect at a time, so that the next crash points to
+    -- one job.
     --
-    -- Tenants share the bytes evenly. If some get none, the round resumes after the last that did.
+    -- Tenants share the bytes evenly: jobs are ranked by own_before, the bytes that their tenant has ahead of them.
+    -- If some tenants get nothing, the round resumes after the last that got a job.
     SELECT array_agg(s.ctid) FILTER (WHERE s.fits), coalesce(sum(s.size) FILTER (WHERE s.fits), 0),
            coalesce(bool_or(s.crashes > 0), false), coalesce(bool_or(s.fits AND s.crashes > 1), false),
            left_behind OR coalesce(bool_or(NOT s.fits), false),
@@ -63,11 +80,15 @@ BEGIN
                AND (j.crashes = 0 OR count(*) FILTER (WHERE j.crashes > 0) OVER earlier <= slots)
                AND (j.crashes < 2 OR take_suspect AND count(*) FILTER (WHERE j.crashes > 1) OVER earlier = 1) AS fits
         FROM (SELECT l.ctid, l.id, l.run_at, l.tenant, l.crashes, b.size,
-                     sum(b.size) OVER (PARTITION BY l.tenant ORDER BY l.run_at, l.id ROWS UNBOUNDED PRECEDING) - b.size AS own_before
-              FROM stint.jobs AS l, LATERAL (SELECT l._bytes + coalesce(octet_length(l.checkpoint::text), 0)) AS b (size)
+                     sum(b.size) OVER (PARTITION BY l.tenant ORDER BY l.run_at, l.id ROWS UNBOUNDED PRECEDING)
+                         - b.size AS own_before
+              FROM stint.jobs AS l,
+              LATERAL (SELECT l._bytes + coalesce(octet_length(l.checkpoint::text), 0)) AS b (size)
               WHERE l.ctid = ANY (tids)) AS j
         WINDOW earlier AS (ORDER BY j.own_before, j.tenant, j.run_at, j.id ROWS UNBOUNDED PRECEDING)) AS s;
 END
 $$;
 
-COMMENT ON FUNCTION stint._sift IS 'Of the jobs picked, cancels those whose payload was replaced, parks those whose turn has not come, and leaves behind those that are too large or too risky to take now.';
+COMMENT ON FUNCTION stint._sift IS
+    'Of the jobs picked, ends those that have expired or whose payload was replaced, parks those that are not first '
+    'in line, and leaves behind those that are too large or too risky to take now.';

@@ -1,5 +1,6 @@
--- Whatever takes a job out of a line leaves a row in stint._turns, in its own transaction.
--- So a line with parked jobs always has an unparked first job, a turn, or a dead letter holding it.
+-- Whatever takes a job out of a line inserts a row in stint._turns, in the same transaction, which asks the next
+-- claim to unpark that line's first job. So a line with parked jobs is never stranded: it has an unparked first
+-- job, a row in stint._turns, or a dead letter that holds it.
 CREATE OR REPLACE FUNCTION stint._unpark(queue text, want integer) RETURNS bigint[]
 LANGUAGE plpgsql
 AS $$
@@ -14,7 +15,8 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    -- Any number of turns may be blocked for minutes, so each claim tries only some of those, and last.
+    -- A turn is blocked while an open transaction has locked the job to unpark. Any number may stay so for minutes,
+    -- so each claim retries only a sample of those, after the others.
     FOR turn IN
         (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
          ORDER BY t.id LIMIT want + 1000)
@@ -47,4 +49,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._unpark IS 'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
+COMMENT ON FUNCTION stint._unpark IS
+    'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';

@@ -31,4 +31,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._cancel_follow_up IS 'Cancels a follow-up that has not started. Returns whether it is now certain to have no effect.';
+COMMENT ON FUNCTION stint._cancel_follow_up IS
+    'Cancels a follow-up that has not started. Returns whether it is now certain to have no effect.';

@@ -19,4 +19,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._cause IS 'The first line of an error without its ids, so that errors with one cause are equal.';
+COMMENT ON FUNCTION stint._cause IS
+    'The first line of an error without its ids, so that errors with one cause are equal.';

@@ -15,4 +15,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._dead_causes IS 'The dead letters that a filter selects, grouped by queue, reason and cause, largest group first. Access: reader.';
+COMMENT ON FUNCTION stint._dead_causes IS
+    'The dead letters that a filter selects, grouped by queue, reason and cause, largest group first. Access: reader.';

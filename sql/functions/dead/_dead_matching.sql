@@ -1,5 +1,5 @@
 -- The filter is {ids, queue, reason, error, cause, correlation_id, since, until, after}.
--- Plain SQL with no settings of its own, so that the planner inlines it and drops what is not asked.
+-- No SET clause, so that the planner inlines it and drops what is not asked.
 CREATE OR REPLACE FUNCTION stint._dead_matching(filter jsonb) RETURNS SETOF stint.dead_letters
 LANGUAGE sql STABLE
 AS $$

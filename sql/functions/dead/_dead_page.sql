@@ -14,7 +14,8 @@ DECLARE
 BEGIN
     FOR letter IN
         SELECT to_json(l) FROM (
-            SELECT d.*, 'dead' AS state, d.died_at AS finished_at FROM stint._dead_matching(filter) AS d ORDER BY d.id LIMIT most) AS l
+            SELECT d.*, 'dead' AS state, d.died_at AS finished_at
+            FROM stint._dead_matching(filter) AS d ORDER BY d.id LIMIT most) AS l
     LOOP
         IF octet_length(letter) > 2 * 9900 THEN
             letter := stint._decodable(letter::jsonb);
@@ -27,4 +28,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._dead_page IS 'The first dead letters that a filter selects, by id, as a JSON array with the columns of stint.all_jobs. It stops early at 4 MiB. Access: reader.';
+COMMENT ON FUNCTION stint._dead_page IS
+    'The first dead letters that a filter selects, by id, as a JSON array with the columns of stint.all_jobs. '
+    'It stops early at 4 MiB. Access: reader.';

@@ -1,5 +1,6 @@
-CREATE OR REPLACE FUNCTION stint._dead_scope(filter jsonb, most integer, force boolean, for_replay boolean DEFAULT false)
-RETURNS json
+CREATE OR REPLACE FUNCTION stint._dead_scope(
+    filter jsonb, most integer, force boolean, for_replay boolean DEFAULT false
+) RETURNS json
 LANGUAGE plpgsql STABLE SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_custom_plan
@@ -46,4 +47,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._dead_scope IS 'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';
+COMMENT ON FUNCTION stint._dead_scope IS
+    'The ids that a replay or discard of a filter would take, and what they are, from one snapshot. Access: reader.';

@@ -18,14 +18,15 @@ BEGIN
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
-        SELECT * INTO d FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
+        SELECT * INTO d FROM stint.dead_letters AS l
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) FOR UPDATE;
         IF NOT FOUND THEN
             answer := stint._not_dead(job_id);
         ELSIF stint._needs_force(d.reason) AND force IS NOT TRUE THEN
             answer := 'needs_force';
         ELSE
             DELETE FROM stint.dead_letters AS l WHERE l.id = d.id;
-            -- That keeps its idempotency key taken.
+            -- stint._on_end keeps the idempotency key of a possible duplicate taken.
             d.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
             PERFORM stint._finish(stint._job_of(d), 'discarded', d.worker, d.result);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
@@ -40,4 +41,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._discard IS 'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';
+COMMENT ON FUNCTION stint._discard IS
+    'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';

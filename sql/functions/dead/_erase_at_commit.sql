@@ -9,7 +9,8 @@ DECLARE
     follow_ups bigint[] := ARRAY(SELECT jsonb_array_elements(NEW.details -> 'follow_ups')::bigint);
 BEGIN
     -- A follow-up may be moving between tables, so look until none is left.
-    WHILE EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
+    WHILE EXISTS (SELECT FROM stint.all_jobs AS a
+                  WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
         UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
         WHERE j.id = ANY (follow_ups);
         UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
@@ -22,7 +23,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._erase_at_commit IS 'Scrubs an erased job''s error from the follow-ups that its audit entry lists.';
+COMMENT ON FUNCTION stint._erase_at_commit IS
+    'Scrubs an erased job''s error from the follow-ups that its audit entry lists.';
 
 DO $$
 BEGIN

@@ -32,4 +32,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._erase_copies IS 'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. copied says whether either knew of it.';
+COMMENT ON FUNCTION stint._erase_copies IS
+    'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. '
+    'copied says whether either knew of it.';

@@ -14,4 +14,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._follow_up_started IS 'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';
+COMMENT ON FUNCTION stint._follow_up_started IS
+    'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';

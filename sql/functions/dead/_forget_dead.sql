@@ -15,7 +15,7 @@ BEGIN
         )
         SELECT DISTINCT * FROM deleted
     LOOP
-        -- A job matters only while there is a dead letter that it overtook.
+        -- The row of a job that overtook is needed only while an older dead letter has its key.
         DELETE FROM stint._dead_keys AS k
         WHERE k.queue = gone.queue AND k.key = gone.key AND k.overtakes AND k.job_id <= coalesce((
             SELECT min(d.job_id) FROM stint._dead_keys AS d

@@ -6,4 +6,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._not_dead IS 'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+COMMENT ON FUNCTION stint._not_dead IS
+    'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';

@@ -22,4 +22,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._overtakes IS 'The rows to add to stint._dead_keys for a job that has had its effect: one for each of its keys under which it is the first to pass a dead letter.';
+COMMENT ON FUNCTION stint._overtakes IS
+    'The rows to add to stint._dead_keys for a job that has had its effect: '
+    'one for each of its keys under which it is the first to pass a dead letter.';

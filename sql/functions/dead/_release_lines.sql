@@ -1,6 +1,6 @@
--- A job can die while the transaction that turns hold_on_dead off is open, and then neither sees
--- the other. So each leaves a turn with an empty key, and a claim calls this for every such turn:
--- that of whichever commits last finds both.
+-- A job can die while the transaction that turns hold_on_dead off is open, and then neither sees the other. So each
+-- inserts a row with an empty key in stint._turns, and a claim calls this for every such row. The call for
+-- whichever committed last sees both the dead letter and the new setting.
 CREATE OR REPLACE FUNCTION stint._release_lines(of_queue text) RETURNS boolean
 LANGUAGE plpgsql
 AS $$
@@ -22,4 +22,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._release_lines IS 'Lets the lines go on that dead letters hold in a queue without hold_on_dead. Returns false if some are locked, and it must be called again.';
+COMMENT ON FUNCTION stint._release_lines IS
+    'Lets the lines go on that dead letters hold in a queue without hold_on_dead. '
+    'Returns false if some are locked, and it must be called again.';

@@ -11,7 +11,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._release_lines_at_commit IS 'Calls stint._release_lines when the transaction that turned hold_on_dead off commits.';
+COMMENT ON FUNCTION stint._release_lines_at_commit IS
+    'Calls stint._release_lines when the transaction that turned hold_on_dead off commits.';
 
 DO $$
 BEGIN

@@ -66,7 +66,8 @@ BEGIN
     SELECT b.queue, b.newest_id, b.depth + abs(b.newest_id - b.as_of_id)
     FROM (SELECT r.queue, nextval('stint._job_ids') AS newest_id, c.depth + r.jobs AS depth, c.as_of_id
           FROM (SELECT d.queue, count(*) AS jobs FROM returning_to AS d GROUP BY 1) AS r,
-          LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
+          LATERAL (SELECT * FROM stint._depths AS l WHERE l.queue = r.queue
+                   ORDER BY l.as_of_id DESC LIMIT 1) AS c) AS b;
 
     FOR letter IN DELETE FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) RETURNING d.* LOOP
         taken := risks -> letter.id::text;
@@ -86,4 +87,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._replay IS 'stint.replay for many dead letters, answering for each in order. Access: operator.';
+COMMENT ON FUNCTION stint._replay IS
+    'stint.replay for many dead letters, answering for each in order. Access: operator.';

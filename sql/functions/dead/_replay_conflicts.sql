@@ -1,5 +1,6 @@
+-- The result has any of
 --   followed_up  its on_dead follow-up has started, and may have undone what led up to the job
---   overtaken    a later job of its ordering key has had its effect, or has the key's turn
+--   overtaken    a later job of its ordering key has had its effect, or is at the head of the line
 --   superseded   a newer job of its debounce key has had its effect, or is live
 --   untracked    it died before those were recorded, and one of them is possible
 -- It takes columns and not the row, which would have to be read with its payload.
@@ -57,4 +58,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._replay_conflicts IS 'What has happened since a dead letter died that makes its replay need force.';
+COMMENT ON FUNCTION stint._replay_conflicts IS
+    'What has happened since a dead letter died that makes its replay need force.';

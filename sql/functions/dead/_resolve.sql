@@ -1,5 +1,6 @@
-CREATE OR REPLACE FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamptz, scope jsonb)
-RETURNS TABLE (id bigint, answer text)
+CREATE OR REPLACE FUNCTION stint._resolve(
+    ids bigint[], new_result jsonb, why text, died_before timestamptz, scope jsonb
+) RETURNS TABLE (id bigint, answer text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -21,13 +22,15 @@ BEGIN
     PERFORM FROM stint.dead_letters AS l WHERE l.id = ANY (ids) ORDER BY l.id FOR UPDATE;
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
-        DELETE FROM stint.dead_letters AS l WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
+        DELETE FROM stint.dead_letters AS l
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
         IF FOUND THEN
             -- The one attempt that was in doubt is now known to be the job's effect.
             d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
             PERFORM stint._succeed_dead(d, coalesce(new_result, d.result));
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-            VALUES ('resolve', d.queue, d.id, why, jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
+            VALUES ('resolve', d.queue, d.id, why,
+                    jsonb_strip_nulls(jsonb_build_object('reason', d.reason, 'scope', scope)));
             answer := 'resolved';
             resolved := resolved || d.id;
         ELSE
@@ -39,4 +42,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._resolve IS 'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
+COMMENT ON FUNCTION stint._resolve IS
+    'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';

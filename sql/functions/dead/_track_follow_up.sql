@@ -17,4 +17,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._track_follow_up IS 'Looks for the follow-up of a dead letter that is not _tracked, and records it.';
+COMMENT ON FUNCTION stint._track_follow_up IS
+    'Looks for the follow-up of a dead letter that is not _tracked, and records it.';

@@ -17,7 +17,7 @@ BEGIN
         DELETE FROM stint._follow_ups AS f WHERE f.job_id = dead_id;
         RETURN;
     ELSE
-        -- stint._finish deletes the row if the follow-up still ends with no effect.
+        -- stint._on_end deletes the row if the follow-up still ends with no effect.
         UPDATE stint._follow_ups AS f SET succeeded_at = clock_timestamp() WHERE f.job_id = dead_id;
     END IF;
 
@@ -33,4 +33,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._withdraw_follow_up IS 'For a dead letter that turns out to have had its effect: cancels its follow-up, or notes for "stint doctor" that it is too late.';
+COMMENT ON FUNCTION stint._withdraw_follow_up IS
+    'For a dead letter that turns out to have had its effect: '
+    'cancels its follow-up, or notes for "stint doctor" that it is too late.';

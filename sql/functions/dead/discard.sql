@@ -7,4 +7,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.discard IS 'Gives up on a dead letter, and frees its key unless it may have been sent. Returns discarded, needs_force, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.discard IS
+    'Gives up on a dead letter, and frees its key unless it may have been sent. '
+    'Returns discarded, needs_force, not_dead or not_found. Access: operator.';

@@ -53,4 +53,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.erase IS 'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. A dead letter is discarded. The idempotency key is kept and still deduplicates. Returns erased, not_finished or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.erase IS
+    'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. '
+    'A dead letter is discarded. The idempotency key is kept and still deduplicates. '
+    'Returns erased, not_finished or not_found. Access: operator.';

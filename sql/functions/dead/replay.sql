@@ -19,4 +19,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.replay IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.replay IS
+    'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound '
+    'key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';

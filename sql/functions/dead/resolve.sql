@@ -7,4 +7,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.resolve IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.resolve IS
+    'Finishes a dead letter as succeeded without running it, for a job that did happen. '
+    'Returns resolved, not_dead or not_found. Access: operator.';

@@ -1,5 +1,9 @@
--- The one-job form of stint._acknowledge_many, kept apart because it runs in every
--- transactional job and has to be as light as it can be.
+-- The end of a job that succeeded: its row moves from stint.jobs to stint.finished_jobs. A transactional job runs
+-- this as the last statement of its handler's transaction, so the effect and the acknowledgement commit together.
+-- The DELETE is the fence: it matches only while the job still has the token of this attempt's claim.
+--
+-- age_us is the time from the attempt's start to this transaction's. This is the one-job form of
+-- stint._acknowledge_many, kept apart because it has to be as light as it can be.
 CREATE OR REPLACE FUNCTION stint._acknowledge(
     job_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb
 ) RETURNS void
@@ -10,7 +14,7 @@ AS $$
 DECLARE
     marks integer;
 BEGIN
-    -- The DELETE makes the whole new row, in the table's order, which leaves the INSERT nothing to prepare.
+    -- RETURNING builds the whole new row in the table's column order, so the INSERT has no expressions to prepare.
     WITH gone AS (
         DELETE FROM stint.jobs AS j WHERE j.id = job_id AND j._lease_token = token
         RETURNING j.id, j.run_at, j.created_at, clock_timestamp(), now() - age_us * interval '1 microsecond', token,
@@ -25,6 +29,7 @@ BEGIN
     TABLE gone
     RETURNING num_nonnulls(f.ordering_key, f.debounce_key, f.options, f._extras) INTO marks;
 
+    -- marks counts the fields that give stint._on_end something to do. It is null if no row matched.
     IF marks = 0 THEN
         RETURN;
     ELSIF NOT FOUND THEN

@@ -1,6 +1,8 @@
--- ids must be ascending and distinct. A job's place in the other arrays then follows from its id,
--- which needs no join for the planner to get wrong. Each age is the time from the job's start to
--- this transaction's. results is an object keyed by id.
+-- stint._acknowledge for many jobs. With all_or_none, as in a transactional batch, one lost lease raises.
+--
+-- ids must be ascending and distinct. A job's position in tokens and ages_us then follows from its id, by
+-- width_bucket's binary search, with no join for the planner to get wrong. Each age is the time from the job's
+-- start to this transaction's. results is an object keyed by id.
 CREATE OR REPLACE FUNCTION stint._acknowledge_many(
     ids bigint[], tokens bigint[], by_worker text, ages_us bigint[], results jsonb, all_or_none boolean
 ) RETURNS bigint[]
@@ -23,13 +25,13 @@ DECLARE
     marked bigint[];
     lost bigint[];
 BEGIN
-    -- The worker sets aside a job whose row stays locked, so that it holds up no other.
+    -- On a timeout the worker sets aside the job whose row stays locked, so that it holds up no other.
     IF NOT all_or_none THEN
         PERFORM set_config('lock_timeout', '100ms', true);
     END IF;
 
-    -- Jobs that were enqueued together end together, so the ids around the middle are often
-    -- consecutive. Those take one walk along the index, where each of the rest takes a descent.
+    -- Jobs that were enqueued together end together, so the ids around the middle are often consecutive. Find that
+    -- run, ids[low:high]. It takes one index range scan, where each of the other ids takes a descent from the root.
     WHILE step > 0 LOOP
         low := CASE WHEN ids[low - step] = ids[low] - step THEN low - step ELSE low END;
         high := CASE WHEN ids[high + step] = ids[high] + step THEN high + step ELSE high END;
@@ -79,4 +81,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._acknowledge_many IS 'Finishes jobs that succeeded, and returns the ids of those whose lease was lost. Access: worker.';
+COMMENT ON FUNCTION stint._acknowledge_many IS
+    'Finishes jobs that succeeded, and returns the ids of those whose lease was lost. Access: worker.';

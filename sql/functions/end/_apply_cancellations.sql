@@ -9,10 +9,12 @@ BEGIN
         SELECT c.job_id FROM stint._cancellations AS c
         WHERE (SELECT l._lease_token FROM stint.jobs AS l WHERE l.id = c.job_id) IS NULL ORDER BY c.job_id
     LOOP
-        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        SELECT * INTO j FROM stint.jobs AS l
+        WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
         -- A debounce may have withdrawn the request since the loop began.
         IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
-           -- An id that was used twice would raise, and every claim comes through here.
+           -- After a bad restore two jobs may share an id. Finishing this one would then raise, and fail every
+           -- claim.
            AND NOT EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = j.id)
         THEN
             DELETE FROM stint.jobs AS l WHERE l.id = j.id;
@@ -25,4 +27,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._apply_cancellations IS 'Cancels the jobs that were asked to stop and have since gone back to waiting, and forgets requests that came too late.';
+COMMENT ON FUNCTION stint._apply_cancellations IS
+    'Cancels the jobs that were asked to stop and have since gone back to waiting, '
+    'and forgets requests that came too late.';

@@ -1,6 +1,10 @@
--- The verdict is {kind, error, charge, may_have_sent, delay_us, reason, result, age_us}.
--- charge is "attempt", "crash" or nothing. With a reason the job dies. Otherwise it waits
--- again: for delay_us, or with none, in the place it had.
+-- Every attempt that does not succeed ends here, from stint._settle or stint._rescue_job. The verdict has
+--   kind, error    the entry to add to the job's errors
+--   charge         the counter to raise: "attempt", "crash" or none
+--   may_have_sent  the attempt may have had an effect outside the database
+--   reason         if given, the job becomes a dead letter, which keeps result
+--   delay_us       otherwise, the time until the retry; with none the job keeps its place in the queue
+--   age_us         how long ago the attempt began
 CREATE OR REPLACE FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) RETURNS text
 LANGUAGE plpgsql
 AS $$
@@ -11,7 +15,8 @@ DECLARE
     cancelled boolean;
     throttled_since timestamptz;
 BEGIN
-    -- A rate limit uses no attempt, so time bounds it. Its refusals in a row share one entry.
+    -- Being throttled by an outside service uses no attempt, so a time limit ends it instead. Consecutive refusals
+    -- share one entry in errors, which keeps the time of the first.
     IF verdict ->> 'kind' = 'throttled' AND j.errors -> -1 ->> 'kind' = 'throttled' THEN
         throttled_since := j.errors -> -1 ->> 'started_at';
         j.errors := j.errors - (-1);
@@ -22,6 +27,7 @@ BEGIN
         END IF;
     END IF;
     IF verdict ? 'error' THEN
+        -- Keep the first error and the latest 19.
         IF jsonb_array_length(j.errors) >= 20 THEN
             j.errors := j.errors - 1;
         END IF;
@@ -33,9 +39,10 @@ BEGIN
     j.crashes := j.crashes + (verdict @> '{"charge": "crash"}')::integer;
     j.possible_duplicate := j.possible_duplicate OR verdict @> '{"may_have_sent": true}';
 
-    -- Not knowing whether it happened matters more than the wish that it had not.
-    cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id) AND NOT stint._needs_force(reason);
-    -- Nobody wants a dead letter of a payload that has been replaced.
+    -- A job that may have had its effect becomes a dead letter even if it was cancelled, so that someone checks.
+    cancelled := EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
+        AND NOT stint._needs_force(reason);
+    -- A debounced job with a newer payload behind it makes no dead letter: stint._supersede cancels it below.
     IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
         IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
             reason := NULL;
@@ -56,7 +63,8 @@ BEGIN
 
     DELETE FROM stint.jobs AS l WHERE l.id = j.id;
     DELETE FROM stint._cancellations AS c
-    WHERE c.ctid = ANY (ARRAY(SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
+    WHERE c.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
     IF cancelled THEN
         PERFORM stint._finish(j, 'cancelled', by_worker);
         RETURN 'cancelled';
@@ -66,4 +74,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._end_attempt IS 'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
+COMMENT ON FUNCTION stint._end_attempt IS
+    'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';

@@ -1,8 +1,8 @@
--- A restart or a failover ends every connection at once, which says nothing about any one job. But
--- a job may be what brings the server down, so an attempt is excused five times and no more.
+-- A restart or a failover ends every connection at once, which says nothing about any one job, so it is not counted
+-- as a crash. But a job may be what brings the server down, so an attempt is excused five times and no more.
 --
--- When one backend dies and Postgres recovers by itself, its start time stays. Some session did
--- that, and it counts as a crash from the first.
+-- When one backend dies and Postgres recovers by itself, the postmaster's start time does not change. Some session
+-- caused that, so it counts as a crash from the first time.
 CREATE OR REPLACE FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) RETURNS jsonb
 LANGUAGE plpgsql
 AS $$

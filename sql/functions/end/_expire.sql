@@ -1,5 +1,5 @@
--- A claim passes the jobs that it has picked, so that none starts late. With no ids this looks for
--- itself, for a quarter of a second at most, and so reaches queues that nobody claims from.
+-- A claim passes the ids that it has picked, so that none of them starts late. stint._rescue passes none, and then
+-- this searches every queue for a quarter of a second at most, which reaches those that no worker claims from.
 CREATE OR REPLACE FUNCTION stint._expire(ids bigint[] DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql
 SET enable_seqscan = off
@@ -15,10 +15,11 @@ BEGIN
         (SELECT x.job_id FROM stint._expiries AS x WHERE ids IS NULL AND x.expires_at <= now ORDER BY x.expires_at)
     LOOP
         EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
-        -- A running attempt may finish. If it fails, its job is met here again.
+        -- A running attempt is allowed to finish. If it fails, a later call expires the job.
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
         IF (j.options ->> 'expires_at')::timestamptz <= now THEN
-            -- An id that was used twice would raise, and hold up every other job.
+            -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the
+            -- rest.
             CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
             DELETE FROM stint.jobs AS l WHERE l.id = due;
             PERFORM stint._finish(j, 'expired', NULL);

@@ -1,6 +1,8 @@
--- Whatever an ending sets off happens here, in the ending's transaction. Every way out of stint.jobs
--- calls this once the jobs are in their new table, but an acknowledgement only for a job that has
--- an ordering key, a debounce key, options or _extras.
+-- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
+-- letters of its keys are marked as overtaken, its side tables are cleared, and a dead letter gets its follow-up.
+--
+-- Every way out of stint.jobs calls this once the jobs are in their new table. To stay fast, an acknowledgement
+-- calls it only for a job that has an ordering key, a debounce key, options or _extras.
 CREATE OR REPLACE FUNCTION stint._on_end(ids bigint[], dead boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
@@ -14,7 +16,8 @@ BEGIN
         WITH ended AS (
             SELECT * FROM stint._outcome_of(ids, dead)
         ), turns AS (
-            -- An empty key is for stint._release_lines.
+            -- For stint._unpark. An empty key, for a dead letter that holds its line, makes it call
+            -- stint._release_lines.
             INSERT INTO stint._turns (queue, ordering_key)
             SELECT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
             FROM ended AS j WHERE j.ordering_key IS NOT NULL
@@ -33,7 +36,8 @@ BEGIN
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN
-            -- A job that did nothing may be enqueued again, and a follow-up that did nothing is as good as none.
+            -- The job had no effect, so its key may be used again. If it was a follow-up, it no longer stands in
+            -- the way of replaying its dead letter.
             PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
             DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
                 SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));

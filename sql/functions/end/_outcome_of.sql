@@ -1,4 +1,4 @@
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._outcome_of(ids bigint[], dead boolean) RETURNS TABLE (
     id bigint, queue text, state text, may_have_had_effect boolean, holds_line boolean, producer text,
     idempotency_key text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, extras jsonb

@@ -45,4 +45,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._prune IS 'Removes about one batch of the history, keys and audit entries that have outlived their settings, and returns how many rows. Access: worker.';
+COMMENT ON FUNCTION stint._prune IS
+    'Removes about one batch of the history, keys and audit entries that have outlived their settings, '
+    'and returns how many rows. Access: worker.';

@@ -30,8 +30,9 @@ BEGIN
         pruned := pruned + 1;
     END LOOP;
 
-    -- Keys that are kept for less time than the history are freed from behind a moving mark.
-    -- An open configure_queue has the mark's row, and must not hold a worker up.
+    -- With keep_keys shorter than keep_finished, keys are freed while their jobs are still in the history, and
+    -- _keys_freed_to records how far that has got. An uncommitted stint.configure_queue locks that row, and must
+    -- not make a worker wait.
     IF keys_to > history_to AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = queue FOR UPDATE SKIP LOCKED) THEN
         FOR expired IN
             SELECT f.id AS job_id, f.idempotency_key AS key, f.finished_at FROM stint.finished_jobs AS f

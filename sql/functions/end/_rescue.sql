@@ -1,6 +1,8 @@
--- No lease column is indexed, so finding lost leases means reading the table. That is done at
--- once when a worker has died. Otherwise it is only a safety net, and on a large table all
--- workers together spend a hundredth of the time on it.
+-- Takes back the jobs of workers that died or froze. Every worker calls it regularly, and one runs it at a time.
+--
+-- No lease column is indexed, so finding lost leases means reading the table. That is done at once when a worker
+-- has died. Otherwise it is only a safety net, and on a large table all workers together spend a hundredth of the
+-- time on it.
 CREATE OR REPLACE FUNCTION stint._rescue(rescuer bigint)
 RETURNS TABLE (id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
 LANGUAGE plpgsql SECURITY DEFINER
@@ -26,7 +28,8 @@ BEGIN
     PERFORM stint._expire();
     now := clock_timestamp();
 
-    -- Before stint.workers is read: a renewal that ends in between has by then left its mark there.
+    -- A connected worker holds an advisory lock on its id, and stint._heartbeat holds one on the negative while it
+    -- is blocked. Read them before stint.workers: a heartbeat that ends in between has set _spared_until by then.
     locks := ARRAY(SELECT k.classid::bigint << 32 | k.objid::bigint FROM pg_locks AS k
                    WHERE k.locktype = 'advisory' AND k.objsubid = 1 AND k.granted);
 
@@ -45,7 +48,8 @@ BEGIN
           -- One that was seen just now may have connected since the locks were read.
           LATERAL (SELECT l.id <> rescuer AND l._connected AND l.id <> ALL (locks)
                           AND l.seen_at NOT BETWEEN now AND clock_timestamp() AS disconnected) AS c) AS w;
-    -- A time further off than it is ever set comes from a clock that has since gone back.
+    -- Skip the scan until it is due. A due_at over a minute away was set before the clock went back, and is
+    -- ignored.
     IF dead IS NULL AND NOT small
        AND (SELECT c.due_at BETWEEN now AND now + interval '1 minute' FROM stint._chores AS c WHERE c.name = 'rescue')
     THEN
@@ -56,16 +60,18 @@ BEGIN
         SELECT * FROM stint.jobs AS l
         WHERE (l.leased_until < now OR l.worker_id = ANY (dead)) AND l.worker_id <> ALL (spared)
     LOOP
-        -- The fence makes it safe to take a transactional job from a worker that only seems dead.
+        -- A disconnected worker may still be running. The fence makes it safe to take its transactional jobs at
+        -- once; any other job waits for its lease to run out, and next_at notes when that is.
         IF j.leased_until >= now AND NOT (j._guarantee = 't' AND j.worker_id = ANY (disconnected)) THEN
-            next_at := next_at || jsonb_build_object(j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
+            next_at := next_at || jsonb_build_object(
+                j.worker_id, least(j.leased_until, (next_at ->> j.worker_id::text)::timestamptz));
             CONTINUE;
         END IF;
         BEGIN
             SELECT * INTO id, queue, attempt, correlation_id, worker, answer, reason
             FROM stint._rescue_job(j.id, j._lease_token, j.leased_until);
         EXCEPTION WHEN OTHERS THEN
-            -- It keeps its lease, so it does not run again, and holds up no other.
+            -- The job keeps its lease, so it does not run again, and the other jobs are still rescued.
             RAISE WARNING 'stint cannot rescue job %: %', j.id, SQLERRM USING HINT = 'Run "stint doctor".';
             id := NULL;
         END;
@@ -76,16 +82,21 @@ BEGIN
         END IF;
     END LOOP;
 
-    WITH locked AS (SELECT w.id FROM stint.workers AS w WHERE w.id = ANY (dead) AND w.seen_at <= now FOR UPDATE SKIP LOCKED),
-    waiting AS (
+    -- Forget each dead worker that has no leases left, and note when to come back for the others.
+    WITH locked AS (
+        SELECT w.id FROM stint.workers AS w WHERE w.id = ANY (dead) AND w.seen_at <= now FOR UPDATE SKIP LOCKED
+    ), waiting AS (
         UPDATE stint.workers AS w SET _rescue_at = (next_at ->> w.id::text)::timestamptz
         FROM locked AS l WHERE w.id = l.id AND next_at ? w.id::text
     )
     DELETE FROM stint.workers AS w USING locked AS l WHERE w.id = l.id AND NOT next_at ? w.id::text;
     IF NOT small THEN
-        UPDATE stint._chores AS c SET due_at = now + least((clock_timestamp() - now) * 100, interval '1 minute') WHERE c.name = 'rescue';
+        UPDATE stint._chores AS c SET due_at = now + least((clock_timestamp() - now) * 100, interval '1 minute')
+        WHERE c.name = 'rescue';
     END IF;
 END
 $$;
 
-COMMENT ON FUNCTION stint._rescue IS 'Ends the leases that have run out, and those on transactional jobs whose worker''s connection has closed. Access: worker.';
+COMMENT ON FUNCTION stint._rescue IS
+    'Ends the leases that have run out, and those on transactional jobs whose worker''s connection has closed. '
+    'Access: worker.';

@@ -30,4 +30,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._rescue_job IS 'Ends one lost lease as its guarantee says. Returns no row if the lease is not as it was seen.';
+COMMENT ON FUNCTION stint._rescue_job IS
+    'Ends one lost lease as its guarantee says. Returns no row if the lease is not as it was seen.';

@@ -1,6 +1,6 @@
--- Each verdict is as for stint._end_attempt, with the job's id and the lease's token.
--- Besides that function's answers there are
---   busy       another transaction has the row, perhaps this attempt's own COMMIT: ask again
+-- How a worker reports attempts that it did not acknowledge: failures, snoozes, and jobs given back unstarted. Each
+-- verdict is as for stint._end_attempt, with the job's id and the lease's token. The answer is that function's, or
+--   busy       another transaction has locked the row, perhaps this attempt's own COMMIT: ask again
 --   succeeded  this attempt's acknowledgement committed after all
 --   lost       the lease is gone
 CREATE OR REPLACE FUNCTION stint._settle(verdicts jsonb, by_worker text) RETURNS text[]
@@ -51,4 +51,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._settle IS 'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
+COMMENT ON FUNCTION stint._settle IS
+    'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';

@@ -1,4 +1,7 @@
-CREATE OR REPLACE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) RETURNS text
+-- For a handler whose effect outside the database succeeded after its lease was lost. If the job became a dead
+-- letter because its outcome was unknown, this resolves it. Otherwise it may run twice, and is flagged so.
+CREATE OR REPLACE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb)
+RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -13,7 +16,8 @@ DECLARE
 BEGIN
     -- The job may be moving between tables, so look until it is caught in one.
     LOOP
-        IF EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = job_id AND f._lease_token = token AND f.state = 'succeeded') THEN
+        IF EXISTS (SELECT FROM stint.finished_jobs AS f
+                   WHERE f.id = job_id AND f._lease_token = token AND f.state = 'succeeded') THEN
             RETURN 'succeeded';
         END IF;
 
@@ -25,13 +29,15 @@ BEGIN
             PERFORM stint._succeed_dead(d, job_result);
             PERFORM stint._forget_dead(ARRAY[d.id]);
             INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-            VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease', jsonb_build_object('reason', d.reason));
+            VALUES ('resolve', d.queue, d.id, 'its worker reported success after losing the lease',
+                    jsonb_build_object('reason', d.reason));
             RETURN 'resolved';
         END IF;
 
         UPDATE stint.jobs AS j SET possible_duplicate = true WHERE j.id = job_id;
         EXIT WHEN FOUND;
-        UPDATE stint.dead_letters AS l SET possible_duplicate = true WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
+        UPDATE stint.dead_letters AS l SET possible_duplicate = true
+        WHERE l.id = job_id AND l.reason <> 'outcome_unknown';
         IF FOUND THEN
             PERFORM stint._withdraw_follow_up(job_id);
             EXIT;
@@ -43,4 +49,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._succeed_late IS 'Records an outside success whose acknowledgement matched no lease. Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';
+COMMENT ON FUNCTION stint._succeed_late IS
+    'Records an outside success whose acknowledgement matched no lease. '
+    'Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';

@@ -1,4 +1,5 @@
--- The job is no longer in doubt, but must not pass for finished with its OnSuccess undone.
+-- The effect succeeded, its OnSuccess failed, and meanwhile stint._rescue made the job a dead letter with an
+-- unknown outcome. The outcome is now known, but the job must not count as finished with its OnSuccess undone.
 CREATE OR REPLACE FUNCTION stint._unrecorded_late(job_id bigint, verdict jsonb) RETURNS text
 LANGUAGE plpgsql
 AS $$
@@ -17,4 +18,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._unrecorded_late IS 'Records the verdict unrecorded of an attempt whose lease was lost, and answers as stint._settle does.';
+COMMENT ON FUNCTION stint._unrecorded_late IS
+    'Records the verdict unrecorded of an attempt whose lease was lost, and answers as stint._settle does.';

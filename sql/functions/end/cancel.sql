@@ -8,7 +8,8 @@ DECLARE
     answer text := 'cancelled';
     j stint.jobs;
 BEGIN
-    -- The caller's transaction may stay open, so it must not lock a row that a worker needs.
+    -- The caller's transaction may stay open, so it must not lock a row that a worker needs. A running job gets a
+    -- request in stint._cancellations instead, which its worker learns of from stint._heartbeat.
     SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
     IF FOUND THEN
         DELETE FROM stint.jobs AS l WHERE l.id = id;
@@ -17,7 +18,8 @@ BEGIN
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
             PERFORM stint._await_standby();
-            RETURN CASE coalesce(stint._state(id), '') WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
+            RETURN CASE coalesce(stint._state(id), '')
+                WHEN '' THEN 'not_found' WHEN 'cancelled' THEN 'cancelled' ELSE 'too_late' END;
         END IF;
         INSERT INTO stint._cancellations (job_id) VALUES (id);
         answer := 'requested';
@@ -28,4 +30,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.cancel IS 'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. Access: producer.';
+COMMENT ON FUNCTION stint.cancel IS
+    'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. '
+    'Access: producer.';

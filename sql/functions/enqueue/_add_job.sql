@@ -1,3 +1,5 @@
+-- Deduplicates by idempotency key. The key is inserted before the job, so of two producers with one key the second
+-- waits for the first to commit, and then gets the first one's job back with duplicate set.
 CREATE OR REPLACE FUNCTION stint._add_job(
     j stint.jobs, topic text DEFAULT NULL, OUT id bigint, OUT duplicate boolean, OUT state text
 )
@@ -22,12 +24,15 @@ BEGIN
             duplicate := true;
             RETURN;
         END IF;
-        -- Retention has freed the key since the insert met it, or its job was deleted by hand.
+        -- The key was taken but has no job: retention has freed it since the insert, or someone deleted the job by
+        -- hand. Clear what is left of it and try again.
         PERFORM stint._free_key(j.queue, j.idempotency_key, id);
     END LOOP;
 
+    -- A debounce returns the id of the waiting job whose payload it replaced.
     id := stint._place_job(j, topic);
     duplicate := id <> j.id;
+    -- The sequence is a flag that is cheap to read: it has a value once any queue has had a max_depth.
     IF NOT duplicate AND pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
         PERFORM stint._check_depth(j.queue, id);
     END IF;

@@ -1,5 +1,5 @@
--- What this transaction found may be committed here and not yet be on the synchronous standby. A
--- commit waits for the standby only if it has written to the log. Setting a sequence does that, and
+-- An answer such as "duplicate" rests on another transaction's commit, which may not have reached the synchronous
+-- standby yet. A commit waits for the standby only if its transaction wrote WAL. Setting a sequence does that, and
 -- leaves no row to vacuum and no lock to wait for.
 CREATE OR REPLACE FUNCTION stint._await_standby() RETURNS void
 LANGUAGE plpgsql
@@ -9,4 +9,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._await_standby IS 'Has a transaction that changed nothing commit only once what it saw would survive a failover.';
+COMMENT ON FUNCTION stint._await_standby IS
+    'Makes the commit of a transaction that changed nothing wait until what it read would survive a failover.';

@@ -11,4 +11,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._behind_rival IS 'Whether another job of a debounce key is running, or is older and about to start.';
+COMMENT ON FUNCTION stint._behind_rival IS
+    'Whether another job of a debounce key is running, or is older and about to start.';

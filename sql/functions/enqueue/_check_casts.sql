@@ -9,7 +9,8 @@ DECLARE
 BEGIN
     FOR n, field, given IN
         SELECT e.n, f.name, e.item ->> f.name
-        FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n), unnest('{run_at,delay,priority,max_attempts}'::text[]) AS f (name)
+        FROM jsonb_array_elements(jobs) WITH ORDINALITY AS e (item, n),
+             unnest('{run_at,delay,priority,max_attempts}'::text[]) AS f (name)
         WHERE e.item ->> f.name IS NOT NULL ORDER BY e.n
     LOOP
         CASE field
@@ -30,4 +31,5 @@ EXCEPTION WHEN data_exception THEN
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_casts IS 'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';
+COMMENT ON FUNCTION stint._check_casts IS
+    'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';

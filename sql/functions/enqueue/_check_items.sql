@@ -23,9 +23,11 @@ BEGIN
                 WHEN i.item ? 'run_at' AND NOT stint._is_time(i.item ->> 'run_at') THEN 'form'
                 WHEN i.item ? 'delay' AND NOT stint._is_duration(i.item ->> 'delay') THEN 'form'
                 ELSE stint._fault(i.queue, octet_length(i.payload::text), i.idempotency_key, i.run_at, i.priority,
-                                  i.max_attempts, i.correlation_id, i.metadata, i.ordering_key, i.tenant, i.debounce_key)
+                                  i.max_attempts, i.correlation_id, i.metadata, i.ordering_key,
+                                  i.tenant, i.debounce_key)
                 END AS fault,
-                CASE WHEN jsonb_typeof(i.item) = 'object' THEN num_nonnulls(i.debounce_key, i.options) > 0 END AS special
+                CASE WHEN jsonb_typeof(i.item) = 'object'
+                     THEN num_nonnulls(i.debounce_key, i.options) > 0 END AS special
             FROM stint._items(jobs, now()) AS i OFFSET 0) AS f;
     EXCEPTION WHEN data_exception THEN
         PERFORM stint._check_casts(jobs);

@@ -3,7 +3,8 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     IF topic IS NULL OR octet_length(topic) NOT BETWEEN 1 AND 128 THEN
-        RAISE EXCEPTION 'a topic name must be 1 to 128 bytes' USING ERRCODE = 'ST400', HINT = 'Name the event, such as ''order.paid''.';
+        RAISE EXCEPTION 'a topic name must be 1 to 128 bytes'
+            USING ERRCODE = 'ST400', HINT = 'Name the event, such as ''order.paid''.';
     END IF;
 END
 $$;

@@ -1,8 +1,10 @@
--- A key's open slot belongs to the one job that a debounce may still replace. Once a job is past
--- that it has a slot of its own, just after the open one in the index, where stint._rivals finds it.
--- The parts are joined by the control character "unit separator", which is escaped within them.
+-- Debouncing rests on a unique index over (queue, _open_debounce), whose values are called slots. Each debounce key
+-- has one open slot, held by the job whose payload may still be replaced. A claim moves its job to a closed slot,
+-- which is the open one followed by the job's id. That frees the open slot for a new job, and keeps all the key's
+-- jobs together in the index, where stint._rivals finds them.
 --
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- The parts are joined by the control character "unit separator", which is escaped within them.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._debounce_slot(key text, topic text, closed_id bigint DEFAULT NULL) RETURNS text
 LANGUAGE sql IMMUTABLE
 AS $$

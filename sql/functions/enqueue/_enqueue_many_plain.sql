@@ -1,5 +1,5 @@
--- With no options there is nothing to take apart, check or look up, so this reads the list once
--- where stint.enqueue_many reads it three times.
+-- The fast path of stint.enqueue_many. With no options there is nothing to parse, check or look up, so this reads
+-- the list once instead of three times.
 CREATE OR REPLACE FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) RETURNS bigint[]
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -14,8 +14,10 @@ DECLARE
     fault text;
 BEGIN
     WITH inserted AS (
-        INSERT INTO stint.jobs AS j (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
-        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1, new_queue, p.payload, application, inherited
+        INSERT INTO stint.jobs AS j (
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
+        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1,
+               new_queue, p.payload, application, inherited
         FROM jsonb_array_elements(payloads) WITH ORDINALITY AS p (payload, n)
         RETURNING j.id, j._bytes
     )
@@ -30,4 +32,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._enqueue_many_plain IS 'Enqueues a job with no options for each element of an array, and returns their ids in order. Access: producer.';
+COMMENT ON FUNCTION stint._enqueue_many_plain IS
+    'Enqueues a job with no options for each element of an array, and returns their ids in order. Access: producer.';

@@ -1,5 +1,5 @@
--- Most jobs have a payload, perhaps a key, and nothing else. PL/pgSQL prepares each expression
--- anew in every transaction, so for them this shorter way is markedly faster than stint._enqueue.
+-- The fast path of stint.enqueue. Most jobs have a payload, perhaps an idempotency key, and nothing else. PL/pgSQL
+-- prepares each expression anew in every transaction, so running fewer of them is markedly faster.
 CREATE OR REPLACE FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -19,9 +19,12 @@ BEGIN
         END IF;
     END IF;
 
-    INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, idempotency_key, correlation_id)
-    VALUES (new_id, now, now, bytes, 0, 0, true, new_queue, new_payload, nullif(current_setting('application_name'), ''),
-            new_key, nullif(current_setting('stint.correlation_id', true), ''));
+    INSERT INTO stint.jobs (
+        id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
+        idempotency_key, correlation_id)
+    VALUES (new_id, now, now, bytes, 0, 0, true, new_queue, new_payload,
+            nullif(current_setting('application_name'), ''), new_key,
+            nullif(current_setting('stint.correlation_id', true), ''));
     IF pg_sequence_last_value('stint._depth_limited') IS NOT NULL THEN
         PERFORM stint._check_depth(new_queue, new_id);
     END IF;
@@ -29,4 +32,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._enqueue_plain IS 'Enqueues a job with no option but a key, and returns its id. If the key is taken or a rule is broken it does nothing and returns null, for stint._enqueue to explain. Access: producer.';
+COMMENT ON FUNCTION stint._enqueue_plain IS
+    'Enqueues a job with no option but a key, and returns its id. '
+    'If the key is taken or a rule is broken it does nothing and returns null, for the general path to explain. '
+    'Access: producer.';

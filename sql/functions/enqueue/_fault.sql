@@ -1,4 +1,4 @@
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._fault(
     queue text, payload_bytes integer, idempotency_key text, run_at timestamptz, priority integer,
     max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text
@@ -23,4 +23,5 @@ AS $$
     END
 $$;
 
-COMMENT ON FUNCTION stint._fault IS 'Names the first rule that a new job breaks, for stint._refuse; null if it breaks none.';
+COMMENT ON FUNCTION stint._fault IS
+    'Names the first rule that a new job breaks, for stint._refuse; null if it breaks none.';

@@ -18,4 +18,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._free_key IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
+COMMENT ON FUNCTION stint._free_key IS
+    'Frees a job''s idempotency key, also in the queues that the job was moved out of.';

@@ -1,4 +1,5 @@
--- The one general way into stint.jobs for a single job. What j leaves null gets its usual value.
+-- Every single job that misses the fast path is inserted here: enqueued, replayed, scheduled or a follow-up. Fields
+-- that j leaves null get their defaults.
 CREATE OR REPLACE FUNCTION stint._insert_job(j stint.jobs) RETURNS bigint
 LANGUAGE plpgsql
 AS $$
@@ -15,8 +16,10 @@ BEGIN
         j.possible_duplicate IS TRUE, j._head IS TRUE, j._wakes IS NOT FALSE, j._follow_up IS TRUE,
         j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key,
         j.tenant, j.debounce_key, j._open_debounce, j.errors, j.checkpoint, j.options, j._extras)
-    -- A claim takes its job out of the open slot under the row's lock. So this either locks a job that no
-    -- worker has read, or makes a new one. FOR UPDATE would also lock one that was just claimed.
+    -- Only a debounced job can conflict; see stint._debounce_slot. DO UPDATE ... WHERE false locks the other job
+    -- without changing it. A claim takes its job out of the open slot under the same lock, so this either locks a
+    -- job that no worker has read, or inserts a new one. SELECT FOR UPDATE could also lock one that was just
+    -- claimed.
     ON CONFLICT (queue, _open_debounce) WHERE _open_debounce IS NOT NULL DO UPDATE SET _bytes = l._bytes WHERE false
     RETURNING l.id INTO j.id;
 

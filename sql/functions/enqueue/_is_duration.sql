@@ -1,11 +1,12 @@
 -- Postgres reads far more than this, by guessing: "1,5 hours" is a day and five hours, "1:30" is an
 -- hour and a half, "300" is seconds and "1M" is a minute.
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._is_duration(given text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
     -- The usual forms come first, because the patterns would add a third to the cost of a bulk enqueue.
-    SELECT ltrim(replace(given COLLATE "C", ' hours ', ''), '0123456789.') IN (' seconds', ' minutes', ' hours', ' days')
+    SELECT ltrim(replace(given COLLATE "C", ' hours ', ''), '0123456789.')
+           IN (' seconds', ' minutes', ' hours', ' days')
         OR given COLLATE "C" ~ '^P[-0-9.YMWDTHS]+$'
         OR given COLLATE "C" ~* '(?x)^[ ]*(?:@[ ])?(?: 0
                | (?: [-+]?(?:[0-9]+(?:[.][0-9]+)? | [.][0-9]+) [ ]*
@@ -19,4 +20,5 @@ AS $$
            AND given COLLATE "C" !~ '[0-9] *M(?![A-Za-z])|^[ @]*-.*[A-Za-z ][0-9.:]*[1-9]'
 $$;
 
-COMMENT ON FUNCTION stint._is_duration IS 'Whether text has the form of an interval that means the same in every session, with a unit for each number.';
+COMMENT ON FUNCTION stint._is_duration IS
+    'Whether text has the form of an interval that means the same in every session, with a unit for each number.';

@@ -1,6 +1,6 @@
 -- Postgres reads far more than this, by guessing: with no zone it takes the session's, 03/04/2027
 -- follows DateStyle, "IST" follows timezone_abbreviations, and "UTC+2" is two hours west.
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._is_time(given text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
@@ -17,4 +17,6 @@ AS $$
         )[ ]*$'
 $$;
 
-COMMENT ON FUNCTION stint._is_time IS 'Whether text has the form of a time that means the same in every session: the year in full, the month beyond doubt, and a zone. Access: producer.';
+COMMENT ON FUNCTION stint._is_time IS
+    'Whether text has the form of a time that means the same in every session: '
+    'the year in full, the month beyond doubt, and a zone. Access: producer.';

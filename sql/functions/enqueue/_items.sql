@@ -1,4 +1,4 @@
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._items(jobs jsonb, now timestamptz)
 RETURNS TABLE (
     n bigint, queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer,

@@ -1,4 +1,5 @@
--- All of it reads one snapshot. A job_id with no state is a job that someone deleted or truncated.
+-- STABLE, so that every read is from one snapshot. A job_id with a null state means that someone deleted or
+-- truncated the job.
 CREATE OR REPLACE FUNCTION stint._key_holder(
     queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text
 )
@@ -17,13 +18,15 @@ BEGIN
         END IF;
     END IF;
 
-    -- To call these duplicates would promise work that will never be done.
+    -- Reporting a duplicate of such a job would promise work that will never be done.
     IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
-    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id WHERE c.job_id = job_id) THEN
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id
+                  WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
     END IF;
 END
 $$;
 
-COMMENT ON FUNCTION stint._key_holder IS 'The job that a repeat of an idempotency key stands for, and its state. Raises if that job cannot stand for it.';
+COMMENT ON FUNCTION stint._key_holder IS
+    'The job that a repeat of an idempotency key stands for, and its state. Raises if that job cannot stand for it.';

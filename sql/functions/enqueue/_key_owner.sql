@@ -17,4 +17,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._key_owner IS 'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
+COMMENT ON FUNCTION stint._key_owner IS
+    'The id that an idempotency key is recorded with. topic is null for a job that was not published.';

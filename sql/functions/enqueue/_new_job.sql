@@ -1,4 +1,5 @@
--- place starts each error's message, and says which job of a list it is about.
+-- Validates a job and builds its row in memory; stint._add_job stores it. place is a prefix for error messages,
+-- such as "job 3: ", that says which job of a list is at fault.
 CREATE OR REPLACE FUNCTION stint._new_job(
     queue text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
     correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,

@@ -10,4 +10,5 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._place_job IS
-    'Inserts a job that has its id and its idempotency key, or folds it into another. Returns the id that stands for it.';
+    'Inserts a job that has its id and its idempotency key, or folds it into another. '
+    'Returns the id that stands for it.';

@@ -15,8 +15,9 @@ BEGIN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
     END IF;
 
-    -- Producers that follow one another would keep the row locked, and claims skip it. So a job that
-    -- has reached its bound, and could start, is left to the workers.
+    -- bound is the latest start that max_debounce allows. A steady stream of producers would keep the row locked
+    -- past it, and claims skip locked rows. So a job that has reached its bound, and could start, is moved out of
+    -- the open slot and left to the workers.
     IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
         IF EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
            AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant) THEN
@@ -44,7 +45,7 @@ BEGIN
     -- A request to cancel that is still pending was meant for the old payload.
     DELETE FROM stint._cancellations AS c WHERE c.job_id = job.id;
     IF job.ordering_key IS NOT NULL THEN
-        -- It may have been the first of its line, and no longer be due.
+        -- It may have been first in its line and no longer be due, so have the next claim look at that line.
         INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
     END IF;
     RETURN job.id;

@@ -1,4 +1,4 @@
--- Plain SQL with no settings of its own, so that the planner inlines it.
+-- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) RETURNS SETOF stint.jobs
 LANGUAGE sql STABLE
 AS $$
@@ -8,4 +8,5 @@ AS $$
       AND (r.tenant <> of_tenant) IS NOT TRUE
 $$;
 
-COMMENT ON FUNCTION stint._rivals IS 'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';
+COMMENT ON FUNCTION stint._rivals IS
+    'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';

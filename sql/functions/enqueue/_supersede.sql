@@ -22,4 +22,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._supersede IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
+COMMENT ON FUNCTION stint._supersede IS
+    'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';

@@ -1,9 +1,11 @@
--- NOTIFY holds a server-wide lock through its commit, which would make producers commit
--- one at a time. So of those committing at once only one notifies, and the workers it
--- wakes poll a few times more to find the rest. The lock is taken at commit, and is per
--- starting second, so that a transaction that lingers silences nobody for long.
+-- Tells idle workers that there is a new job; they answer with stint._claim_plain or stint._look.
 --
--- This runs as the producer, with the producer's search_path.
+-- NOTIFY holds a server-wide lock through its commit, which would make producers commit one at a time. So of those
+-- committing at once only the one that gets an advisory lock notifies, and the workers it wakes poll a few more
+-- times to find the others' jobs. The lock is taken at commit, and its key is the second in which the transaction
+-- began, so one that is slow to commit suppresses notifications only briefly.
+--
+-- This runs as the producer, with the producer's search_path, so every name is qualified.
 CREATE OR REPLACE FUNCTION stint._wake() RETURNS trigger
 LANGUAGE plpgsql
 AS $$
@@ -12,7 +14,8 @@ DECLARE
     notified boolean := CASE
         -- A transaction that has notified cannot be prepared for two-phase commit.
         WHEN pg_catalog.current_setting('stint.notify', true) OPERATOR(pg_catalog.=) 'off' THEN false
-        WHEN pg_catalog.pg_try_advisory_xact_lock(1937008945, pg_catalog.hashfloat8(pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.now()))))
+        WHEN pg_catalog.pg_try_advisory_xact_lock(
+            1937008945, pg_catalog.hashfloat8(pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.now()))))
         THEN pg_catalog.pg_notify('stint', NEW.queue) IS NOT NULL
     END;
 BEGIN

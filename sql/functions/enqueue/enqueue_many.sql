@@ -13,7 +13,9 @@ DECLARE
     -- Whether any job has a debounce key or an option. Such jobs are placed one by one, and the rest at once.
     mixed boolean := stint._check_items(jobs);
     ids bigint[] := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
+    -- For each job, the id that the caller gets: its own from ids, or another if it is a duplicate.
     holders bigint[] := CASE WHEN jobs @? '$[*].idempotency_key' THEN stint._take_keys(jobs, ids) ELSE ids END;
+    -- Only this row of the bulk insert fires stint._wake, since one notification is enough.
     first_new bigint := (SELECT min(n) FROM (
         SELECT i.n FROM stint._items(jobs, NULL) AS i
         WHERE mixed AND holders[i.n] = ids[i.n] AND i.debounce_key IS NULL AND i.options IS NULL

@@ -23,4 +23,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.publish IS 'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, and returns how many are new. Access: producer.';
+COMMENT ON FUNCTION stint.publish IS
+    'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, '
+    'and returns how many are new. Access: producer.';

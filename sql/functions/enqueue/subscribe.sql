@@ -12,9 +12,12 @@ BEGIN
         PERFORM stint._await_standby();
         RETURN false;
     END IF;
-    INSERT INTO stint.audit_log (action, queue, details) VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
+    INSERT INTO stint.audit_log (action, queue, details)
+    VALUES ('subscribe', queue, jsonb_build_object('topic', topic));
     RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION stint.subscribe IS 'Gives a queue a job for all that is published to a topic from now on. Returns false if it was subscribed already. Access: operator, worker.';
+COMMENT ON FUNCTION stint.subscribe IS
+    'Gives a queue a job for all that is published to a topic from now on. '
+    'Returns false if it was subscribed already. Access: operator, worker.';

@@ -9,9 +9,12 @@ BEGIN
         PERFORM stint._await_standby();
         RETURN false;
     END IF;
-    INSERT INTO stint.audit_log (action, queue, details) VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
+    INSERT INTO stint.audit_log (action, queue, details)
+    VALUES ('unsubscribe', queue, jsonb_build_object('topic', topic));
     RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION stint.unsubscribe IS 'Ends a subscription, and leaves the jobs that it has made. Returns false if there was none. Access: operator, worker.';
+COMMENT ON FUNCTION stint.unsubscribe IS
+    'Ends a subscription, and leaves the jobs that it has made. Returns false if there was none. '
+    'Access: operator, worker.';

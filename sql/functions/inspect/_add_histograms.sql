@@ -5,7 +5,8 @@ BEGIN
     IF a IS NULL OR b IS NULL THEN
         RETURN coalesce(a, b);
     END IF;
-    RETURN a || (SELECT jsonb_object_agg(e.key, e.value::numeric + coalesce((a -> e.key)::numeric, 0)) FROM jsonb_each(b) AS e);
+    RETURN a || (SELECT jsonb_object_agg(e.key, e.value::numeric + coalesce((a -> e.key)::numeric, 0))
+                 FROM jsonb_each(b) AS e);
 END
 $$;
 

@@ -1,7 +1,8 @@
--- Each queue, or each lane, gives one page from its own stretch of an index, and those are merged.
--- Only running and parked jobs have no such stretch: an index on either would slow every claim.
-CREATE OR REPLACE FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamptz, after_id bigint, most integer)
-RETURNS TABLE (id bigint, at timestamptz)
+-- Each queue, or each lane, gives one page from its own range of an index, and those are merged.
+-- Only running and parked jobs have no such range: an index on either would slow every claim.
+CREATE OR REPLACE FUNCTION stint._browse_jobs(
+    of_queue text, of_state text, after_at timestamptz, after_id bigint, most integer
+) RETURNS TABLE (id bigint, at timestamptz)
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off
 AS $$
@@ -16,7 +17,8 @@ BEGIN
         PERFORM set_config('enable_seqscan', 'on', true);
         RETURN QUERY
         SELECT j.id, j.run_at FROM stint.jobs AS j
-        WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue) AND (j.run_at, j.id) > (from_at, after_id)
+        WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue)
+          AND (j.run_at, j.id) > (from_at, after_id)
         ORDER BY 2, 1 LIMIT most;
     ELSIF rising THEN
         RETURN QUERY
@@ -39,7 +41,8 @@ BEGIN
               WHERE a.action IN ('cancel', 'discard') AND a.job_id >= (SELECT min(f.id) FROM stint.finished_jobs AS f)
                 AND (after_id IS NULL OR a.job_id < after_id)
               ORDER BY 1 DESC) AS a
-        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue) FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
+        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue)
+               FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
         ORDER BY 1 DESC LIMIT most;
     ELSE
         RETURN QUERY
@@ -50,7 +53,8 @@ BEGIN
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
             (SELECT d.id, d.died_at FROM stint.dead_letters AS d
-             WHERE of_state IN ('', 'dead') AND d.queue = n.queue AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
+             WHERE of_state IN ('', 'dead') AND d.queue = n.queue
+               AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
             SELECT j.id, j.run_at FROM unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
@@ -68,4 +72,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._browse_jobs IS 'A page of the jobs of a queue and state, where '''' means any, each with the time that it is sorted by.';
+COMMENT ON FUNCTION stint._browse_jobs IS
+    'A page of the jobs of a queue and state, where '''' means any, each with the time that it is sorted by.';

@@ -7,7 +7,9 @@ BEGIN
     IF NOT job @? 'strict $.**{9900}' THEN
         RETURN job;
     END IF;
-    RETURN (SELECT jsonb_object_agg(f.key, CASE WHEN f.value @? 'strict $.**{9899}' THEN to_jsonb(f.value::text) ELSE f.value END)
+    RETURN (SELECT jsonb_object_agg(f.key,
+                                    CASE WHEN f.value @? 'strict $.**{9899}' THEN to_jsonb(f.value::text)
+                                         ELSE f.value END)
             FROM jsonb_each(job) AS f);
 END
 $$;

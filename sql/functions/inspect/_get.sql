@@ -14,4 +14,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._get IS 'A job''s row of stint.all_jobs as JSON, or what its key has kept of it; else null. Access: producer, reader.';
+COMMENT ON FUNCTION stint._get IS
+    'A job''s row of stint.all_jobs as JSON, or what its key has kept of it; else null. Access: producer, reader.';

@@ -25,7 +25,8 @@ BEGIN
             (SELECT j.run_at, j.created_at, j.attempts, true AS counts FROM stint.jobs AS j
              WHERE j.queue = of_queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked)
             UNION ALL
-            (SELECT j.run_at, j.created_at, j.attempts, j._parked FROM stint.jobs AS j WHERE j.queue = of_queue AND j.ordering_key IS NOT NULL)
+            (SELECT j.run_at, j.created_at, j.attempts, j._parked FROM stint.jobs AS j
+             WHERE j.queue = of_queue AND j.ordering_key IS NOT NULL)
             LIMIT most + 1
         ), too_many AS (
             SELECT count(*) > most AS yes FROM counted
@@ -35,11 +36,13 @@ BEGIN
             FROM (SELECT c.run_at, c.created_at, c.attempts, 1 AS weight FROM counted AS c
                   WHERE c.counts AND NOT (SELECT t.yes FROM too_many AS t)
                   UNION ALL
-                  SELECT j.run_at, j.created_at, j.attempts, 1 / share FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+                  SELECT j.run_at, j.created_at, j.attempts, 1 / share
+                  FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
                   WHERE j.queue = of_queue AND j.run_at <= now AND (SELECT t.yes FROM too_many AS t)) AS j
             GROUP BY 1
         ), ended AS MATERIALIZED (
-            SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived, sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
+            SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
+                   sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
                    sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
                    sum(s.succeeded + s.retried + s.died - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
@@ -47,11 +50,13 @@ BEGIN
             GROUP BY 1
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
-                   coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried, coalesce(e.died, 0) AS died,
-                   coalesce(e.leases_lost, 0) AS leases_lost,
+                   coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried,
+                   coalesce(e.died, 0) AS died, coalesce(e.leases_lost, 0) AS leases_lost,
                    greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
-                       sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0)))::bigint AS backlog,
-                   (e.wait).p50 AS wait_p50_seconds, (e.wait).p99 AS wait_p99_seconds, (e.run).p50 AS run_p50_seconds, (e.run).p99 AS run_p99_seconds
+                       sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0))
+                   )::bigint AS backlog,
+                   (e.wait).p50 AS wait_p50_seconds, (e.wait).p99 AS wait_p99_seconds,
+                   (e.run).p50 AS run_p50_seconds, (e.run).p99 AS run_p99_seconds
             FROM generate_series(earliest - step, latest, step) AS t (at)
             LEFT JOIN live AS l ON l.at = t.at
             LEFT JOIN ended AS e ON e.at = t.at
@@ -63,4 +68,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._history IS 'A queue''s recent past in equal steps, the last of which is under way. Access: reader.';
+COMMENT ON FUNCTION stint._history IS
+    'A queue''s recent past in equal steps, the last of which is under way. Access: reader.';

@@ -6,7 +6,8 @@ DECLARE
     pruned integer;
 BEGIN
     DELETE FROM stint._flushes AS f
-    WHERE f.source = ANY (ARRAY(SELECT l.source FROM stint._flushes AS l WHERE l.at < keep_from ORDER BY l.source FOR UPDATE SKIP LOCKED));
+    WHERE f.source = ANY (ARRAY(
+        SELECT l.source FROM stint._flushes AS l WHERE l.at < keep_from ORDER BY l.source FOR UPDATE SKIP LOCKED));
     DELETE FROM stint._statistics AS s WHERE s.ctid = ANY (ARRAY(
         SELECT l.ctid FROM stint._statistics AS l WHERE l.period IN ('minute', 'hour') AND l.at < keep_from
         LIMIT batch FOR UPDATE SKIP LOCKED));

@@ -21,4 +21,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._queue_names IS 'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
+COMMENT ON FUNCTION stint._queue_names IS
+    'Every queue that has settings, a job in any state or a key, in order. Access: reader.';

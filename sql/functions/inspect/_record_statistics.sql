@@ -1,6 +1,7 @@
 -- batch is an array of rows of stint._statistics without their period. One with no "at" is about
 -- the attempts that ended age_us ago.
-CREATE OR REPLACE FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb)
+RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -17,7 +18,8 @@ BEGIN
     END IF;
 
     INSERT INTO stint._statistics AS s (
-           period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates, largest_payload, wait, run, completion)
+        period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates,
+        largest_payload, wait, run, completion)
     SELECT p.period, p.at, r.queue, sum(r.arrived), sum(r.due_again), sum(r.succeeded), sum(r.retried), sum(r.died),
            sum(r.leases_lost), sum(r.possible_duplicates), max(r.largest_payload),
            -- Only the one row of each queue that has no "at" has histograms.
@@ -26,7 +28,8 @@ BEGIN
            jsonb_agg(r.completion) FILTER (WHERE r.at IS NULL AND r.completion IS NOT NULL) -> 0
     FROM jsonb_populate_recordset(NULL::stint._statistics, batch) AS r,
          least(r.at, now - age_us * interval '1 microsecond') AS moment,
-         LATERAL (VALUES ('minute', date_trunc('minute', moment)), ('hour', date_trunc('hour', moment)), ('ever', 'epoch')) AS p (period, at)
+         LATERAL (VALUES ('minute', date_trunc('minute', moment)), ('hour', date_trunc('hour', moment)),
+                         ('ever', 'epoch')) AS p (period, at)
     WHERE p.period = 'ever' OR moment > now - interval '7 days'
     GROUP BY p.period, p.at, r.queue
     -- Every worker locks the rows in one order.
@@ -49,4 +52,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._record_statistics IS 'Adds a worker''s counts to the statistics, unless that batch was added before. Access: worker.';
+COMMENT ON FUNCTION stint._record_statistics IS
+    'Adds a worker''s counts to the statistics, unless that batch was added before. Access: worker.';

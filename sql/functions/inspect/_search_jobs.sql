@@ -1,5 +1,6 @@
-CREATE OR REPLACE FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer)
-RETURNS TABLE (id bigint, at timestamptz)
+CREATE OR REPLACE FUNCTION stint._search_jobs(
+    term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer
+) RETURNS TABLE (id bigint, at timestamptz)
 LANGUAGE plpgsql STABLE
 AS $$
 #variable_conflict use_column
@@ -9,7 +10,8 @@ BEGIN
     FROM (SELECT DISTINCT u.id FROM (
               SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
               UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
-              UNION SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.job_id, k.queue FROM stint._keys AS k
+                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term

@@ -9,9 +9,11 @@ BEGIN
     RETURN jsonb_build_object(
         'settings', ARRAY(
             SELECT jsonb_build_object('name', s.name, 'value', s.setting) FROM pg_settings AS s
-            WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation', 'autovacuum')
+            WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation',
+                             'autovacuum')
             UNION ALL
-            SELECT jsonb_build_object('name', split_part(c, '=', 1), 'value', lower(split_part(c, '=', 2)), 'role', r.rolname)
+            SELECT jsonb_build_object(
+                'name', split_part(c, '=', 1), 'value', lower(split_part(c, '=', 2)), 'role', r.rolname)
             FROM pg_db_role_setting AS s JOIN pg_roles AS r ON r.oid = s.setrole, unnest(s.setconfig) AS c
             WHERE s.setdatabase IN (0, (SELECT d.oid FROM pg_database AS d WHERE d.datname = current_database()))
               AND split_part(c, '=', 1) IN ('synchronous_commit', 'default_transaction_isolation')
@@ -25,7 +27,8 @@ BEGIN
             -- A worker's listener holds a shared advisory lock on its id, which every role can see.
             -- Only some can see that a session is stuck in sending to its client.
             'stuck', ARRAY(
-                SELECT jsonb_build_object('pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
+                SELECT jsonb_build_object(
+                    'pid', a.pid, 'role', a.usename, 'application', a.application_name, 'worker', w.name)
                 FROM pg_stat_activity AS a
                 LEFT JOIN pg_locks AS k ON k.pid = a.pid AND a.datname = current_database()
                       AND k.locktype = 'advisory' AND k.objsubid = 1 AND k.mode = 'ShareLock'
@@ -35,21 +38,26 @@ BEGIN
                 ORDER BY a.pid)),
         'holders', ARRAY(
             SELECT to_jsonb(h) FROM (
-                SELECT 'session', a.pid::text, a.usename, a.application_name, date_part('epoch', statement_timestamp() - a.xact_start),
+                SELECT 'session', a.pid::text, a.usename, a.application_name,
+                       date_part('epoch', statement_timestamp() - a.xact_start),
                        greatest(age(a.backend_xmin), age(a.backend_xid)), age(a.backend_xid)
                 FROM pg_stat_activity AS a
-                WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL) AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
-                  AND coalesce(a.datname = current_database(), true) AND a.pid NOT IN (SELECT v.pid FROM pg_stat_progress_vacuum AS v)
+                WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL)
+                  AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
+                  AND coalesce(a.datname = current_database(), true)
+                  AND a.pid NOT IN (SELECT v.pid FROM pg_stat_progress_vacuum AS v)
                 UNION ALL
-                SELECT 'prepared transaction', p.gid, p.owner, NULL, date_part('epoch', statement_timestamp() - p.prepared),
-                       age(p.transaction), age(p.transaction)
+                SELECT 'prepared transaction', p.gid, p.owner, NULL,
+                       date_part('epoch', statement_timestamp() - p.prepared), age(p.transaction), age(p.transaction)
                 FROM pg_prepared_xacts AS p WHERE p.database = current_database()
                 UNION ALL
-                SELECT 'replication slot', s.slot_name, NULL, NULL, NULL, age(s.xmin), NULL FROM pg_replication_slots AS s WHERE s.xmin IS NOT NULL
+                SELECT 'replication slot', s.slot_name, NULL, NULL, NULL, age(s.xmin), NULL
+                FROM pg_replication_slots AS s WHERE s.xmin IS NOT NULL
             ) AS h (kind, name, role, application, seconds, transactions, own_age)
             -- A transaction that has written makes every later snapshot seem as old as itself.
             ORDER BY h.transactions DESC, h.own_age DESC NULLS LAST, h.seconds DESC NULLS LAST));
 END
 $$;
 
-COMMENT ON FUNCTION stint._server_facts IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';
+COMMENT ON FUNCTION stint._server_facts IS
+    'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';

@@ -1,3 +1,6 @@
+-- Step 1 of stint._claim. A limited queue, or a group of them, has one row in stint._limits, with a token bucket
+-- for its rate and the ids of the jobs leased under max_running. limits names that row for stint._spend, and is
+-- null for a queue with no limits. running maps each tenant to its leased jobs, which per_tenant limits.
 CREATE OR REPLACE FUNCTION stint._allowance(
     settings stint.queues, want integer, has_slots boolean,
     OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb
@@ -27,10 +30,12 @@ BEGIN
     END IF;
 
     limits := stint._limits_name(settings.name, settings.limit_group);
+    -- Jobs of a limited queue are never prefetched: they would use up the limit without running.
     IF NOT has_slots THEN
         jobs := 0;
         RETURN;
     END IF;
+    -- If another claim has the row, it will be done in a moment.
     SELECT * INTO state FROM stint._limits AS l WHERE l.name = limits FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
         jobs := 0;
@@ -38,11 +43,12 @@ BEGIN
         RETURN;
     END IF;
     now := clock_timestamp();
-    -- configure_queue leaves this row alone, since its transaction may stay open.
+    -- stint.configure_queue does not touch this row, since its transaction may stay open. It changes the version
+    -- instead, and a null job_ids forces a recount below.
     IF state.version <> settings._limits_version THEN
         state.job_ids := NULL;
     END IF;
-    -- After the clock is set back, these times would be as far off as it was wrong.
+    -- Times in the future mean that the clock was set back. Waiting for them would stall the queue.
     IF state.refilled_at > now OR state.recount_at > now + interval '1 second' THEN
         state.job_ids := NULL;
         state.refilled_at := least(state.refilled_at, now);
@@ -65,7 +71,8 @@ BEGIN
             WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL
         )
         SELECT ARRAY(SELECT l.id FROM leased AS l),
-               (SELECT jsonb_object_agg(t.tenant, t.n) FROM (SELECT l.tenant, count(*) AS n FROM leased AS l GROUP BY 1) AS t)
+               (SELECT jsonb_object_agg(t.tenant, t.n)
+                FROM (SELECT l.tenant, count(*) AS n FROM leased AS l GROUP BY 1) AS t)
         INTO state.job_ids, running;
         per_tenant := settings.max_running_per_tenant;
         jobs := greatest(least(jobs, settings.max_running - cardinality(state.job_ids)), 0);
@@ -76,7 +83,8 @@ BEGIN
         state.tokens := NULL;
     ELSE
         settings.burst := coalesce(settings.burst, ceil(settings.rate / 10));
-        state.tokens := least(settings.burst, state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
+        state.tokens := least(settings.burst,
+                              state.tokens + settings.rate * date_part('epoch', now - state.refilled_at));
         IF state.tokens < 1 THEN
             -- At a high rate, a claim for each token would keep the database busy.
             wait := (greatest(least(settings.rate / 100, settings.burst / 4), 1) - state.tokens) / settings.rate;
@@ -106,4 +114,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._allowance IS 'How many jobs of a queue may start now, and if none, how many seconds to wait. It locks the limits it names until the claim commits.';
+COMMENT ON FUNCTION stint._allowance IS
+    'How many jobs of a queue may start now, and if none, how many seconds to wait. '
+    'It locks the limits it names until the claim commits.';

@@ -34,4 +34,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_depth IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
+COMMENT ON FUNCTION stint._check_depth IS
+    'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';

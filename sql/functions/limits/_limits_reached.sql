@@ -1,6 +1,7 @@
 -- Under a limit, places free up and fill again all the time. So a running limit is given as the
 -- reason when more jobs wait than it has places for, and not only in an instant when it has none.
-CREATE OR REPLACE FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamptz) RETURNS text[]
+CREATE OR REPLACE FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamptz)
+RETURNS text[]
 LANGUAGE plpgsql STABLE SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
@@ -40,9 +41,11 @@ BEGIN
         lanes := stint._lanes(queue);
         PERFORM FROM (
             (SELECT j.id, j.tenant FROM stint.jobs AS j
-             WHERE j.queue = queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked ORDER BY j._lane, j.run_at LIMIT 1000)
+             WHERE j.queue = queue AND j._lane = ANY (lanes) AND j.run_at <= now AND NOT j._parked
+             ORDER BY j._lane, j.run_at LIMIT 1000)
             UNION
-            SELECT j.id, j.tenant FROM stint.jobs AS j WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL) AS due
+            SELECT j.id, j.tenant FROM stint.jobs AS j
+            WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL) AS due
         GROUP BY due.tenant HAVING count(*) > settings.max_running_per_tenant;
         IF FOUND THEN
             reasons := reasons || '{max_running_per_tenant}';
@@ -56,4 +59,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._limits_reached IS 'Which limits keep a queue''s workers from starting its ready jobs. running counts its whole limit group. Access: reader.';
+COMMENT ON FUNCTION stint._limits_reached IS
+    'Which limits keep a queue''s workers from starting its ready jobs. running counts its whole limit group. '
+    'Access: reader.';

@@ -41,4 +41,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._move_jobs IS 'Moves jobs that the caller has locked to another queue, with their keys and outbound keys.';
+COMMENT ON FUNCTION stint._move_jobs IS
+    'Moves jobs that the caller has locked to another queue, with their keys and outbound keys.';

@@ -33,4 +33,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._move_obstacles IS 'For each live job of a queue, what keeps it from moving to another, or null. The caller has locked the waiting ones.';
+COMMENT ON FUNCTION stint._move_obstacles IS
+    'For each live job of a queue, what keeps it from moving to another, or null. '
+    'The caller has locked the waiting ones.';

@@ -10,4 +10,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._spend IS 'Counts jobs that are about to be leased against the limits that stint._allowance locked.';
+COMMENT ON FUNCTION stint._spend IS
+    'Counts jobs that are about to be leased against the limits that stint._allowance locked.';

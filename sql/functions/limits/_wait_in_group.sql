@@ -1,6 +1,6 @@
--- The queue whose job has just ended is always the first to ask for its place again, and would
--- keep it for as long as it had jobs. So a queue that is refused joins a list, and one place is
--- kept for each queue on it. Its worker may have gone, so a place is not kept for long.
+-- Shares a limit group's places among its queues. The queue whose job has just ended is always the first to ask for
+-- that place again, and would keep it for as long as it had jobs. So a queue that is refused joins a waiting list,
+-- and one place is reserved for each queue on it. Its worker may have gone, so a reservation soon lapses.
 CREATE OR REPLACE FUNCTION stint._wait_in_group(
     state stint._limits, queue text, places integer, now timestamptz, announce boolean
 ) RETURNS integer
@@ -41,4 +41,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._wait_in_group IS 'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+COMMENT ON FUNCTION stint._wait_in_group IS
+    'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';

@@ -27,4 +27,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.configure IS 'Changes the settings named, which are columns of stint.settings; null resets one. Access: operator, worker.';
+COMMENT ON FUNCTION stint.configure IS
+    'Changes the settings named, which are columns of stint.settings; null resets one. Access: operator, worker.';

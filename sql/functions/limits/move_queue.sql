@@ -1,5 +1,6 @@
-CREATE OR REPLACE FUNCTION stint.move_queue(source text, target text, force boolean DEFAULT false, note text DEFAULT NULL)
-RETURNS TABLE (moved bigint, running bigint, key_taken bigint, possible_duplicate bigint, in_line bigint)
+CREATE OR REPLACE FUNCTION stint.move_queue(
+    source text, target text, force boolean DEFAULT false, note text DEFAULT NULL
+) RETURNS TABLE (moved bigint, running bigint, key_taken bigint, possible_duplicate bigint, in_line bigint)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET jit = off
@@ -50,4 +51,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.move_queue IS 'Moves a queue''s waiting jobs, with their keys, to another. Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. Access: operator.';
+COMMENT ON FUNCTION stint.move_queue IS
+    'Moves a queue''s waiting jobs, with their keys, to another. '
+    'Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. '
+    'Access: operator.';

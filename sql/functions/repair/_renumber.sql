@@ -1,5 +1,6 @@
--- The job that is less far on keeps the id, so no lease, place in line or enqueue's answer changes
--- under a live job. A dead letter takes its outbound key along.
+-- Of the jobs that share an id, the one at the earliest stage keeps it: live, then dead, then finished. So a live
+-- job's lease, its place in line and the id that its producer got all stay valid. A dead letter keeps its outbound
+-- key.
 CREATE OR REPLACE FUNCTION stint._renumber(ids bigint[]) RETURNS void
 LANGUAGE plpgsql
 AS $$
@@ -47,4 +48,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._renumber IS 'Gives a new id to each ended job that shares one of these ids with another job.';
+COMMENT ON FUNCTION stint._renumber IS
+    'Gives a new id to each ended job that shares one of these ids with another job.';

@@ -24,7 +24,8 @@ BEGIN
     JOIN pg_proc AS p ON p.oid = m.mark, aclexplode(p.proacl) AS a
     WHERE (emptied OR m.access IN (SELECT g.access FROM stint._grantees() AS g WHERE g.role_id IS NULL AND NOT g.stale))
       AND a.grantee NOT IN (0, p.proowner)
-      AND a.grantee IN (SELECT (aclexplode(c.relacl)).grantee FROM pg_class AS c WHERE c.oid = 'stint._migrations'::regclass)
+      AND a.grantee IN (SELECT (aclexplode(c.relacl)).grantee FROM pg_class AS c
+                        WHERE c.oid = 'stint._migrations'::regclass)
       AND NOT EXISTS (SELECT FROM stint._grantees() AS g WHERE g.role_id = a.grantee)
     ON CONFLICT DO NOTHING;
     IF FOUND OR 'grants' = ANY (kinds) THEN

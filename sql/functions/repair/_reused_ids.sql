@@ -1,5 +1,6 @@
--- A job is in just one of the four tables. Of each of the first three, this looks at the lowest and
--- highest ids that a later table has reached: most of each, or all if that is null.
+-- An id belongs in just one of jobs, dead_letters, finished_jobs and _outcomes. From each of the first three, this
+-- takes the ids no higher than a later table's highest, and looks them up in the later tables. It tries only the
+-- lowest and the highest of them, up to "most" from each end, or all if that is null.
 CREATE OR REPLACE FUNCTION stint._reused_ids(most integer) RETURNS SETOF bigint
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off

@@ -1,8 +1,9 @@
 -- A process calls this when it starts and every few seconds after. Versions of a set are ranked
 -- by when each was first seen, so an old process that restarts does not outrank a new one, and
 -- a rollback takes effect when the last new process has gone.
-CREATE OR REPLACE FUNCTION stint._declare_schedules(declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision)
-RETURNS void
+CREATE OR REPLACE FUNCTION stint._declare_schedules(
+    declarer bigint, new_source text, new_digest text, definitions jsonb, lease_seconds double precision
+) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
@@ -22,7 +23,8 @@ BEGIN
 
     SELECT * INTO me FROM stint._declarations AS d WHERE d.id = declarer;
     IF FOUND THEN
-        UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds) WHERE d.id = declarer;
+        UPDATE stint._declarations AS d SET expires_at = now + make_interval(secs => lease_seconds)
+        WHERE d.id = declarer;
         -- After an outage the others have lapsed too. They get a round to come back.
         IF me.expires_at < now THEN
             RETURN;
@@ -47,12 +49,14 @@ BEGIN
         FROM stint._declarations AS d WHERE d.source = new_source
         RETURNING * INTO me;
         DELETE FROM stint._declarations AS d
-        WHERE d.expires_at < now - interval '1 day' OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
+        WHERE d.expires_at < now - interval '1 day'
+           OR (d.expires_at < now AND d.source = new_source AND d.digest = new_digest);
     END IF;
 
     -- A process that stopped is gone at once for its successor. Those that ran beside it wait
     -- out its lease, since it may only be restarting.
-    SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'), coalesce(array_agg(DISTINCT n), '{}')
+    SELECT coalesce(array_agg(DISTINCT n) FILTER (WHERE d.first_seen > me.first_seen), '{}'),
+           coalesce(array_agg(DISTINCT n), '{}')
     INTO outranked, declared
     FROM (SELECT DISTINCT l.first_seen, l.names FROM stint._declarations AS l
           WHERE l.source = new_source AND l.expires_at > now AND coalesce(l.stopped_at > me.started_at, true)) AS d,
@@ -73,4 +77,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._declare_schedules IS 'Sets the schedules that no newer running process declares, and stops those of the source that no running process declares. Refuses a new process that names another source''s schedule. Access: operator, worker.';
+COMMENT ON FUNCTION stint._declare_schedules IS
+    'Sets the schedules that no newer running process declares, and stops those of the source that no running process '
+    'declares. Refuses a new process that names another source''s schedule. Access: operator, worker.';

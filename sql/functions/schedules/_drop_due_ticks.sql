@@ -10,4 +10,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._drop_due_ticks IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
+COMMENT ON FUNCTION stint._drop_due_ticks IS
+    'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';

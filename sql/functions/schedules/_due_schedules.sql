@@ -15,4 +15,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._due_schedules IS 'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. Access: worker.';
+COMMENT ON FUNCTION stint._due_schedules IS
+    'The time, and the schedules that have a tick due, for a worker to plan stint._fire_schedules from. '
+    'Access: worker.';

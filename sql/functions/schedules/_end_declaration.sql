@@ -7,4 +7,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._end_declaration IS 'Notes that a process that declared schedules is stopping. They go on ticking. Access: operator, worker.';
+COMMENT ON FUNCTION stint._end_declaration IS
+    'Notes that a process that declared schedules is stopping. They go on ticking. Access: operator, worker.';

@@ -65,4 +65,6 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._fire_schedules IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
+COMMENT ON FUNCTION stint._fire_schedules IS
+    'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. '
+    'Returns how many it moved, and their ticks that got no job. Access: worker.';

@@ -34,4 +34,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._note_gap IS 'Records ticks that got no job, on their schedule and in the audit log, and describes them.';
+COMMENT ON FUNCTION stint._note_gap IS
+    'Records ticks that got no job, on their schedule and in the audit log, and describes them.';

@@ -12,4 +12,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._note_last_states IS 'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';
+COMMENT ON FUNCTION stint._note_last_states IS
+    'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';

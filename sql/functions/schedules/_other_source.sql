@@ -15,4 +15,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._other_source IS 'The source that has a schedule of this name, if that keeps a new source from declaring it.';
+COMMENT ON FUNCTION stint._other_source IS
+    'The source that has a schedule of this name, if that keeps a new source from declaring it.';

@@ -9,10 +9,12 @@ BEGIN
     IF NOT s.paused THEN
         UPDATE stint.schedules AS l SET paused = true, next_at = NULL, _paused_from = l.next_at
         WHERE l.name = schedule;
-        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+        INSERT INTO stint.audit_log (action, note, queue, details)
+        VALUES ('pause_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._pause_schedule IS 'Stops a schedule''s ticks. Returns false if there is no such schedule. Access: operator, worker.';
+COMMENT ON FUNCTION stint._pause_schedule IS
+    'Stops a schedule''s ticks. Returns false if there is no such schedule. Access: operator, worker.';

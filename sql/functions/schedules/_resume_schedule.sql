@@ -9,7 +9,8 @@ AS $$
 DECLARE
     s stint.schedules;
 BEGIN
-    SELECT * INTO s FROM stint.schedules AS l WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
+    SELECT * INTO s FROM stint.schedules AS l
+    WHERE l.name = schedule AND l.cron = seen_cron AND l.zone = seen_zone FOR UPDATE;
     IF s.paused THEN
         IF s._paused_from < next_tick THEN
             PERFORM stint._note_gap(s, 'paused', s._paused_from, skipped_until, skipped);
@@ -18,10 +19,13 @@ BEGIN
         SET paused = false, next_at = CASE WHEN NOT l.removed THEN next_tick END, _paused_from = NULL,
             _planned_at = clock_timestamp()
         WHERE l.name = schedule;
-        INSERT INTO stint.audit_log (action, note, queue, details) VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
+        INSERT INTO stint.audit_log (action, note, queue, details)
+        VALUES ('resume_schedule', why, s.queue, jsonb_build_object('schedule', schedule));
     END IF;
     RETURN s.name IS NOT NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._resume_schedule IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
+COMMENT ON FUNCTION stint._resume_schedule IS
+    'Lets a paused schedule tick again. '
+    'Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';

@@ -23,4 +23,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._rewind_schedule IS 'Lets a schedule tick from now on, after the database''s clock has gone back.';
+COMMENT ON FUNCTION stint._rewind_schedule IS
+    'Lets a schedule tick from now on, after the database''s clock has gone back.';

@@ -8,4 +8,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._set_schedule IS 'Makes or changes a schedule that no running process declares. Access: operator, worker.';
+COMMENT ON FUNCTION stint._set_schedule IS
+    'Makes or changes a schedule that no running process declares. Access: operator, worker.';

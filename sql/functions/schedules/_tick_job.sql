@@ -13,4 +13,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._tick_job IS 'Enqueues a schedule''s job, with the schedule''s name and the tick''s time in its metadata.';
+COMMENT ON FUNCTION stint._tick_job IS
+    'Enqueues a schedule''s job, with the schedule''s name and the tick''s time in its metadata.';

@@ -8,8 +8,11 @@ BEGIN
        (SELECT max(greatest(s._planned_at, s.last_tick)) FROM stint.schedules AS s WHERE s.next_at IS NOT NULL) THEN
         RETURN 0;
     END IF;
-    RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp()) FROM stint.schedules AS s WHERE s.next_at > after));
+    RETURN least(3600, (SELECT extract(epoch FROM min(s.next_at) - clock_timestamp())
+                        FROM stint.schedules AS s WHERE s.next_at > after));
 END
 $$;
 
-COMMENT ON FUNCTION stint._until_tick IS 'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. Access: worker.';
+COMMENT ON FUNCTION stint._until_tick IS
+    'Seconds until the first tick after a given time, and an hour at most. Negative if that tick is due. '
+    'Access: worker.';
