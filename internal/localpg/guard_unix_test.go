@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -65,7 +66,11 @@ func TestServerEndsWithItsOwner(t *testing.T) {
 			must(t, err)
 			stdout, err := owner.StdoutPipe()
 			must(t, err)
-			must(t, owner.Start())
+			// A shell's background job ignores SIGINT, and the owner would inherit that, unless it is caught here.
+			_, stop := signal.NotifyContext(t.Context(), os.Interrupt)
+			err = owner.Start()
+			stop()
+			must(t, err)
 			var databaseURL, folder string
 			var pid int
 			_, err = fmt.Fscanln(bufio.NewReader(stdout), &databaseURL, &folder, &pid)
