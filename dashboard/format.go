@@ -6,14 +6,18 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/stintq/stint/inspect"
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -29,7 +33,7 @@ var formatters = template.FuncMap{
 	"json":    highlight,
 	"link":    link,
 	"list":    func(items ...any) []any { return items },
-	"plural":  plural,
+	"plural":  func(n int, noun string) string { return english.Plural(n, noun, "") },
 	"rate":    rate,
 	"reason":  catalog.ReasonOf[jobs.Reason],
 	"states":  catalog.StateNames,
@@ -71,14 +75,8 @@ func number(r *http.Request, name string) (int64, error) {
 	return n, nil
 }
 
-// count writes an integer of any type with its thousands apart.
-func count(n any) string {
-	digits := fmt.Sprint(n)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+// count writes an int or an int64 with its thousands apart.
+func count(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) }
 
 // figure is a count that may be an estimate.
 func figure(n int64, estimated bool) string {
@@ -106,33 +104,11 @@ func rate(n float64) string {
 	return count(int64(math.Round(n)))
 }
 
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
-}
-
 func ago(t time.Time) string {
-	since := inspect.Seconds(math.Round(time.Since(t).Seconds()))
-	for _, unit := range []inspect.Seconds{24 * 3600, 3600, 60} {
-		if whole := math.Trunc(float64(since / unit)); math.Abs(whole) >= 2 {
-			// A job that was just put off by three days is due in a little less.
-			if since < 0 {
-				whole = math.Round(float64(since / unit))
-			}
-			since = inspect.Seconds(whole) * unit
-			break
-		}
-	}
-	switch {
-	case since < 0:
-		return "in " + (-since).String()
-	case since == 0:
+	if time.Since(t).Abs() < time.Second {
 		return "now"
-	default:
-		return since.String() + " ago"
 	}
+	return wording.Ago(t, time.Now())
 }
 
 func capitalize(text string) string {

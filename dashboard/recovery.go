@@ -22,8 +22,16 @@ import (
 // A verb is something to do with dead letters. Its page previews it, and a POST there does it.
 type verb struct {
 	Name, Past string
-	Effect     func(jobs.ScopeGroup) string
+	effect     func(effect.Group) string
 	act        func(*jobs.Scope, context.Context, jobs.DB, jobs.Bulk, ...jobs.ActionOption) (jobs.Progress, error)
+}
+
+// Effect says what the verb will do to a group.
+func (v verb) Effect(g jobs.ScopeGroup) string {
+	return v.effect(effect.Group{
+		Guarantee: g.Guarantee, Paused: g.Paused, Workers: g.Workers,
+		PossibleDuplicates: g.PossibleDuplicates, Conflicts: effect.Conflicts(g.Conflicts),
+	})
 }
 
 var verbs = []verb{
@@ -48,7 +56,8 @@ type recoveryPage struct {
 
 // AsksAboutKey reports whether the form offers a new outbound key.
 func (p *recoveryPage) AsksAboutKey() bool {
-	return p.Verb.Name == "repair" && effect.CallsOutside(p.Scope)
+	return p.Verb.Name == "repair" &&
+		slices.ContainsFunc(p.Scope.Groups, func(g jobs.ScopeGroup) bool { return effect.CallsOutside(g.Guarantee) })
 }
 
 // Action is where the form goes. It names the last death and the count that were shown, so that
@@ -110,16 +119,16 @@ func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until
 		return nil, err
 	}
 	p.Risky = slices.ContainsFunc(p.Scope.Groups, func(g jobs.ScopeGroup) bool { return catalog.ReasonOf(g.Reason).InDoubt })
-	p.LeftOut = effect.Conflicts(p.Scope.LeftOutConflicts)
+	p.LeftOut = effect.Conflicts(p.Scope.LeftOutConflicts).Phrases()
 	if replays {
-		var all jobs.Conflicts
+		var all effect.Conflicts
 		for _, g := range p.Scope.Groups {
 			all.FollowedUp += g.Conflicts.FollowedUp
 			all.Overtaken += g.Conflicts.Overtaken
 			all.Superseded += g.Conflicts.Superseded
 			all.Untracked += g.Conflicts.Untracked
 		}
-		p.Conflicts = effect.Conflicts(all)
+		p.Conflicts = all.Phrases()
 	}
 	return p, nil
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/stintq/stint/internal/wording"
 )
 
 // wrongFollowUps are a queue's dead letters that turned out to have had their effect, too late to
@@ -29,7 +31,7 @@ func followedUpInError(f *facts, q QueueStatus) *Finding {
 	}
 	return &Finding{
 		Summary:  "A dead letter had its effect after all, and its follow-up had already started",
-		Evidence: fmt.Sprintf("%s in the last 7 days, most recently %s.", plural(wrong.Count, "job"), strings.Join(pairs, ", ")),
+		Evidence: fmt.Sprintf("%s in the last 7 days, most recently %s.", wording.Plural(wrong.Count, "job"), strings.Join(pairs, ", ")),
 		NextStep: fmt.Sprint("Undo by hand what the follow-up did. To see both, run: stint trace ", wrong.Latest[0].JobID),
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/stintq/stint/internal/wording"
 )
 
 const largePayloadBytes = 256 << 10
@@ -77,7 +79,7 @@ func slotsFull(f *facts, q QueueStatus) *Finding {
 	}
 	return &Finding{
 		Summary:  "Every slot is full, and handlers do not keep up",
-		Evidence: fmt.Sprintf("%s; %d running on %s. %s", backlog(q), q.Running, plural(int64(q.Workers), "worker"), times),
+		Evidence: fmt.Sprintf("%s; %d running on %s. %s", backlog(q), q.Running, wording.Plural(q.Workers, "worker"), times),
 		NextStep: "Find what the handlers wait for. If that can take more load, raise Concurrency or add workers.",
 	}
 }
@@ -116,7 +118,7 @@ func leasesLost(f *facts, q QueueStatus) *Finding {
 	}
 	return &Finding{
 		Summary:  "Workers lost leases",
-		Evidence: plural(lost, "lease") + " in the last hour. A worker was killed, froze or was cut off from the database.",
+		Evidence: wording.Plural(lost, "lease") + " in the last hour. A worker was killed, froze or was cut off from the database.",
 		NextStep: "Look for out-of-memory kills, and for deploys that kill a worker before its ShutdownGrace is over.",
 	}
 }
@@ -128,7 +130,7 @@ func possibleDuplicates(f *facts, q QueueStatus) *Finding {
 	}
 	return &Finding{
 		Summary:  "An outside effect may have happened twice",
-		Evidence: plural(count, "attempt") + " succeeded in the last hour beside another at the same job that may have got through.",
+		Evidence: wording.Plural(count, "attempt") + " succeeded in the last hour beside another at the same job that may have got through.",
 		NextStep: "List them as the runbook shows, and check them with the other service. Pass it job.OutboundKey, so that it can drop a repeat.",
 	}
 }
@@ -191,7 +193,7 @@ func holds(q QueueStatus) string {
 func (q QueueStatus) about(field string, n int64) string { return q.mark(field) + fmt.Sprint(n) }
 
 func (q QueueStatus) count(field string, n int64, noun string) string {
-	return q.mark(field) + plural(n, noun)
+	return q.mark(field) + wording.Plural(n, noun)
 }
 
 func (q QueueStatus) mark(field string) string {
@@ -199,11 +201,4 @@ func (q QueueStatus) mark(field string) string {
 		return "~"
 	}
 	return ""
-}
-
-func plural(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/stintq/stint/internal/wording"
 )
 
 // serverFacts is the answer of stint._server_facts.
@@ -85,7 +87,7 @@ func oldTransactions(f *facts) []Finding {
 	if h.Application != "" {
 		evidence += fmt.Sprintf(", application %q,", h.Application)
 	}
-	evidence += " is " + plural(h.Transactions, "transaction") + " behind"
+	evidence += " is " + wording.Plural(h.Transactions, "transaction") + " behind"
 	if h.Seconds != nil {
 		evidence += ", and began " + h.Seconds.String() + " ago"
 	}

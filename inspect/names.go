@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/stintq/stint/internal/spelling"
+	"github.com/stintq/stint/internal/wording"
 )
 
 // similarQueue returns the queue that has had a worker and whose name is a slip away from name, if any.
@@ -15,7 +15,7 @@ func similarQueue(name string, queues []QueueStatus) string {
 			worked = append(worked, q.Queue)
 		}
 	}
-	return spelling.Closest(name, worked)
+	return wording.Closest(name, worked)
 }
 
 var plainWord = regexp.MustCompile(`^\w[\w.:/@-]*$`)

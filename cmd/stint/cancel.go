@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -93,6 +94,6 @@ func reportCancelled(cmd *cobra.Command, answers []cancelAnswer, asJSON bool) er
 	if err != nil || missed == 0 {
 		return err
 	}
-	return withHint(fmt.Errorf("%s could not be cancelled", plural(missed, "job")),
+	return withHint(fmt.Errorf("%s could not be cancelled", wording.Plural(missed, "job")),
 		`"stint show ID" tells how a job ended, and "stint discard ID" gives up on a dead letter`)
 }

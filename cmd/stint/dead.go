@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -109,7 +110,7 @@ func writeDeadTable(out io.Writer, letters deadStream) error {
 	t := newTable(out, "ID", "QUEUE", "REASON", "ATTEMPTS", "DIED", "LAST ERROR")
 	rows, now := 0, time.Now()
 	err := letters(func(d *jobs.Info) error {
-		t.row(d.ID, d.Queue, d.Reason, d.Attempts, ago(d.FinishedAt, now), clip(d.LastError, 80))
+		t.row(d.ID, d.Queue, d.Reason, d.Attempts, wording.Ago(d.FinishedAt, now), clip(d.LastError, 80))
 		// Columns are aligned by holding rows back, so only a stretch at a time is.
 		if rows++; rows%10_000 == 0 {
 			return t.flush()
@@ -136,7 +137,7 @@ func (l *deadListing) causes() error {
 	case l.format == "csv":
 		out := newSheet(l.cmd.OutOrStdout(), "count", "queue", "reason", "oldest", "newest", "example_id", "cause")
 		for _, c := range causes {
-			out.row(c.Count, c.Queue, string(c.Reason), timestamp(c.Oldest), timestamp(c.Newest), c.ExampleID, c.Cause)
+			_ = out.row(c.Count, c.Queue, string(c.Reason), timestamp(c.Oldest), timestamp(c.Newest), c.ExampleID, c.Cause)
 		}
 		return out.flush()
 	case len(causes) == 0:
@@ -144,7 +145,7 @@ func (l *deadListing) causes() error {
 	}
 	t, now := newTable(l.cmd.OutOrStdout(), "COUNT", "QUEUE", "REASON", "FIRST", "LAST", "EXAMPLE", "CAUSE"), time.Now()
 	for _, c := range causes {
-		t.row(c.Count, c.Queue, c.Reason, ago(c.Oldest, now), ago(c.Newest, now), c.ExampleID, c.Cause)
+		t.row(c.Count, c.Queue, c.Reason, wording.Ago(c.Oldest, now), wording.Ago(c.Newest, now), c.ExampleID, c.Cause)
 	}
 	return t.flush()
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"strings"
@@ -47,12 +48,11 @@ func TestASheetHasNoFormulaAndNoEscape(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "＝1": "'＝1",
-		"\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`, "\x1b[2J": `\x1b[2J`, `a,"b";c`: `a,"b";c`,
+		"\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`, "\x1b[2J": `\x1b[2J`, `a,"b";c`: `a,"b";c`, "a;=1; @2": "a;'=1;' @2",
 	} {
 		var out strings.Builder
 		s := newSheet(&out, "number", "text")
-		s.row(-1, text)
-		if err := s.flush(); err != nil {
+		if err := cmp.Or(s.row(-1, text), s.flush()); err != nil {
 			t.Fatal(err)
 		}
 		rows, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()

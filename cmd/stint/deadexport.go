@@ -65,9 +65,8 @@ func writeDeadCSV(w io.Writer, letters deadStream) error {
 		if err != nil {
 			return err
 		}
-		out.row(d.ID, d.Queue, string(d.Reason), d.Attempts, d.Crashes, d.PossibleDuplicate, timestamp(d.CreatedAt), timestamp(d.FinishedAt),
+		return out.row(d.ID, d.Queue, string(d.Reason), d.Attempts, d.Crashes, d.PossibleDuplicate, timestamp(d.CreatedAt), timestamp(d.FinishedAt),
 			d.Worker, d.IdempotencyKey, d.CorrelationID, d.OrderingKey, d.Tenant, d.LastError, payload)
-		return out.err
 	})
 	return cmp.Or(err, out.flush())
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/jsonb"
 	"github.com/stintq/stint/internal/store"
+	"github.com/stintq/stint/internal/wording"
 )
 
 // A file is sent in chunks of at most about this much, which bounds memory at both ends.
@@ -69,7 +70,7 @@ func (f *jobFile) enqueue(cmd *cobra.Command, asJSON bool) error {
 	if asJSON {
 		return printJSON(cmd, f.counts)
 	}
-	summary := "enqueued " + plural(f.counts.Enqueued, "job")
+	summary := "enqueued " + wording.Plural(f.counts.Enqueued, "job")
 	if f.counts.Duplicates > 0 {
 		summary += fmt.Sprintf("; %d more had the key of an earlier job", f.counts.Duplicates)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -52,7 +53,7 @@ func publish(cmd *cobra.Command, topic string, payload json.RawMessage, given *g
 	if err != nil {
 		return err
 	}
-	sentence := "enqueued " + plural(made, "job")
+	sentence := "enqueued " + wording.Plural(made, "job")
 	if made == 0 {
 		all, err := jobs.Subscriptions(cmd.Context(), pool)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/store"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -62,7 +63,7 @@ func moveQueue(cmd *cobra.Command, from, to string, opts []jobs.ActionOption, ye
 		warnIfNew(cmd, pool, from)
 	} else {
 		warnIfNew(cmd, pool, to)
-		if err := confirm(cmd, yes, fmt.Sprintf("Move %s from queue %q to %q?", plural(waiting, "waiting job"), from, to)); err != nil {
+		if err := confirm(cmd, yes, fmt.Sprintf("Move %s from queue %q to %q?", wording.Plural(waiting, "waiting job"), from, to)); err != nil {
 			return result, err
 		}
 	}
@@ -74,7 +75,7 @@ func moveQueue(cmd *cobra.Command, from, to string, opts []jobs.ActionOption, ye
 }
 
 func reportMove(cmd *cobra.Command, from, to string, result jobs.MoveResult, asJSON bool) error {
-	text := fmt.Appendf(nil, "moved %s from queue %q to %q\n", plural(result.Moved, "job"), from, to)
+	text := fmt.Appendf(nil, "moved %s from queue %q to %q\n", wording.Plural(result.Moved, "job"), from, to)
 	var stayed int64
 	for _, left := range []struct {
 		jobs int64
@@ -86,7 +87,7 @@ func reportMove(cmd *cobra.Command, from, to string, result jobs.MoveResult, asJ
 		{result.InLine, "the ordered line cannot move as a whole yet"},
 	} {
 		if stayed += left.jobs; left.jobs > 0 {
-			text = fmt.Appendf(text, "left %s: %s\n", plural(left.jobs, "job"), left.why)
+			text = fmt.Appendf(text, "left %s: %s\n", wording.Plural(left.jobs, "job"), left.why)
 		}
 	}
 	var err error
@@ -98,5 +99,5 @@ func reportMove(cmd *cobra.Command, from, to string, result jobs.MoveResult, asJ
 	if err != nil || stayed == 0 {
 		return err
 	}
-	return withHint(fmt.Errorf("queue %q still has %s", from, plural(stayed, "job")), "they are in stint.jobs; it is safe to run the move again")
+	return withHint(fmt.Errorf("queue %q still has %s", from, wording.Plural(stayed, "job")), "they are in stint.jobs; it is safe to run the move again")
 }

@@ -1,10 +1,11 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/stintq/stint/internal/cli/input"
 )
@@ -12,154 +13,138 @@ import (
 // maxRecord is far more than a job can hold, since indentation and escapes do not count there.
 const maxRecord = 16 << 20
 
-const byteOrderMark = "\ufeff"
-
 // readRecords calls each with the values of a JSON array, or of JSON Lines, and the line that each
 // starts on. A value may span lines. Input that starts with "[" is an array, unless lines is set.
-// It holds one record in memory at a time; each must not keep it.
+// It holds one record in memory at a time.
 func readRecords(file io.Reader, lines bool, each func(line int, record []byte) error) error {
-	r := &recordReader{in: bufio.NewReader(input.NewReader(file)), line: 1, each: each}
-	read := r.lines
-	if r.skipSpace() == '[' && !lines {
-		read = r.array
-	}
-	err := read()
+	r := &recordReader{in: input.NewReader(file), line: 1}
+	r.decoder = json.NewDecoder(r)
+	err := r.readAll(lines, each)
 	if r.err != nil && r.err != io.EOF { //nolint:errorlint // readers return io.EOF itself
 		return r.err
 	}
 	return err
 }
 
-// recordReader finds where values end, and leaves their grammar to encoding/json, whose own Decoder
-// neither counts lines nor bounds a value's size.
+// A recordReader sits between the input and a json.Decoder, which neither counts lines nor bounds a value's size.
 type recordReader struct {
-	in     *bufio.Reader
-	err    error // why the input ended
-	line   int
-	record []byte
-	each   func(line int, record []byte) error
+	in      io.Reader
+	err     error // why the input ended
+	decoder *json.Decoder
+
+	pending bytes.Buffer // what the decoder has read beyond the last token
+	offset  int64        // of pending's start in the input
+	line    int          // on which pending starts
 }
 
-const endOfInput = -1
-
-func (r *recordReader) lines() error {
-	for r.skipSpace() != endOfInput {
-		if err := r.value(); err != nil {
-			return err
-		}
-		if line := r.line; r.skipSpace() != endOfInput && r.line == line {
-			return r.errorf("text follows the JSON value; put one value on each line with no comma, or all of them in [ ]")
-		}
+func (r *recordReader) Read(p []byte) (n int, _ error) {
+	if r.err == nil && r.pending.Len() > maxRecord {
+		line, _, _ := r.next()
+		r.err = fmt.Errorf("line %d: the value is not closed within 16 MiB, and a payload is at most 1 MiB", line)
 	}
-	return nil
-}
-
-func (r *recordReader) array() error {
-	r.take()
-	for first := true; r.skipSpace() != ']'; first = false {
-		if !first && r.peek() != endOfInput {
-			if r.peek() != ',' {
-				return r.errorf("a comma is missing before this value")
-			}
-			r.take()
-		}
-		switch r.skipSpace() {
-		case endOfInput:
-			return r.errorf("the file ends before its array does")
-		case ']', ',':
-			return r.errorf("there is a comma too many")
-		}
-		if err := r.value(); err != nil {
-			return err
-		}
-	}
-	r.take()
-	if r.skipSpace() != endOfInput {
-		return r.errorf("text follows the array; if each line is one payload, add --lines")
-	}
-	return nil
-}
-
-func (r *recordReader) value() error {
-	start := r.line
-	r.scanValue()
-	if len(r.record) > maxRecord {
-		return fmt.Errorf("line %d: the value is not closed within 16 MiB, and a payload is at most 1 MiB", start)
-	}
-	switch mistake := input.CheckJSON(r.record); {
-	case mistake == nil:
-		return r.each(start, r.record)
-	case mistake.Line > 1:
-		return fmt.Errorf("line %d: %s, in the value that starts on line %d", start+mistake.Line-1, mistake.Message, start)
-	default:
-		return fmt.Errorf("line %d: %s", start, mistake.Message)
-	}
-}
-
-// scanValue puts the next value in record, if it is well formed, and else at least one byte.
-func (r *recordReader) scanValue() {
-	r.record = r.record[:0]
-	depth, quoted, escaped := 0, false, false
-	for r.peek() != endOfInput && len(r.record) <= maxRecord {
-		c := r.take()
-		r.record = append(r.record, c)
-		switch {
-		case quoted && c < ' ':
-			return
-		case escaped:
-			escaped = false
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-			escaped = c == '\\'
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
-			depth--
-		}
-		if !quoted && depth <= 0 && (c == '"' || c == ']' || c == '}' || strings.ContainsRune(" \t\r\n,]", rune(r.peek()))) {
-			return
-		}
-	}
-}
-
-// skipSpace returns the next byte that is neither white space nor a byte order mark, which files
-// that were joined have in the middle.
-func (r *recordReader) skipSpace() int {
-	for {
-		switch c := r.peek(); c {
-		case ' ', '\t', '\r', '\n':
-			r.take()
-		case int(byteOrderMark[0]):
-			if next, _ := r.in.Peek(len(byteOrderMark)); string(next) != byteOrderMark {
-				return c
-			}
-			_, _ = r.in.Discard(len(byteOrderMark)) // they are buffered
-		default:
-			return c
-		}
-	}
-}
-
-func (r *recordReader) peek() int {
 	if r.err == nil {
-		var next []byte
-		if next, r.err = r.in.Peek(1); r.err == nil {
-			return int(next[0])
+		n, r.err = r.in.Read(p)
+		r.pending.Write(p[:n])
+	}
+	return n, r.err
+}
+
+func (r *recordReader) readAll(lines bool, each func(line int, record []byte) error) error {
+	inArray := !lines && r.skip('[')
+	for first := true; ; first = false {
+		if inArray && r.skip(']') {
+			if line, _, _ := r.peek(); len(bytes.TrimSpace(r.pending.Bytes())) > 0 {
+				return fmt.Errorf("line %d: text follows the array; if each line is one payload, add --lines", line)
+			}
+			return nil
+		}
+		if !inArray {
+			r.skipByteOrderMarks()
+		}
+		if _, comma, text := r.peek(); !inArray && !comma && len(text) == 0 {
+			return nil
+		}
+		var record json.RawMessage
+		err := r.decoder.Decode(&record)
+		line, comma, text := r.next()
+		switch {
+		case bytes.HasPrefix(text, []byte{0}):
+			return r.mistake() // UTF-16 with no byte order mark
+		case !inArray && !first && (comma || line == r.line):
+			return fmt.Errorf("line %d: text follows the JSON value; put one value on each line with no comma, or all of them in [ ]", r.line)
+		case comma && (first || len(text) > 0 && (text[0] == ',' || text[0] == ']')):
+			return fmt.Errorf("line %d: there is a comma too many", line)
+		case inArray && len(text) == 0:
+			return fmt.Errorf("line %d: the file ends before its array does", line)
+		case inArray && !first && !comma:
+			return fmt.Errorf("line %d: a comma is missing before this value", line)
+		case err != nil || !utf8.Valid(record):
+			return r.mistake()
+		}
+		r.advance()
+		if err := each(line, record); err != nil {
+			return err
 		}
 	}
-	return endOfInput
 }
 
-// take consumes the byte that peek has shown.
-func (r *recordReader) take() byte {
-	c, _ := r.in.ReadByte()
-	if c == '\n' || c == '\r' && r.peek() != '\n' {
-		r.line++
+// next finds the next value in pending: its line, whether a comma comes first, and the text from its start on.
+func (r *recordReader) next() (line int, comma bool, text []byte) {
+	const space = " \t\r\n"
+	all := r.pending.Bytes()
+	text, comma = bytes.CutPrefix(bytes.TrimLeft(all, space), []byte(","))
+	text = bytes.TrimLeft(text, space)
+	return r.line + input.LineBreaks(all[:len(all)-len(text)]), comma, text
+}
+
+// peek is next, once the decoder has read past any white space.
+func (r *recordReader) peek() (line int, comma bool, text []byte) {
+	r.decoder.More()
+	return r.next()
+}
+
+// skip consumes a bracket if that comes next.
+func (r *recordReader) skip(bracket byte) bool {
+	if _, comma, text := r.peek(); comma || !bytes.HasPrefix(text, []byte{bracket}) {
+		return false
 	}
-	return c
+	_, err := r.decoder.Token()
+	r.advance()
+	return err == nil
 }
 
-func (r *recordReader) errorf(problem string) error {
-	return fmt.Errorf("line %d: %s", r.line, problem)
+// skipByteOrderMarks restarts the decoder after those that joined files have between two values.
+func (r *recordReader) skipByteOrderMarks() {
+	mark := []byte("\ufeff")
+	for _, _, text := r.peek(); bytes.HasPrefix(text, mark[:1]); _, _, text = r.peek() {
+		_, _ = io.CopyN(io.Discard, r, int64(len(mark))) // A read may have ended inside the mark.
+		rest := bytes.Replace(r.pending.Bytes(), mark, nil, 1)
+		if len(rest) == r.pending.Len() {
+			return
+		}
+		r.pending, r.offset = *bytes.NewBuffer(bytes.Clone(rest)), 0
+		r.decoder = json.NewDecoder(io.MultiReader(bytes.NewReader(rest), r))
+	}
+}
+
+// advance drops from pending what the decoder has consumed.
+func (r *recordReader) advance() {
+	end := r.decoder.InputOffset()
+	r.line, r.offset = r.line+input.LineBreaks(r.pending.Next(int(end-r.offset))), end
+}
+
+// mistake explains why the next value is not JSON in UTF-8.
+func (r *recordReader) mistake() error {
+	if !utf8.Valid(r.pending.Bytes()) {
+		_, _ = io.CopyN(io.Discard, r, utf8.UTFMax) // A read may have ended inside a character.
+	}
+	start, _, text := r.next()
+	mistake := input.CheckJSON(text)
+	if mistake == nil {
+		return r.err // The input failed within a number.
+	}
+	if mistake.Line > 1 {
+		return fmt.Errorf("line %d: %s, in the value that starts on line %d", start+mistake.Line-1, mistake.Message, start)
+	}
+	return fmt.Errorf("line %d: %s", start, mistake.Message)
 }

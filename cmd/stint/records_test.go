@@ -38,22 +38,28 @@ var recordFiles = map[string]string{
 	"{\"a\":\"é}\\\"\"}\r\n\r\n \n2\n": `1:{"a":"é}\""} | 4:2`,
 	"1\r2\r":                           "1:1 | 2:2",
 	"1\n\ufeff2\n":                     "1:1 | 2:2",
-	"{\n}\n{}":                         "1:{\n} | 3:{}",
-	"[1,\n[2], \"]\",null]":            `1:1 | 2:[2] | 2:"]" | 2:null`,
-	"1\n{\"a\":1\n{}\n":                "1:1 | line 3: not valid JSON: invalid character '{' after object key:value pair, in the value that starts on line 2",
-	"1\n{\"a\":\"b\n{}\n":              `1:1 | line 2: not valid JSON: invalid character '\n' in string literal`,
-	"{},\n{}":                          "1:{} | line 1: text follows the JSON value; put one value on each line with no comma, or all of them in [ ]",
-	`{"a":1, }`:                        "line 1: not valid JSON: there is a comma too many",
-	"// orders\n1":                     "line 1: not valid JSON: remove the comment",
-	"{\n\"a\":NaN}":                    "line 2: not valid JSON: write null or a string in place of NaN, None or Infinity, in the value that starts on line 1",
-	"1\n{“a”: 1}":                      `1:1 | line 2: not valid JSON: “ is a curly quote; type a straight one, "`,
-	"{\"a\": \"b”}\r\n":                `line 1: not valid JSON: ” is a curly quote; type a straight one, "`,
-	"{\"a\":\u00a01}":                  `line 1: not valid JSON: invalid character '\u00a0' looking for beginning of value`,
-	"{\"a\": 5€}":                      `line 1: not valid JSON: invalid character '€' after object key:value pair`,
-	"[1,\n2":                           "1:1 | 2:2 | line 2: the file ends before its array does",
-	"[1,\n]":                           "1:1 | line 2: there is a comma too many",
-	"[1\n2]":                           "1:1 | line 2: a comma is missing before this value",
-	"[1]\n[2]":                         "1:1 | line 2: text follows the array; if each line is one payload, add --lines",
+	"1\n\ufeff\ufeff2\n\ufeff\"\ufeff\"\n\ufeff": "1:1 | 2:2 | 3:\"\ufeff\"",
+	"[,1]":                  "line 1: there is a comma too many",
+	"[1,,2]":                "1:1 | line 1: there is a comma too many",
+	",":                     "line 1: there is a comma too many",
+	"1\n}":                  "1:1 | line 2: not valid JSON: invalid character '}' looking for beginning of value",
+	"\"é":                   "line 1: not valid JSON: unexpected end of JSON input",
+	"{\n}\n{}":              "1:{\n} | 3:{}",
+	"[1,\n[2], \"]\",null]": `1:1 | 2:[2] | 2:"]" | 2:null`,
+	"1\n{\"a\":1\n{}\n":     "1:1 | line 3: not valid JSON: invalid character '{' after object key:value pair, in the value that starts on line 2",
+	"1\n{\"a\":\"b\n{}\n":   `1:1 | line 2: not valid JSON: invalid character '\n' in string literal`,
+	"{},\n{}":               "1:{} | line 1: text follows the JSON value; put one value on each line with no comma, or all of them in [ ]",
+	`{"a":1, }`:             "line 1: not valid JSON: there is a comma too many",
+	"// orders\n1":          "line 1: not valid JSON: remove the comment",
+	"{\n\"a\":NaN}":         "line 2: not valid JSON: write null or a string in place of NaN, None or Infinity, in the value that starts on line 1",
+	"1\n{“a”: 1}":           `1:1 | line 2: not valid JSON: “ is a curly quote; type a straight one, "`,
+	"{\"a\": \"b”}\r\n":     `line 1: not valid JSON: ” is a curly quote; type a straight one, "`,
+	"{\"a\":\u00a01}":       `line 1: not valid JSON: invalid character '\u00a0' looking for beginning of value`,
+	"{\"a\": 5€}":           `line 1: not valid JSON: invalid character '€' after object key:value pair`,
+	"[1,\n2":                "1:1 | 2:2 | line 2: the file ends before its array does",
+	"[1,\n]":                "1:1 | line 2: there is a comma too many",
+	"[1\n2]":                "1:1 | line 2: a comma is missing before this value",
+	"[1]\n[2]":              "1:1 | line 2: text follows the array; if each line is one payload, add --lines",
 }
 
 func TestRecordsReadAlikeInEveryEncoding(t *testing.T) {
@@ -65,6 +71,9 @@ func TestRecordsReadAlikeInEveryEncoding(t *testing.T) {
 		for file, want := range recordFiles {
 			if got := recordsOf(transform.NewReader(strings.NewReader(file), e.NewEncoder())); got != want {
 				t.Errorf("%q in %v:\n got %s\nwant %s", file, e, got, want)
+			}
+			if got := recordsOf(iotest.OneByteReader(transform.NewReader(strings.NewReader(file), e.NewEncoder()))); got != want {
+				t.Errorf("%q in %v, a byte at a time:\n got %s\nwant %s", file, e, got, want)
 			}
 		}
 	}
@@ -86,7 +95,7 @@ func TestOtherEncodingsAreRefusedWithTheFix(t *testing.T) {
 
 func TestAFailedReadIsNotTheEndOfTheFile(t *testing.T) {
 	t.Parallel()
-	for _, start := range []string{"", "1\n", "1\n2\n3\n", "[1, 2]", "1\n2\n\xef"} {
+	for _, start := range []string{"", "12", "[12", "1\n", "1\n2\n3\n", "[1, 2]", "1\n2\n\xef"} {
 		input := io.MultiReader(strings.NewReader(start), iotest.ErrReader(errors.New("disk failed")))
 		if got := recordsOf(input); !strings.HasSuffix(got, "disk failed") {
 			t.Errorf("after %q: got %s", start, got)

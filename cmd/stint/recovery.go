@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/action"
 	"github.com/stintq/stint/internal/effect"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -19,7 +21,7 @@ import (
 type recovery struct {
 	verb, past string // "replay" and "replayed"
 	// effect says what will become of a group.
-	effect func(jobs.ScopeGroup) string
+	effect func(effect.Group) string
 	act    func(*jobs.Scope, context.Context, jobs.DB, jobs.Bulk, ...jobs.ActionOption) (jobs.Progress, error)
 	// actOnOne, if set, takes the place of act for the one job that was named.
 	actOnOne func(context.Context, jobs.DB, int64, ...jobs.ActionOption) error
@@ -99,13 +101,13 @@ func (r *recovery) run(cmd *cobra.Command, args []string) error {
 	if err := r.show(cmd, scope); err != nil {
 		return err
 	}
-	if r.keepsKey && effect.CallsOutside(scope) {
+	if r.keepsKey && slices.ContainsFunc(scope.Groups, func(g jobs.ScopeGroup) bool { return effect.CallsOutside(g.Guarantee) }) {
 		cmd.PrintErrln("warning: the job keeps its outbound key; if the service refuses a known key with a new body, add --new-outbound-key")
 	}
 	if scope.Count > 0 && !r.dryRun {
 		// A script that names one job has said exactly what it means.
 		sure := r.yes || len(r.filter.IDs) == 1 && !isTerminal(cmd.InOrStdin())
-		if err := confirm(cmd, sure, fmt.Sprintf("%s%s %s?", strings.ToUpper(r.verb[:1]), r.verb[1:], deadLetters(scope.Count))); err != nil {
+		if err := confirm(cmd, sure, fmt.Sprintf("%s%s %s?", strings.ToUpper(r.verb[:1]), r.verb[1:], wording.Plural(scope.Count, "dead letter"))); err != nil {
 			return err
 		}
 		var progress jobs.Progress
@@ -140,7 +142,7 @@ func (r *recovery) perform(cmd *cobra.Command, conn jobs.DB, scope *jobs.Scope) 
 		err = withHint(err, "%s", r.howToGoOn(scope, progress, errors.Is(err, jobs.ErrReplayStopped)))
 	}
 	if err == nil && progress.NeedForce > 0 {
-		err = withHint(fmt.Errorf("%s came to need force after the preview", deadLetters(progress.NeedForce)), "run it again with --dry-run to see why")
+		err = withHint(fmt.Errorf("%s came to need force after the preview", wording.Plural(progress.NeedForce, "dead letter")), "run it again with --dry-run to see why")
 	}
 	return progress, err
 }

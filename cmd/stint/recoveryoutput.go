@@ -11,6 +11,7 @@ import (
 
 	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/effect"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -30,7 +31,10 @@ func (r *recovery) show(cmd *cobra.Command, scope *jobs.Scope) error {
 	if scope.Count > 0 {
 		t, now := newTable(out, "COUNT", "QUEUE", "REASON", "FIRST", "LAST", "WHAT WILL HAPPEN"), time.Now()
 		for _, g := range scope.Groups {
-			t.row(g.Count, g.Queue, g.Reason, ago(g.Oldest, now), ago(g.Newest, now), r.effect(g))
+			t.row(g.Count, g.Queue, g.Reason, wording.Ago(g.Oldest, now), wording.Ago(g.Newest, now), r.effect(effect.Group{
+				Guarantee: g.Guarantee, Paused: g.Paused, Workers: g.Workers,
+				PossibleDuplicates: g.PossibleDuplicates, Conflicts: effect.Conflicts(g.Conflicts),
+			}))
 		}
 		if err := t.flush(); err != nil {
 			return err
@@ -42,7 +46,7 @@ func (r *recovery) show(cmd *cobra.Command, scope *jobs.Scope) error {
 			fmt.Fprintf(&notes, "left out: %d that may have had their effect (%s); --force takes them\n",
 				scope.LeftOutInDoubt, english.WordSeries(catalog.InDoubtReasons(), "or"))
 		}
-		for _, conflict := range effect.Conflicts(scope.LeftOutConflicts) {
+		for _, conflict := range effect.Conflicts(scope.LeftOutConflicts).Phrases() {
 			fmt.Fprintf(&notes, "left out: %s; --force takes them\n", conflict)
 		}
 	}
@@ -60,7 +64,7 @@ func (r *recovery) print(cmd *cobra.Command, report recoveryReport) error {
 	}
 	var text strings.Builder
 	if p := report.Progress; p != nil {
-		fmt.Fprintf(&text, "%s %s%s\n", r.past, deadLetters(p.Done), progressDetails(*p))
+		fmt.Fprintf(&text, "%s %s%s\n", r.past, wording.Plural(p.Done, "dead letter"), progressDetails(*p))
 		if p.Remaining > 0 {
 			fmt.Fprintf(&text, "%d not %s\n", p.Remaining, r.past)
 		}
@@ -68,7 +72,7 @@ func (r *recovery) print(cmd *cobra.Command, report recoveryReport) error {
 			fmt.Fprintf(&text, "depth %d -> %d, dead letters %d -> %d\n", p.Before.Depth, p.After.Depth, p.Before.Dead, p.After.Dead)
 		}
 	} else if r.dryRun && report.Scope.Count > 0 {
-		fmt.Fprintf(&text, "would %s %s; nothing was changed\n", r.verb, deadLetters(report.Scope.Count))
+		fmt.Fprintf(&text, "would %s %s; nothing was changed\n", r.verb, wording.Plural(report.Scope.Count, "dead letter"))
 	}
 	_, err := fmt.Fprint(cmd.OutOrStdout(), text.String())
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -74,9 +75,9 @@ func describeState(job *jobs.Info, now time.Time) string {
 	state := catalog.StateOf(job.State)
 	switch {
 	case state.Phase == catalog.Finished:
-		return state.Phrase + " " + ago(job.FinishedAt, now)
+		return state.Phrase + " " + wording.Ago(job.FinishedAt, now)
 	case job.State == jobs.StateScheduled:
-		return state.Phrase + " " + ago(job.RunAt, now)
+		return state.Phrase + " " + wording.Ago(job.RunAt, now)
 	}
 	return state.Phrase
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/store"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/schedule"
 )
 
@@ -55,15 +56,15 @@ func listSchedules(cmd *cobra.Command, asJSON bool) error {
 	}
 	t := newTable(cmd.OutOrStdout(), headers...)
 	for _, info := range all {
-		lastTick, lastJob, next := ago(info.LastTick, now), "", nextTicks(info, 2)
+		lastTick, lastJob, next := wording.Ago(info.LastTick, now), "", nextTicks(info, 2)
 		if info.LastSkipped.After(info.LastTick) {
-			lastTick = ago(info.LastSkipped, now) + ", skipped"
+			lastTick = wording.Ago(info.LastSkipped, now) + ", skipped"
 		}
 		if info.LastJobID != 0 {
 			lastJob = strings.TrimSpace(fmt.Sprintf("%d %s", info.LastJobID, info.LastState))
 		}
 		if len(info.Next) > 0 && now.Sub(info.Next[0]) > 2*time.Second {
-			next = "overdue by " + age(now.Sub(info.Next[0]))
+			next = "overdue by " + wording.Age(now.Sub(info.Next[0]))
 		}
 		cells := []any{info.Name, info.Cron, info.Zone, info.Queue, lastTick, lastJob, next, skippedTicks(info, now)}
 		t.row(cells[:len(headers)]...)
@@ -77,7 +78,7 @@ func skippedTicks(info schedule.Info, now time.Time) string {
 		return ""
 	}
 	gap := info.LastGap
-	return fmt.Sprintf("%d, last %s (%s)", info.SkippedTicks, ago(cmp.Or(gap.Last, gap.First), now), gap.Cause)
+	return fmt.Sprintf("%d, last %s (%s)", info.SkippedTicks, wording.Ago(cmp.Or(gap.Last, gap.First), now), gap.Cause)
 }
 
 // nextTicks tells up to n of a schedule's next ticks in its own zone, or why it has none.

@@ -1,47 +1,38 @@
 package main
 
 import (
-	"bufio"
+	"encoding/csv"
 	"fmt"
 	"io"
-	"strings"
+	"regexp"
 )
 
-// sheet prints CSV that neither a spreadsheet nor a terminal acts on. Unlike encoding/csv it
-// quotes all text, since some spreadsheets split a bare cell at a semicolon.
-type sheet struct {
-	w   *bufio.Writer
-	err error
-}
+// formulaStart matches where a spreadsheet could start a formula: at the start of a cell, or after a
+// semicolon, at which some split a cell.
+var formulaStart = regexp.MustCompile(`(^|;)(\pZ*[-=+@＝＋－＠])`)
 
-func newSheet(out io.Writer, headers ...string) *sheet {
-	s := &sheet{w: bufio.NewWriter(out)}
-	_, s.err = s.w.WriteString(strings.Join(headers, ",") + "\n")
+// sheet prints CSV that neither a spreadsheet nor a terminal acts on.
+type sheet struct{ w *csv.Writer }
+
+func newSheet(out io.Writer, headers ...string) sheet {
+	s := sheet{csv.NewWriter(out)}
+	_ = s.w.Write(headers) // The writer keeps an error for flush.
 	return s
 }
 
-func (s *sheet) row(cells ...any) {
+// row puts an apostrophe before any text that could be read as a formula. Flush repeats its error.
+func (s sheet) row(cells ...any) error {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
+		texts[i] = fmt.Sprint(cell)
 		if text, ok := cell.(string); ok {
-			texts[i] = sheetText(text)
-		} else {
-			texts[i] = fmt.Sprint(cell)
+			texts[i] = formulaStart.ReplaceAllString(inert(text), "$1'$2")
 		}
 	}
-	_, s.err = s.w.WriteString(strings.Join(texts, ",") + "\n")
+	return s.w.Write(texts)
 }
 
-func (s *sheet) flush() error { return s.w.Flush() }
-
-// sheetText puts an apostrophe before whatever could be read as a formula.
-func sheetText(text string) string {
-	if text == "" {
-		return ""
-	}
-	text = inert(text)
-	if strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
-		text = "'" + text
-	}
-	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+func (s sheet) flush() error {
+	s.w.Flush()
+	return s.w.Error()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -117,7 +118,7 @@ func showTime(t, now time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf("%s (%s)", t.UTC().Format(time.DateTime), ago(t, now))
+	return fmt.Sprintf("%s (%s)", t.UTC().Format(time.DateTime), wording.Ago(t, now))
 }
 
 // showBlock indents users' text under a title, so that none of its lines can pass for one of ours.

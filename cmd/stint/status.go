@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -132,7 +133,7 @@ func printStatus(out io.Writer, queues []inspect.QueueStatus) error {
 		}
 		oldest := ""
 		if q.Ready > 0 {
-			oldest = age(q.OldestReady.Duration())
+			oldest = wording.Age(q.OldestReady.Duration())
 		}
 		var holds []string
 		for _, hold := range q.HeldBy {

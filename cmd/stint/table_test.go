@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/stintq/stint/internal/wording"
 )
 
 func TestUsersTextCannotBreakATable(t *testing.T) {
@@ -11,9 +13,9 @@ func TestUsersTextCannotBreakATable(t *testing.T) {
 	var out strings.Builder
 	now := time.Now()
 	table := newTable(&out, "ID", "WHEN", "ERROR")
-	table.row(812, ago(now.Add(-12*time.Minute), now), "é\x1b[2J\t\n\u009b\u202e\xff")
-	table.row(9, ago(now.Add(49*time.Hour), now), clip("éééé", 3))
-	table.row(10, ago(time.Time{}, now), "")
+	table.row(812, wording.Ago(now.Add(-12*time.Minute), now), "é\x1b[2J\t\n\u009b\u202e\xff")
+	table.row(9, wording.Ago(now.Add(49*time.Hour), now), clip("éééé", 3))
+	table.row(10, wording.Ago(time.Time{}, now), "")
 	want := `ID   WHEN     ERROR
 812  12m ago  é\x1b[2J\t\n\u009b\u202e\xff
 9    in 2d    éé…

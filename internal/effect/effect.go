@@ -2,15 +2,21 @@
 // the dashboard preview a change in the same words.
 package effect
 
-import (
-	"fmt"
-	"slices"
+import "fmt"
 
-	"github.com/stintq/stint/jobs"
-)
+// A Group is what matters here of a jobs.ScopeGroup.
+type Group struct {
+	Guarantee                   string
+	Paused                      bool
+	Workers, PossibleDuplicates int
+	Conflicts                   Conflicts
+}
+
+// Conflicts is a jobs.Conflicts, which converts to it.
+type Conflicts struct{ FollowedUp, Overtaken, Superseded, Untracked int }
 
 // Replay is such as "run again (transactional) once the queue has a worker".
-func Replay(g jobs.ScopeGroup) string {
+func Replay(g Group) string {
 	effect := "run again"
 	if g.Guarantee != "" {
 		effect += " (" + g.Guarantee + ")"
@@ -23,14 +29,14 @@ func Replay(g jobs.ScopeGroup) string {
 	if g.PossibleDuplicates > 0 {
 		effect += fmt.Sprintf("; %d may repeat an effect", g.PossibleDuplicates)
 	}
-	for _, conflict := range Conflicts(g.Conflicts) {
+	for _, conflict := range g.Conflicts.Phrases() {
 		effect += "; " + conflict
 	}
 	return effect
 }
 
-// Conflicts has a phrase for each kind, such as "3 whose follow-up has started".
-func Conflicts(c jobs.Conflicts) (phrases []string) {
+// Phrases has one for each kind, such as "3 whose follow-up has started".
+func (c Conflicts) Phrases() (phrases []string) {
 	for _, kind := range []struct {
 		count int
 		what  string
@@ -48,18 +54,16 @@ func Conflicts(c jobs.Conflicts) (phrases []string) {
 }
 
 // Resolve warns of follow-ups that it is too late to cancel.
-func Resolve(g jobs.ScopeGroup) string {
+func Resolve(g Group) string {
 	effect := "count as succeeded, without running"
-	for _, conflict := range Conflicts(jobs.Conflicts{FollowedUp: g.Conflicts.FollowedUp}) {
+	for _, conflict := range (Conflicts{FollowedUp: g.Conflicts.FollowedUp}).Phrases() {
 		effect += "; " + conflict
 	}
 	return effect
 }
 
-// CallsOutside reports whether the scope has a handler that may send an outbound key to a service.
-func CallsOutside(s *jobs.Scope) bool {
-	return slices.ContainsFunc(s.Groups, func(g jobs.ScopeGroup) bool { return g.Guarantee != "" && g.Guarantee != "transactional" })
-}
+// CallsOutside reports whether a handler with this guarantee may send an outbound key to a service.
+func CallsOutside(guarantee string) bool { return guarantee != "" && guarantee != "transactional" }
 
 // Discard is the same for every group.
-func Discard(jobs.ScopeGroup) string { return "never run; this cannot be undone" }
+func Discard(Group) string { return "never run; this cannot be undone" }

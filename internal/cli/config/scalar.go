@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/stintq/stint/internal/cli/duration"
-	"github.com/stintq/stint/internal/spelling"
 	"github.com/stintq/stint/internal/store"
+	"github.com/stintq/stint/internal/wording"
 )
 
 const maxCount = math.MaxInt32 - 1
@@ -160,7 +160,7 @@ func (v value) choice(choices ...string) string {
 	if slices.Contains(choices, word) {
 		return word
 	}
-	if closest := spelling.Closest(word, choices); closest != "" {
+	if closest := wording.Closest(word, choices); closest != "" {
 		v.fail("unknown value %.40q; did you mean %q?", v.node.Value, closest)
 	} else {
 		v.fail("want %s, not %.40q", strings.Join(choices, " or "), v.node.Value)

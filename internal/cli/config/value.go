@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/stintq/stint/internal/spelling"
+	"github.com/stintq/stint/internal/wording"
 )
 
 // A reader is what the values of one file share.
@@ -151,7 +151,7 @@ func (v value) fields(known fields) bool {
 		}
 		understood = false
 		keys := slices.Sorted(maps.Keys(known))
-		if closest := spelling.Closest(entry.key, keys); closest != "" {
+		if closest := wording.Closest(entry.key, keys); closest != "" {
 			entry.fail("unknown key; did you mean %q?", closest)
 		} else {
 			entry.fail("unknown key; the keys here are %s", strings.Join(keys, ", "))

@@ -3,6 +3,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,17 +45,17 @@ func CheckText(text []byte) *Mistake {
 	return nil
 }
 
-// CheckJSON returns nil if text is one JSON value in UTF-8. A mistake quotes at most one character.
+// CheckJSON returns nil if text is one JSON value in UTF-8, and otherwise its first mistake, which quotes
+// at most one character.
 func CheckJSON(text []byte) *Mistake {
-	if json.Valid(text) && utf8.Valid(text) {
-		return nil
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
+	if !ok {
+		return CheckText(text)
 	}
-	if mistake := CheckText(text); mistake != nil {
-		return mistake
-	}
-	syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
 	at := max(int(syntax.Offset)-1, 0)
-	return &Mistake{lineOf(text[:at]), "not valid JSON: " + explain(syntax.Error(), text[:at], text[at:])}
+	_, size := utf8.DecodeRune(text[at:])
+	return cmp.Or(CheckText(text[:at+size]),
+		&Mistake{lineOf(text[:at]), "not valid JSON: " + explain(syntax.Error(), text[:at], text[at:])})
 }
 
 // explain puts in plain words a syntax error that encoding/json found between before and after.
@@ -88,7 +89,10 @@ func explain(problem string, before, after []byte) string {
 
 func lastString(text []byte) []byte { return text[bytes.LastIndexByte(text, '"')+1:] }
 
-// lineOf is the line on which text ends. A line ends in LF, CRLF or CR.
-func lineOf(text []byte) int {
-	return 1 + bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("\r")) - bytes.Count(text, []byte("\r\n"))
+// lineOf is the line on which text ends.
+func lineOf(text []byte) int { return 1 + LineBreaks(text) }
+
+// LineBreaks counts each LF, CRLF and CR in text.
+func LineBreaks(text []byte) int {
+	return bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("\r")) - bytes.Count(text, []byte("\r\n"))
 }
