@@ -42,6 +42,8 @@ var jobOptions = []jobOption{
 	{field: "correlation_id", option: jobs.CorrelationID, help: "an `id` that ties the job to others"},
 	{field: "delay", option: jobs.Delay, group: "start", help: "wait this long before running, such as 90s or 7d"},
 	{field: "run_at", option: jobs.RunAt, group: "start", help: "wait until this `time`, such as 2030-01-31T09:00:00Z"},
+	{field: "expires_in", option: jobs.ExpiresIn, group: "expiry", help: "start no attempt once this long has passed, such as 15m"},
+	{field: "expires_at", option: jobs.ExpiresAt, group: "expiry", help: "start no attempt after this `time`"},
 	{field: "priority", option: jobs.Priority, least: -100, most: 100, help: "a `number` from -100 to 100; lower runs first"},
 	{field: "max_attempts", option: jobs.MaxAttempts, least: 1, most: math.MaxInt32,
 		help: "the `number` of failures that make a dead letter (default the handler's)"},
