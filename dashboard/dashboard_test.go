@@ -155,6 +155,16 @@ func TestJobsAreFoundAndPaged(t *testing.T) {
 	s.get("job?id=7").want(http.StatusOK, "123456789012345678901234567890", "key-7", "enqueued")
 }
 
+func TestOptionsAndSettingsAreShown(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, dashboard.Config{})
+	s.exec(`SELECT stint.enqueue('mail', options => '{"expires_at": "2100-06-15T12:00:00Z"}')`)
+	s.get("job?id=1").want(http.StatusOK, "<dt>Expires at<dd><code>2100-06-1")
+	s.exec(`SELECT stint.configure_queue('mail', '{"rate": 2.5, "max_depth": 5000, "on_dead": "alerts"}')`)
+	s.get("queue?name=mail").want(http.StatusOK, "Rate<dd>2.5 a second", "Max depth<dd>5,000", "Burst<dd>–",
+		"Hold on dead<dd>no", "Keep keys<dd>30d", `On dead<dd><a class="name" href="./queue?name=alerts">`)
+}
+
 func TestPauseResumeAndRun(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, dashboard.Config{AllowChanges: true})

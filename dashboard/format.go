@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -33,11 +31,12 @@ var formatters = template.FuncMap{
 	"json":    highlight,
 	"link":    link,
 	"list":    func(items ...any) []any { return items },
+	"options": wording.Options,
 	"plural":  func(n int, noun string) string { return english.Plural(n, noun, "") },
 	"rate":    rate,
 	"reason":  catalog.ReasonOf[jobs.Reason],
 	"states":  catalog.StateNames,
-	"title":   capitalize,
+	"title":   wording.Capitalize,
 	"utc":     func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") },
 }
 
@@ -111,12 +110,4 @@ func ago(t time.Time) string {
 	return wording.Ago(t, time.Now())
 }
 
-func capitalize(text string) string {
-	if text == "" {
-		return ""
-	}
-	first, size := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + text[size:]
-}
-
-func sentence(text string) string { return capitalize(strings.TrimSuffix(text, ".")) + "." }
+func sentence(text string) string { return wording.Capitalize(strings.TrimSuffix(text, ".")) + "." }

@@ -16,6 +16,7 @@ import (
 	options "github.com/stintq/stint/internal/action"
 	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/effect"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -67,7 +68,7 @@ func (p *recoveryPage) Action() string {
 }
 
 func (p *recoveryPage) view(status int) *view {
-	return &view{template: "recovery", status: status, Title: capitalize(p.Verb.Name), Section: "dead", Page: p}
+	return &view{template: "recovery", status: status, Title: wording.Capitalize(p.Verb.Name), Section: "dead", Page: p}
 }
 
 func (d *dashboard) previewRecovery(verb verb) page {

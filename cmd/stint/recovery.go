@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -107,7 +106,7 @@ func (r *recovery) run(cmd *cobra.Command, args []string) error {
 	if scope.Count > 0 && !r.dryRun {
 		// A script that names one job has said exactly what it means.
 		sure := r.yes || len(r.filter.IDs) == 1 && !isTerminal(cmd.InOrStdin())
-		if err := confirm(cmd, sure, fmt.Sprintf("%s%s %s?", strings.ToUpper(r.verb[:1]), r.verb[1:], wording.Plural(scope.Count, "dead letter"))); err != nil {
+		if err := confirm(cmd, sure, fmt.Sprintf("%s %s?", wording.Capitalize(r.verb), wording.Plural(scope.Count, "dead letter"))); err != nil {
 			return err
 		}
 		var progress jobs.Progress

@@ -111,6 +111,9 @@ func showFields(out io.Writer, job *jobs.Info, now time.Time) error {
 			t.row(field[:]...)
 		}
 	}
+	for _, option := range wording.Options(job.Options) {
+		t.row(option.Label, option.Value)
+	}
 	return t.flush()
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -39,4 +41,13 @@ func Ago(t, now time.Time) string {
 		}
 	}
 	return Age(now.Sub(t)) + " ago"
+}
+
+// Capitalize puts the first letter in upper case.
+func Capitalize(text string) string {
+	if text == "" {
+		return ""
+	}
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + text[size:]
 }
