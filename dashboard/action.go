@@ -9,7 +9,7 @@ import (
 // quickAction makes an action of a change that returns the page to go to next.
 func quickAction(change func(context.Context, *http.Request) (next string, err error)) action {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
 		defer cancel()
 		next, err := change(ctx, r)
 		if err == nil {

@@ -23,7 +23,7 @@ type minute struct {
 	Failed    int64 // retried or died
 }
 
-// readActivity reads all queues for less than inspect.History takes for one.
+// readActivity reads all queues in one query, which is cheaper than inspect.History for one queue.
 func readActivity(ctx context.Context, conn jobs.DB) (*activity, error) {
 	found, err := store.Decode[struct {
 		Until  time.Time

@@ -63,8 +63,8 @@ type page func(*http.Request) (*view, error)
 type action func(http.ResponseWriter, *http.Request) error
 
 const (
-	// patience is how long a page or a single change waits for the database.
-	patience = 10 * time.Second
+	// queryTimeout is how long a page or a single change waits for the database.
+	queryTimeout = 10 * time.Second
 	// maxForm has room for the largest payload, indented and URL-encoded.
 	maxForm = 8 << 20
 
@@ -108,7 +108,7 @@ func (d *dashboard) get(w http.ResponseWriter, r *http.Request, name string) err
 	if !ok {
 		return errNoPage
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
 	defer cancel()
 	v, err := load(r.WithContext(ctx))
 	if err == nil {

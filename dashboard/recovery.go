@@ -141,7 +141,7 @@ func (d *dashboard) performRecovery(verb verb) action {
 		if untilErr != nil || countErr != nil || until.IsZero() {
 			return refusal{http.StatusBadRequest, "This change was not previewed. Start it from the dead letters' page."}
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
 		defer cancel()
 		p, err := d.scope(ctx, r, verb, until)
 		if err != nil {

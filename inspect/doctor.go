@@ -26,7 +26,7 @@ type Finding struct {
 
 // Diagnosis is what [Doctor] found.
 type Diagnosis struct {
-	// Findings is empty if all is well. The graver kinds come first.
+	// Findings is empty if all is well. The more serious kinds come first.
 	Findings []Finding `json:"findings"`
 	// Queues is the [Status] that the findings rest on.
 	Queues []QueueStatus `json:"queues"`

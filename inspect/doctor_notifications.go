@@ -18,7 +18,7 @@ type notificationQueue struct {
 const (
 	// Listeners that keep up are a page or two behind.
 	heldPages = 16
-	// With no stuck session in sight, the queue is a finding only at this usage.
+	// If no stuck session is visible, the queue is a finding only at this usage.
 	heldUsage = 0.01
 )
 

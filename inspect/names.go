@@ -7,7 +7,7 @@ import (
 	"github.com/stintq/stint/internal/wording"
 )
 
-// similarQueue returns the queue that has had a worker and whose name is a slip away from name, if any.
+// similarQueue returns the queue that has had a worker and whose name is a typo away from name, if any.
 func similarQueue(name string, queues []QueueStatus) string {
 	var worked []string
 	for _, q := range queues {

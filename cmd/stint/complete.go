@@ -91,7 +91,7 @@ func completeQueue(cmd *cobra.Command, _ []string, typed string) (names []string
 	ctx, cancel := context.WithTimeout(cmd.Context(), time.Second)
 	defer cancel()
 	cmd.SetContext(ctx)
-	// Closing a connection to a silent server outlasts the context, so the wait is here.
+	// Closing a connection to a server that does not answer outlasts ctx, so do not wait for that.
 	found := make(chan []string, 1)
 	go func() { found <- queueNames(cmd) }()
 	select {

@@ -26,9 +26,9 @@ func confirm(cmd *cobra.Command, yes bool, question string) error {
 	if !isTerminal(cmd.InOrStdin()) {
 		return withHint(usageErrorf("there is no terminal to ask on: %s", question), "add --yes to go ahead")
 	}
-	cmd.PrintErrf("%s [y/N] ", inert(question))
+	cmd.PrintErrf("%s [y/N] ", escapeControls(question))
 	answer := make(chan string, 1)
-	go func() { // a read cannot be interrupted, and Ctrl-C must be
+	go func() { // A read cannot be interrupted, and Ctrl-C must not wait for it.
 		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()

@@ -113,12 +113,12 @@ func dial(cmd *cobra.Command, adjust ...func(*pgxpool.Config)) (*pgxpool.Pool, e
 	}
 	config = pool.Config()
 	pool.Close()
-	suitPoolers(config)
+	usePoolerSafeMode(config)
 	return pgxpool.NewWithConfig(cmd.Context(), config)
 }
 
-// suitPoolers chooses an exec mode that works through any pooler, unless the user has chosen one.
-func suitPoolers(config *pgxpool.Config) {
+// usePoolerSafeMode chooses an exec mode that works through any pooler, unless the user has chosen one.
+func usePoolerSafeMode(config *pgxpool.Config) {
 	if !strings.Contains(config.ConnString(), "default_query_exec_mode") {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
@@ -135,4 +135,16 @@ func connect(cmd *cobra.Command, adjust ...func(*pgxpool.Config)) (*pgxpool.Pool
 		return nil, err
 	}
 	return pool, nil
+}
+
+// withDatabase makes a command's RunE of a function that needs a connection from its start.
+func withDatabase(run func(cmd *cobra.Command, args []string, pool *pgxpool.Pool) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		pool, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer pool.Close()
+		return run(cmd, args, pool)
+	}
 }

@@ -111,7 +111,7 @@ func writeDeadTable(out io.Writer, letters deadStream) error {
 	rows, now := 0, time.Now()
 	err := letters(func(d *jobs.Info) error {
 		t.row(d.ID, d.Queue, d.Reason, d.Attempts, wording.Ago(d.FinishedAt, now), clip(d.LastError, 80))
-		// Columns are aligned by holding rows back, so only a stretch at a time is.
+		// Aligning columns buffers the rows, so flush now and then to bound memory.
 		if rows++; rows%10_000 == 0 {
 			return t.flush()
 		}

@@ -62,12 +62,12 @@ func TestASheetHasNoFormulaAndNoEscape(t *testing.T) {
 	}
 }
 
-func TestJSONIsInertAndMeansTheSame(t *testing.T) {
+func TestJSONHasNoControlsAndMeansTheSame(t *testing.T) {
 	t.Parallel()
 	const text = "é\x1b[2J\u009b2J\u202e\x7f<"
 	line, err := jsonLine(text)
 	var back string
-	if err != nil || strings.ContainsFunc(line, isActive) || json.Unmarshal([]byte(line), &back) != nil || back != text {
+	if err != nil || strings.ContainsFunc(line, isControl) || json.Unmarshal([]byte(line), &back) != nil || back != text {
 		t.Errorf("got %q, %v, which reads back as %q", line, err, back)
 	}
 }

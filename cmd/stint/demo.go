@@ -51,7 +51,7 @@ With --serve the shop then stays open, with the dashboard on its live traffic, u
 				if !isLoopback(address) {
 					return usageErrorf("--listen is %q, but the demo is for this machine only: give a loopback address such as %s", address, defaultAddress)
 				}
-				// A port that is taken should not cost a whole story.
+				// Listen first, so that a port in use fails before the demo runs.
 				if listener, err = listen(cmd.Context(), address); err != nil {
 					return err
 				}
@@ -104,7 +104,7 @@ func runDemo(cmd *cobra.Command, config demo.Config, asJSON bool, listener net.L
 	}
 	defer func() {
 		if closeErr := d.Close(); closeErr != nil {
-			// Joined to an interruption, it would be reported as only that.
+			// Joined to context.Canceled, this error would be reported as a mere interruption.
 			if err != nil {
 				report(cmd, err)
 			}

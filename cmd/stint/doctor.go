@@ -65,7 +65,7 @@ func printFindings(out io.Writer, findings []inspect.Finding) error {
 		} else if f.Queue != "" {
 			title = f.Queue + ": " + title
 		}
-		fmt.Fprintf(&text, "%s [%s]\n  evidence  %s\n  next      %s\n  runbook   %s\n\n", inert(title), f.Check, inert(f.Evidence), inert(f.NextStep), f.Runbook)
+		fmt.Fprintf(&text, "%s [%s]\n  evidence  %s\n  next      %s\n  runbook   %s\n\n", escapeControls(title), f.Check, escapeControls(f.Evidence), escapeControls(f.NextStep), f.Runbook)
 	}
 	_, err := io.WriteString(out, text.String())
 	return err

@@ -65,7 +65,7 @@ func (f *jobFile) enqueue(cmd *cobra.Command, asJSON bool) error {
 	}
 
 	if f.counts.Enqueued+f.counts.Duplicates == 0 {
-		cmd.PrintErrf("warning: %s holds no jobs\n", inert(name))
+		cmd.PrintErrf("warning: %s holds no jobs\n", escapeControls(name))
 	}
 	if asJSON {
 		return printJSON(cmd, f.counts)

@@ -88,13 +88,13 @@ var (
 	settingPassword = regexp.MustCompile(`(?i)(password\s*=\s*)('(?:\\.|[^'])*'|[^\s&"]+)`)
 )
 
-// sanitize hides passwords, since an error may quote a misplaced argument, and disarms terminal
+// sanitize hides passwords, since an error may quote a misplaced argument, and spells out terminal
 // escapes, since it may quote a job's text.
 func sanitize(message string) string {
 	message = urlPassword.ReplaceAllString(message, "${1}xxxxx@")
 	message = settingPassword.ReplaceAllString(message, "${1}xxxxx")
 	return strings.Map(func(r rune) rune {
-		if isActive(r) && r != '\n' && r != '\t' {
+		if isControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r

@@ -16,7 +16,7 @@ func jsonFlag(cmd *cobra.Command, asJSON *bool) {
 
 // printJSON writes value to standard output.
 func printJSON(cmd *cobra.Command, value any) error {
-	text, err := inertJSON(value, "  ")
+	text, err := escapeJSONControls(value, "  ")
 	if err == nil {
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
 	}
@@ -24,10 +24,10 @@ func printJSON(cmd *cobra.Command, value any) error {
 }
 
 // jsonLine is value as one line, with no newline.
-func jsonLine(value any) (string, error) { return inertJSON(value, "") }
+func jsonLine(value any) (string, error) { return escapeJSONControls(value, "") }
 
-// inertJSON also escapes the characters that JSON allows in a string but a terminal acts on.
-func inertJSON(value any, indent string) (string, error) {
+// escapeJSONControls also escapes the characters that JSON allows in a string but a terminal acts on.
+func escapeJSONControls(value any, indent string) (string, error) {
 	var plain, escaped strings.Builder
 	encoder := json.NewEncoder(&plain)
 	encoder.SetEscapeHTML(false)
@@ -37,7 +37,7 @@ func inertJSON(value any, indent string) (string, error) {
 	}
 	escaped.Grow(plain.Len())
 	for _, r := range strings.TrimSuffix(plain.String(), "\n") {
-		if r >= unicode.MaxASCII && isActive(r) {
+		if r >= unicode.MaxASCII && isControl(r) {
 			fmt.Fprintf(&escaped, `\u%04x`, r)
 		} else {
 			escaped.WriteRune(r)
@@ -46,11 +46,11 @@ func inertJSON(value any, indent string) (string, error) {
 	return escaped.String(), nil
 }
 
-// printOutcome tells what a command did: as a sentence, or with --json as value.
+// printOutcome prints what a command did: as a sentence, or with --json as value.
 func printOutcome(cmd *cobra.Command, asJSON bool, sentence string, value any) error {
 	if asJSON {
 		return printJSON(cmd, value)
 	}
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), inert(sentence))
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), escapeControls(sentence))
 	return err
 }

@@ -38,7 +38,7 @@ func run(args []string) int {
 	}
 	defer stderr.Log.Flush()
 	// The first signal ends the command's context, and a second one the process.
-	// Signals are let through before the command hears of the first, or a quick second would be lost.
+	// Restore the default handlers before cancelling, or a quick second signal would be lost.
 	signalled, stop := signal.NotifyContext(hungUp, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	ctx, cancel := context.WithCancelCause(context.Background())

@@ -100,7 +100,7 @@ func migrate(cmd *cobra.Command, asJSON bool) error {
 	}
 	var text strings.Builder
 	for _, detail := range result.Repaired {
-		fmt.Fprintf(&text, "repaired: %s\n", inert(detail))
+		fmt.Fprintf(&text, "repaired: %s\n", escapeControls(detail))
 	}
 	switch {
 	case result.From == 0:

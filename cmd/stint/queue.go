@@ -38,12 +38,7 @@ func queueListCommand() *cobra.Command {
 		Long:    `List queues with the settings that are not the default. --json gives them all, with durations in seconds.`,
 		Example: "  stint queue list",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			pool, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer pool.Close()
+		RunE: withDatabase(func(cmd *cobra.Command, _ []string, pool *pgxpool.Pool) error {
 			queues, err := knownQueues(cmd.Context(), pool)
 			if err != nil {
 				return err
@@ -60,7 +55,7 @@ func queueListCommand() *cobra.Command {
 				t.row(q.Name, q.Guarantee, settingsText(q))
 			}
 			return t.flush()
-		},
+		}),
 	}
 	jsonFlag(cmd, &asJSON)
 	return cmd
@@ -87,7 +82,7 @@ func knownQueues(ctx context.Context, pool *pgxpool.Pool) ([]jobs.Settings, erro
 	return queues, nil
 }
 
-// warnIfNew catches a misspelled name, which would otherwise make a queue in silence.
+// warnIfNew catches a misspelled name, which would otherwise create a queue unnoticed.
 func warnIfNew(cmd *cobra.Command, pool *pgxpool.Pool, name string) {
 	// A worker's role may configure a queue, but cannot look for jobs.
 	queues, err := knownQueues(cmd.Context(), pool)

@@ -60,7 +60,7 @@ func configureQueue(cmd *cobra.Command, name string, changes jobs.Changes, note 
 	if asJSON {
 		return printJSON(cmd, settings)
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), inert(describe(settings)))
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), escapeControls(describe(settings)))
 	return err
 }
 

@@ -52,7 +52,7 @@ func (r *recovery) addFlags(cmd *cobra.Command) {
 	jsonFlag(cmd, &r.asJSON)
 }
 
-// parse completes the filter from args, and returns a usage error unless it selects on purpose.
+// parse completes the filter from args, and returns a usage error unless ids, a filter or --all say what to select.
 func (r *recovery) parse(cmd *cobra.Command, args []string) error {
 	filtered, err := checkDeadFilter(cmd, r.filter)
 	if err != nil {
@@ -104,7 +104,7 @@ func (r *recovery) run(cmd *cobra.Command, args []string) error {
 		cmd.PrintErrln("warning: the job keeps its outbound key; if the service refuses a known key with a new body, add --new-outbound-key")
 	}
 	if scope.Count > 0 && !r.dryRun {
-		// A script that names one job has said exactly what it means.
+		// A script that names one job needs no --yes.
 		sure := r.yes || len(r.filter.IDs) == 1 && !isTerminal(cmd.InOrStdin())
 		if err := confirm(cmd, sure, fmt.Sprintf("%s %s?", wording.Capitalize(r.verb), wording.Plural(scope.Count, "dead letter"))); err != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 	"github.com/stintq/stint/jobs"
 )
 
-// show prints the scope. Under --json that is for whoever is about to be asked.
+// show prints the scope. With --json it does so only ahead of a confirmation.
 func (r *recovery) show(cmd *cobra.Command, scope *jobs.Scope) error {
 	if scope.Count == 0 && r.filter.IDs == nil && scope.LeftOut == 0 {
 		sayNoMatch(cmd, !r.all)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/jobs"
@@ -39,12 +40,7 @@ func scheduleAction(verb, short string, act func(context.Context, jobs.DB, strin
 		Short:   short,
 		Example: "  stint schedule " + verb + " nightly",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			pool, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer pool.Close()
+		RunE: withDatabase(func(cmd *cobra.Command, args []string, pool *pgxpool.Pool) error {
 			sentence, value, err := act(cmd.Context(), pool, args[0], jobs.Note(note))
 			if errors.Is(err, jobs.ErrNotFound) {
 				return withHint(err, `"stint schedule list" shows those that exist`)
@@ -52,7 +48,7 @@ func scheduleAction(verb, short string, act func(context.Context, jobs.DB, strin
 				return err
 			}
 			return printOutcome(cmd, asJSON, sentence, value)
-		},
+		}),
 	}
 	noteFlag(cmd, &note)
 	jsonFlag(cmd, &asJSON)

@@ -72,7 +72,7 @@ func listSchedules(cmd *cobra.Command, asJSON bool) error {
 	return t.flush()
 }
 
-// skippedTicks tells how many ticks got no job, and about the latest gap.
+// skippedTicks says how many ticks got no job, and when and why the latest was skipped.
 func skippedTicks(info schedule.Info, now time.Time) string {
 	if info.SkippedTicks == 0 {
 		return ""
@@ -81,7 +81,7 @@ func skippedTicks(info schedule.Info, now time.Time) string {
 	return fmt.Sprintf("%d, last %s (%s)", info.SkippedTicks, wording.Ago(cmp.Or(gap.Last, gap.First), now), gap.Cause)
 }
 
-// nextTicks tells up to n of a schedule's next ticks in its own zone, or why it has none.
+// nextTicks formats up to n of a schedule's next ticks in its own zone, or why it has none.
 func nextTicks(info schedule.Info, n int) string {
 	switch {
 	case info.Removed:

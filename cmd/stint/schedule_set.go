@@ -50,8 +50,8 @@ func (f *scheduleFlags) define(cmd *cobra.Command) {
 	flags.BoolVar(&f.skip, "skip-if-unfinished", false, "give a tick no job while the last one waits or runs")
 }
 
-// over returns s with the flags that were given, if that is a valid schedule.
-func (f scheduleFlags) over(cmd *cobra.Command, s schedule.Schedule) (schedule.Schedule, error) {
+// applyTo returns s with the flags that were given, if that is a valid schedule.
+func (f scheduleFlags) applyTo(cmd *cobra.Command, s schedule.Schedule) (schedule.Schedule, error) {
 	given := cmd.Flags().Changed
 	if s.Cron == "" && (!given("cron") || !given("queue")) {
 		return s, fmt.Errorf("there is no schedule %q yet, and a new one needs --cron and --queue", s.Name)
@@ -98,7 +98,7 @@ func setSchedule(cmd *cobra.Command, name string, flags scheduleFlags, asJSON bo
 		return err
 	}
 	before.Name = name
-	s, err := flags.over(cmd, before.Schedule)
+	s, err := flags.applyTo(cmd, before.Schedule)
 	if err != nil {
 		return usageError{err}
 	}

@@ -68,7 +68,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	suitPoolers(config) // The database may be down, so there is no asking whether it has one.
+	usePoolerSafeMode(config) // The database may be down, so it cannot be asked whether a pooler is in front.
 	pool, err := pgxpool.NewWithConfig(cmd.Context(), config)
 	if err != nil {
 		return err

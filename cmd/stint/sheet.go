@@ -26,7 +26,7 @@ func (s sheet) row(cells ...any) error {
 	for i, cell := range cells {
 		texts[i] = fmt.Sprint(cell)
 		if text, ok := cell.(string); ok {
-			texts[i] = formulaStart.ReplaceAllString(inert(text), "$1'$2")
+			texts[i] = formulaStart.ReplaceAllString(escapeControls(text), "$1'$2")
 		}
 	}
 	return s.w.Write(texts)

@@ -126,8 +126,8 @@ func showTime(t, now time.Time) string {
 
 // showBlock indents users' text under a title, so that none of its lines can pass for one of ours.
 func showBlock(out *strings.Builder, title, text string) {
-	out.WriteString("\n" + inert(title) + "\n")
+	out.WriteString("\n" + escapeControls(title) + "\n")
 	for line := range strings.Lines(text) {
-		out.WriteString("  " + inert(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")) + "\n")
+		out.WriteString("  " + escapeControls(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")) + "\n")
 	}
 }

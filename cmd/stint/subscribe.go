@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/jobs"
@@ -22,12 +23,7 @@ func subscribeCommand() *cobra.Command {
 		Short:   "Give a queue a job for all that is published to a topic",
 		Example: "  stint subscribe order.paid receipts",
 		Args:    cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			pool, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer pool.Close()
+		RunE: withDatabase(func(cmd *cobra.Command, args []string, pool *pgxpool.Pool) error {
 			topic, queue := args[0], args[1]
 			added, err := jobs.NewTopic[json.RawMessage](topic).Subscribe(cmd.Context(), pool, jobs.NewQueue[json.RawMessage](queue))
 			if err != nil {
@@ -39,7 +35,7 @@ func subscribeCommand() *cobra.Command {
 				warnIfNew(cmd, pool, queue)
 			}
 			return printOutcome(cmd, asJSON, sentence, map[string]any{"topic": topic, "queue": queue, "changed": added})
-		},
+		}),
 	}
 	jsonFlag(cmd, &asJSON)
 	return cmd
@@ -52,12 +48,7 @@ func unsubscribeCommand() *cobra.Command {
 		Short:   "End a queue's subscription; the jobs that it has made stay",
 		Example: "  stint unsubscribe order.paid receipts",
 		Args:    cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			pool, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer pool.Close()
+		RunE: withDatabase(func(cmd *cobra.Command, args []string, pool *pgxpool.Pool) error {
 			topic, queue := args[0], args[1]
 			removed, err := jobs.NewTopic[json.RawMessage](topic).Unsubscribe(cmd.Context(), pool, jobs.NewQueue[json.RawMessage](queue))
 			if err != nil {
@@ -68,7 +59,7 @@ func unsubscribeCommand() *cobra.Command {
 			}
 			return printOutcome(cmd, asJSON, fmt.Sprintf("unsubscribed queue %q from topic %q", queue, topic),
 				map[string]any{"topic": topic, "queue": queue, "changed": true})
-		},
+		}),
 	}
 	jsonFlag(cmd, &asJSON)
 	return cmd
@@ -81,12 +72,7 @@ func subscriptionsCommand() *cobra.Command {
 		Short:   "List which queues subscribe to which topics",
 		Example: "  stint subscriptions",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			pool, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer pool.Close()
+		RunE: withDatabase(func(cmd *cobra.Command, _ []string, pool *pgxpool.Pool) error {
 			all, err := jobs.Subscriptions(cmd.Context(), pool)
 			switch {
 			case err != nil:
@@ -102,7 +88,7 @@ func subscriptionsCommand() *cobra.Command {
 				t.row(s.Topic, s.Queue)
 			}
 			return t.flush()
-		},
+		}),
 	}
 	jsonFlag(cmd, &asJSON)
 	return cmd

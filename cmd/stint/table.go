@@ -19,11 +19,11 @@ func newTable(out io.Writer, headers ...any) *table {
 	return t
 }
 
-// row adds a line. Each cell is printed as by fmt.Sprint and made inert; an empty one shows as "-".
+// row adds a line. Each cell is printed as by fmt.Sprint, with control characters escaped; an empty one shows as "-".
 func (t *table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = inert(fmt.Sprint(cell)); texts[i] == "" {
+		if texts[i] = escapeControls(fmt.Sprint(cell)); texts[i] == "" {
 			texts[i] = "-"
 		}
 	}

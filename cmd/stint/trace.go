@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/inspect"
@@ -25,12 +26,7 @@ the jobs that its handler enqueued share. Times are in UTC.`,
 		Example: `  stint trace 812
   stint trace order-42 --json`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			pool, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer pool.Close()
+		RunE: withDatabase(func(cmd *cobra.Command, args []string, pool *pgxpool.Pool) error {
 			timeline, err := inspect.Trace(cmd.Context(), pool, args[0])
 			switch {
 			case errors.Is(err, jobs.ErrInvalid):
@@ -41,7 +37,7 @@ the jobs that its handler enqueued share. Times are in UTC.`,
 				return printJSON(cmd, timeline)
 			}
 			return printTimeline(cmd, timeline)
-		},
+		}),
 	}
 	jsonFlag(cmd, &asJSON)
 	return cmd
@@ -61,7 +57,7 @@ func printTimeline(cmd *cobra.Command, timeline *inspect.Timeline) error {
 		return err
 	}
 	if timeline.Truncated {
-		cmd.PrintErrf("this shows only %d of the jobs with the correlation id %s\n", timeline.Jobs, inert(timeline.CorrelationID))
+		cmd.PrintErrf("this shows only %d of the jobs with the correlation id %s\n", timeline.Jobs, escapeControls(timeline.CorrelationID))
 	}
 	return nil
 }

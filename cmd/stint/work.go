@@ -59,7 +59,7 @@ Logs go to stderr: readable on a terminal, and JSON otherwise.`,
 			}
 			f := work.file
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is valid (queues: %d, schedules: %d, subscriptions: %d)\n",
-				inert(f.Path), len(f.Queues), len(f.Schedules), len(f.Subscriptions))
+				escapeControls(f.Path), len(f.Queues), len(f.Schedules), len(f.Subscriptions))
 			return err
 		},
 	}
@@ -128,7 +128,7 @@ func (o *workOptions) run(cmd *cobra.Command) (err error) {
 			err = nil // It was told to stop while it was starting.
 		}
 	}()
-	cmd.SetErr(stderr.Log) // A last error must not wait for the log's reader either.
+	cmd.SetErr(stderr.Log) // Like the log, the final error must not block on a full pipe.
 	log := newLogger(o.logLevel)
 	ctx := log.WithContext(cmd.Context())
 	pool, err := connect(cmd, o.sizePool)

@@ -124,7 +124,7 @@ func withoutEscapes(body string) string {
 	})
 }
 
-// cutAfterAsMany cuts text once it has had as many characters as other, not counting blanks.
+// cutAfterAsMany cuts text after as many characters as other has, not counting white space.
 func cutAfterAsMany(text, other string) (before, after string) {
 	left := 0
 	for _, r := range other {

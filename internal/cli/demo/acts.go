@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// tills is how many connections take orders at once.
-const tills = 8
+// producers is how many connections take orders at once.
+const producers = 8
 
-// patience is how long the ledger may stand still before the demo leaves the rest to the audit.
-const patience = 30 * time.Second
+// stallTimeout is how long the ledger may stand still before the demo leaves the rest to the audit.
+const stallTimeout = 30 * time.Second
 
 const (
 	deadSQL = `SELECT reason, attempts, last_error, count(*)
@@ -30,9 +30,9 @@ func (d *Demo) takeOrders(ctx context.Context) error {
 
 	all := checkouts(d.config.Payments)
 	var mu sync.Mutex
-	sent, fates := 0, map[fate]int{}
+	sent, outcomes := 0, map[outcome]int{}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(tills)
+	group.SetLimit(producers)
 	for chunk := range slices.Chunk(all, 100) {
 		group.Go(func() error {
 			if err := send(groupCtx, d.pool, chunk); err != nil {
@@ -41,7 +41,7 @@ func (d *Demo) takeOrders(ctx context.Context) error {
 			mu.Lock()
 			defer mu.Unlock()
 			for _, c := range chunk {
-				fates[c.fate]++
+				outcomes[c.outcome]++
 			}
 			sent += len(chunk)
 			d.story.progress(sent, len(all), "transactions")
@@ -56,8 +56,8 @@ func (d *Demo) takeOrders(ctx context.Context) error {
 	if err := d.pool.QueryRow(ctx, `SELECT count(*) FROM stint.jobs`).Scan(&queued); err != nil {
 		return err
 	}
-	d.story.say("Of %d transactions, %d rolled back and %d repeated an order.", sent, fates[rolledBack], fates[repeated])
-	d.story.say("That left %d jobs. %d are poisoned by a currency with no exchange rate.", queued, fates[poisoned])
+	d.story.say("Of %d transactions, %d rolled back and %d repeated an order.", sent, outcomes[rolledBack], outcomes[repeated])
+	d.story.say("That left %d jobs. %d are poisoned by a currency with no exchange rate.", queued, outcomes[poisoned])
 	return nil
 }
 
@@ -161,7 +161,7 @@ func (d *Demo) awaitIdle(ctx context.Context) (int, error) {
 	return d.await(ctx, func(_ int, busy bool) (bool, error) { return !busy, nil })
 }
 
-// await shows the ledger growing until done says so or patience runs out, and returns its size.
+// await shows the ledger growing until done says so or it stalls, and returns its size.
 // busy says that some job is still live.
 func (d *Demo) await(ctx context.Context, done func(paid int, busy bool) (bool, error)) (int, error) {
 	last, movedAt := 0, time.Now()
@@ -182,8 +182,8 @@ func (d *Demo) await(ctx context.Context, done func(paid int, busy bool) (bool, 
 		}
 		if paid != last {
 			last, movedAt = paid, time.Now()
-		} else if time.Since(movedAt) > patience {
-			d.story.alarm("Nothing has been paid for %v.", patience)
+		} else if time.Since(movedAt) > stallTimeout {
+			d.story.alarm("Nothing has been paid for %v.", stallTimeout)
 			return paid, nil
 		}
 		if d.story.progress(paid, d.config.Payments, "paid"); d.story.err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/stintq/stint/migrations"
 )
 
-// Config says where the demo runs and where it is told.
+// Config says where the demo runs and where it prints.
 type Config struct {
 	// Server is the user's database, beside which the demo makes a scratch one. It must come from
 	// pgxpool.ParseConfig. Nil means a private Postgres.
@@ -40,7 +40,7 @@ type Demo struct {
 	workers []*process
 }
 
-// Open sets the stage. The caller must call Close, unless Open fails.
+// Open creates the scratch database and its tables. The caller must call Close, unless Open fails.
 func Open(ctx context.Context, config Config) (*Demo, error) {
 	d := &Demo{config: config, story: newStory(config)}
 	err := interrupted(ctx, d.open(ctx))
@@ -48,7 +48,7 @@ func Open(ctx context.Context, config Config) (*Demo, error) {
 		return d, nil
 	}
 	if closeErr := d.Close(); closeErr != nil {
-		// Wrapping an interruption would have this reported as only that.
+		// If this wrapped context.Canceled, it would be reported as a mere interruption.
 		return nil, fmt.Errorf("%s; and then: %w", err.Error(), closeErr)
 	}
 	return nil, err
@@ -69,7 +69,7 @@ func (d *Demo) open(ctx context.Context) (err error) {
 	if d.scratch, err = createScratch(ctx, server.ConnConfig); err != nil {
 		return err
 	}
-	if d.pool, err = connect(ctx, server, d.scratch.name, tills); err != nil {
+	if d.pool, err = connect(ctx, server, d.scratch.name, producers); err != nil {
 		return err
 	}
 	if err := migrations.Up(ctx, d.pool); err != nil {
@@ -112,7 +112,7 @@ func (d *Demo) Close() error {
 	return nil
 }
 
-// interrupted blames Ctrl-C for whatever went wrong after it.
+// interrupted returns ctx's error in place of any that followed from Ctrl-C.
 func interrupted(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()

@@ -24,7 +24,7 @@ type assignment struct {
 	Database string
 }
 
-// Work is the life of a worker process. It pays until stdin closes, which it does however the demo ends.
+// Work is the main function of a worker process. It runs payments until stdin closes, which it does however the demo ends.
 func Work(stdin io.Reader) error {
 	var a assignment
 	if err := json.NewDecoder(stdin).Decode(&a); err != nil {

@@ -52,16 +52,16 @@ func pay(ctx context.Context, tx pgx.Tx, job *worker.Job[payment]) error {
 // A checkout is one transaction of the shop's.
 type checkout struct {
 	payment
-	fate fate
+	outcome outcome
 }
 
-type fate int
+type outcome int
 
 const (
-	ordinary   fate = iota
-	poisoned        // it commits, in a currency that has no rate
-	repeated        // it commits, but its order was placed before
-	rolledBack      // its order must never be paid
+	ordinary   outcome = iota
+	poisoned           // it commits, in a currency that has no rate
+	repeated           // it commits, but its order was placed before
+	rolledBack         // its order must never be paid
 )
 
 // checkouts returns transactions that commit n orders, with repeats and rollbacks among them.
@@ -71,9 +71,9 @@ func checkouts(n int) []checkout {
 		c := checkout{payment: payment{OrderID: int64(len(all) + 1), Cents: int64(500 + i*7919%20_000), Currency: "USD"}}
 		switch {
 		case i%500 == 125:
-			c.Currency, c.fate = "NOK", poisoned
+			c.Currency, c.outcome = "NOK", poisoned
 		case i%250 == 0:
-			c.Currency, c.fate = "CHF", poisoned
+			c.Currency, c.outcome = "CHF", poisoned
 		case i%3 == 0:
 			c.Currency = "EUR"
 		}
@@ -97,7 +97,7 @@ func send(ctx context.Context, pool *pgxpool.Pool, checkouts []checkout) error {
 		batch.Queue(orderSQL, c.OrderID, c.Cents, c.Currency)
 		batch.Queue(enqueueSQL, fmt.Sprintf(`{"order_id": %d, "cents": %d, "currency": %q}`, c.OrderID, c.Cents, c.Currency),
 			fmt.Sprint("order-", c.OrderID))
-		if c.fate == rolledBack {
+		if c.outcome == rolledBack {
 			batch.Queue("ROLLBACK")
 		} else {
 			batch.Queue("COMMIT")

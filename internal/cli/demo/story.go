@@ -37,7 +37,7 @@ type story struct {
 	began    time.Time
 	steps    int
 	bar      *progressbar.ProgressBar
-	quarters map[string]int // of each unit, those told so far
+	quarters map[string]int // by unit, how many have been printed
 }
 
 func newStory(c Config) *story {

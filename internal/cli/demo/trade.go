@@ -18,7 +18,7 @@ import (
 	"github.com/stintq/stint/worker"
 )
 
-// The rest of the shop, whose outside services are played by a pause and a throw of dice.
+// The rest of the shop, whose outside services are simulated by a sleep and a random failure.
 var (
 	receipts = jobs.NewQueue[receipt]("receipts")
 	payouts  = jobs.NewQueue[payment]("payouts")
@@ -67,7 +67,7 @@ func (d *Demo) keepSelling(ctx context.Context) error {
 		if err := pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error { return sell(ctx, tx, n) }); err != nil {
 			return err
 		}
-		// Custom rises and falls, so that the charts have a shape.
+		// The rate of orders rises and falls, so that the charts have a shape.
 		busy := 1.5 + math.Sin(float64(time.Now().Unix())/90)
 		if err := pause(ctx, time.Duration(float64(200*time.Millisecond)/busy)); err != nil {
 			return err

@@ -8,16 +8,16 @@ import (
 	"unicode/utf8"
 )
 
-// inert returns users' text as one line that a terminal only displays: whatever would move the
+// escapeControls returns users' text as one line that a terminal only displays: whatever would move the
 // cursor, start an escape sequence or reorder the line is spelled out, as in a Go string.
-func inert(text string) string {
+func escapeControls(text string) string {
 	var b strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&b, `\x%02x`, text[0])
-		case isActive(r):
+		case isControl(r):
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		default:
 			b.WriteRune(r)
@@ -27,7 +27,7 @@ func inert(text string) string {
 	return b.String()
 }
 
-func isActive(r rune) bool {
+func isControl(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
