@@ -190,8 +190,9 @@ func (q *Queries) Replay(ctx context.Context, arg ReplayParams) (string, error) 
 const replayMany = `-- name: ReplayMany :one
 SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'replayed'),
                          'need_force', count(*) FILTER (WHERE answer = 'needs_force'))::text
-FROM stint._replay(ARRAY(SELECT jsonb_array_elements($1::text::jsonb)::bigint), NULL, $2::boolean,
-                   nullif($3::text, ''), $4::timestamptz, $5::text::jsonb)
+FROM stint._replay(ARRAY(SELECT jsonb_array_elements($1::text::jsonb)::bigint), NULL,
+                   $2::boolean, nullif($3::text, ''),
+                   $4::timestamptz, $5::text::jsonb)
 `
 
 type ReplayManyParams struct {
@@ -216,7 +217,8 @@ func (q *Queries) ReplayMany(ctx context.Context, arg ReplayManyParams) (string,
 }
 
 const resolve = `-- name: Resolve :one
-SELECT stint.resolve($1::bigint, nullif($2::text, '')::jsonb, nullif($3::text, ''))::text
+SELECT stint.resolve($1::bigint, nullif($2::text, '')::jsonb,
+                     nullif($3::text, ''))::text
 `
 
 type ResolveParams struct {
@@ -261,7 +263,8 @@ const unsucceeded = `-- name: Unsucceeded :one
 SELECT coalesce(json_agg(json_build_object(
            'id', j.id,
            'failed', NOT stint._is_live(j.state) OR j.attempts > 0 OR j.crashes > 0,
-           'error', CASE WHEN j.state = 'cancelled' THEN 'cancelled' ELSE left(j.last_error, 200) END) ORDER BY j.id), '[]')::text
+           'error', CASE WHEN j.state = 'cancelled' THEN 'cancelled' ELSE left(j.last_error, 200) END
+       ) ORDER BY j.id), '[]')::text
 FROM stint.all_jobs AS j
 WHERE j.id = ANY (ARRAY(SELECT jsonb_array_elements($1::text::jsonb)::bigint)) AND j.state <> 'succeeded'
 `

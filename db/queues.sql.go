@@ -10,7 +10,8 @@ import (
 )
 
 const configureQueue = `-- name: ConfigureQueue :one
-SELECT true::boolean FROM stint.configure_queue($1::text, $2::text::jsonb, nullif($3::text, ''))
+SELECT true::boolean FROM stint.configure_queue(
+    $1::text, $2::text::jsonb, nullif($3::text, ''))
 `
 
 type ConfigureQueueParams struct {
@@ -39,7 +40,8 @@ func (q *Queries) CountWaiting(ctx context.Context, queue string) (int64, error)
 
 const moveQueue = `-- name: MoveQueue :one
 SELECT moved::bigint, running::bigint, key_taken::bigint, possible_duplicate::bigint, in_line::bigint
-FROM stint.move_queue($1::text, $2::text, $3::boolean, nullif($4::text, ''))
+FROM stint.move_queue(
+    $1::text, $2::text, $3::boolean, nullif($4::text, ''))
 `
 
 type MoveQueueParams struct {
@@ -94,9 +96,11 @@ const unconfiguredQueues = `-- name: UnconfiguredQueues :many
 WITH RECURSIVE used (name) AS (
     SELECT min(j.queue) FROM stint.jobs AS j WHERE NOT j._parked
     UNION ALL
-    SELECT (SELECT min(j.queue) FROM stint.jobs AS j WHERE NOT j._parked AND j.queue > used.name) FROM used WHERE used.name IS NOT NULL
+    SELECT (SELECT min(j.queue) FROM stint.jobs AS j WHERE NOT j._parked AND j.queue > used.name)
+    FROM used WHERE used.name IS NOT NULL
 )
-SELECT used.name::text FROM used WHERE used.name IS NOT NULL AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = used.name)
+SELECT used.name::text FROM used
+WHERE used.name IS NOT NULL AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = used.name)
 `
 
 // Queues that have jobs and no row of settings. It hops through the index, a queue at a time.

@@ -15,7 +15,8 @@ SELECT stint.replay(sqlc.arg(id)::bigint, nullif(sqlc.arg(payload)::text, '')::j
                     nullif(sqlc.arg(note)::text, ''), sqlc.arg(new_outbound_key)::boolean)::text;
 
 -- name: Resolve :one
-SELECT stint.resolve(sqlc.arg(id)::bigint, nullif(sqlc.arg(result)::text, '')::jsonb, nullif(sqlc.arg(note)::text, ''))::text;
+SELECT stint.resolve(sqlc.arg(id)::bigint, nullif(sqlc.arg(result)::text, '')::jsonb,
+                     nullif(sqlc.arg(note)::text, ''))::text;
 
 -- name: Discard :one
 SELECT stint.discard(sqlc.arg(id)::bigint, sqlc.arg(force)::boolean, nullif(sqlc.arg(note)::text, ''))::text;
@@ -26,8 +27,9 @@ SELECT stint.erase(sqlc.arg(id)::bigint, nullif(sqlc.arg(note)::text, ''))::text
 -- name: ReplayMany :one
 SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'replayed'),
                          'need_force', count(*) FILTER (WHERE answer = 'needs_force'))::text
-FROM stint._replay(ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb)::bigint), NULL, sqlc.arg(force)::boolean,
-                   nullif(sqlc.arg(note)::text, ''), sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb);
+FROM stint._replay(ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb)::bigint), NULL,
+                   sqlc.arg(force)::boolean, nullif(sqlc.arg(note)::text, ''),
+                   sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb);
 
 -- name: DiscardMany :one
 SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'discarded'))::text
@@ -43,7 +45,8 @@ FROM stint._resolve(ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb
 SELECT coalesce(json_agg(json_build_object(
            'id', j.id,
            'failed', NOT stint._is_live(j.state) OR j.attempts > 0 OR j.crashes > 0,
-           'error', CASE WHEN j.state = 'cancelled' THEN 'cancelled' ELSE left(j.last_error, 200) END) ORDER BY j.id), '[]')::text
+           'error', CASE WHEN j.state = 'cancelled' THEN 'cancelled' ELSE left(j.last_error, 200) END
+       ) ORDER BY j.id), '[]')::text
 FROM stint.all_jobs AS j
 WHERE j.id = ANY (ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb)::bigint)) AND j.state <> 'succeeded';
 
