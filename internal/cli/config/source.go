@@ -117,7 +117,7 @@ func withoutEscapes(body string) string {
 			return "\n"
 		case e[1] == '\n':
 			return ""
-		case strings.Contains(" \tnrtNLP", e[1:2]) || strings.ContainsRune(blanks, rune(code)):
+		case strings.ContainsAny(e[1:2], " \tnrtNLP") || strings.ContainsRune(blanks, rune(code)):
 			return " "
 		}
 		return "?"

@@ -16,7 +16,7 @@ func TestWrittenSQLFitsIn120Columns(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, pattern := range []string{
-		"sql/functions/*/*.sql", "sql/views/*.sql", "internal/schema/*.sql", "migrations/*_tables.sql",
+		"sql/functions/*/*.sql", "sql/views/*.sql", "sql/queries/*.sql", "internal/schema/*.sql", "migrations/*_tables.sql",
 	} {
 		files, err := fs.Glob(root, pattern)
 		if err != nil || len(files) == 0 {
