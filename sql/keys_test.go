@@ -152,3 +152,15 @@ func TestWorkerThatDerivesKeysItselfGetsNoJobItWouldGetWrong(t *testing.T) {
 	expectQuery(t, pool, fmt.Sprint(stored, keyless), `SELECT string_agg(id::text, ' ' ORDER BY id)
 		FROM stint._claim($1, $2, 3600, $3, 1 << 24, true, $4) WHERE id > 0`, w.claimArgs(1, 10, w.look())...)
 }
+
+func TestWorkerThatDerivesKeysItselfGetsNoSuchJobWhenItsTurnComes(t *testing.T) {
+	pool := database(t)
+	w := newWorker(t, pool, "q", atLeastOnce)
+	first, keyed := enqueue(t, pool, inLine), enqueue(t, pool, inLine+`, idempotency_key => 'later'`)
+	w.acknowledge(w.takeOnly(first))
+
+	past := []cursor{{RunAt: testdb.Value[string](t, pool, `SELECT clock_timestamp()::text`)}}
+	expectQuery(t, pool, 0, `SELECT count(*) FROM stint._claim($1, $2, 3600, $3, 1 << 24, true, $4) WHERE id > 0`,
+		w.claimArgs(1, 10, past)...)
+	w.takeOnly(keyed)
+}

@@ -18,7 +18,9 @@ BEGIN
     IF cardinality(unparked) > 0 THEN
         behind := ARRAY(
             SELECT j.ctid FROM stint.jobs AS j
-            WHERE j.id = ANY (unparked) AND j._lane = lane AND (j.run_at, j.id) < (from_run_at, from_id) LIMIT want);
+            WHERE j.id = ANY (unparked) AND j._lane = lane AND (j.run_at, j.id) < (from_run_at, from_id)
+              AND stint._claimable(j, take_suspect, worker_version)
+            LIMIT want);
         want := want - cardinality(behind);
     END IF;
 
