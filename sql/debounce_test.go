@@ -182,3 +182,37 @@ func TestEarlierCancelDoesNotTakeANewerPayload(t *testing.T) {
 	newest := enqueue(t, pool, `'q', '"newest"', debounce_key => 'd'`)
 	expect(t, "payload", newWorker(t, pool, "q", transactional).takeOnly(newest).Payload, "newest")
 }
+
+func TestNewestPayloadRunsLastAfterAMove(t *testing.T) {
+	pool := database(t)
+	w := newWorker(t, pool, "q", atLeastOnce)
+	const typo, tomorrow = `'typo', debounce_key => 'd'`, `, run_at => now() + interval '1 day'`
+	for name, arrange := range map[string]func(){
+		"the moved job is the older": func() { enqueue(t, pool, typo+tomorrow); enqueue(t, pool, edit+tomorrow) },
+		"the moved job is the newer": func() { enqueue(t, pool, edit+tomorrow); enqueue(t, pool, typo+tomorrow) },
+		"the other job is in backoff": func() {
+			enqueue(t, pool, typo+tomorrow)
+			w.settle(w.takeOnly(enqueue(t, pool, edit)), retryLate)
+		},
+	} {
+		arrange()
+		testdb.Exec(t, pool, `SELECT stint.move_queue('typo', 'q')`)
+		newest := enqueue(t, pool, `'q', '"newest"', debounce_key => 'd'`)
+		expect(t, name, w.settle(w.takeOnly(newest), retryNow), "waiting")
+		w.acknowledge(w.takeOnly(newest))
+		expectQuery(t, pool, 0, `SELECT count(*) FROM stint.jobs`)
+	}
+}
+
+func TestReplayedPayloadAndTheJobThatHasItsLineDoNotWaitForEachOther(t *testing.T) {
+	pool := database(t)
+	w := newWorker(t, pool, "q", atLeastOnce)
+	const ordered = edit + `, ordering_key => 'k'`
+	older := enqueue(t, pool, ordered)
+	w.settle(w.takeOnly(older), giveUp)
+	newer := enqueue(t, pool, ordered)
+	w.settle(w.takeOnly(newer), retryNow)
+	expectQuery(t, pool, "replayed", forceReplaySQL, older)
+	w.acknowledge(w.takeOnly(newer))
+	w.takeOnly(older)
+}

@@ -7,7 +7,10 @@ BEGIN
     RETURN EXISTS (
         SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'), tenant) AS r
         WHERE r.id <> job_id
-          AND (r._lease_token IS NOT NULL OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()));
+          AND (r._lease_token IS NOT NULL
+               OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()
+                  -- One that was replayed or moved into this job's line is itself waiting for this job.
+                  AND NOT (r._parked AND (SELECT j._head FROM stint.jobs AS j WHERE j.id = job_id))));
 END
 $$;
 

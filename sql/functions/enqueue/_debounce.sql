@@ -16,8 +16,8 @@ BEGIN
           AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = j.queue AND o._open_debounce = j._open_debounce);
     END IF;
 
-    -- Insert the job, or else replace the payload of the one in the key's open slot. If that one has been put off
-    -- for too long, stint._replace_payload empties the slot instead, and the insert is tried again.
+    -- Insert the job, or else replace the payload of the one in the key's open slot. If that one cannot take
+    -- it, stint._replace_payload empties the slot instead, and the insert is tried again.
     LOOP
         inserted := stint._insert_job(j) IS NOT NULL;
         IF j.tenant IS NOT NULL THEN
@@ -34,7 +34,7 @@ BEGIN
         END IF;
     END LOOP;
 
-    PERFORM stint._supersede(j.queue, j._open_debounce, j.tenant);
+    PERFORM stint._supersede(j.queue, j._open_debounce, j.tenant, just_enqueued => true);
     RETURN j.id;
 END
 $$;

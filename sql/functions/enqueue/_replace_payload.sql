@@ -6,6 +6,7 @@ DECLARE
     settings stint.queues;
     job record;
     bound timestamptz;
+    needs_new_job boolean;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = newer.queue;
     SELECT j.id, j.run_at, j.created_at, j.ordering_key, j.tenant, j.debounce_key, j._extras,
@@ -15,16 +16,23 @@ BEGIN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
     END IF;
 
+    -- The newest payload needs the key's highest id, and no other job of the key may start after it. A move can
+    -- leave the open slot to a job of which that is not true.
+    needs_new_job := EXISTS (SELECT FROM stint._rivals(newer.queue, newer._open_debounce, job.tenant) AS r
+                             WHERE r.id > job.id OR r.id < job.id AND r._guarantee IS NULL AND r.run_at > now);
+
     -- bound is the latest start that max_debounce allows. A steady stream of producers would keep the row locked
     -- past it, and claims skip locked rows. So a job that has reached its bound, and could start, is moved out of
     -- the open slot and left to the workers.
-    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
-        IF EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
-           AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant) THEN
-            UPDATE stint.jobs AS j
-            SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) WHERE j.id = job.id;
-            RETURN NULL;
-        END IF;
+    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused AND NOT needs_new_job THEN
+        needs_new_job :=
+            EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
+            AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant);
+    END IF;
+    IF needs_new_job THEN
+        UPDATE stint.jobs AS j
+        SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) WHERE j.id = job.id;
+        RETURN NULL;
     END IF;
 
     newer.id := job.id;

@@ -1,4 +1,8 @@
-CREATE OR REPLACE FUNCTION stint._supersede(queue text, open_slot text, tenant text) RETURNS void
+-- After a move, a key may have two jobs that were never claimed, and either may hold the newer payload. Only a job
+-- that was just enqueued is sure to be newer than both. They then run before it if they are due, and else not at all.
+CREATE OR REPLACE FUNCTION stint._supersede(
+    queue text, open_slot text, tenant text, just_enqueued boolean DEFAULT false
+) RETURNS void
 LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
@@ -10,7 +14,8 @@ DECLARE
 BEGIN
     FOR j IN
         SELECT * FROM stint.jobs AS l
-        WHERE l.id = ANY (array_remove(ids, newest)) AND l._guarantee IS NOT NULL AND l._lease_token IS NULL
+        WHERE l.id = ANY (array_remove(ids, newest)) AND l._lease_token IS NULL
+          AND (l._guarantee IS NOT NULL OR just_enqueued AND l.run_at > clock_timestamp())
         FOR UPDATE SKIP LOCKED
     LOOP
         DELETE FROM stint.jobs AS l WHERE l.id = j.id;
