@@ -68,6 +68,21 @@ func TestDiscardLetsTheFollowUpRun(t *testing.T) {
 	expectQuery(t, pool, 0, `SELECT count(*) FROM stint._follow_ups`)
 }
 
+func TestLateSuccessOfADiscardedJobWithdrawsItsFollowUp(t *testing.T) {
+	pool := database(t)
+	refunds := newWorker(t, pool, "refunds", transactional)
+	for _, want := range []string{"cancelled", "succeeded"} {
+		payout, followUp := payoutInDoubt(t, pool)
+		expectQuery(t, pool, "discarded", `SELECT stint.discard($1, force => true)`, payout.ID)
+		if want == "succeeded" {
+			refunds.work(followUp)
+		}
+		expectQuery(t, pool, "duplicate", succeedLateSQL, payout.ID, payout.Token)
+		expectState(t, pool, followUp, want)
+	}
+	expectQuery(t, pool, 1, tooLateSQL)
+}
+
 func TestRunningFollowUpIsStoppedOnlyIfItRollsBack(t *testing.T) {
 	for name, succeed := range successes {
 		t.Run(name, func(t *testing.T) {

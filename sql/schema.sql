@@ -538,7 +538,10 @@ BEGIN
     RETURN EXISTS (
         SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'), tenant) AS r
         WHERE r.id <> job_id
-          AND (r._lease_token IS NOT NULL OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()));
+          AND (r._lease_token IS NOT NULL
+               OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()
+                  -- One that was replayed or moved into this job's line is itself waiting for this job.
+                  AND NOT (r._parked AND (SELECT j._head FROM stint.jobs AS j WHERE j.id = job_id))));
 END
 $$;
 
@@ -1589,8 +1592,8 @@ BEGIN
           AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = j.queue AND o._open_debounce = j._open_debounce);
     END IF;
 
-    -- Insert the job, or else replace the payload of the one in the key's open slot. If that one has been put off
-    -- for too long, stint._replace_payload empties the slot instead, and the insert is tried again.
+    -- Insert the job, or else replace the payload of the one in the key's open slot. If that one cannot take
+    -- it, stint._replace_payload empties the slot instead, and the insert is tried again.
     LOOP
         inserted := stint._insert_job(j) IS NOT NULL;
         IF j.tenant IS NOT NULL THEN
@@ -1607,7 +1610,7 @@ BEGIN
         END IF;
     END LOOP;
 
-    PERFORM stint._supersede(j.queue, j._open_debounce, j.tenant);
+    PERFORM stint._supersede(j.queue, j._open_debounce, j.tenant, just_enqueued => true);
     RETURN j.id;
 END
 $$;
@@ -3535,7 +3538,9 @@ BEGIN
     IF cardinality(unparked) > 0 THEN
         behind := ARRAY(
             SELECT j.ctid FROM stint.jobs AS j
-            WHERE j.id = ANY (unparked) AND j._lane = lane AND (j.run_at, j.id) < (from_run_at, from_id) LIMIT want);
+            WHERE j.id = ANY (unparked) AND j._lane = lane AND (j.run_at, j.id) < (from_run_at, from_id)
+              AND stint._claimable(j, take_suspect, worker_version)
+            LIMIT want);
         want := want - cardinality(behind);
     END IF;
 
@@ -4282,6 +4287,7 @@ DECLARE
     settings stint.queues;
     job record;
     bound timestamptz;
+    needs_new_job boolean;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = newer.queue;
     SELECT j.id, j.run_at, j.created_at, j.ordering_key, j.tenant, j.debounce_key, j._extras,
@@ -4291,16 +4297,23 @@ BEGIN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
     END IF;
 
+    -- The newest payload needs the key's highest id, and no other job of the key may start after it. A move can
+    -- leave the open slot to a job of which that is not true.
+    needs_new_job := EXISTS (SELECT FROM stint._rivals(newer.queue, newer._open_debounce, job.tenant) AS r
+                             WHERE r.id > job.id OR r.id < job.id AND r._guarantee IS NULL AND r.run_at > now);
+
     -- bound is the latest start that max_debounce allows. A steady stream of producers would keep the row locked
     -- past it, and claims skip locked rows. So a job that has reached its bound, and could start, is moved out of
     -- the open slot and left to the workers.
-    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused THEN
-        IF EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
-           AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant) THEN
-            UPDATE stint.jobs AS j
-            SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) WHERE j.id = job.id;
-            RETURN NULL;
-        END IF;
+    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused AND NOT needs_new_job THEN
+        needs_new_job :=
+            EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
+            AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant);
+    END IF;
+    IF needs_new_job THEN
+        UPDATE stint.jobs AS j
+        SET _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) WHERE j.id = job.id;
+        RETURN NULL;
     END IF;
 
     newer.id := job.id;
@@ -5136,6 +5149,7 @@ CREATE FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text,
     AS $$
 DECLARE
     d stint.dead_letters;
+    ended record;
 BEGIN
     -- The job may be moving between tables, so look until it is caught in one.
     LOOP
@@ -5165,8 +5179,13 @@ BEGIN
             PERFORM stint._withdraw_follow_up(job_id);
             EXIT;
         END IF;
-        UPDATE stint.finished_jobs AS f SET possible_duplicate = true WHERE f.id = job_id;
-        EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = job_id);
+        UPDATE stint.finished_jobs AS f SET possible_duplicate = true WHERE f.id = job_id
+        RETURNING f.state, f.queue, coalesce(f.correlation_id, f.id::text) AS correlation_id INTO ended;
+        IF ended.state = 'discarded' THEN
+            PERFORM stint._track_follow_up(job_id, ended.queue, ended.correlation_id);
+            PERFORM stint._withdraw_follow_up(job_id);
+        END IF;
+        EXIT WHEN ended.state IS NOT NULL OR NOT EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = job_id);
     END LOOP;
     RETURN 'duplicate';
 END
@@ -5174,7 +5193,7 @@ $$;
 
 COMMENT ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) IS 'Records an outside success whose acknowledgement matched no lease. Returns succeeded if it was recorded before, else resolved or duplicate. Access: worker.';
 
-CREATE FUNCTION stint._supersede(queue text, open_slot text, tenant text) RETURNS void
+CREATE FUNCTION stint._supersede(queue text, open_slot text, tenant text, just_enqueued boolean DEFAULT false) RETURNS void
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     AS $$
@@ -5186,7 +5205,8 @@ DECLARE
 BEGIN
     FOR j IN
         SELECT * FROM stint.jobs AS l
-        WHERE l.id = ANY (array_remove(ids, newest)) AND l._guarantee IS NOT NULL AND l._lease_token IS NULL
+        WHERE l.id = ANY (array_remove(ids, newest)) AND l._lease_token IS NULL
+          AND (l._guarantee IS NOT NULL OR just_enqueued AND l.run_at > clock_timestamp())
         FOR UPDATE SKIP LOCKED
     LOOP
         DELETE FROM stint.jobs AS l WHERE l.id = j.id;
@@ -5198,7 +5218,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._supersede(queue text, open_slot text, tenant text) IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
+COMMENT ON FUNCTION stint._supersede(queue text, open_slot text, tenant text, just_enqueued boolean) IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
 
 CREATE FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) RETURNS bigint[]
     LANGUAGE plpgsql
@@ -5314,7 +5334,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) IS 'Looks for the follow-up of a dead letter that is not _tracked, and records it.';
+COMMENT ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) IS 'Looks for the follow-up of a dead letter that is not _tracked or was discarded, and records it.';
 
 CREATE FUNCTION stint._unpark(queue text, want integer) RETURNS bigint[]
     LANGUAGE plpgsql
@@ -7275,7 +7295,7 @@ REVOKE ALL ON FUNCTION stint._succeed_dead(d stint.dead_letters, job_result json
 
 REVOKE ALL ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._supersede(queue text, open_slot text, tenant text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._supersede(queue text, open_slot text, tenant text, just_enqueued boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) FROM PUBLIC;
 

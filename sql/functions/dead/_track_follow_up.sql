@@ -18,4 +18,4 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._track_follow_up IS
-    'Looks for the follow-up of a dead letter that is not _tracked, and records it.';
+    'Looks for the follow-up of a dead letter that is not _tracked or was discarded, and records it.';

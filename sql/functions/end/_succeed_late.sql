@@ -13,6 +13,7 @@ SET lock_timeout = '100ms'
 AS $$
 DECLARE
     d stint.dead_letters;
+    ended record;
 BEGIN
     -- The job may be moving between tables, so look until it is caught in one.
     LOOP
@@ -42,8 +43,13 @@ BEGIN
             PERFORM stint._withdraw_follow_up(job_id);
             EXIT;
         END IF;
-        UPDATE stint.finished_jobs AS f SET possible_duplicate = true WHERE f.id = job_id;
-        EXIT WHEN FOUND OR NOT EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = job_id);
+        UPDATE stint.finished_jobs AS f SET possible_duplicate = true WHERE f.id = job_id
+        RETURNING f.state, f.queue, coalesce(f.correlation_id, f.id::text) AS correlation_id INTO ended;
+        IF ended.state = 'discarded' THEN
+            PERFORM stint._track_follow_up(job_id, ended.queue, ended.correlation_id);
+            PERFORM stint._withdraw_follow_up(job_id);
+        END IF;
+        EXIT WHEN ended.state IS NOT NULL OR NOT EXISTS (SELECT FROM stint.all_jobs AS a WHERE a.id = job_id);
     END LOOP;
     RETURN 'duplicate';
 END
