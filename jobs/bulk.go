@@ -74,7 +74,7 @@ type Progress struct {
 // dead, and the Progress says how many are which. In a transaction no worker would see the jobs,
 // so there it refuses to watch them.
 func (s *Scope) Replay(ctx context.Context, conn DB, how Bulk, opts ...ActionOption) (Progress, error) {
-	if how.watches() && isTransaction(conn) {
+	if how.watches() && store.IsTransaction(conn) {
 		return Progress{Remaining: len(s.ids)}, store.Invalidf("a replay cannot watch jobs from a transaction: pass a pool")
 	}
 	return s.run(ctx, conn, how, opts, store.Queries(conn).ReplayMany)

@@ -29,6 +29,12 @@ func (d sqlDB) QueryRow(ctx context.Context, query string, args ...any) pgx.Row 
 	return sqlRow{rows, err}
 }
 
+// IsTransaction is for store.IsTransaction.
+func (d sqlDB) IsTransaction() bool {
+	_, ok := d.q.(interface{ Commit() error })
+	return ok
+}
+
 type sqlRow struct {
 	rows *sql.Rows
 	err  error

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/stintq/stint/internal/store"
 )
 
@@ -42,7 +39,7 @@ func Wait[R any](ctx context.Context, pool DB, id int64) (R, error) {
 }
 
 func waitForEnd(ctx context.Context, pool DB, id int64) (*Info, error) {
-	if isTransaction(pool) {
+	if store.IsTransaction(pool) {
 		return nil, store.Invalidf("wait for job %d: a transaction could wait forever; commit it, and pass the pool", id)
 	}
 	for start := time.Now(); ; {
@@ -62,19 +59,4 @@ func waitForEnd(ctx context.Context, pool DB, id int64) (*Info, error) {
 		case <-time.After(min(max(time.Since(start)/10, 3*time.Millisecond), 500*time.Millisecond)):
 		}
 	}
-}
-
-func isTransaction(db DB) bool {
-	switch db := db.(type) {
-	case sqlDB:
-		_, ok := db.q.(interface{ Commit() error })
-		return ok
-	case interface{ Commit(context.Context) error }:
-		return true
-	case interface{ PgConn() *pgconn.PgConn }:
-		return db.PgConn().TxStatus() != 'I'
-	case interface{ Conn() *pgx.Conn }:
-		return isTransaction(db.Conn())
-	}
-	return false
 }

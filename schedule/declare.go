@@ -33,7 +33,7 @@ type declaration struct {
 }
 
 // Declare makes schedules the complete list of source, which names the program or file and stays
-// the same from one version of it to the next. db must be a pool.
+// the same from one version of it to the next. db is a pool; a transaction is [jobs.ErrInvalid].
 //
 // It returns once the list is stored, and ctx bounds only that. Until stop is called, a goroutine
 // shows every ten seconds that the process still runs; a failure there is logged to
@@ -50,6 +50,9 @@ type declaration struct {
 // name. Only one with the same Cron, Zone, Queue and Payload, whose source has no running process,
 // passes to the new source.
 func Declare(ctx context.Context, db jobs.DB, source string, schedules ...Schedule) (stop func(), err error) {
+	if store.IsTransaction(db) {
+		return nil, store.Invalidf("the schedules of %q are renewed for as long as the process runs; pass the pool, not a transaction", source)
+	}
 	d, err := newDeclaration(ctx, db, source, schedules)
 	if err != nil {
 		return nil, err

@@ -216,3 +216,10 @@ func TestDeclarationsOutliveAFastClock(t *testing.T) {
 		t.Error("a process that has gone still counts as running for more than a lease")
 	}
 }
+
+func TestDeclareRefusesATransaction(t *testing.T) {
+	t.Parallel()
+	if _, err := Declare(t.Context(), testdb.Begin(t, testdb.New(t)), "app", oldList...); !errors.Is(err, jobs.ErrInvalid) {
+		t.Errorf("got %v, want ErrInvalid", err)
+	}
+}

@@ -17,6 +17,21 @@ type DB interface {
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }
 
+// IsTransaction reports whether conn is a transaction, or a connection that is in one.
+func IsTransaction(conn DB) bool {
+	switch conn := conn.(type) {
+	case interface{ IsTransaction() bool }:
+		return conn.IsTransaction()
+	case interface{ Commit(context.Context) error }:
+		return true
+	case interface{ PgConn() *pgconn.PgConn }:
+		return conn.PgConn().TxStatus() != 'I'
+	case interface{ Conn() *pgx.Conn }:
+		return IsTransaction(conn.Conn())
+	}
+	return false
+}
+
 // Queries runs the generated ":one" queries on conn, and passes their errors through [Err]. So that
 // every database/sql driver can serve, their arguments and results must be scalars: JSON is text.
 func Queries(conn DB) *db.Queries { return db.New(oneRow{conn}) }
