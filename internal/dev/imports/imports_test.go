@@ -34,7 +34,7 @@ func enginePart(pkg string) string {
 func brokenRule(from, to string) string {
 	switch {
 	case from == "internal/trial" && to == "jobs":
-		return "" // It passes a jobs.DB from stinttest to the worker.
+		return "" // It reports a jobs.Reason from the worker to stinttest.
 	case under(from, "internal/engine") && enginePart(to) != "" && enginePart(to) != enginePart(from):
 		return "only worker wires the engine's parts together; they meet in callbacks"
 	case under(to, "internal/cli") && !under(from, "cmd", "internal/cli", "e2e", "bench"):
