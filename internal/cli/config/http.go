@@ -17,6 +17,8 @@ import (
 var (
 	headerName  = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 	headerValue = regexp.MustCompile(`^[^\x00-\x08\x0a-\x1f\x7f]*$`)
+
+	credentialHeader = regexp.MustCompile(`(?i)(authorization|cookie|token|secret|password|(api|auth|access|subscription)-?key)$`)
 )
 
 func (keys handlerKeys) http() *handler.HTTP {
@@ -35,7 +37,14 @@ func (keys handlerKeys) http() *handler.HTTP {
 				entry.fail("a header cannot hold a line break or a control character")
 			}
 			h.Header.Add(name, content)
+			if credentialHeader.MatchString(name) {
+				v.hideCredential("["+name+"]", content)
+			}
 		}
+	}
+	if h.URL != nil && h.URL.User != nil {
+		password, _ := h.URL.User.Password()
+		v.hideCredential("[Authorization]", base64.StdEncoding.EncodeToString([]byte(h.URL.User.Username()+":"+password)))
 	}
 	if v := keys["secret"]; v.given() {
 		for _, item := range v.items() {
@@ -57,6 +66,14 @@ func (keys handlerKeys) http() *handler.HTTP {
 		}
 	})
 	return h
+}
+
+// hideCredential keeps what a server may echo out of errors and results, unless a variable's name stands
+// for it already. One under 8 bytes, such as "test", is more likely to be a word of the reply.
+func (v value) hideCredential(label, sent string) {
+	if secrets := v.file.Secrets; len(sent) >= 8 && secrets.Hide(sent) == sent {
+		secrets.Add(label, sent)
+	}
 }
 
 // minSecretBytes is the least that Standard Webhooks allows. Anyone who sees one request can guess a short secret.

@@ -33,3 +33,18 @@ func TestHTTPKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestCredentialsAreHiddenAsTheyAreSent(t *testing.T) {
+	t.Parallel()
+	f, err := Parse("stint.yaml", []byte(httpQueue+`https://shop:${PASSWORD}@example.com/orders
+    headers: {X-Api-Key: abcdef-123, Cookie: "${PASSWORD}", X-Auth-Token: Bearer sk_live_1, Partition-Key: customers}
+`), func(string) (string, bool) { return "hunter2hunter2", true })
+	if err != nil {
+		t.Fatal(err)
+	}
+	const echo = "Basic c2hvcDpodW50ZXIyaHVudGVyMg== abcdef-123 hunter2hunter2 sk_live_1 customers example.com/orders"
+	const want = "Basic [Authorization] [X-Api-Key] ${PASSWORD} [X-Auth-Token] customers example.com/orders"
+	if got := f.Secrets.Hide(echo); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
