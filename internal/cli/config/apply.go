@@ -32,14 +32,20 @@ func (f *File) CheckStatements(ctx context.Context, pool *pgxpool.Pool) error {
 	return nil
 }
 
-// Apply writes the file's queue settings, subscriptions and schedules. stop is that of
+// Apply writes the file's settings, subscriptions and schedules. stop is that of
 // [schedule.Declare]. Each is its own transaction, so that processes which start together cannot deadlock.
 func (f *File) Apply(ctx context.Context, pool *pgxpool.Pool) (stop func(), err error) {
+	note := jobs.Note("from " + cmp.Or(f.Name, filepath.Base(f.Path)))
+	if f.Settings != nil {
+		if err := jobs.ConfigureGlobal(ctx, pool, *f.Settings, note); err != nil {
+			return nil, f.Secrets.HideIn(err)
+		}
+	}
 	for _, q := range f.Queues {
 		if q.Settings == nil {
 			continue
 		}
-		if err := jobs.Configure(ctx, pool, q.Name, *q.Settings, jobs.Note("from "+cmp.Or(f.Name, filepath.Base(f.Path)))); err != nil {
+		if err := jobs.Configure(ctx, pool, q.Name, *q.Settings, note); err != nil {
 			return nil, f.Secrets.HideIn(err)
 		}
 	}

@@ -28,6 +28,8 @@ type File struct {
 	Queues        []Queue
 	Schedules     []schedule.Schedule
 	Subscriptions []jobs.Subscription
+	// Settings is nil if the file gives none that belong to no one queue.
+	Settings *jobs.GlobalChanges
 	// Secrets has what the file took from the environment.
 	Secrets *secret.Set
 
@@ -92,8 +94,9 @@ func Parse(path string, text []byte, lookupEnv func(string) (string, bool)) (*Fi
 func (f *File) read(root value) {
 	var schedules value
 	root.fields(fields{
-		"name":   func(v value) { f.Name = v.name() },
-		"worker": f.readWorker,
+		"name":     func(v value) { f.Name = v.name() },
+		"worker":   f.readWorker,
+		"settings": f.readSettings,
 		"queues": func(v value) {
 			for _, entry := range v.entries() {
 				f.Queues = append(f.Queues, readQueue(entry))

@@ -58,6 +58,7 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 		for _, c := range [][2]any{
 			{f.Name, "billing"},
 			{f.Worker, worker.Config{Concurrency: 50, Lease: 20 * time.Second, ShutdownGrace: time.Minute}},
+			{f.Settings, &jobs.GlobalChanges{KeepAudit: new(365 * 24 * time.Hour)}},
 			{len(f.Handlers()), 4},
 			{f.Connections(), 4 + 10 + 1},
 			{f.Queues[1].Kind.(*handler.SQL).Batch, 500},

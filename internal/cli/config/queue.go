@@ -3,10 +3,8 @@ package config
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )
@@ -109,45 +107,4 @@ func readBackoff(v value) worker.Option {
 		v.fail("its cap is less than its base")
 	}
 	return worker.Backoff(base, limit)
-}
-
-// settingFields has a key for each setting of a queue. Null resets one.
-func (q *Queue) settingFields() fields {
-	changes, known := &jobs.Changes{}, fields{}
-	for _, setting := range catalog.QueueSettings {
-		known[setting.Name] = func(v value) {
-			// An empty value is null to YAML too, but more likely a mistake.
-			if q.Settings = changes; isNull(v.node) && v.node.Value != "" {
-				changes.Reset = append(changes.Reset, setting.Name)
-			} else {
-				setting.Set(changes, v.setting(setting.Kind))
-			}
-		}
-	}
-	known["paused"] = func(v value) {
-		v.fail(`each restart would undo what an operator decided; use "stint queue pause" and "stint queue resume"`)
-	}
-	return known
-}
-
-func (v value) setting(kind catalog.Kind) any {
-	switch kind {
-	case catalog.Bool:
-		return v.boolean()
-	case catalog.Count:
-		return v.count(maxCount)
-	case catalog.Duration:
-		return v.duration(0)
-	case catalog.Rate:
-		rate, _ := strconv.ParseFloat(v.word(), 64)
-		if !(1e-9 <= rate && rate <= 1e9) {
-			v.fail("want a number of jobs a second above zero, such as 20 or 0.5, not %.40q", v.node.Value)
-		}
-		return rate
-	}
-	name := v.name()
-	if kind == catalog.Queue && name == v.queue {
-		v.fail("a queue cannot follow up its own dead letters; name another")
-	}
-	return name
 }

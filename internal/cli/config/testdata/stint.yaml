@@ -5,6 +5,8 @@ worker:
   lease: 20s
   shutdown_grace: 1m
   poll_only: false
+settings:
+  keep_audit: 365d
 
 x-outside: &outside
   guarantee: at-least-once
