@@ -211,7 +211,11 @@ func TestUpgradeUnderLoad(t *testing.T) {
 	awaitMoreEffects() // by the new worker
 	sent := endLoad()
 
-	next.run(t, url, "replay", "2", "--payload", `{"n": -2}`)
+	// Job 2 has an ordering key, and the release did not record whether a later job of that key ran.
+	if output, err := next.command(t, url, "replay", "2").CombinedOutput(); err == nil || !strings.Contains(string(output), "needs force") {
+		t.Errorf("a replay without force gave %v: %s", err, output)
+	}
+	next.run(t, url, "replay", "2", "--force", "--payload", `{"n": -2}`)
 	testdb.Await(t, witness, `SELECT NOT EXISTS (SELECT FROM stint.jobs WHERE queue IN ('ledger', 'slow') AND id <> 5)`)
 	nextWorker.stop()
 	expect(t, witness, fmt.Sprintf("(%d,%[1]d)", sent+2), `SELECT (count(*), count(DISTINCT n)) FROM effects`)
