@@ -8,7 +8,7 @@ import (
 )
 
 const livePayloadsSQL = `SELECT coalesce(jsonb_agg(payload ORDER BY id), '[]') FROM stint.all_jobs
-WHERE queue = $1 AND state IN ('scheduled', 'ready', 'running')`
+WHERE queue = $1 AND finished_at IS NULL`
 
 // Enqueued returns the payloads of the queue's jobs that have not ended, oldest first.
 // Pass the transaction that enqueued them to see them before it commits.

@@ -6,15 +6,17 @@
 package stinttest
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/rs/zerolog"
 
+	"github.com/stintq/stint/internal/engine/execute"
+	"github.com/stintq/stint/internal/engine/job"
 	"github.com/stintq/stint/internal/jsonb"
-	"github.com/stintq/stint/internal/trial"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )
@@ -51,43 +53,49 @@ func Run[A any](t testing.TB, pool *pgxpool.Pool, handler worker.Handler, payloa
 // in order. As in a worker, a transactional handler is given no LastCheckpoint.
 func RunJobs[A any](t testing.TB, pool *pgxpool.Pool, handler worker.Handler, batch ...worker.Job[A]) []Outcome {
 	t.Helper()
-	infos := make([]worker.JobInfo, len(batch))
+	h, err := execute.Sealed(handler).Open()
+	if err != nil {
+		t.Fatalf("stinttest: %v", err)
+	}
+	if pool == nil && h.OwnsTx {
+		t.Fatalf("stinttest: a transactional handler needs a pool")
+	}
+
+	r := newRunner(t, pool, h)
+	infos, now := make([]job.Info, len(batch)), time.Now()
 	for i, j := range batch {
 		payload, err := jsonb.Encode(j.Payload, 1<<20)
 		if err != nil {
 			t.Fatalf("stinttest: the payload of job %d could not be enqueued: %v", i+1, err)
 		}
-		infos[i] = worker.JobInfo{
-			ID: j.ID, Payload: json.RawMessage(payload), Attempt: j.Attempt, MaxAttempts: j.MaxAttempts,
-			PossibleDuplicate: j.PossibleDuplicate, OutboundKey: j.OutboundKey, CreatedAt: j.CreatedAt, RunAt: j.RunAt,
-			CorrelationID: j.CorrelationID, Priority: j.Priority, IdempotencyKey: j.IdempotencyKey, Metadata: j.Metadata,
-			OrderingKey: j.OrderingKey, Tenant: j.Tenant, DebounceKey: j.DebounceKey, LastCheckpoint: j.LastCheckpoint,
+		info := job.Info{
+			ID: cmp.Or(j.ID, int64(i+1)), Queue: &h.Queue, Payload: json.RawMessage(payload), IdempotencyKey: j.IdempotencyKey,
+			CreatedAt: cmp.Or(j.CreatedAt, now), RunAt: cmp.Or(j.RunAt, now),
+			Details: job.Details{
+				Number: cmp.Or(j.Attempt, 1), MaxAttempts: j.MaxAttempts, PossibleDuplicate: j.PossibleDuplicate,
+				OutboundKey: j.OutboundKey, CorrelationID: j.CorrelationID, Priority: j.Priority, Metadata: j.Metadata,
+				OrderingKey: j.OrderingKey, Tenant: j.Tenant, DebounceKey: j.DebounceKey,
+			},
 		}
+		if info.SetDefaults(); !h.Guarantee.Fenced() {
+			info.Checkpoint = j.LastCheckpoint
+		}
+		if _, taken := r.outcomes[info.ID]; taken {
+			t.Fatalf("stinttest: two jobs have the id %d", info.ID)
+		}
+		infos[i], r.outcomes[info.ID] = info, &Outcome{}
 	}
 
-	log := zerolog.New(t.Output()).Level(zerolog.InfoLevel)
-	results, err := trial.Run(log.WithContext(t.Context()), pool, handler, infos)
-	if err != nil {
-		t.Fatalf("stinttest: %v", err)
-	}
-	outcomes := make([]Outcome, len(results))
-	for i, r := range results {
-		outcomes[i] = Outcome{
-			Kind: kindOf(r), Reason: r.Reason, Err: r.Err, Delay: r.Delay,
-			PossibleDuplicate: r.PossibleDuplicate, Result: r.Result, Checkpoint: r.Checkpoint,
+	for chunk := range slices.Chunk(infos, h.BatchSize) {
+		if err := r.run(t.Context(), chunk, false); err != nil {
+			t.Fatalf("stinttest: %v", err)
 		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	outcomes := make([]Outcome, len(infos))
+	for i, info := range infos {
+		outcomes[i] = *r.outcomes[info.ID]
 	}
 	return outcomes
-}
-
-func kindOf(o trial.Outcome) worker.EventKind {
-	switch {
-	case o.Succeeded:
-		return worker.EventSucceeded
-	case o.Snoozed:
-		return worker.EventSnoozed
-	case o.Reason != "":
-		return worker.EventDead
-	}
-	return worker.EventRetried
 }

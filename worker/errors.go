@@ -1,10 +1,10 @@
 package worker
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
+	"github.com/stintq/stint/internal/engine/job"
 	"github.com/stintq/stint/internal/schema"
 )
 
@@ -15,12 +15,12 @@ var (
 
 	// ErrLeaseLost is the cause of a handler's context ending when another attempt
 	// may have its job.
-	ErrLeaseLost = errors.New("the lease was lost")
+	ErrLeaseLost = job.ErrLeaseLost
 
 	// ErrStopped is the cause of a handler's context ending when the worker is
 	// stopping and its grace has run out. A handler's error that wraps it counts as
 	// such a stop, and uses no attempt.
-	ErrStopped = errors.New("the worker stopped")
+	ErrStopped = job.ErrStopped
 )
 
 // Permanent says that trying again cannot help: the job becomes a dead letter at once.
@@ -125,12 +125,24 @@ type SnoozeError struct{ Delay time.Duration }
 // Error says for how long.
 func (e *SnoozeError) Error() string { return fmt.Sprintf("snoozed for %v", e.Delay) }
 
-// A doubtedError is the error of a handler that may have had its effect, whatever the error says.
-type doubtedError struct{ error }
-
-func (e *doubtedError) Unwrap() error { return e.error }
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+// Unready says that this worker cannot run any job of the queue just now, for a reason that
+// has nothing to do with the job, such as a missing program or a full scratch disk, and that
+// nothing was sent. The job goes back uncharged, for any worker to take. This one leaves the
+// queue alone for up to 5 seconds before each further try, and [Worker.Ready] reports err.
+//
+// A job never dies of it, so it is not for a fault that a payload can cause. Unready(nil) is nil.
+func Unready(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &UnreadyError{Err: err}
 }
+
+// UnreadyError is what [Unready] returns.
+type UnreadyError struct{ Err error }
+
+// Error is the text of Err.
+func (e *UnreadyError) Error() string { return fmt.Sprint(e.Err) }
+
+// Unwrap returns Err.
+func (e *UnreadyError) Unwrap() error { return e.Err }

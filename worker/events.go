@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/stintq/stint/internal/engine/job"
+	"github.com/stintq/stint/internal/engine/settle"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -59,70 +61,32 @@ type Event struct {
 	Reason jobs.Reason
 }
 
-// reportSettled reports a failure by the answer that stint._settle gave.
-func (r *run) reportSettled(e ending, answer string) {
-	r.countSettled(&e, answer)
-	switch {
-	case answer == "succeeded":
-		// The answer to COMMIT was lost, but it had committed.
-		r.reportEnd(ending{attempt: e.attempt, startedAt: e.startedAt, ran: e.ran}, EventSucceeded)
-	case answer == "dead":
-		r.reportEnd(e, EventDead)
-	case answer == "cancelled":
-		r.reportEnd(e, EventCancelled)
-	case e.cause == causeUnstarted && !is[*UnreadyError](e.err):
-	case answer == "lost" || e.cause == causeCrash:
-		r.reportEnd(e, EventLeaseLost)
-	case e.snoozed:
-		r.reportEnd(e, EventSnoozed)
-	case e.charge == "":
-		r.reportEnd(e, EventInterrupted)
-	default:
-		r.reportEnd(e, EventRetried)
+// forEngine is onEvent as the engine calls it, or nil if that is.
+func forEngine(onEvent func(Event)) func(job.EventKind, job.Ending) {
+	if onEvent == nil {
+		return nil
+	}
+	return func(kind job.EventKind, e job.Ending) {
+		onEvent(Event{
+			Kind: EventKind(kind), Job: infoOf(e.Attempt), Duration: e.Ran, Err: e.Err,
+			Delay: e.Verdict.Delay, Reason: jobs.Reason(e.Verdict.Reason),
+		})
 	}
 }
 
-// reportLate reports an outside success by the answer that stint._succeed_late gave.
-func (r *run) reportLate(e ending, answer string) {
-	e.failure, e.verdict = failure{}, verdict{}
-	if answer == "duplicate" {
-		r.reportEnd(e, EventDuplicated)
-	} else {
-		r.reportEnd(e, EventSucceeded)
-	}
-}
-
-func (r *run) reportEnd(e ending, kind EventKind) {
-	r.countEnd(&e, kind)
-	event := Event{Kind: kind, Job: &e.info, Duration: e.ran, Err: e.err}
-	switch kind {
-	case EventDead:
-		event.Reason = e.reason
-	case EventRetried, EventSnoozed:
-		event.Delay = e.delay
-	}
-	r.report(event)
-}
-
-// reportEnqueued is the hook on handlers' contexts.
-func (r *run) reportEnqueued(ctx context.Context, batch []*jobs.Outgoing, next func(context.Context) error) error {
-	if err := next(ctx); err != nil {
-		return err
-	}
-	for _, job := range batch {
-		if !job.Duplicate {
-			r.report(Event{Kind: EventEnqueued, Job: &JobInfo{
-				ID: job.ID, Queue: job.Queue, IdempotencyKey: job.IdempotencyKey,
-				CorrelationID: cmp.Or(job.CorrelationID, strconv.FormatInt(job.ID, 10)),
-			}})
+// reportEnqueues is the hook on handlers' contexts.
+func reportEnqueues(reporter *settle.Reporter) jobs.Hook {
+	return func(ctx context.Context, batch []*jobs.Outgoing, next func(context.Context) error) error {
+		if err := next(ctx); err != nil {
+			return err
 		}
-	}
-	return nil
-}
-
-func (r *run) report(e Event) {
-	r.logEvent(e)
-	if r.config.OnEvent != nil {
-		r.config.OnEvent(e)
+		for _, out := range batch {
+			if !out.Duplicate {
+				a := &job.Attempt{Info: job.Info{ID: out.ID, Queue: &job.Queue{Name: out.Queue}, IdempotencyKey: out.IdempotencyKey}}
+				a.CorrelationID = cmp.Or(out.CorrelationID, strconv.FormatInt(out.ID, 10))
+				reporter.Report(job.EventEnqueued, job.Ending{Attempt: a})
+			}
+		}
+		return nil
 	}
 }

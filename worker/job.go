@@ -2,20 +2,15 @@ package worker
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/stintq/stint/internal/engine/job"
 	"github.com/stintq/stint/internal/jsonb"
 )
-
-// maxResultBytes bounds a result and a checkpoint, as it does a payload.
-const maxResultBytes = 1 << 20
 
 // A Job is one attempt at a job, as its handler sees it. A Job literal is safe to
 // pass to a handler in a test: its methods then store nothing.
@@ -56,20 +51,30 @@ type Job[A any] struct {
 	// It is always nil in a transactional handler, whose earlier attempts were rolled back.
 	LastCheckpoint json.RawMessage
 
-	attempt *attempt
+	attempt *job.Attempt
 }
 
 // JobInfo is a [Job] of any queue, with its payload still in JSON. It is for reading only.
 type JobInfo Job[json.RawMessage]
 
-func typed[A any](a *attempt) *Job[A] {
-	i := &a.info
+// newJob returns a Job with no payload, whose methods store nothing.
+func newJob[A any](i *job.Info) *Job[A] {
 	return &Job[A]{
-		ID: i.ID, Queue: i.Queue, Attempt: i.Attempt, MaxAttempts: i.MaxAttempts, PossibleDuplicate: i.PossibleDuplicate,
+		ID: i.ID, Queue: i.Queue.Name, Attempt: i.Number, MaxAttempts: i.MaxAttempts, PossibleDuplicate: i.PossibleDuplicate,
 		OutboundKey: i.OutboundKey, CreatedAt: i.CreatedAt, RunAt: i.RunAt, CorrelationID: i.CorrelationID,
 		Priority: i.Priority, IdempotencyKey: i.IdempotencyKey, Metadata: i.Metadata, OrderingKey: i.OrderingKey,
-		Tenant: i.Tenant, DebounceKey: i.DebounceKey, LastCheckpoint: i.LastCheckpoint, attempt: a,
+		Tenant: i.Tenant, DebounceKey: i.DebounceKey, LastCheckpoint: i.Checkpoint,
 	}
+}
+
+// infoOf makes an attempt's JobInfo when middleware or OnEvent first needs it.
+func infoOf(a *job.Attempt) *JobInfo {
+	if a.View.Load() == nil {
+		info := (*JobInfo)(newJob[json.RawMessage](&a.Info))
+		info.Payload = a.Payload
+		a.View.CompareAndSwap(nil, info)
+	}
+	return a.View.Load().(*JobInfo)
 }
 
 // SetResult stores v, as JSON, with the job's acknowledgement if the handler returns
@@ -78,8 +83,8 @@ func typed[A any](a *attempt) *Job[A] {
 // with a string that starts with "[cut: " for a result.
 func (j *Job[A]) SetResult(v any) {
 	if a := j.attempt; a != nil {
-		if a.result, a.resultErr = jsonb.Encode(v, maxResultBytes); a.resultErr != nil {
-			a.resultErr = fmt.Errorf("the result cannot be stored: %w", a.resultErr)
+		if a.Result, a.ResultErr = jsonb.Encode(v, job.MaxResultBytes); a.ResultErr != nil {
+			a.ResultErr = fmt.Errorf("the result cannot be stored: %w", a.ResultErr)
 		}
 	}
 }
@@ -92,23 +97,35 @@ func (j *Job[A]) SetResult(v any) {
 // With [TransactionalSQL] it needs pgx's own database/sql driver.
 func (j *Job[A]) OnSuccess(fn func(ctx context.Context, tx pgx.Tx) error) {
 	if a := j.attempt; a != nil {
-		a.hooks = append(a.hooks, fn)
+		a.OnSuccess = append(a.OnSuccess, fn)
 	}
 }
 
-// outboundKey is a version 8 UUID cut from a SHA-256, as in stint._outbound_key. Outside
-// services remember these keys, so the derivation must never change.
-func outboundKey(job *JobInfo) string {
-	name := append(make([]byte, 0, 128), job.Queue...)
-	name = binary.BigEndian.AppendUint64(append(name, 0, 'i'), uint64(job.ID))
-	name = binary.BigEndian.AppendUint64(name, uint64(job.CreatedAt.UnixMicro()))
-	sum := sha256.Sum256(name)
-	sum[6] = sum[6]&0x0f | 0x80
-	sum[8] = sum[8]&0x3f | 0x80
-
-	text := hex.AppendEncode(make([]byte, 0, 36), sum[:4])
-	for _, group := range [][]byte{sum[4:6], sum[6:8], sum[8:10], sum[10:16]} {
-		text = hex.AppendEncode(append(text, '-'), group)
+// Checkpoint stores v, as JSON of up to 1 MiB, as the job's progress. It commits at once, outside
+// any transaction of the handler's, and returns [ErrLeaseLost] if the job is no longer this attempt's.
+//
+// An outside handler's next attempt finds it in LastCheckpoint. A transactional handler's does not,
+// since the work that it describes was rolled back: there it only shows how far the job has got.
+func (j *Job[A]) Checkpoint(ctx context.Context, v any) error {
+	progress, err := jsonb.Encode(v, job.MaxResultBytes)
+	if a := j.attempt; err == nil && a != nil {
+		err = a.SaveCheckpoint(ctx, a, progress)
 	}
-	return string(text)
+	if err != nil {
+		return fmt.Errorf("checkpoint job %d: %w", j.ID, err)
+	}
+	return nil
+}
+
+// Tick returns, in UTC, the time of the schedule's tick that made the job. It is the same on every
+// attempt and replay, however late those are. ok is false if no schedule made the job.
+func (j *Job[A]) Tick() (at time.Time, ok bool) {
+	var metadata struct {
+		Schedule string    `json:"schedule"`
+		Tick     time.Time `json:"tick"`
+	}
+	if json.Unmarshal(j.Metadata, &metadata) != nil || metadata.Schedule == "" {
+		return time.Time{}, false
+	}
+	return metadata.Tick, !metadata.Tick.IsZero()
 }

@@ -22,7 +22,7 @@ func TestGuaranteesHoldUnderMixedFaults(t *testing.T) {
 		const total = 300
 		r.fill("items", total)
 		var mu sync.Mutex
-		random := rand.New(rand.NewPCG(1, 2))
+		random := rand.New(rand.NewPCG(testdb.Seed(), 2))
 		handler := r.handler(f, func(ctx context.Context, job formJob) error {
 			mu.Lock()
 			fate := random.IntN(60)

@@ -3,31 +3,16 @@ package worker
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"time"
+
+	"github.com/stintq/stint/internal/engine/execute"
 )
 
 // An Option changes how one handler's jobs are run. [New] reports a bad value.
 type Option func(*policy) error
 
-// policy is what a handler's options come to.
-type policy struct {
-	maxAttempts int
-	backoffBase time.Duration
-	backoffCap  time.Duration
-	timeout     time.Duration
-	concurrency int
-	connections int // of the pool, kept for it alone
-	validate    func(json.RawMessage) error
-}
-
-var defaultPolicy = policy{
-	maxAttempts: 10,
-	backoffBase: 5 * time.Second,
-	backoffCap:  time.Hour,
-	timeout:     5 * time.Minute,
-	concurrency: math.MaxInt,
-}
+// policy keeps the fields that options set out of the API.
+type policy struct{ handler execute.Handler }
 
 // MaxAttempts is how many failures make a job a dead letter, unless it was enqueued
 // with a limit of its own. The default is 10, which takes about 40 minutes.
@@ -36,7 +21,7 @@ func MaxAttempts(n int) Option {
 		if n < 1 {
 			return fmt.Errorf("MaxAttempts is %d; give at least 1", n)
 		}
-		p.maxAttempts = n
+		p.handler.MaxAttempts = n
 		return nil
 	}
 }
@@ -49,7 +34,7 @@ func Backoff(base, limit time.Duration) Option {
 		if base <= 0 || limit < base {
 			return fmt.Errorf("Backoff is %v up to %v; give a positive base, and a limit that is no less", base, limit)
 		}
-		p.backoffBase, p.backoffCap = base, limit
+		p.handler.BackoffBase, p.handler.BackoffCap = base, limit
 		return nil
 	}
 }
@@ -61,7 +46,7 @@ func Timeout(d time.Duration) Option {
 		if d <= 0 {
 			return fmt.Errorf("Timeout is %v; give a positive duration", d)
 		}
-		p.timeout = d
+		p.handler.Timeout = d
 		return nil
 	}
 }
@@ -73,7 +58,7 @@ func Concurrency(n int) Option {
 		if n < 1 {
 			return fmt.Errorf("Concurrency is %d; give at least 1", n)
 		}
-		p.concurrency = n
+		p.handler.Concurrency = n
 		return nil
 	}
 }
@@ -83,7 +68,7 @@ func Concurrency(n int) Option {
 // dead letter, undecodable, and the rest of its batch goes on. Nil checks nothing.
 func Validate(check func(payload json.RawMessage) error) Option {
 	return func(p *policy) error {
-		p.validate = check
+		p.handler.Validate = check
 		return nil
 	}
 }
@@ -95,7 +80,7 @@ func Reserve(n int) Option {
 		if n < 1 {
 			return fmt.Errorf("Reserve is %d; give at least 1", n)
 		}
-		p.concurrency, p.connections = n, n
+		p.handler.Concurrency, p.handler.Reserved = n, n
 		return nil
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/stintq/stint/internal/engine/execute"
 	"github.com/stintq/stint/internal/stderr"
 	"github.com/stintq/stint/jobs"
 )
@@ -17,18 +18,19 @@ import (
 type Worker struct {
 	pool     *pgxpool.Pool
 	config   Config
-	handlers []Handler
+	handlers []*execute.Handler
 	name     string
 	running  atomic.Bool
-	current  atomic.Pointer[run]
+	current  atomic.Pointer[execute.Executor]
 }
 
 // New checks its arguments and returns a Worker. It does no I/O. Its errors wrap
 // [jobs.ErrInvalid].
 func New(pool *pgxpool.Pool, config Config, handlers ...Handler) (*Worker, error) {
 	config, err := config.withDefaults()
+	var opened []*execute.Handler
 	if err == nil {
-		err = checkHandlers(handlers)
+		opened, err = openHandlers(handlers)
 	}
 	if pool == nil {
 		err = errors.New("the pool is nil")
@@ -37,26 +39,25 @@ func New(pool *pgxpool.Pool, config Config, handlers ...Handler) (*Worker, error
 		return nil, fmt.Errorf("new worker: %w: %w", jobs.ErrInvalid, err)
 	}
 	host, _ := os.Hostname() // The name is only a label, and can do without.
-	return &Worker{pool: pool, config: config, handlers: append([]Handler(nil), handlers...), name: fmt.Sprintf("%s:%d", host, os.Getpid())}, nil
+	return &Worker{pool: pool, config: config, handlers: opened, name: fmt.Sprintf("%s:%d", host, os.Getpid())}, nil
 }
 
-func checkHandlers(handlers []Handler) error {
+func openHandlers(handlers []Handler) (opened []*execute.Handler, _ error) {
 	if len(handlers) == 0 {
-		return errors.New("there is no handler; pass one, such as worker.Transactional(queue, fn)")
+		return nil, errors.New("there is no handler; pass one, such as worker.Transactional(queue, fn)")
 	}
 	seen := map[string]bool{}
-	for _, h := range handlers {
-		switch {
-		case h.call == nil:
-			return errors.New("a Handler is empty; make it with a function such as worker.Transactional")
-		case h.err != nil:
-			return fmt.Errorf("queue %.128q: %w", h.queue, h.err)
-		case seen[h.queue]:
-			return fmt.Errorf("queue %q has two handlers; give each its own queue", h.queue)
+	for _, sealed := range handlers {
+		h, err := execute.Sealed(sealed).Open()
+		if err != nil {
+			return nil, err
 		}
-		seen[h.queue] = true
+		if seen[h.Name] {
+			return nil, fmt.Errorf("queue %q has two handlers; give each its own queue", h.Name)
+		}
+		opened, seen[h.Name] = append(opened, h), true
 	}
-	return nil
+	return opened, nil
 }
 
 // Run works jobs until ctx ends. Then it gives back the jobs it has not started, lets
@@ -84,18 +85,32 @@ func (w *Worker) work(ctx context.Context, drain bool) error {
 	defer w.running.Store(false)
 	defer stderr.Log.Flush()
 
-	r, err := start(ctx, w, drain)
+	e, err := w.start(ctx, drain)
 	if err != nil {
 		if ctx.Err() != nil && !drain {
 			return nil
 		}
 		return fmt.Errorf("start worker: %w", err)
 	}
-	w.current.Store(r)
+	w.current.Store(e.executor)
 	defer w.current.Store(nil)
-	drained := r.claimUntil(ctx)
-	if err := r.stop(); err != nil || drained || !drain {
+	defer context.AfterFunc(ctx, e.slots.Close)() // A claim may take a while to return.
+	drained := e.claimer.Run(ctx, drain)
+	if err := e.stop(w.config.ShutdownGrace); err != nil || drained || !drain {
 		return err
 	}
 	return ctx.Err()
+}
+
+// Ready returns nil unless the worker has stepped back from a queue, because its handler
+// returned [Unready] or no connection could be opened for its transaction. The error names
+// each such queue and its cause. A queue is ready again once a call of its handler ends in
+// any other way, or the fault has not recurred for a minute.
+//
+// It does no I/O, and may be called from any goroutine, such as a health check's.
+func (w *Worker) Ready() error {
+	if executor := w.current.Load(); executor != nil {
+		return executor.Ready()
+	}
+	return nil
 }

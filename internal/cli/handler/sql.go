@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/stintq/stint/internal/oneshot"
+	"github.com/stintq/stint/internal/engine/execute"
 	"github.com/stintq/stint/internal/secret"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
@@ -86,8 +86,8 @@ func (s *SQL) run(ctx context.Context, tx pgx.Tx, argument func(parameter) strin
 	for i, p := range s.Statement.parameters {
 		args[i] = argument(p)
 	}
-	if only, ok := tx.(oneshot.Tx); ok && s.Statement.rowless {
-		return nil, s.explain(only.ExecOnly(ctx, oneshot.Statement{SQL: s.Statement.text, Args: args}))
+	if only, ok := tx.(execute.OneShot); ok && s.Statement.rowless {
+		return nil, s.explain(only.ExecOnly(ctx, execute.Statement{SQL: s.Statement.text, Args: args}))
 	}
 	// Unlike Query, QueryRow shares its round trip with BEGIN.
 	var row firstRow

@@ -33,8 +33,6 @@ func enginePart(pkg string) string {
 // brokenRule returns the rule that forbids one package to import another, or "".
 func brokenRule(from, to string) string {
 	switch {
-	case from == "internal/trial" && to == "jobs":
-		return "" // It reports a jobs.Reason from the worker to stinttest.
 	case under(from, "internal/engine") && enginePart(to) != "" && enginePart(to) != enginePart(from):
 		return "only worker wires the engine's parts together; they meet in callbacks"
 	case under(to, "internal/cli") && !under(from, "cmd", "internal/cli", "e2e", "bench"):

@@ -1,0 +1,68 @@
+package slots
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stintq/stint/internal/engine/job"
+)
+
+// A rig is one slot for one queue, with stand-ins for the other parts.
+type rig struct {
+	*Slots
+	queue   job.Queue
+	started chan []*job.Attempt
+	settled chan job.Ending
+}
+
+type idleClaimer struct{}
+
+func (idleClaimer) Wake()           {}
+func (idleClaimer) Sweep()          {}
+func (idleClaimer) Announce(string) {}
+
+// taskFunc is a job.Task that cannot be interrupted.
+type taskFunc func()
+
+func (f taskFunc) Run()              { f() }
+func (taskFunc) Interrupt(job.Cause) {}
+
+// newRig's tasks each last until the test receives their attempts from started.
+func newRig(t *testing.T, batchSize int) *rig {
+	t.Parallel()
+	r := &rig{queue: job.DefaultQueue, started: make(chan []*job.Attempt), settled: make(chan job.Ending, 10)}
+	r.queue.BatchSize = batchSize
+	r.Slots = New(Config{
+		Queues: []*job.Queue{&r.queue}, Concurrency: 1, Lease: time.Hour, Claimer: idleClaimer{},
+		NewTask: func(attempts []*job.Attempt, _ time.Time) job.Task {
+			attempts = slices.Clone(attempts)
+			return taskFunc(func() { r.started <- attempts })
+		},
+		Settle:    func(e job.Ending, _ bool) { r.settled <- e },
+		OnHolding: func() {},
+		RetryAt:   func(*job.Queue) time.Time { return time.Time{} },
+		Paused:    func(*job.Queue) bool { return false },
+	})
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *rig) claimed(id, token int64) job.Info {
+	return job.Info{ID: id, Token: token, Queue: &r.queue, ClaimedAt: time.Now()}
+}
+
+func TestALateOutcomeLeavesANewerClaimOfItsJobHeld(t *testing.T) {
+	r := newRig(t, 1)
+	r.Admit([]job.Info{r.claimed(7, 1)}, nil)
+	first := <-r.started
+	r.Admit([]job.Info{r.claimed(7, 2)}, nil)
+	second := <-r.started
+
+	if r.Recorded(first...); r.Held() != 1 {
+		t.Errorf("%d jobs are held after the first attempt is recorded, want 1", r.Held())
+	}
+	if r.Recorded(second...); r.Held() != 0 {
+		t.Errorf("%d jobs are held after both are, want 0", r.Held())
+	}
+}
