@@ -79,6 +79,9 @@ func (c *Claimer) claim(ctx context.Context, demand job.Demand, announced bool) 
 
 	now := time.Now()
 	c.OnClock(dbNow, lease.ClaimedAt)
+	for i := range c.claimed {
+		c.claimed[i].SetStartBy(dbNow)
+	}
 	noPrefetch, more := c.moveCursors(reports, dbNow, now)
 	c.admit(noPrefetch)
 

@@ -35,6 +35,8 @@ type Info struct {
 	Token int64
 	// ClaimedAt is when the claim was sent, and so no later than when the lease began.
 	ClaimedAt time.Time
+	// StartBy is when the job expires, by this worker's monotonic clock. Zero means never.
+	StartBy time.Time
 }
 
 // Details are the parts of a job that most jobs do not have. stint._claim returns them as one JSON
@@ -53,6 +55,24 @@ type Details struct {
 	Tenant            string          `json:"tenant"`
 	Metadata          json.RawMessage `json:"metadata"`
 	Checkpoint        json.RawMessage `json:"checkpoint"`
+	Options           Options         `json:"options"`
+}
+
+// Options are those of stint.jobs.options that a worker acts on.
+type Options struct {
+	// ExpiresAt is in RFC 3339, by the database's clock.
+	ExpiresAt string `json:"expires_at"`
+}
+
+// SetStartBy needs what the database's clock said during the claim. An expiry that Go cannot read, such as
+// infinity, is too far off to matter.
+func (i *Info) SetStartBy(dbNow time.Time) {
+	if i.Options.ExpiresAt == "" {
+		return
+	}
+	if at, err := time.Parse(time.RFC3339, i.Options.ExpiresAt); err == nil {
+		i.StartBy = i.ClaimedAt.Add(at.Sub(dbNow))
+	}
 }
 
 // ReadDetails decodes a claim's details, which may be nil, and then calls [Info.SetDefaults].

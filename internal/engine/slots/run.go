@@ -84,13 +84,14 @@ func (s *Slots) runTasks() {
 	}
 }
 
-// begin is the last check before a handler. A job must not start if it was cancelled, or
+// begin is the last check before a handler. A job must not start if it was cancelled or has expired, or
 // if its lease may have run out, as when the process was frozen.
 func (s *Slots) begin(t *task) {
 	t.startedAt = time.Now()
 	leases, attempts := t.leases[:0], s.starting[:0]
 	for _, l := range t.leases {
-		if s.closed || l.stopped != "" || t.startedAt.Sub(l.renewedAt) > s.Lease {
+		expired := !l.StartBy.IsZero() && !t.startedAt.Before(l.StartBy)
+		if s.closed || l.stopped != "" || expired || t.startedAt.Sub(l.renewedAt) > s.Lease {
 			s.release(l)
 		} else {
 			l.task = t

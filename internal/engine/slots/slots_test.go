@@ -66,3 +66,29 @@ func TestALateOutcomeLeavesANewerClaimOfItsJobHeld(t *testing.T) {
 		t.Errorf("%d jobs are held after both are, want 0", r.Held())
 	}
 }
+
+func TestAJobThatHasExpiredIsGivenBackUnstarted(t *testing.T) {
+	r := newRig(t, 4)
+	// The database's clock is years behind this worker's, and the claim was sent a minute ago.
+	dbNow := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
+	var batch []job.Info
+	for i, options := range []string{
+		`{"expires_at": "2001-01-01T02:00:59.5+02:00"}`, `{"expires_at": "2001-01-01T00:30:00Z"}`, `{"expires_at": "infinity"}`, `null`,
+	} {
+		info := r.claimed(int64(i), 1)
+		if err := info.ReadDetails([]byte(`{"options": ` + options + `}`)); err != nil {
+			t.Fatal(err)
+		}
+		info.ClaimedAt = info.ClaimedAt.Add(-time.Minute)
+		info.SetStartBy(dbNow)
+		batch = append(batch, info)
+	}
+	r.Admit(batch, nil)
+
+	if started := <-r.started; len(started) != 3 || started[0].ID != 1 {
+		t.Fatalf("%d jobs started, from job %d on; want all but job 0", len(started), started[0].ID)
+	}
+	if e := <-r.settled; e.ID != 0 || e.Cause != job.CauseUnstarted {
+		t.Errorf("job %d ended with %+v, want job 0 unstarted", e.ID, e.Failure)
+	}
+}
