@@ -82,8 +82,9 @@ func AtLeastOnce[A any](queue jobs.Queue[A], fn func(ctx context.Context, job *J
 // happened: the job becomes a dead letter, outcome_unknown, for a person to decide.
 //
 // net/http sends some requests again when a kept-alive connection breaks. One that is
-// made with fn's context fails instead. The client in package outbound also tells which
-// failures are [NotSent].
+// made with fn's context fails instead. But net/http also repeats a request whose HTTP/2
+// stream the server resets with PROTOCOL_ERROR, which no context can stop. The client in
+// package outbound sends a change once, and tells which failures are [NotSent].
 func AtMostOnce[A any](queue jobs.Queue[A], fn func(ctx context.Context, job *Job[A]) error, options ...Option) Handler {
 	return outsideHandler(queue, job.AtMostOnce, fn, options)
 }
