@@ -16,7 +16,7 @@ import (
 const baselineKey = "stint.baseline"
 
 // baselineSQL answers in bytes, which client_encoding leaves alone. Postgres lists no custom settings,
-// such as app.tenant, so their names are taken from the functions and policies that use them.
+// such as app.tenant, so their names are taken from the functions, policies, views and defaults that use them.
 const baselineSQL = `WITH functions AS MATERIALIZED (
 	SELECT coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) AS source FROM pg_catalog.pg_proc AS p
 	WHERE p.oid >= 16384 AND p.probin IS NULL AND p.pronamespace NOT IN (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'stint')
@@ -24,9 +24,16 @@ const baselineSQL = `WITH functions AS MATERIALIZED (
 	SELECT name, setting, source = 'session' AS was_set FROM pg_catalog.pg_settings
 	WHERE (context = 'user' OR source = 'session' OR name = 'session_replication_role')
 	  AND name NOT IN ('transaction_isolation', 'transaction_read_only', 'transaction_deferrable')
+), reads AS (
+	SELECT ':funcid (' || string_agg(oid::text, '|') || ') ' AS setting FROM pg_catalog.pg_proc WHERE proname = 'current_setting'
+), sources AS (
+	TABLE functions
+	UNION ALL SELECT concat(pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)) FROM pg_catalog.pg_policy
+	UNION ALL SELECT pg_get_ruledef(oid) FROM pg_catalog.pg_rewrite WHERE oid >= 16384 AND ev_action::text ~ (TABLE reads)
+	UNION ALL SELECT pg_get_expr(adbin, adrelid) FROM pg_catalog.pg_attrdef WHERE adbin::text ~ (TABLE reads)
 ), custom AS (
 	SELECT DISTINCT lower(m[1]) AS name
-	FROM (TABLE functions UNION ALL SELECT concat(pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)) FROM pg_catalog.pg_policy) AS s,
+	FROM sources AS s,
 	     regexp_matches(s.source, $re$(?:(?:current_setting|set_config)\s*\(\s*'|\mset\s+)(\w+\.[\w.]+)$re$, 'gi') AS m
 	WHERE split_part(m[1], '.', 1) NOT IN (SELECT extname::text FROM pg_catalog.pg_extension UNION ALL SELECT 'stint')
 )

@@ -12,7 +12,7 @@ import (
 type risk uint8
 
 const (
-	// callsFunctions: it is a query that may call one of the database's own functions.
+	// callsFunctions: it may call one of the database's own functions, as a write does through a trigger.
 	callsFunctions risk = 1 << iota
 	// altersSession: it may change the role or a setting, or leave a lock or a temporary table.
 	altersSession
@@ -87,9 +87,9 @@ func (s *statement) risk() risk {
 		return altersSession | setsForSession
 	case s.setConfig || s.leavesThings:
 		return altersSession
-	case isWord(verb, "select", "with", "values", "(") && s.parenthesis:
+	case isWord(verb, "select", "with", "values", "(") && s.parenthesis, isWord(verb, "insert", "update", "delete", "merge"):
 		return callsFunctions
-	case isWord(verb, "", "select", "insert", "update", "delete", "merge", "lock", "notify", "savepoint", "release", "rollback"):
+	case isWord(verb, "", "select", "lock", "notify", "savepoint", "release", "rollback"):
 		return 0
 	}
 	return altersSession
