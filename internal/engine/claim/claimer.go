@@ -46,7 +46,7 @@ type Config struct {
 	OnClock func(dbNow, now time.Time)
 }
 
-// A Claimer's state belongs to the goroutine that calls Run. Others reach it through its [Inbox].
+// A Claimer belongs to the goroutine that calls Run. Others reach it through its [Inbox].
 type Claimer struct {
 	Config
 	caller *conn.Caller
