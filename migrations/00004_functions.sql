@@ -807,6 +807,29 @@ COMMENT ON FUNCTION stint._check_items IS
     'Returns whether any job has a debounce key or options, which stint._new_job goes on to check.';
 -- +goose StatementEnd
 
+-- sql/functions/control/_check_reschedule.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_reschedule(run_at timestamptz, priority integer) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    fault text := stint._fault('any', 0, NULL, run_at, priority, NULL, NULL, NULL, NULL, NULL, NULL);
+BEGIN
+    IF run_at IS NULL AND priority IS NULL THEN
+        RAISE EXCEPTION 'run_at and priority are both null, so nothing would change'
+            USING ERRCODE = 'ST400', HINT = 'To run the job at once, pass run_at => now().';
+    ELSIF fault = 'run_at' THEN
+        RAISE EXCEPTION 'run_at must be in the years 1 to 9999'
+            USING ERRCODE = 'ST400', HINT = 'To keep a job from ever running, cancel it.';
+    ELSIF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_reschedule IS 'Raises unless a job can be given this time and priority.';
+-- +goose StatementEnd
+
 -- sql/functions/limits/_check_setting.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
@@ -2317,6 +2340,31 @@ COMMENT ON FUNCTION stint._finish IS
     'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
 -- +goose StatementEnd
 
+-- sql/functions/end/_finish_many.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._finish_many(ids bigint[], new_state text) RETURNS void
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    WITH gone AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*)
+    INSERT INTO stint.finished_jobs (
+        id, run_at, created_at, finished_at, attempts, crashes, priority, possible_duplicate, state, queue, payload,
+        producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors,
+        checkpoint, options, _extras)
+    SELECT j.id, j.run_at, j.created_at, now, j.attempts, j.crashes, j.priority, j.possible_duplicate, new_state,
+           j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata,
+           j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
+    FROM gone AS j;
+    PERFORM stint._on_end(ids);
+END
+$$;
+
+COMMENT ON FUNCTION stint._finish_many IS 'Ends jobs that hold no lease and that the caller has locked.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._fire_schedules;
 
 -- sql/functions/schedules/_fire_schedules.sql
@@ -3237,6 +3285,47 @@ COMMENT ON FUNCTION stint._lock_lines IS
     'Tries for the right to park and unpark a queue''s ordered jobs, until the transaction ends.';
 -- +goose StatementEnd
 
+-- sql/functions/control/_lock_unleased.sql
+-- +goose StatementBegin
+-- FOR UPDATE keeps its lock on a row that changed under it, even if the row no longer matches. So a caller that
+-- raced with a claim would block that job's acknowledgement for as long as its own transaction stayed open. Rolling
+-- back to the start of a block is the only way to let go of such a lock.
+CREATE OR REPLACE FUNCTION stint._lock_unleased(ids bigint[], wait boolean) RETURNS bigint[]
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    locked bigint[];
+    claimed boolean;
+BEGIN
+    LOOP
+        ids := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (ids) AND j._lease_token IS NULL);
+        BEGIN
+            IF wait THEN
+                SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
+                FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
+                      WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE) AS l;
+            ELSE
+                SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
+                FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
+                      WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE SKIP LOCKED) AS l;
+            END IF;
+            IF claimed THEN
+                RAISE object_in_use;
+            END IF;
+            RETURN coalesce(locked, '{}');
+        EXCEPTION WHEN object_in_use THEN
+            CONTINUE;
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._lock_unleased IS
+    'Locks those of the jobs that hold no lease, and no other, and returns their ids. '
+    'It waits for one that another transaction has locked, or else leaves it out.';
+-- +goose StatementEnd
+
 -- sql/functions/claim/_look.sql
 -- +goose StatementBegin
 -- The step before stint._claim: tells a worker which lanes have jobs, and when the first of each is due. A lane is
@@ -3399,6 +3488,19 @@ $$;
 COMMENT ON FUNCTION stint._move_obstacles IS
     'For each live job of a queue, what keeps it from moving to another, or null. '
     'The caller has locked the waiting ones.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_named_tenant.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._named_tenant(tenant text, extras jsonb) RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE WHEN extras -> 'inherited_tenant' IS NULL THEN tenant END
+$$;
+
+COMMENT ON FUNCTION stint._named_tenant IS
+    'The tenant that a job''s key is checked against: null, which matches any, unless the job named its own.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_needs_force.sql
@@ -4958,6 +5060,66 @@ $$;
 
 COMMENT ON FUNCTION stint._replay_conflicts IS
     'What has happened since a dead letter died that makes its replay need force.';
+-- +goose StatementEnd
+
+-- sql/functions/control/_reschedule.sql
+-- +goose StatementBegin
+-- The answer for each job is one of
+--   rescheduled
+--   too_late       it is past its expiry; or it would be put off, and a newer job of its debounce key is to run last
+--   expires_first  the new time is after its expiry
+CREATE OR REPLACE FUNCTION stint._reschedule(ids bigint[], new_run_at timestamptz, new_priority integer)
+RETURNS TABLE (id bigint, answer text)
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    put_off boolean := coalesce(new_run_at > now, false);
+    all_ids bigint[];
+    answers text[];
+    moving bigint[];
+    queues text[];
+BEGIN
+    SELECT array_agg(a.id), array_agg(a.answer), array_agg(a.id) FILTER (WHERE a.answer = 'rescheduled')
+    INTO all_ids, answers, moving
+    FROM (SELECT j.id, CASE
+              WHEN (j.options ->> 'expires_at')::timestamptz <= now THEN 'too_late'
+              WHEN (j.options ->> 'expires_at')::timestamptz < new_run_at THEN 'expires_first'
+              WHEN put_off AND j.debounce_key IS NOT NULL AND (
+                  SELECT bool_or(r.id > j.id) FROM stint._rivals(
+                      j.queue, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic'),
+                      stint._named_tenant(j.tenant, j._extras)) AS r) THEN 'too_late'
+              ELSE 'rescheduled' END AS answer
+          FROM stint.jobs AS j WHERE j.id = ANY (ids) OFFSET 0) AS a;
+
+    WITH moved AS (
+        UPDATE stint.jobs AS j
+        SET run_at = coalesce(new_run_at, j.run_at), priority = coalesce(new_priority, j.priority),
+            _lane = stint._lane(coalesce(new_priority, j.priority), j.tenant),
+            -- A job that is put off leaves its line, and joins it again when it is due.
+            _parked = j._parked AND NOT (put_off AND j.ordering_key IS NOT NULL),
+            -- The new time becomes a debounced job's first, which max_debounce never brings forward.
+            _extras = CASE WHEN new_run_at IS NULL THEN j._extras ELSE nullif(j._extras - 'first_run_at', '{}') END
+        WHERE j.id = ANY (moving)
+        RETURNING j.queue, j.ordering_key
+    ), turns AS (
+        -- It may have been first in its line, with the others parked behind it.
+        INSERT INTO stint._turns (queue, ordering_key)
+        SELECT DISTINCT m.queue, m.ordering_key FROM moved AS m WHERE put_off AND m.ordering_key IS NOT NULL
+    )
+    SELECT array_agg(DISTINCT m.queue) INTO queues FROM moved AS m;
+
+    -- Workers are waiting for the old time, and their cursors may be past the new one.
+    PERFORM pg_notify('stint', q) FROM unnest(queues) AS q
+    WHERE current_setting('stint.notify', true) IS DISTINCT FROM 'off';
+    RETURN QUERY SELECT * FROM unnest(all_ids, answers);
+END
+$$;
+
+COMMENT ON FUNCTION stint._reschedule IS
+    'Moves jobs that the caller has locked with stint._lock_unleased, and answers for each. A null changes nothing.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_rescue.sql
@@ -6693,6 +6855,50 @@ $$;
 COMMENT ON FUNCTION stint.replay IS
     'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound '
     'key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
+-- +goose StatementEnd
+
+-- sql/functions/control/reschedule.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.reschedule(
+    id bigint, run_at timestamptz DEFAULT NULL, priority integer DEFAULT NULL, note text DEFAULT NULL
+) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET TimeZone = 'UTC'
+AS $$
+#variable_conflict use_variable
+DECLARE
+    state text;
+    answer text;
+    was record;
+BEGIN
+    PERFORM stint._check_reschedule(run_at, priority);
+    -- It may lose its lease, or be replayed, between the two looks.
+    WHILE stint._lock_unleased(ARRAY[id], wait => true) = '{}' LOOP
+        state := stint._state(id);
+        CONTINUE WHEN state IN ('scheduled', 'ready');
+        RETURN CASE WHEN state IS NULL THEN 'not_found' WHEN state = 'running' THEN 'running' ELSE 'too_late' END;
+    END LOOP;
+
+    SELECT j.queue, j.run_at, j.priority, j.options ->> 'expires_at' AS expires_at INTO was
+    FROM stint.jobs AS j WHERE j.id = id;
+    SELECT r.answer INTO answer FROM stint._reschedule(ARRAY[id], run_at, priority) AS r;
+    IF answer = 'expires_first' THEN
+        RAISE EXCEPTION 'job % would expire before it is due', id USING ERRCODE = 'ST400',
+            HINT = format('Give a run_at up to its expiry, %s, or cancel it and enqueue a new job.', was.expires_at);
+    ELSIF answer = 'rescheduled' THEN
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        VALUES ('reschedule', was.queue, id, note, jsonb_strip_nulls(jsonb_build_object(
+            'run_at', run_at, 'priority', priority, 'old_run_at', was.run_at, 'old_priority', was.priority)));
+    END IF;
+    RETURN answer;
+END
+$$;
+
+COMMENT ON FUNCTION stint.reschedule IS
+    'Gives a job that holds no lease a new time, a new priority or both; a null leaves that value as it is. '
+    'Returns rescheduled, running, too_late or not_found. Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/resolve.sql

@@ -850,6 +850,26 @@ $$;
 
 COMMENT ON FUNCTION stint._check_items(jobs jsonb) IS 'Raises, naming the job, if the argument of stint.enqueue_many breaks a rule. Returns whether any job has a debounce key or options, which stint._new_job goes on to check.';
 
+CREATE FUNCTION stint._check_reschedule(run_at timestamp with time zone, priority integer) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    fault text := stint._fault('any', 0, NULL, run_at, priority, NULL, NULL, NULL, NULL, NULL, NULL);
+BEGIN
+    IF run_at IS NULL AND priority IS NULL THEN
+        RAISE EXCEPTION 'run_at and priority are both null, so nothing would change'
+            USING ERRCODE = 'ST400', HINT = 'To run the job at once, pass run_at => now().';
+    ELSIF fault = 'run_at' THEN
+        RAISE EXCEPTION 'run_at must be in the years 1 to 9999'
+            USING ERRCODE = 'ST400', HINT = 'To keep a job from ever running, cancel it.';
+    ELSIF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_reschedule(run_at timestamp with time zone, priority integer) IS 'Raises unless a job can be given this time and priority.';
+
 CREATE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
     LANGUAGE plpgsql
     AS $_$
@@ -2294,6 +2314,28 @@ $$;
 
 COMMENT ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) IS 'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
 
+CREATE FUNCTION stint._finish_many(ids bigint[], new_state text) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    WITH gone AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*)
+    INSERT INTO stint.finished_jobs (
+        id, run_at, created_at, finished_at, attempts, crashes, priority, possible_duplicate, state, queue, payload,
+        producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors,
+        checkpoint, options, _extras)
+    SELECT j.id, j.run_at, j.created_at, now, j.attempts, j.crashes, j.priority, j.possible_duplicate, new_state,
+           j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata,
+           j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
+    FROM gone AS j;
+    PERFORM stint._on_end(ids);
+END
+$$;
+
+COMMENT ON FUNCTION stint._finish_many(ids bigint[], new_state text) IS 'Ends jobs that hold no lease and that the caller has locked.';
+
 CREATE FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT gaps jsonb) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3034,6 +3076,39 @@ $$;
 
 COMMENT ON FUNCTION stint._lock_lines(queue text) IS 'Tries for the right to park and unpark a queue''s ordered jobs, until the transaction ends.';
 
+CREATE FUNCTION stint._lock_unleased(ids bigint[], wait boolean) RETURNS bigint[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    locked bigint[];
+    claimed boolean;
+BEGIN
+    LOOP
+        ids := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (ids) AND j._lease_token IS NULL);
+        BEGIN
+            IF wait THEN
+                SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
+                FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
+                      WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE) AS l;
+            ELSE
+                SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
+                FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
+                      WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE SKIP LOCKED) AS l;
+            END IF;
+            IF claimed THEN
+                RAISE object_in_use;
+            END IF;
+            RETURN coalesce(locked, '{}');
+        EXCEPTION WHEN object_in_use THEN
+            CONTINUE;
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._lock_unleased(ids bigint[], wait boolean) IS 'Locks those of the jobs that hold no lease, and no other, and returns their ids. It waits for one that another transaction has locked, or else leaves it out.';
+
 CREATE FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) RETURNS TABLE(queue text, lane integer, run_at timestamp with time zone, id bigint, now timestamp with time zone)
     LANGUAGE plpgsql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3166,6 +3241,14 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[]) IS 'For each live job of a queue, what keeps it from moving to another, or null. The caller has locked the waiting ones.';
+
+CREATE FUNCTION stint._named_tenant(tenant text, extras jsonb) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT CASE WHEN extras -> 'inherited_tenant' IS NULL THEN tenant END
+$$;
+
+COMMENT ON FUNCTION stint._named_tenant(tenant text, extras jsonb) IS 'The tenant that a job''s key is checked against: null, which matches any, unless the job named its own.';
 
 CREATE FUNCTION stint._needs_force(reason text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
@@ -4482,6 +4565,57 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._replay_conflicts(id bigint, queue text, ordering_key text, debounce_key text, extras jsonb, tracked boolean) IS 'What has happened since a dead letter died that makes its replay need force.';
+
+CREATE FUNCTION stint._reschedule(ids bigint[], new_run_at timestamp with time zone, new_priority integer) RETURNS TABLE(id bigint, answer text)
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    put_off boolean := coalesce(new_run_at > now, false);
+    all_ids bigint[];
+    answers text[];
+    moving bigint[];
+    queues text[];
+BEGIN
+    SELECT array_agg(a.id), array_agg(a.answer), array_agg(a.id) FILTER (WHERE a.answer = 'rescheduled')
+    INTO all_ids, answers, moving
+    FROM (SELECT j.id, CASE
+              WHEN (j.options ->> 'expires_at')::timestamptz <= now THEN 'too_late'
+              WHEN (j.options ->> 'expires_at')::timestamptz < new_run_at THEN 'expires_first'
+              WHEN put_off AND j.debounce_key IS NOT NULL AND (
+                  SELECT bool_or(r.id > j.id) FROM stint._rivals(
+                      j.queue, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic'),
+                      stint._named_tenant(j.tenant, j._extras)) AS r) THEN 'too_late'
+              ELSE 'rescheduled' END AS answer
+          FROM stint.jobs AS j WHERE j.id = ANY (ids) OFFSET 0) AS a;
+
+    WITH moved AS (
+        UPDATE stint.jobs AS j
+        SET run_at = coalesce(new_run_at, j.run_at), priority = coalesce(new_priority, j.priority),
+            _lane = stint._lane(coalesce(new_priority, j.priority), j.tenant),
+            -- A job that is put off leaves its line, and joins it again when it is due.
+            _parked = j._parked AND NOT (put_off AND j.ordering_key IS NOT NULL),
+            -- The new time becomes a debounced job's first, which max_debounce never brings forward.
+            _extras = CASE WHEN new_run_at IS NULL THEN j._extras ELSE nullif(j._extras - 'first_run_at', '{}') END
+        WHERE j.id = ANY (moving)
+        RETURNING j.queue, j.ordering_key
+    ), turns AS (
+        -- It may have been first in its line, with the others parked behind it.
+        INSERT INTO stint._turns (queue, ordering_key)
+        SELECT DISTINCT m.queue, m.ordering_key FROM moved AS m WHERE put_off AND m.ordering_key IS NOT NULL
+    )
+    SELECT array_agg(DISTINCT m.queue) INTO queues FROM moved AS m;
+
+    -- Workers are waiting for the old time, and their cursors may be past the new one.
+    PERFORM pg_notify('stint', q) FROM unnest(queues) AS q
+    WHERE current_setting('stint.notify', true) IS DISTINCT FROM 'off';
+    RETURN QUERY SELECT * FROM unnest(all_ids, answers);
+END
+$$;
+
+COMMENT ON FUNCTION stint._reschedule(ids bigint[], new_run_at timestamp with time zone, new_priority integer) IS 'Moves jobs that the caller has locked with stint._lock_unleased, and answers for each. A null changes nothing.';
 
 CREATE FUNCTION stint._rescue(rescuer bigint) RETURNS TABLE(id bigint, queue text, attempt integer, correlation_id text, worker text, answer text, reason text)
     LANGUAGE plpgsql SECURITY DEFINER
@@ -5948,6 +6082,43 @@ $$;
 
 COMMENT ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
 
+CREATE FUNCTION stint.reschedule(id bigint, run_at timestamp with time zone DEFAULT NULL::timestamp with time zone, priority integer DEFAULT NULL::integer, note text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    state text;
+    answer text;
+    was record;
+BEGIN
+    PERFORM stint._check_reschedule(run_at, priority);
+    -- It may lose its lease, or be replayed, between the two looks.
+    WHILE stint._lock_unleased(ARRAY[id], wait => true) = '{}' LOOP
+        state := stint._state(id);
+        CONTINUE WHEN state IN ('scheduled', 'ready');
+        RETURN CASE WHEN state IS NULL THEN 'not_found' WHEN state = 'running' THEN 'running' ELSE 'too_late' END;
+    END LOOP;
+
+    SELECT j.queue, j.run_at, j.priority, j.options ->> 'expires_at' AS expires_at INTO was
+    FROM stint.jobs AS j WHERE j.id = id;
+    SELECT r.answer INTO answer FROM stint._reschedule(ARRAY[id], run_at, priority) AS r;
+    IF answer = 'expires_first' THEN
+        RAISE EXCEPTION 'job % would expire before it is due', id USING ERRCODE = 'ST400',
+            HINT = format('Give a run_at up to its expiry, %s, or cancel it and enqueue a new job.', was.expires_at);
+    ELSIF answer = 'rescheduled' THEN
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        VALUES ('reschedule', was.queue, id, note, jsonb_strip_nulls(jsonb_build_object(
+            'run_at', run_at, 'priority', priority, 'old_run_at', was.run_at, 'old_priority', was.priority)));
+    END IF;
+    RETURN answer;
+END
+$$;
+
+COMMENT ON FUNCTION stint.reschedule(id bigint, run_at timestamp with time zone, priority integer, note text) IS 'Gives a job that holds no lease a new time, a new priority or both; a null leaves that value as it is. Returns rescheduled, running, too_late or not_found. Access: producer.';
+
 CREATE FUNCTION stint.resolve(id bigint, result jsonb DEFAULT NULL::jsonb, note text DEFAULT NULL::text) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -7031,6 +7202,8 @@ REVOKE ALL ON FUNCTION stint._check_depth(queue text, newest_id bigint) FROM PUB
 
 REVOKE ALL ON FUNCTION stint._check_items(jobs jsonb) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._check_reschedule(run_at timestamp with time zone, priority integer) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._check_setting(queue text, name text, value jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._check_topic(topic text) FROM PUBLIC;
@@ -7105,6 +7278,8 @@ REVOKE ALL ON FUNCTION stint._fault(queue text, payload_bytes integer, idempoten
 
 REVOKE ALL ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._finish_many(ids bigint[], new_state text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT gaps jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) FROM PUBLIC;
@@ -7163,6 +7338,8 @@ REVOKE ALL ON FUNCTION stint._list_schedules(only_name text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._lock_lines(queue text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._lock_unleased(ids bigint[], wait boolean) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text) FROM PUBLIC;
@@ -7170,6 +7347,8 @@ REVOKE ALL ON FUNCTION stint._may_have_sent(possible_duplicate boolean, guarante
 REVOKE ALL ON FUNCTION stint._move_jobs(source text, target text, ids bigint[], why text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._move_obstacles(source text, target text, force boolean, locked bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._named_tenant(tenant text, extras jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._needs_force(reason text) FROM PUBLIC;
 
@@ -7250,6 +7429,8 @@ REVOKE ALL ON FUNCTION stint._replace_payload(newer stint.jobs) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._replay(ids bigint[], new_payload jsonb, force boolean, why text, died_before timestamp with time zone, scope jsonb, new_outbound_key boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._replay_conflicts(id bigint, queue text, ordering_key text, debounce_key text, extras jsonb, tracked boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._reschedule(ids bigint[], new_run_at timestamp with time zone, new_priority integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._rescue(rescuer bigint) FROM PUBLIC;
 
@@ -7340,6 +7521,8 @@ REVOKE ALL ON FUNCTION stint.move_queue(source text, target text, force boolean,
 REVOKE ALL ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint.reschedule(id bigint, run_at timestamp with time zone, priority integer, note text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.resolve(id bigint, result jsonb, note text) FROM PUBLIC;
 
