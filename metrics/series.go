@@ -60,6 +60,8 @@ var counters = []struct {
 		func(q queue) int64 { return q.totals.Retried }},
 	{describe("stint_jobs_died_total", "Jobs that became dead letters."),
 		func(q queue) int64 { return q.totals.Died }},
+	{describe("stint_jobs_discarded_total", "Jobs that their handlers discarded."),
+		func(q queue) int64 { return q.totals.Discarded }},
 	{describe("stint_leases_lost_total", "Attempts that lost their lease or their connection."),
 		func(q queue) int64 { return q.totals.LeasesLost }},
 	{describe("stint_possible_duplicates_total", "Successes whose outside effect may have happened twice."),

@@ -12,7 +12,7 @@ DECLARE
     -- In the order in which most transactions reach them.
     relations regclass[] := '{stint.queue_status, stint.idempotency_keys, stint.all_jobs, stint._access,
         stint.schedules, stint.queues, stint.workers, stint._limits, stint._turns, stint._keys, stint.jobs,
-        stint.dead_letters, stint.finished_jobs, stint._outcomes, stint.audit_log}';
+        stint.dead_letters, stint.finished_jobs, stint._outcomes, stint.audit_log, stint._statistics}';
     usual_timeout text := current_setting('lock_timeout');
     longest_try interval := current_setting('deadlock_timeout')::interval * 0.75;
     patience interval := '5 ms';
@@ -25,6 +25,7 @@ BEGIN
     LOCK TABLE stint._access, stint.schedules, stint.workers, stint._turns, stint._keys, stint.jobs,
         stint.dead_letters, stint._outcomes, stint.finished_jobs, stint.queues, stint._limits, stint.audit_log
         IN SHARE UPDATE EXCLUSIVE MODE;
+    LOCK TABLE stint._statistics IN SHARE UPDATE EXCLUSIVE MODE;
 
     give_up_at := clock_timestamp() + interval '2 seconds';
     LOOP
@@ -214,3 +215,7 @@ COMMENT ON COLUMN stint.schedules._planned_at IS
     'When next_at was worked out. It is in the future if the clock has since gone back.';
 COMMENT ON COLUMN stint.schedules._fired IS
     'The latest spans in which every tick got a job, so that none gets a second after the clock goes back.';
+
+ALTER TABLE stint._statistics ADD COLUMN discarded bigint NOT NULL DEFAULT 0;
+
+COMMENT ON COLUMN stint._statistics.discarded IS 'Jobs that their handlers discarded.';

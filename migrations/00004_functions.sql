@@ -1904,6 +1904,7 @@ COMMENT ON FUNCTION stint._due_schedules IS
 --   charge         the counter to raise: "attempt", "crash" or none
 --   may_have_sent  the attempt may have had an effect outside the database
 --   reason         if given, the job becomes a dead letter, which keeps result
+--   discard        if given, the job ends as discarded
 --   delay_us       otherwise, the time until the retry; with none the job keeps its place in the queue
 --   age_us         how long ago the attempt began
 CREATE OR REPLACE FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) RETURNS text
@@ -1949,7 +1950,7 @@ BEGIN
             reason := NULL;
         END IF;
     END IF;
-    IF NOT cancelled AND reason IS NULL THEN
+    IF NOT cancelled AND reason IS NULL AND NOT verdict ? 'discard' THEN
         UPDATE stint.jobs AS l
         SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
             attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
@@ -1969,6 +1970,9 @@ BEGIN
     IF cancelled THEN
         PERFORM stint._finish(j, 'cancelled', by_worker);
         RETURN 'cancelled';
+    ELSIF verdict ? 'discard' THEN
+        PERFORM stint._finish(j, 'discarded', by_worker);
+        RETURN 'discarded';
     END IF;
     PERFORM stint._bury(j, reason, by_worker, verdict -> 'result');
     RETURN 'dead';
@@ -1976,7 +1980,8 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._end_attempt IS
-    'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
+    'Ends the lease of a job that the caller has locked and that did not succeed. '
+    'Returns waiting, cancelled, discarded or dead.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_end_declaration.sql
@@ -2747,7 +2752,7 @@ BEGIN
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
                    sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
-                   sum(s.succeeded + s.retried + s.died - s.arrived - s.due_again) AS drained,
+                   sum(s.succeeded + s.retried + s.died + s.discarded - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
             FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
             GROUP BY 1
@@ -4527,9 +4532,9 @@ BEGIN
 
     INSERT INTO stint._statistics AS s (
         period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates,
-        largest_payload, wait, run, completion)
+        discarded, largest_payload, wait, run, completion)
     SELECT p.period, p.at, r.queue, sum(r.arrived), sum(r.due_again), sum(r.succeeded), sum(r.retried), sum(r.died),
-           sum(r.leases_lost), sum(r.possible_duplicates), max(r.largest_payload),
+           sum(r.leases_lost), sum(r.possible_duplicates), coalesce(sum(r.discarded), 0), max(r.largest_payload),
            -- Only the one row of each queue that has no "at" has histograms.
            jsonb_agg(r.wait) FILTER (WHERE r.at IS NULL AND r.wait IS NOT NULL) -> 0,
            jsonb_agg(r.run) FILTER (WHERE r.at IS NULL AND r.run IS NOT NULL) -> 0,
@@ -4548,6 +4553,7 @@ BEGIN
         succeeded = s.succeeded + excluded.succeeded,
         retried = s.retried + excluded.retried,
         died = s.died + excluded.died,
+        discarded = s.discarded + excluded.discarded,
         leases_lost = s.leases_lost + excluded.leases_lost,
         possible_duplicates = s.possible_duplicates + excluded.possible_duplicates,
         largest_payload = greatest(s.largest_payload, excluded.largest_payload),

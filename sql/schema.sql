@@ -2009,7 +2009,7 @@ BEGIN
             reason := NULL;
         END IF;
     END IF;
-    IF NOT cancelled AND reason IS NULL THEN
+    IF NOT cancelled AND reason IS NULL AND NOT verdict ? 'discard' THEN
         UPDATE stint.jobs AS l
         SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
             attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
@@ -2029,13 +2029,16 @@ BEGIN
     IF cancelled THEN
         PERFORM stint._finish(j, 'cancelled', by_worker);
         RETURN 'cancelled';
+    ELSIF verdict ? 'discard' THEN
+        PERFORM stint._finish(j, 'discarded', by_worker);
+        RETURN 'discarded';
     END IF;
     PERFORM stint._bury(j, reason, by_worker, verdict -> 'result');
     RETURN 'dead';
 END
 $$;
 
-COMMENT ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) IS 'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
+COMMENT ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) IS 'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled, discarded or dead.';
 
 CREATE FUNCTION stint._end_declaration(declarer bigint) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -2650,7 +2653,7 @@ BEGIN
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
                    sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
-                   sum(s.succeeded + s.retried + s.died - s.arrived - s.due_again) AS drained,
+                   sum(s.succeeded + s.retried + s.died + s.discarded - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
             FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
             GROUP BY 1
@@ -4107,9 +4110,9 @@ BEGIN
 
     INSERT INTO stint._statistics AS s (
         period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates,
-        largest_payload, wait, run, completion)
+        discarded, largest_payload, wait, run, completion)
     SELECT p.period, p.at, r.queue, sum(r.arrived), sum(r.due_again), sum(r.succeeded), sum(r.retried), sum(r.died),
-           sum(r.leases_lost), sum(r.possible_duplicates), max(r.largest_payload),
+           sum(r.leases_lost), sum(r.possible_duplicates), coalesce(sum(r.discarded), 0), max(r.largest_payload),
            -- Only the one row of each queue that has no "at" has histograms.
            jsonb_agg(r.wait) FILTER (WHERE r.at IS NULL AND r.wait IS NOT NULL) -> 0,
            jsonb_agg(r.run) FILTER (WHERE r.at IS NULL AND r.run IS NOT NULL) -> 0,
@@ -4128,6 +4131,7 @@ BEGIN
         succeeded = s.succeeded + excluded.succeeded,
         retried = s.retried + excluded.retried,
         died = s.died + excluded.died,
+        discarded = s.discarded + excluded.discarded,
         leases_lost = s.leases_lost + excluded.leases_lost,
         possible_duplicates = s.possible_duplicates + excluded.possible_duplicates,
         largest_payload = greatest(s.largest_payload, excluded.largest_payload),
@@ -6393,7 +6397,8 @@ CREATE TABLE stint._statistics (
     queue text NOT NULL COLLATE pg_catalog."C",
     wait jsonb,
     run jsonb,
-    completion jsonb
+    completion jsonb,
+    discarded bigint DEFAULT 0 NOT NULL
 )
 WITH (fillfactor='80');
 
@@ -6426,6 +6431,8 @@ COMMENT ON COLUMN stint._statistics.wait IS 'A histogram of the time from due to
 COMMENT ON COLUMN stint._statistics.run IS 'The same for the time an attempt ran.';
 
 COMMENT ON COLUMN stint._statistics.completion IS 'The same for the time from enqueue to success.';
+
+COMMENT ON COLUMN stint._statistics.discarded IS 'Jobs that their handlers discarded.';
 
 CREATE TABLE stint._topic_keys (
     job_id bigint NOT NULL,

@@ -146,6 +146,8 @@ func (r *runner) record(e job.Ending) {
 	switch {
 	case v.Snoozed:
 		o.Kind = worker.EventSnoozed
+	case v.Discarded:
+		o.Kind = worker.EventDiscarded
 	case v.Reason != "":
 		o.Kind = worker.EventDead
 	default:

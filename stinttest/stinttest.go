@@ -23,7 +23,8 @@ import (
 
 // An Outcome is what a worker would record of one attempt.
 type Outcome struct {
-	// Kind is worker.EventSucceeded, worker.EventRetried, worker.EventSnoozed or worker.EventDead.
+	// Kind is worker.EventSucceeded, worker.EventRetried, worker.EventSnoozed, worker.EventDiscarded
+	// or worker.EventDead.
 	Kind worker.EventKind
 	// Reason is why it would become a dead letter, or empty.
 	Reason jobs.Reason

@@ -14,6 +14,9 @@ func advise(err error) job.Advice {
 		Permanent: is[*PermanentError](err), NotSent: is[*NotSentError](err), Unready: is[*UnreadyError](err),
 		MaybeSent: is[*maybeSentError](err),
 	}
+	if is[*DiscardError](err) {
+		return job.Advice{Discard: true, NotSent: a.NotSent, MaybeSent: a.MaybeSent}
+	}
 	if snooze, ok := errors.AsType[*SnoozeError](err); ok {
 		a.Wait, a.Delay = job.WaitSnooze, snooze.Delay
 	} else if limit, ok := errors.AsType[*ThrottledError](err); ok {

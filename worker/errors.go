@@ -41,6 +41,28 @@ func (e *PermanentError) Error() string { return fmt.Sprint(e.Err) }
 // Unwrap returns Err.
 func (e *PermanentError) Unwrap() error { return e.Err }
 
+// Discard says that the job no longer matters, as when its customer has left. It ends as discarded
+// with err as its last error, and its transaction is rolled back. There is no dead letter, follow-up
+// or alert. It overrules any other advice in err. Discard(nil) is nil.
+//
+// The job's idempotency key is freed, unless the job may have had an outside effect. An outside
+// handler that has sent nothing says so with Discard(NotSent(err)).
+func Discard(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &DiscardError{Err: err}
+}
+
+// DiscardError is what [Discard] returns.
+type DiscardError struct{ Err error }
+
+// Error is the text of Err.
+func (e *DiscardError) Error() string { return fmt.Sprint(e.Err) }
+
+// Unwrap returns Err.
+func (e *DiscardError) Unwrap() error { return e.Err }
+
 // RetryAfter replaces the backoff before the next attempt with d. The attempt is still
 // used, and [NotSent] is not implied. RetryAfter(d, nil) is nil.
 //

@@ -33,6 +33,8 @@ const (
 	EventInterrupted EventKind = "interrupted"
 	// EventCancelled: the job was asked to stop, and has.
 	EventCancelled EventKind = "cancelled"
+	// EventDiscarded: the handler returned [Discard], and the job has ended.
+	EventDiscarded EventKind = "discarded"
 	// EventDead: the job became a dead letter, for Reason.
 	EventDead EventKind = "dead"
 	// EventLeaseLost: this worker's attempt lost its lease or its connection.

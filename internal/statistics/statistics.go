@@ -21,6 +21,7 @@ const (
 	Succeeded Outcome = iota
 	Retried
 	Died
+	Discarded
 )
 
 // Attempt is an attempt that has ended.
@@ -47,6 +48,7 @@ type row struct {
 	Succeeded          int64     `json:"succeeded"`
 	Retried            int64     `json:"retried"`
 	Died               int64     `json:"died"`
+	Discarded          int64     `json:"discarded"`
 	LeasesLost         int64     `json:"leases_lost"`
 	PossibleDuplicates int64     `json:"possible_duplicates"`
 	LargestPayload     int       `json:"largest_payload"`
@@ -91,6 +93,8 @@ func (r *Recorder) Ended(a Attempt) {
 		now.Retried++
 	case Died:
 		now.Died++
+	case Discarded:
+		now.Discarded++
 	}
 	now.LargestPayload = max(now.LargestPayload, a.PayloadBytes)
 	if a.Ran {

@@ -10,7 +10,7 @@ DECLARE
     -- In the order in which most transactions reach them.
     relations regclass[] := '{stint.queue_status, stint.idempotency_keys, stint.all_jobs, stint._access,
         stint.schedules, stint.queues, stint.workers, stint._limits, stint._turns, stint._keys, stint.jobs,
-        stint.dead_letters, stint.finished_jobs, stint._outcomes, stint.audit_log}';
+        stint.dead_letters, stint.finished_jobs, stint._outcomes, stint.audit_log, stint._statistics}';
     usual_timeout text := current_setting('lock_timeout');
     longest_try interval := current_setting('deadlock_timeout')::interval * 0.75;
     patience interval := '5 ms';
@@ -23,6 +23,7 @@ BEGIN
     LOCK TABLE stint._access, stint.schedules, stint.workers, stint._turns, stint._keys, stint.jobs,
         stint.dead_letters, stint._outcomes, stint.finished_jobs, stint.queues, stint._limits, stint.audit_log
         IN SHARE UPDATE EXCLUSIVE MODE;
+    LOCK TABLE stint._statistics IN SHARE UPDATE EXCLUSIVE MODE;
 
     give_up_at := clock_timestamp() + interval '2 seconds';
     LOOP

@@ -40,8 +40,12 @@ func (t *Task) conclude() {
 	default:
 		why := job.Fail(interrupted, t.errorFor(interrupted))
 		// The error of a connection that the interruption closed says nothing that helps.
-		if f.Err != nil && f.Cause != job.CauseCrash && !errors.Is(f.Err, why.Err) {
-			why.Err, why.Advice = fmt.Errorf("%w: %w", why.Err, f.Err), f.Advice
+		if f.Err != nil && f.Cause != job.CauseCrash {
+			if why.Advice = f.Advice; errors.Is(f.Err, why.Err) {
+				why.Err = f.Err
+			} else {
+				why.Err = fmt.Errorf("%w: %w", why.Err, f.Err)
+			}
 		}
 		t.end(why)
 	}

@@ -47,6 +47,8 @@ func Fail(cause Cause, err error) Failure { return Failure{Cause: cause, Err: er
 // Advice is what an error says should become of its job, as by worker.Permanent or worker.Snooze.
 type Advice struct {
 	Permanent, NotSent, Unready bool
+	// Discard comes with no advice but NotSent and MaybeSent.
+	Discard bool
 	// MaybeSent overrules the others: the handler's HTTP requests show that it may have had its effect.
 	MaybeSent bool
 	Wait      Wait
@@ -65,10 +67,11 @@ const (
 	WaitThrottled             // a snooze that a rate limit asked for
 )
 
-// A Verdict is what becomes of a job that failed. With a Reason it is a dead letter. Otherwise it runs
-// again: after Delay if Delayed, and else from the place it had.
+// A Verdict is what becomes of a job that failed. With a Reason it is a dead letter. Otherwise, unless it
+// is Discarded, it runs again: after Delay if Delayed, and else from the place it had.
 type Verdict struct {
-	Reason string
+	Reason    string
+	Discarded bool
 	// Charge is what the failure uses up: "attempt", "crash" or nothing.
 	Charge      string
 	MayHaveSent bool
@@ -142,6 +145,7 @@ const (
 	EventSnoozed     EventKind = "snoozed"
 	EventInterrupted EventKind = "interrupted"
 	EventCancelled   EventKind = "cancelled"
+	EventDiscarded   EventKind = "discarded"
 	EventDead        EventKind = "dead"
 	EventLeaseLost   EventKind = "lease_lost"
 	EventRescued     EventKind = "rescued"

@@ -60,11 +60,15 @@ func decide(g job.Guarantee, f job.Failure, used job.Details, backoff time.Durat
 	if f.Cause == job.CauseError && advice.Permanent {
 		return job.Verdict{Reason: reasonPermanent, Charge: chargeAttempt, MayHaveSent: advice.MaybeSent}
 	}
+	mayHaveSent := advice.MaybeSent || !g.Fenced() && !advice.NotSent
+	if f.Cause == job.CauseError && advice.Discard {
+		return job.Verdict{Discarded: true, Charge: chargeAttempt, MayHaveSent: mayHaveSent}
+	}
 	if throttled := advice.Wait == job.WaitThrottled; throttled || advice.Wait == job.WaitSnooze {
 		return job.Verdict{Snoozed: true, Throttled: throttled, Delayed: true, Delay: delay, MayHaveSent: advice.MaybeSent}
 	}
 
-	v := job.Verdict{MayHaveSent: advice.MaybeSent || !g.Fenced() && !advice.NotSent}
+	v := job.Verdict{MayHaveSent: mayHaveSent}
 	switch {
 	case g == job.AtMostOnce && v.MayHaveSent:
 		v.Reason, v.Charge = reasonOutcomeUnknown, chargeAttempt

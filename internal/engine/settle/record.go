@@ -160,6 +160,9 @@ func toJSON(e job.Ending) map[string]any {
 	if e.Verdict.Reason != "" {
 		v["reason"] = e.Verdict.Reason
 	}
+	if e.Verdict.Discarded {
+		v["discard"] = true
+	}
 	if e.Verdict.Delayed {
 		v["delay_us"] = e.Verdict.Delay.Microseconds()
 	}

@@ -67,6 +67,8 @@ func (r *Reporter) reportSettled(e job.Ending, answer string) {
 		r.Report(job.EventDead, e)
 	case answer == "cancelled":
 		r.Report(job.EventCancelled, e)
+	case answer == "discarded":
+		r.Report(job.EventDiscarded, e)
 	case e.Cause == job.CauseUnstarted && !e.Advice.Unready:
 	case answer == "lost" || e.Cause == job.CauseCrash:
 		r.Report(job.EventLeaseLost, e)
@@ -91,6 +93,8 @@ func (r *Reporter) count(kind job.EventKind, e *job.Ending) {
 		a.Outcome = statistics.Retried
 	case job.EventDead:
 		a.Outcome = statistics.Died
+	case job.EventDiscarded:
+		a.Outcome = statistics.Discarded
 	case job.EventRescued:
 		r.statistics.LeaseLost(a.Queue)
 		return
@@ -142,6 +146,8 @@ func logAs(kind job.EventKind) (zerolog.Level, string) {
 		return zerolog.InfoLevel, "job interrupted and given back"
 	case job.EventCancelled:
 		return zerolog.InfoLevel, "job cancelled"
+	case job.EventDiscarded:
+		return zerolog.InfoLevel, "job discarded"
 	case job.EventRetried:
 		return zerolog.WarnLevel, "job failed and will be retried"
 	case job.EventLeaseLost:

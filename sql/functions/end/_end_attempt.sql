@@ -3,6 +3,7 @@
 --   charge         the counter to raise: "attempt", "crash" or none
 --   may_have_sent  the attempt may have had an effect outside the database
 --   reason         if given, the job becomes a dead letter, which keeps result
+--   discard        if given, the job ends as discarded
 --   delay_us       otherwise, the time until the retry; with none the job keeps its place in the queue
 --   age_us         how long ago the attempt began
 CREATE OR REPLACE FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) RETURNS text
@@ -48,7 +49,7 @@ BEGIN
             reason := NULL;
         END IF;
     END IF;
-    IF NOT cancelled AND reason IS NULL THEN
+    IF NOT cancelled AND reason IS NULL AND NOT verdict ? 'discard' THEN
         UPDATE stint.jobs AS l
         SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
             attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
@@ -68,6 +69,9 @@ BEGIN
     IF cancelled THEN
         PERFORM stint._finish(j, 'cancelled', by_worker);
         RETURN 'cancelled';
+    ELSIF verdict ? 'discard' THEN
+        PERFORM stint._finish(j, 'discarded', by_worker);
+        RETURN 'discarded';
     END IF;
     PERFORM stint._bury(j, reason, by_worker, verdict -> 'result');
     RETURN 'dead';
@@ -75,4 +79,5 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._end_attempt IS
-    'Ends the lease of a job that the caller has locked and that did not succeed. Returns waiting, cancelled or dead.';
+    'Ends the lease of a job that the caller has locked and that did not succeed. '
+    'Returns waiting, cancelled, discarded or dead.';

@@ -44,7 +44,7 @@ BEGIN
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
                    sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
-                   sum(s.succeeded + s.retried + s.died - s.arrived - s.due_again) AS drained,
+                   sum(s.succeeded + s.retried + s.died + s.discarded - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
             FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
             GROUP BY 1

@@ -19,9 +19,9 @@ BEGIN
 
     INSERT INTO stint._statistics AS s (
         period, at, queue, arrived, due_again, succeeded, retried, died, leases_lost, possible_duplicates,
-        largest_payload, wait, run, completion)
+        discarded, largest_payload, wait, run, completion)
     SELECT p.period, p.at, r.queue, sum(r.arrived), sum(r.due_again), sum(r.succeeded), sum(r.retried), sum(r.died),
-           sum(r.leases_lost), sum(r.possible_duplicates), max(r.largest_payload),
+           sum(r.leases_lost), sum(r.possible_duplicates), coalesce(sum(r.discarded), 0), max(r.largest_payload),
            -- Only the one row of each queue that has no "at" has histograms.
            jsonb_agg(r.wait) FILTER (WHERE r.at IS NULL AND r.wait IS NOT NULL) -> 0,
            jsonb_agg(r.run) FILTER (WHERE r.at IS NULL AND r.run IS NOT NULL) -> 0,
@@ -40,6 +40,7 @@ BEGIN
         succeeded = s.succeeded + excluded.succeeded,
         retried = s.retried + excluded.retried,
         died = s.died + excluded.died,
+        discarded = s.discarded + excluded.discarded,
         leases_lost = s.leases_lost + excluded.leases_lost,
         possible_duplicates = s.possible_duplicates + excluded.possible_duplicates,
         largest_payload = greatest(s.largest_payload, excluded.largest_payload),
