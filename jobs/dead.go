@@ -30,6 +30,7 @@ const (
 	ReasonCrashed        Reason = "crashed"         // it kept losing its lease or its connection
 	ReasonOutcomeUnknown Reason = "outcome_unknown" // it may or may not have had its effect
 	ReasonUnrecorded     Reason = "unrecorded"      // it had its effect, which could not be recorded
+	ReasonBlockerLost    Reason = "blocker_lost"    // a job that it waited for is no longer on record
 )
 
 // DeadFilter selects the dead letters that match all of its fields. A zero field matches every

@@ -14,6 +14,7 @@ type State string
 
 // The states of a job, as in stint.all_jobs.
 const (
+	StateWaiting   State = "waiting"   // for other jobs: see [After]
 	StateScheduled State = "scheduled" // not yet due: delayed, or backing off
 	StateReady     State = "ready"     // due, and waiting for a worker
 	StateRunning   State = "running"   // leased to a worker
@@ -57,6 +58,11 @@ type Info struct {
 	Tenant         string          `json:"tenant,omitzero"`
 	DebounceKey    string          `json:"debounce_key,omitzero"`
 	Options        json.RawMessage `json:"options,omitzero"` // the other options, as an object with their names in SQL
+
+	Blockers   map[State]int `json:"blockers,omitzero"`   // how many of the jobs that it waits or waited for are in each state
+	Regardless bool          `json:"regardless,omitzero"` // any ending of theirs counts
+	Waiters    int           `json:"waiters,omitzero"`    // how many jobs wait or waited for it
+	WaiterIDs  []int64       `json:"waiter_ids,omitzero"` // the first ten of them
 }
 
 // Failure is an attempt that did not succeed.

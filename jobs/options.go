@@ -27,7 +27,7 @@ type columns struct {
 	Priority       int       `json:"priority,omitzero"`
 	MaxAttempts    int       `json:"max_attempts,omitzero"`
 	CorrelationID  string    `json:"correlation_id,omitzero"`
-	Metadata       rawJSON  `json:"metadata,omitzero"`
+	Metadata       rawJSON   `json:"metadata,omitzero"`
 	OrderingKey    string    `json:"ordering_key,omitzero"`
 	Tenant         string    `json:"tenant,omitzero"`
 	DebounceKey    string    `json:"debounce_key,omitzero"`
@@ -69,6 +69,7 @@ func (o *options) apply(opts []Option) error {
 	if o.IdempotencyKey != "" && o.DebounceKey != "" {
 		o.refuse(store.Invalidf("a job cannot have both an idempotency key, which keeps the first payload, and a debounce key, which keeps the last"))
 	}
+	o.checkAfter()
 	return o.err
 }
 

@@ -206,6 +206,79 @@ COMMENT ON FUNCTION stint._add_job IS
     'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';
 -- +goose StatementEnd
 
+-- sql/functions/wait/_advance_waits.sql
+-- +goose StatementBegin
+-- stint._look calls this whenever a note is due, so every worker does this work, whichever queues it serves. One does
+-- it at a time, in short turns, and a worker that has jobs to run rests between looks for far longer than they take.
+-- So a cancellation that runs down a long chain, or the release of very many waiters, holds up no other job.
+CREATE OR REPLACE FUNCTION stint._advance_waits() RETURNS timestamptz
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = on
+SET jit = off
+AS $$
+DECLARE
+    stop_at timestamptz := clock_timestamp() + interval '25 milliseconds';
+    now timestamptz;
+    tids tid[];
+    alarms bigint[];
+    note stint._wait_notes;
+    done boolean;
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(1937008947, 16) THEN
+        RETURN clock_timestamp() + interval '10 milliseconds';
+    END IF;
+
+    LOOP
+        now := clock_timestamp();
+        SELECT array_agg(n.ctid), array_agg(n.job_id) FILTER (WHERE n.kind = 'alarm') INTO tids, alarms
+        FROM (SELECT l.ctid, l.job_id, l.kind FROM stint._wait_notes AS l
+              WHERE l.due_at <= now ORDER BY l.due_at, l.id LIMIT 200 FOR UPDATE SKIP LOCKED) AS n;
+        IF tids IS NULL THEN
+            RETURN (SELECT min(n.due_at) FROM stint._wait_notes AS n WHERE n.due_at > now);
+        ELSIF alarms IS NOT NULL THEN
+            PERFORM stint._release_waiters(alarms);
+        END IF;
+        -- Most jobs that fail have no waiter.
+        DELETE FROM stint._wait_notes AS n
+        WHERE n.ctid = ANY (tids) AND n.kind = 'ended'
+          AND (SELECT true FROM stint._blockers AS e WHERE e.blocker_id = n.job_id LIMIT 1) IS NULL;
+
+        FOR note IN SELECT * FROM stint._wait_notes AS n WHERE n.ctid = ANY (tids) ORDER BY n.id LOOP
+            done := CASE note.kind
+                WHEN 'ended' THEN stint._tell_waiters(note)
+                WHEN 'check' THEN stint._check_waiter(note)
+                WHEN 'alarm' THEN stint._state(note.job_id) IS DISTINCT FROM 'waiting' END;
+            IF done THEN
+                DELETE FROM stint._wait_notes AS n WHERE n.due_at = note.due_at AND n.id = note.id;
+            ELSE
+                -- The lock may be that of a transaction which stays open for minutes.
+                UPDATE stint._wait_notes AS n
+                SET tries = n.tries + 1, due_at = clock_timestamp() + interval '2 ms' * (1 << least(n.tries, 9))
+                WHERE n.due_at = note.due_at AND n.id = note.id;
+            END IF;
+            EXIT WHEN clock_timestamp() > stop_at;
+        END LOOP;
+        EXIT WHEN clock_timestamp() > stop_at;
+    END LOOP;
+
+    IF current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+    RETURN now;
+EXCEPTION WHEN OTHERS THEN
+    -- The look goes on, so jobs that wait for nothing still run.
+    RAISE WARNING 'stint cannot release waiting jobs: %', SQLERRM USING HINT = 'Run "stint doctor".';
+    RETURN clock_timestamp() + interval '1 second';
+END
+$$;
+
+COMMENT ON FUNCTION stint._advance_waits IS
+    'Applies the notes that are due, for about 25 ms at most. Returns when to call it again; null if it has no note.';
+-- +goose StatementEnd
+
 -- sql/functions/claim/_all_due.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._all_due(
@@ -377,16 +450,18 @@ BEGIN
     LOOP
         SELECT * INTO j FROM stint.jobs AS l
         WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        IF NOT FOUND THEN
+            SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = request.job_id FOR UPDATE SKIP LOCKED;
+        END IF;
         -- A debounce may have withdrawn the request since the loop began.
         IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
            -- After a bad restore two jobs may share an id. Finishing this one would then raise, and fail every
            -- claim.
            AND NOT EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = j.id)
         THEN
-            DELETE FROM stint.jobs AS l WHERE l.id = j.id;
-            PERFORM stint._finish(j, 'cancelled', NULL);
+            PERFORM stint._finish(stint._take_idle(j.id), 'cancelled', NULL);
         END IF;
-        CONTINUE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = request.job_id);
+        CONTINUE WHEN EXISTS (SELECT FROM stint._live_jobs AS l WHERE l.id = request.job_id);
         DELETE FROM stint._cancellations AS c WHERE c.ctid = ANY (ARRAY(
             SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = request.job_id FOR UPDATE SKIP LOCKED));
     END LOOP;
@@ -459,6 +534,25 @@ COMMENT ON FUNCTION stint._behind_rival IS
     'Whether another job of a debounce key is running, or is older and about to start.';
 -- +goose StatementEnd
 
+-- sql/functions/wait/_blocker_effect.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._blocker_effect(state text, regardless boolean) RETURNS text
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT CASE
+        WHEN state = 'succeeded' THEN 'counts'
+        WHEN state IS NULL THEN 'lost'
+        WHEN state IN ('cancelled', 'discarded', 'expired') THEN CASE WHEN regardless THEN 'counts' ELSE 'cancels' END
+        WHEN state = 'dead' AND regardless THEN 'counts'
+        ELSE 'holds'
+    END
+$$;
+
+COMMENT ON FUNCTION stint._blocker_effect IS
+    'What a blocker in this state does to a job that waits for it: counts, holds, cancels or lost.';
+-- +goose StatementEnd
+
 -- sql/functions/inspect/_browse_jobs.sql
 -- +goose StatementBegin
 -- Each queue, or each lane, gives one page from its own range of an index, and those are merged.
@@ -482,6 +576,13 @@ BEGIN
         SELECT j.id, j.run_at FROM stint.jobs AS j
         WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue)
           AND (j.run_at, j.id) > (from_at, after_id)
+        ORDER BY 2, 1 LIMIT most;
+    ELSIF of_state = 'waiting' THEN
+        RETURN QUERY
+        SELECT j.id, j.run_at FROM unnest(names) AS n (queue), LATERAL (
+            SELECT j.id, j.run_at FROM stint._waiting_jobs AS j
+            WHERE j.queue = n.queue AND j.run_at >= from_at AND (j.run_at, j.id) > (from_at, after_id)
+            ORDER BY j.run_at, j.id LIMIT most) AS j
         ORDER BY 2, 1 LIMIT most;
     ELSIF rising THEN
         RETURN QUERY
@@ -520,6 +621,11 @@ BEGIN
                AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
+            (SELECT w.id, w.run_at FROM stint._waiting_jobs AS w
+             WHERE of_state = '' AND w.queue = n.queue
+               AND w.run_at <= least(from_at, now) AND (w.run_at, w.id) < (from_at, after_id)
+             ORDER BY 2 DESC, 1 DESC LIMIT most)
+            UNION ALL
             SELECT j.id, j.run_at FROM unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
                 SELECT j.id, j.run_at FROM stint.jobs AS j
                 WHERE j.queue = n.queue AND j._lane = l.lane AND NOT j._parked
@@ -556,7 +662,8 @@ BEGIN
         job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
         j.idempotency_key, coalesce(j.correlation_id, j.id::text), j.metadata, j.ordering_key, j.tenant, j.debounce_key,
         j.checkpoint, j.options, j._extras, j._lease_token, j._guarantee, j._follow_up, stint._cause(error),
-        j.ordering_key IS NOT NULL
+        -- A job that died waiting for others may never have joined its line.
+        j.ordering_key IS NOT NULL AND (j._head OR why <> 'blocker_lost')
             AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
 
     IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
@@ -590,12 +697,13 @@ BEGIN
         WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
           AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
             OR (SELECT true FROM stint.jobs AS j
-                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)))
+        OR stint._waits_busy(queues, now);
 END
 $$;
 
 COMMENT ON FUNCTION stint._busy IS
-    'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
+    'Whether any of these queues, unless paused, has a job that is due, running or being released. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_cancel_follow_up.sql
@@ -662,6 +770,32 @@ $$;
 
 COMMENT ON FUNCTION stint._cause IS
     'The first line of an error without its ids, so that errors with one cause are equal.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_check_blockers.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_blockers(unknown bigint, debounced bigint, queues text[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    forgetful text := (SELECT min(q.name) FROM stint.queues AS q WHERE q.name = ANY (queues) AND q.keep_finished = '0');
+BEGIN
+    IF unknown IS NOT NULL THEN
+        RAISE EXCEPTION 'there is no job % to wait for', unknown USING ERRCODE = 'ST404',
+            HINT = 'It was never committed, or it finished and retention has removed it. '
+                   'Enqueue a job in the same transaction as its blockers, or within their queues'' keep_finished.';
+    ELSIF debounced IS NOT NULL THEN
+        RAISE EXCEPTION 'job % cannot be waited for, since it has a debounce key', debounced USING ERRCODE = 'ST400',
+            HINT = 'A newer job may take its place. Let its handler enqueue what comes next.';
+    ELSIF forgetful IS NOT NULL THEN
+        RAISE EXCEPTION 'jobs of queue "%" cannot be waited for, since it keeps no history', forgetful
+            USING ERRCODE = 'ST400', HINT = 'Raise its keep_finished above zero with stint.configure_queue.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_blockers IS
+    'Raises if a blocker is unknown, has a debounce key, or is in one of these queues and that keeps no history.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_check_casts.sql
@@ -922,6 +1056,69 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._check_undeclared IS 'Raises if a running process declares the schedule.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_check_waiter.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_waiter(note stint._wait_notes) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    j stint.jobs;
+    w stint._watches;
+    seen record;
+    alone boolean;
+BEGIN
+    SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = note.job_id FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN NOT EXISTS (SELECT FROM stint._waiting_jobs AS l WHERE l.id = note.job_id);
+    END IF;
+    SELECT * INTO w FROM stint._watches AS l WHERE l.job_id = j.id AND l.part = note.part;
+    IF NOT FOUND THEN
+        RETURN true;
+    END IF;
+
+    IF note.blocker_id <> w.watched AND note.blocker_id = ANY (w.pending) THEN
+        UPDATE stint._watches AS l SET pending = array_remove(l.pending, note.blocker_id)
+        WHERE l.job_id = j.id AND l.part = w.part;
+        RETURN true;
+    END IF;
+
+    seen := stint._read_pending(array_remove(w.pending, note.blocker_id), w.regardless);
+    IF seen.cancels IS NOT NULL OR seen.lost IS NOT NULL THEN
+        -- After a bad restore two jobs may share an id. Ending this one would then raise, and hold up the rest.
+        IF (SELECT count(*) FROM stint.all_jobs AS a WHERE a.id = j.id) > 1 THEN
+            RETURN false;
+        END IF;
+        DELETE FROM stint._waiting_jobs AS l WHERE l.id = j.id;
+        PERFORM stint._fail_waiter(j, coalesce(seen.cancels, seen.lost), lost => seen.cancels IS NULL);
+        RETURN true;
+    END IF;
+
+    alone := w.decisive OR NOT EXISTS (SELECT FROM stint._watches AS l WHERE l.job_id = j.id AND l.part <> w.part);
+    IF seen.holding IS NULL AND alone THEN
+        RETURN stint._release_waiters(ARRAY[j.id]) <> '{}';
+    ELSIF seen.holding IS NULL THEN
+        DELETE FROM stint._watches AS l WHERE l.job_id = j.id AND l.part = w.part;
+        -- A worker whose snapshot still has this part must fail to lock the job, or neither would release it.
+        UPDATE stint._waiting_jobs AS l SET _wakes = true WHERE l.id = j.id;
+        RETURN true;
+    END IF;
+
+    -- Watching the middle one halves what is left, whether the rest end in ascending order or in descending.
+    IF w.watched <> ALL (seen.holding) THEN
+        w.watched := seen.holding[cardinality(seen.holding) / 2 + 1];
+    END IF;
+    UPDATE stint._watches AS l
+    SET pending = seen.holding, watched = w.watched, decisive = alone AND cardinality(seen.holding) = 1
+    WHERE l.job_id = j.id AND l.part = w.part AND l.pending <> seen.holding;
+    RETURN stint._mark_blocker(w.watched);
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_waiter IS
+    'Brings one part of a waiter''s blockers up to date, and releases or ends the waiter if that follows. '
+    'Returns false if a lock was in the way.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_checkpoint.sql
@@ -1391,6 +1588,49 @@ COMMENT ON FUNCTION stint._count_live IS
     'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/inspect/_count_waiting.sql
+-- +goose StatementBegin
+-- Bounded in the same way as stint._count_live.
+CREATE OR REPLACE FUNCTION stint._count_waiting() RETURNS TABLE (queue text, waiting bigint, estimated boolean)
+LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET max_parallel_workers_per_gather = 0
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    share double precision := stint._sample_share('stint._waiting_jobs');
+    allowance integer := 10000;
+    sampled jsonb;
+BEGIN
+    queue := '';
+    LOOP
+        queue := (SELECT min(w.queue) FROM stint._waiting_jobs AS w WHERE w.queue > queue);
+        EXIT WHEN queue IS NULL;
+        waiting := (SELECT count(*)
+                    FROM (SELECT FROM stint._waiting_jobs AS w WHERE w.queue = queue LIMIT allowance + 1) AS w);
+        estimated := waiting > allowance AND share < 1;
+        IF waiting > allowance THEN
+            sampled := coalesce(sampled, (
+                SELECT jsonb_object_agg(s.queue, s.jobs) FROM (
+                    SELECT w.queue, count(*) AS jobs
+                    FROM stint._waiting_jobs AS w TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+                    GROUP BY w.queue) AS s), '{}');
+            waiting := greatest(waiting, (sampled -> queue)::bigint / share);
+        END IF;
+        allowance := greatest(allowance - least(waiting, allowance / 2), 100);
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._count_waiting IS
+    'Counts or estimates each queue''s waiting jobs, for stint.queue_status. Access: reader.';
+-- +goose StatementEnd
+
 -- sql/functions/repair/_damage.sql
 -- +goose StatementBegin
 -- What a restore, a schema-only dump or a cut-over by logical replication leaves wrong.
@@ -1429,6 +1669,55 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._damage IS 'What stint._repair would put right. Access: producer, reader.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_dead_blockers.sql
+-- +goose StatementBegin
+-- Either table may be large, so the search skips along the ids of dead letters and of blockers in turn. It takes a
+-- bounded number of steps, and reads a bounded number of waiters.
+CREATE OR REPLACE FUNCTION stint._dead_blockers(most integer)
+RETURNS TABLE (id bigint, queue text, holds bigint, holds_more boolean)
+LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 10
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    allowance integer := 10000;
+    edges bigint;
+BEGIN
+    id := 0;
+    FOR step IN 1 .. 5000 LOOP
+        SELECT d.id, d.queue INTO id, queue FROM stint.dead_letters AS d
+        WHERE d.id >= (SELECT min(e.blocker_id) FROM stint._blockers AS e WHERE e.blocker_id > id)
+        ORDER BY d.id LIMIT 1;
+        EXIT WHEN NOT FOUND OR most = 0;
+
+        -- What waits for a held job is held too.
+        WITH RECURSIVE reached (job_id, held) AS (
+            SELECT p.job_id, p.part IS NOT NULL AND NOT p.regardless
+            FROM stint._pending_blockers AS p WHERE p.blocker_id = id
+            UNION
+            SELECT p.job_id, p.part IS NOT NULL FROM reached AS r,
+            LATERAL (SELECT * FROM stint._pending_blockers AS l WHERE l.blocker_id = r.job_id OFFSET 0) AS p
+            WHERE r.held
+        )
+        SELECT count(*) FILTER (WHERE r.held), count(*) INTO holds, edges
+        FROM (SELECT * FROM reached LIMIT allowance) AS r;
+        holds_more := edges = allowance;
+        allowance := greatest(allowance - edges, 20);
+        CONTINUE WHEN holds = 0;
+        most := most - 1;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._dead_blockers IS
+    'The first dead letters that jobs wait for, and how many each holds, directly or not. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_dead_causes.sql
@@ -1766,6 +2055,28 @@ $$;
 
 COMMENT ON FUNCTION stint._delete_schedule IS
     'Deletes a schedule, and leaves its jobs. Returns false if there was none. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/limits/_depth.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._depth(queue text, up_to bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN (SELECT count(*) FROM (
+        SELECT FROM stint.jobs AS j WHERE j.queue = queue AND NOT j._parked
+        UNION ALL
+        SELECT FROM stint.jobs AS j WHERE j.queue = queue AND j.ordering_key IS NOT NULL AND j._parked
+        UNION ALL
+        SELECT FROM stint._waiting_jobs AS w WHERE w.queue = queue
+        LIMIT up_to) AS live);
+END
+$$;
+
+COMMENT ON FUNCTION stint._depth IS 'Counts a queue''s live jobs, stopping at up_to.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_discard.sql
@@ -2208,12 +2519,15 @@ BEGIN
     UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
     WHERE a.job_id = erased;
     copied := copied OR FOUND;
+
+    UPDATE stint._blocker_outcomes AS c SET result = NULL WHERE c.job_id = erased;
+    copied := copied OR FOUND;
 END
 $$;
 
 COMMENT ON FUNCTION stint._erase_copies IS
-    'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. '
-    'copied says whether either knew of it.';
+    'Scrubs what the audit log and its waiters hold of a job, and finds the on_dead follow-ups that hold its error. '
+    'copied says whether any knew of it.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_excuse_restart.sql
@@ -2271,13 +2585,15 @@ BEGIN
         EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
         -- A running attempt is allowed to finish. If it fails, a later call expires the job.
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        IF NOT FOUND THEN
+            SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = due FOR UPDATE SKIP LOCKED;
+        END IF;
         IF (j.options ->> 'expires_at')::timestamptz <= now THEN
             -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the
             -- rest.
             CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
-            DELETE FROM stint.jobs AS l WHERE l.id = due;
-            PERFORM stint._finish(j, 'expired', NULL);
-        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = due) THEN
+            PERFORM stint._finish(stint._take_idle(due), 'expired', NULL);
+        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint._live_jobs AS l WHERE l.id = due) THEN
             -- A debounce has taken the expiry away.
             DELETE FROM stint._expiries AS x WHERE x.ctid = (
                 SELECT l.ctid FROM stint._expiries AS l
@@ -2288,6 +2604,36 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._expire IS 'Ends the jobs that hold no lease and are past their expiry.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_fail_waiter.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._fail_waiter(j stint.jobs, blocker_id bigint, lost boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    state text := (SELECT f.state FROM stint._blocker_facts AS f WHERE f.id = blocker_id LIMIT 1);
+    why text := format('job %s, which it waited for, %s', blocker_id, CASE
+        WHEN lost THEN 'is no longer on record, so nothing tells whether it succeeded'
+        WHEN state = 'expired' THEN 'expired' ELSE 'was ' || state END);
+BEGIN
+    j.errors := coalesce(j.errors, '[]')
+        || jsonb_build_object('attempt', j.attempts + 1, 'kind', 'blocker', 'error', why, 'at', clock_timestamp());
+    IF lost THEN
+        PERFORM stint._bury(j, 'blocker_lost', NULL, NULL);
+    ELSE
+        PERFORM stint._finish(j, 'cancelled', NULL);
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        VALUES ('cancel', j.queue, j.id, why, jsonb_build_object('blocker_id', blocker_id));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._fail_waiter IS
+    'Cancels a job whose blocker will never succeed, or makes a dead letter of one whose blocker is lost. '
+    'The caller has deleted it.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_fault.sql
@@ -2459,13 +2805,15 @@ BEGIN
           AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
           AND NOT EXISTS (SELECT FROM stint.dead_letters AS d
                           WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
+          AND NOT EXISTS (SELECT FROM stint._waiting_jobs AS w
+                          WHERE w.queue = queue AND w.ordering_key = key AND w._head)
         ORDER BY j._head DESC, j.id LIMIT 1);
 END
 $$;
 
 COMMENT ON FUNCTION stint._first_in_line IS
     'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been '
-    'tried. Null while a dead letter holds the line.';
+    'tried. Null while a dead letter or a suspended job holds the line.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/_flag_depth_limit.sql
@@ -2567,6 +2915,38 @@ COMMENT ON FUNCTION stint._free_key IS
     'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
 -- +goose StatementEnd
 
+-- sql/functions/wait/_free_waiters.sql
+-- +goose StatementBegin
+-- This runs in the acknowledgement's transaction, which may be the application's. So it does only what needs no lock
+-- on another blocker, for a bounded number of waiters, and leaves the rest to a note.
+CREATE OR REPLACE FUNCTION stint._free_waiters(ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    most integer := cardinality(ids) + 100;
+    -- With one snapshot for the whole transaction, it would not see a watch that a worker has set up since.
+    blind boolean := current_setting('transaction_isolation') <> 'read committed';
+    watches integer;
+    freed bigint[];
+BEGIN
+    SELECT count(*), array_agg(w.job_id) FILTER (WHERE w.decisive) INTO watches, freed
+    FROM (SELECT l.job_id, l.decisive FROM stint._watches AS l
+          WHERE NOT blind AND l.watched = ANY (ids) LIMIT most) AS w;
+    freed := CASE WHEN freed IS NULL THEN '{}' ELSE stint._release_waiters(freed) END;
+
+    IF blind OR watches = most OR watches > cardinality(freed) THEN
+        INSERT INTO stint._wait_notes (kind, job_id, queue)
+        SELECT 'ended', i.id, '' FROM unnest(ids) AS i (id)
+        WHERE blind OR (SELECT true FROM stint._watches AS w WHERE w.watched = i.id LIMIT 1);
+    END IF;
+    RETURN freed;
+END
+$$;
+
+COMMENT ON FUNCTION stint._free_waiters IS
+    'Acts on the success of these marked jobs. Returns the jobs that waited for nothing else, and are released.';
+-- +goose StatementEnd
+
 -- sql/functions/inspect/_get.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._get(job_id bigint) RETURNS jsonb
@@ -2581,7 +2961,7 @@ BEGIN
         (SELECT to_jsonb(j) FROM stint.all_jobs AS j WHERE j.id = job_id),
         (SELECT jsonb_build_object('id', o.job_id, 'queue', o.queue, 'state', o.state, 'result', o.result,
                                    'idempotency_key', o.key, 'finished_at', o.completed_at)
-         FROM stint._outcomes AS o WHERE o.job_id = job_id)));
+         FROM stint._outcomes AS o WHERE o.job_id = job_id))) || stint._wait_facts(job_id);
 END
 $$;
 
@@ -2792,6 +3172,9 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
+    IF j.options ? 'after' THEN
+        RETURN stint._insert_waiter(j);
+    END IF;
     INSERT INTO stint.jobs AS l (
         id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up,
         queue, payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
@@ -2818,6 +3201,39 @@ $$;
 
 COMMENT ON FUNCTION stint._insert_job IS
     'Inserts a job and returns its id. If another has its debounce slot, it locks that one and returns null.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_insert_waiter.sql
+-- +goose StatementBegin
+-- The list of blockers is not stored with the job. So a job with no other option is a plain one once it is released,
+-- which takes the fast paths and which any worker may run.
+CREATE OR REPLACE FUNCTION stint._insert_waiter(j stint.jobs) RETURNS bigint
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    blockers bigint[];
+BEGIN
+    SELECT ARRAY(SELECT jsonb_array_elements_text(j.options -> 'after')::bigint),
+           nullif(j.options - '{after, regardless}'::text[], '{}'),
+           CASE WHEN j.options ? 'regardless' THEN coalesce(j._extras, '{}') || '{"regardless": true}'
+                ELSE j._extras END,
+           coalesce(j.id, nextval('stint._job_ids')), coalesce(j.run_at, now), coalesce(j.created_at, now),
+           coalesce(j._bytes, octet_length(j.payload::text)), coalesce(j.priority, 0),
+           stint._lane(j.priority, j.tenant), j.possible_duplicate IS TRUE, j._follow_up IS TRUE, j._head IS TRUE,
+           false, 0, 0
+    INTO blockers, j.options, j._extras, j.id, j.run_at, j.created_at, j._bytes, j.priority, j._lane,
+         j.possible_duplicate, j._follow_up, j._head, j._parked, j.attempts, j.crashes;
+
+    IF j.options IS NOT NULL THEN
+        PERFORM stint._on_enqueue(j);
+    END IF;
+    PERFORM stint._start_waiting(j, blockers);
+    RETURN j.id;
+END
+$$;
+
+COMMENT ON FUNCTION stint._insert_waiter IS 'stint._insert_job for a job that has the option after.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_is_duration.sql
@@ -2853,7 +3269,7 @@ COMMENT ON FUNCTION stint._is_duration IS
 CREATE OR REPLACE FUNCTION stint._is_live(state text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT state IN ('scheduled', 'ready', 'running')
+    SELECT state IN ('waiting', 'scheduled', 'ready', 'running')
 $$;
 
 COMMENT ON FUNCTION stint._is_live IS
@@ -2868,7 +3284,7 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT j.crashes = 0 AND NOT j.possible_duplicate
        AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                        j.checkpoint, j.options, j._extras) = 0
+                        j.checkpoint, j.options, nullif(j._extras, '{"linked": true}')) = 0
 $$;
 
 COMMENT ON FUNCTION stint._is_plain IS
@@ -2955,6 +3371,48 @@ $$;
 COMMENT ON FUNCTION stint._job_of IS 'The job that a dead letter was.';
 -- +goose StatementEnd
 
+-- sql/functions/wait/_keep_blockers.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._keep_blockers() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET jit = off
+AS $$
+DECLARE
+    kept bigint[];
+BEGIN
+    IF (SELECT true FROM stint._blockers AS e ORDER BY e.job_id LIMIT 1) IS NULL THEN
+        RETURN NULL;
+    ELSIF TG_OP = 'TRUNCATE' THEN
+        DELETE FROM stint.finished_jobs AS f
+        WHERE f.id IN (SELECT e.job_id FROM stint._blockers AS e UNION SELECT e.blocker_id FROM stint._blockers AS e);
+        RETURN NULL;
+    END IF;
+
+    kept := ARRAY(SELECT g.id FROM gone AS g
+                  WHERE (SELECT true FROM stint._blockers AS e WHERE e.blocker_id = g.id LIMIT 1));
+    DELETE FROM stint._blocker_outcomes AS c WHERE c.job_id = ANY (kept);
+    INSERT INTO stint._blocker_outcomes (job_id, queue, tenant, state, result)
+    SELECT g.id, g.queue, g.tenant, g.state, g.result FROM gone AS g WHERE g.id IN (SELECT unnest(kept));
+
+    INSERT INTO stint._pruned_waiters (job_id)
+    SELECT g.id FROM gone AS g WHERE (SELECT true FROM stint._blockers AS e WHERE e.job_id = g.id LIMIT 1)
+    ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._keep_blockers IS
+    'As history is deleted, keeps the states and results of blockers, and lists waiters for stint._prune_blockers.';
+
+CREATE OR REPLACE TRIGGER keep_blockers AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone
+FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_blockers();
+
+CREATE OR REPLACE TRIGGER keep_all_blockers BEFORE TRUNCATE ON stint.finished_jobs
+FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_blockers();
+-- +goose StatementEnd
+
 -- sql/functions/end/_keep_outcome.sql
 -- +goose StatementBegin
 -- A repeat of an idempotency key is answered from the job's row in stint.finished_jobs, and a key whose job is in
@@ -3018,7 +3476,7 @@ BEGIN
     -- Reporting a duplicate of such a job would promise work that will never be done.
     IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
-    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = job_id
                   WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
     END IF;
@@ -3205,6 +3663,40 @@ COMMENT ON FUNCTION stint._list_audit IS
     'A page of the audit log, newest first. An empty or zero argument matches all. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/inspect/_list_blockers.sql
+-- +goose StatementBegin
+-- A result goes as text, so that no depth of nesting makes the page unreadable.
+CREATE OR REPLACE FUNCTION stint._list_blockers(waiter_id bigint, after_id bigint) RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+DECLARE
+    page json[] := '{}';
+    blocker json;
+    bytes bigint := 0;
+    more boolean := false;
+BEGIN
+    FOR blocker IN
+        SELECT json_build_object('id', b.blocker_id, 'queue', b.queue, 'state', b.state, 'reason', b.reason,
+                                 'last_error', b.last_error, 'result', b.result::text)
+        FROM stint.blockers AS b WHERE b.job_id = waiter_id AND b.blocker_id > after_id ORDER BY b.blocker_id
+    LOOP
+        more := cardinality(page) = 1000 OR bytes > 4 << 20;
+        EXIT WHEN more;
+        page := page || blocker;
+        bytes := bytes + octet_length(blocker::text);
+    END LOOP;
+    RETURN CASE WHEN stint._state(waiter_id) IS NOT NULL THEN json_build_object('blockers', page, 'more', more) END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._list_blockers IS
+    'A page of a job''s rows of stint.blockers, by id; null if there is no such job. Access: producer, reader.';
+-- +goose StatementEnd
+
 -- sql/functions/inspect/_list_jobs.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._list_jobs(filter jsonb, most integer) RETURNS json
@@ -3344,7 +3836,7 @@ COMMENT ON FUNCTION stint._lock_unleased IS
 CREATE OR REPLACE FUNCTION stint._look(
     queues text[], from_lanes integer[], from_run_ats timestamptz[], from_ids bigint[], below_lanes integer[]
 ) RETURNS TABLE (queue text, lane integer, run_at timestamptz, id bigint, now timestamptz)
-LANGUAGE plpgsql STABLE SECURITY DEFINER
+LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off
@@ -3355,7 +3847,15 @@ AS $$
 #variable_conflict use_column
 DECLARE
     clock timestamptz := clock_timestamp();
+    waits_at timestamptz := (SELECT n.due_at FROM stint._wait_notes AS n ORDER BY n.due_at LIMIT 1);
 BEGIN
+    -- First, so that this look finds the jobs that it releases. If a server crash undoes that, it is done again.
+    IF waits_at <= clock THEN
+        waits_at := stint._advance_waits();
+        clock := clock_timestamp();
+        PERFORM stint._lease_durability(false);
+    END IF;
+
     RETURN QUERY
     WITH RECURSIVE heads AS (
         SELECT s.queue, s.below, h._lane, h.run_at, h.id
@@ -3377,18 +3877,49 @@ BEGIN
     SELECT h.queue, h._lane::integer, h.run_at, h.id, clock FROM heads AS h;
 
     -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
-    -- last has no queue, and only carries the time.
+    -- last has no queue, and carries the time. Its lane is 1 if waiting jobs need a look at its run_at.
     IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
         RETURN QUERY
         SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
         WHERE (SELECT true FROM stint._turns AS t WHERE t.queue = q ORDER BY t.id LIMIT 1);
     END IF;
-    RETURN QUERY SELECT '', 0, clock, 0::bigint, clock;
+    RETURN QUERY SELECT '', num_nonnulls(waits_at), coalesce(waits_at, clock), 0::bigint, clock;
 END
 $$;
 
 COMMENT ON FUNCTION stint._look IS
     'The first unleased job of each lane, due or not, within the given ranges of the claim index. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_mark_blocker.sql
+-- +goose StatementBegin
+-- The lock matters even if the job is marked already. Its acknowledgement deletes the row, and so comes after this
+-- transaction's commit and sees the watch. If the acknowledgement came first, the row is locked or gone.
+CREATE OR REPLACE FUNCTION stint._mark_blocker(blocker_id bigint) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    mark constant jsonb := '{"linked": true}';
+    extras jsonb;
+BEGIN
+    SELECT coalesce(j._extras, '{}') INTO extras FROM stint.jobs AS j WHERE j.id = blocker_id FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        UPDATE stint.jobs AS j SET _extras = extras || mark WHERE j.id = blocker_id AND NOT extras @> mark;
+        RETURN true;
+    END IF;
+    SELECT coalesce(d._extras, '{}') INTO extras FROM stint.dead_letters AS d
+    WHERE d.id = blocker_id FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        UPDATE stint.dead_letters AS d SET _extras = extras || mark WHERE d.id = blocker_id AND NOT extras @> mark;
+        RETURN true;
+    END IF;
+    PERFORM FROM stint._waiting_jobs AS w WHERE w.id = blocker_id FOR UPDATE SKIP LOCKED;
+    RETURN FOUND;
+END
+$$;
+
+COMMENT ON FUNCTION stint._mark_blocker IS
+    'Makes sure that an unfinished job''s success reaches stint._free_waiters. False if it is locked or has finished.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_may_have_sent.sql
@@ -3425,12 +3956,19 @@ BEGIN
         LEFT JOIN stint.jobs AS rival ON rival.queue = target AND rival._open_debounce = own._open_debounce
         WHERE j.id = i.id
         RETURNING j.id, j.ordering_key
+    ), waiters AS (
+        UPDATE stint._waiting_jobs AS w
+        SET queue = target, _extras = w._extras || jsonb_build_object(
+                'outbound_key', stint._outbound_key(ROW(w.*)::stint.jobs))
+        FROM unnest(ids) AS i (id) WHERE w.id = i.id
+        RETURNING w.id
     ), turns AS (
         DELETE FROM stint._turns AS t
         WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
     )
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-    SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m;
+    SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
+    FROM (SELECT l.id FROM moved AS l UNION ALL TABLE waiters) AS m;
 
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.
@@ -3469,12 +4007,13 @@ BEGIN
             WHEN j.idempotency_key IS NOT NULL
                  AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
             WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
-        FROM stint.jobs AS j
+        FROM stint._live_jobs AS j
         LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
         LEFT JOIN stint._topic_keys AS t ON t.queue = source AND t.key = j.idempotency_key AND t.job_id = j.id
         WHERE j.queue = source
     ), taken AS (
-        SELECT j.ordering_key FROM stint.jobs AS j WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
+        SELECT j.ordering_key FROM stint._live_jobs AS j
+        WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
         UNION ALL
         SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = target AND d.holds_line
     ), stuck AS (
@@ -3582,6 +4121,31 @@ COMMENT ON FUNCTION stint._not_dead IS
     'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
 -- +goose StatementEnd
 
+-- sql/functions/wait/_note_failures.sql
+-- +goose StatementBegin
+-- The note is left whether or not the job has a waiter, since that waiter's enqueue may be uncommitted.
+CREATE OR REPLACE FUNCTION stint._note_failures(ids bigint[], dead boolean) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    WITH watches AS (
+        DELETE FROM stint._watches AS w WHERE w.job_id = ANY (ids)
+    ), alarms AS (
+        DELETE FROM stint._wait_notes AS n WHERE n.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._wait_notes AS l
+            WHERE l.kind = 'alarm' AND l.job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
+    )
+    INSERT INTO stint._wait_notes (kind, job_id, died_at, queue)
+    SELECT 'ended', i.id, CASE WHEN dead THEN clock_timestamp() END,
+           (SELECT '' FROM stint._blockers AS e WHERE e.blocker_id = i.id LIMIT 1)
+    FROM unnest(ids) AS i (id);
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_failures IS
+    'For jobs that ended without succeeding: drops what they waited for, and has their own waiters told.';
+-- +goose StatementEnd
+
 -- sql/functions/schedules/_note_gap.sql
 -- +goose StatementBegin
 -- The caller has locked the schedule. last_tick and ticks are null where no worker has counted them.
@@ -3677,7 +4241,8 @@ COMMENT ON FUNCTION stint._note_last_states IS
 -- sql/functions/end/_on_end.sql
 -- +goose StatementBegin
 -- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
--- letters of its keys are marked as overtaken, its side tables are cleared, and a dead letter gets its follow-up.
+-- letters of its keys are marked as overtaken, its side tables are cleared, a dead letter gets its follow-up,
+-- and the jobs that wait for it are released or told.
 --
 -- Every way out of stint.jobs calls this once the jobs are in their new table. To stay fast, an acknowledgement
 -- calls it only for a job that has an ordering key, a debounce key, options or _extras.
@@ -3689,6 +4254,8 @@ SET enable_bitmapscan = off
 AS $$
 DECLARE
     e record;
+    failed bigint[];
+    linked bigint[];
 BEGIN
     FOR e IN
         WITH ended AS (
@@ -3708,6 +4275,11 @@ BEGIN
         )
         SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
     LOOP
+        IF e.state <> 'succeeded' THEN
+            failed := failed || e.id;
+        ELSIF e.extras ? 'linked' THEN
+            linked := linked || e.id;
+        END IF;
         IF e.options ? 'expires_at' THEN
             DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
         END IF;
@@ -3721,6 +4293,12 @@ BEGIN
                 SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
         END IF;
     END LOOP;
+    IF linked IS NOT NULL THEN
+        PERFORM stint._free_waiters(linked);
+    END IF;
+    IF failed IS NOT NULL THEN
+        PERFORM stint._note_failures(failed, dead);
+    END IF;
 END
 $$;
 
@@ -4172,6 +4750,7 @@ BEGIN
 
     pruned := stint._prune_statistics(now, batch);
     pruned := pruned + stint._prune_audit(now, batch - pruned);
+    pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
 
     -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
     WHILE pruned < batch LOOP
@@ -4220,6 +4799,39 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._prune_audit IS 'stint._prune for the audit log, if keep_audit is set.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_prune_blockers.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._prune_blockers(batch integer) RETURNS integer
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    waiters bigint[] := ARRAY(SELECT p.job_id FROM stint._pruned_waiters AS p ORDER BY p.job_id LIMIT batch);
+    blockers bigint[];
+BEGIN
+    IF waiters = '{}' THEN
+        RETURN 0;
+    END IF;
+    WITH gone AS (
+        DELETE FROM stint._blockers AS e WHERE e.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._blockers AS l WHERE l.job_id = ANY (waiters) LIMIT batch))
+        RETURNING e.blocker_id
+    )
+    SELECT ARRAY(TABLE gone) INTO blockers;
+
+    DELETE FROM stint._blocker_outcomes AS c
+    WHERE c.job_id = ANY (blockers)
+      AND (SELECT true FROM stint._blockers AS e WHERE e.blocker_id = c.job_id LIMIT 1) IS NULL;
+    DELETE FROM stint._pruned_waiters AS p
+    WHERE p.job_id = ANY (waiters)
+      AND (SELECT true FROM stint._blockers AS e WHERE e.job_id = p.job_id LIMIT 1) IS NULL;
+    RETURN cardinality(blockers);
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_blockers IS
+    'Forgets up to one batch of the blockers of jobs whose history is gone, and returns how many.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_prune_queue.sql
@@ -4419,6 +5031,7 @@ BEGIN
             UNION ALL
             SELECT least((SELECT min(q.name) FROM stint.queues AS q WHERE q.name > f.queue),
                          (SELECT min(j.queue) FROM stint.jobs AS j WHERE j.queue > f.queue AND NOT j._parked),
+                         (SELECT min(w.queue) FROM stint._waiting_jobs AS w WHERE w.queue > f.queue),
                          (SELECT min(d.queue) FROM stint.dead_letters AS d WHERE d.queue > f.queue),
                          (SELECT min(l.queue) FROM stint.finished_jobs AS l WHERE l.queue > f.queue),
                          (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue),
@@ -4432,6 +5045,49 @@ COMMENT ON FUNCTION stint._queue_names IS
     'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/wait/_read_blockers.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) RETURNS jsonb
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    ids jsonb := given -> 'after';
+    bad jsonb;
+BEGIN
+    IF jsonb_typeof(given -> 'regardless') <> 'boolean' THEN
+        RAISE EXCEPTION '%regardless must be true or false', place USING ERRCODE = 'ST400', HINT = 'Leave out quotes.';
+    ELSIF ids IS NULL AND given -> 'regardless' = 'true' THEN
+        RAISE EXCEPTION '%regardless is given without after', place USING ERRCODE = 'ST400',
+            HINT = 'List the jobs to wait for, as in {"after": [41, 42], "regardless": true}.';
+    ELSIF ids IS NULL THEN
+        RETURN '{}';
+    ELSIF jsonb_typeof(ids) <> 'array' THEN
+        bad := ids;
+    ELSIF jsonb_array_length(ids) > 100000 THEN
+        RAISE EXCEPTION '% blockers are more than the 100,000 that a job may have',
+            place || jsonb_array_length(ids) USING ERRCODE = 'ST413',
+            HINT = 'Let one job wait for each 100,000, and this job for those.';
+    ELSE
+        -- A string of digits is taken too, since some languages' numbers cannot hold every id.
+        bad := (SELECT i FROM jsonb_array_elements(ids) AS i
+                WHERE (i #>> '{}' ~ '^[1-9][0-9]{0,17}$') IS NOT TRUE LIMIT 1);
+    END IF;
+
+    IF bad IS NOT NULL THEN
+        RAISE EXCEPTION '%after must be an array of job ids, and has %', place, left(bad::text, 64)
+            USING ERRCODE = 'ST400', HINT = 'Pass something like {"after": [41, 42]}.';
+    ELSIF j.debounce_key IS NOT NULL THEN
+        RAISE EXCEPTION '%a job cannot have both after and debounce_key', place USING ERRCODE = 'ST400',
+            HINT = 'Let the job that waits enqueue the debounced one.';
+    END IF;
+    RETURN CASE WHEN ids = '[]' THEN '{}' ELSE jsonb_strip_nulls(
+        jsonb_build_object('after', ids, 'regardless', nullif(given -> 'regardless', 'false'))) END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_blockers IS 'The part of stint._read_options that reads after and regardless.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_read_options.sql
 -- +goose StatementBegin
 -- Every option that is not a column of its own is read here, and travels with its job as one value.
@@ -4440,7 +5096,7 @@ LANGUAGE plpgsql
 SET TimeZone = 'UTC'
 AS $$
 DECLARE
-    known constant text[] := '{expires_at, expires_in}';
+    known constant text[] := '{after, expires_at, expires_in, regardless}';
     options jsonb := '{}';
     expires_at timestamptz;
 BEGIN
@@ -4478,11 +5134,57 @@ BEGIN
         options := options || jsonb_build_object('expires_at', expires_at);
     END IF;
 
+    IF given ?| '{after, regardless}' THEN
+        options := options || stint._read_blockers(j, given, place);
+    END IF;
+
     RETURN nullif(options, '{}');
 END
 $$;
 
 COMMENT ON FUNCTION stint._read_options IS 'Checks the options given for a job, and returns them as they are stored.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_read_pending.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._read_pending(
+    ids bigint[], regardless boolean, OUT holding bigint[], OUT cancels bigint, OUT lost bigint
+)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    n integer := cardinality(ids);
+BEGIN
+    -- A batch's ids are consecutive, and most often all of a part have succeeded or none has ended. One range scan
+    -- tells that, for a tenth of the cost of looking each up.
+    IF n > 1 AND ids[n] - ids[1] + 1 = n THEN
+        IF n = (SELECT count(*) FROM stint.finished_jobs AS f
+                WHERE f.id BETWEEN ids[1] AND ids[n] AND f.state = 'succeeded' AND f.xmax = '0'::xid) THEN
+            RETURN;
+        ELSIF n = (SELECT count(*) FROM stint.jobs AS j WHERE j.id BETWEEN ids[1] AND ids[n]) THEN
+            holding := ids;
+            RETURN;
+        END IF;
+    END IF;
+
+    WITH facts AS MATERIALIZED (
+        SELECT i.id, b.queue, b.tenant, b.state, b.fleeting, CASE WHEN b.fleeting THEN b.result END AS result,
+               stint._blocker_effect(b.state, regardless) AS effect
+        FROM unnest(ids) AS i (id)
+        LEFT JOIN LATERAL (SELECT * FROM stint._blocker_facts AS f WHERE f.id = i.id LIMIT 1) AS b ON true
+    ), copies AS (
+        -- Whoever is deleting such a row may have looked for its waiters before this one's enqueue committed.
+        INSERT INTO stint._blocker_outcomes (job_id, queue, tenant, state, result)
+        SELECT f.id, f.queue, f.tenant, f.state, f.result FROM facts AS f WHERE f.fleeting ON CONFLICT DO NOTHING
+    )
+    SELECT array_agg(f.id ORDER BY f.id) FILTER (WHERE f.effect = 'holds'),
+           min(f.id) FILTER (WHERE f.effect = 'cancels'), min(f.id) FILTER (WHERE f.effect = 'lost')
+    INTO holding, cancels, lost FROM facts AS f;
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_pending IS
+    'Of these blockers, ascending: those that hold their waiter, the first that cancels it, and the first lost.';
 -- +goose StatementEnd
 
 -- sql/functions/access/_record_roles.sql
@@ -4720,6 +5422,55 @@ END
 $$;
 -- +goose StatementEnd
 
+-- sql/functions/wait/_release_waiters.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._release_waiters(ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    released bigint[] := '{}';
+    woken text[] := '{}';
+    jobs stint.jobs[];
+    j stint.jobs;
+BEGIN
+    FOR j IN
+        DELETE FROM stint._waiting_jobs AS w WHERE w.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._waiting_jobs AS l
+            -- After a bad restore two jobs may share an id. Inserting this one would then fail its blocker too.
+            WHERE l.id = ANY (ids) AND (SELECT true FROM stint.jobs AS o WHERE o.id = l.id) IS NULL
+            FOR UPDATE SKIP LOCKED))
+        RETURNING w.*
+    LOOP
+        -- It joins the end of its lane, where the workers' cursors find it.
+        j.run_at := greatest(j.run_at, now);
+        j._wakes := j.queue <> ALL (woken);
+        IF j._wakes THEN
+            woken := woken || j.queue;
+        END IF;
+        jobs := jobs || j;
+        released := released || j.id;
+    END LOOP;
+
+    WITH watches AS (
+        DELETE FROM stint._watches AS w WHERE w.job_id = ANY (released)
+    ), alarms AS (
+        DELETE FROM stint._wait_notes AS n WHERE n.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._wait_notes AS l
+            WHERE l.kind = 'alarm' AND l.job_id = ANY (released) FOR UPDATE SKIP LOCKED))
+    )
+    INSERT INTO stint.jobs SELECT * FROM unnest(jobs);
+    RETURN released;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_waiters IS
+    'Makes ordinary jobs of those of these that are waiting and that nobody has locked, and returns their ids.';
+-- +goose StatementEnd
+
 -- sql/functions/repair/_renumber.sql
 -- +goose StatementBegin
 -- Of the jobs that share an id, the one at the earliest stage keeps it: live, then dead, then finished. So a live
@@ -4732,8 +5483,9 @@ DECLARE
     old_id bigint;
 BEGIN
     FOREACH old_id IN ARRAY ids LOOP
+        PERFORM stint._renumber_waits(old_id);
         WITH others AS (
-            SELECT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = old_id) AS live,
+            SELECT EXISTS (SELECT FROM stint._live_jobs AS j WHERE j.id = old_id) AS live,
                    EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = old_id) AS dead,
                    EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = old_id) AS finished
         ), dead AS (
@@ -4774,6 +5526,50 @@ $$;
 
 COMMENT ON FUNCTION stint._renumber IS
     'Gives a new id to each ended job that shares one of these ids with another job.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_renumber_waits.sql
+-- +goose StatementBegin
+-- Nothing tells which of two jobs with one id a waiter meant, and it never runs on a guess.
+CREATE OR REPLACE FUNCTION stint._renumber_waits(old_id bigint) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    j stint.jobs;
+    new_id bigint;
+BEGIN
+    -- Of two live jobs, the one that waits gives its id up, since no worker holds it.
+    UPDATE stint._waiting_jobs AS w
+    SET id = nextval('stint._job_ids') WHERE w.id = old_id AND EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = old_id)
+    RETURNING * INTO j;
+    IF FOUND THEN
+        new_id := j.id;
+        UPDATE stint._blockers AS e SET job_id = new_id WHERE e.job_id = old_id;
+        UPDATE stint._watches AS w SET job_id = new_id WHERE w.job_id = old_id;
+        UPDATE stint._wait_notes AS n SET job_id = new_id WHERE n.job_id = old_id AND n.kind <> 'ended';
+        UPDATE stint._keys AS k SET job_id = new_id
+        WHERE (k.queue, k.key, k.job_id) = (j.queue, j.idempotency_key, old_id);
+        UPDATE stint._topic_keys AS k SET job_id = new_id
+        WHERE (k.queue, k.key, k.job_id) = (j.queue, j.idempotency_key, old_id);
+        PERFORM stint._on_enqueue(j);
+        INSERT INTO stint.audit_log (action, queue, job_id, details)
+        VALUES ('renumber', j.queue, new_id, jsonb_build_object('old_id', old_id));
+    END IF;
+
+    FOR j IN
+        DELETE FROM stint._waiting_jobs AS w
+        WHERE w.id IN (SELECT p.job_id FROM stint._pending_blockers AS p
+                       WHERE p.blocker_id = old_id AND p.part IS NOT NULL)
+          AND (SELECT count(*) FROM stint.all_jobs AS a WHERE a.id = w.id) = 1
+        RETURNING w.*
+    LOOP
+        PERFORM stint._fail_waiter(j, old_id, lost => true);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._renumber_waits IS
+    'stint._renumber for a waiting job, and for the jobs that wait for an id that two jobs had.';
 -- +goose StatementEnd
 
 -- sql/functions/repair/_repair.sql
@@ -5361,9 +6157,9 @@ COMMENT ON FUNCTION stint._resume_schedule IS
 
 -- sql/functions/repair/_reused_ids.sql
 -- +goose StatementBegin
--- An id belongs in just one of jobs, dead_letters, finished_jobs and _outcomes. From each of the first three, this
--- takes the ids no higher than a later table's highest, and looks them up in the later tables. It tries only the
--- lowest and the highest of them, up to "most" from each end, or all if that is null.
+-- An id belongs in just one of _waiting_jobs, jobs, dead_letters, finished_jobs and _outcomes. From each but the
+-- last, this takes the ids no higher than a later table's highest, and looks them up in the later tables. It tries
+-- only the lowest and the highest of them, up to "most" from each end, or all if that is null.
 CREATE OR REPLACE FUNCTION stint._reused_ids(most integer) RETURNS SETOF bigint
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off
@@ -5382,8 +6178,11 @@ BEGIN
           UNION (SELECT d.id, 2 FROM stint.dead_letters AS d WHERE d.id <= finished ORDER BY d.id DESC LIMIT most)
           UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id LIMIT most)
           UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id DESC LIMIT most)
+          UNION (SELECT w.id, 0 FROM stint._waiting_jobs AS w ORDER BY w.id LIMIT most)
+          UNION (SELECT w.id, 0 FROM stint._waiting_jobs AS w ORDER BY w.id DESC LIMIT most)
     ) AS c (id, place)
-    WHERE c.place < 2 AND (SELECT true FROM stint.dead_letters AS d WHERE d.id = c.id)
+    WHERE c.place < 1 AND (SELECT true FROM stint.jobs AS j WHERE j.id = c.id)
+       OR c.place < 2 AND (SELECT true FROM stint.dead_letters AS d WHERE d.id = c.id)
        OR c.place < 3 AND (SELECT true FROM stint.finished_jobs AS f WHERE f.id = c.id)
        OR (SELECT true FROM stint._outcomes AS o WHERE o.job_id = c.id);
 END
@@ -5418,6 +6217,12 @@ BEGIN
             'forced', (SELECT jsonb_agg(DISTINCT r)
                        FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || risks_taken) AS r),
             'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END));
+    END IF;
+    -- The replay gives up the blockers that are lost. The others still hold the job.
+    IF d.reason = 'blocker_lost' AND d._guarantee IS NULL THEN
+        j.options := nullif(coalesce(j.options, '{}') || jsonb_strip_nulls(jsonb_build_object('after', (
+            SELECT jsonb_agg(b.blocker_id) FROM stint.blockers AS b
+            WHERE b.job_id = d.id AND b.state <> 'lost'))), '{}');
     END IF;
     PERFORM stint._insert_job(j);
 END
@@ -5536,7 +6341,7 @@ BEGIN
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
-              UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
+              UNION SELECT j.id, j.queue FROM stint._live_jobs AS j WHERE j.correlation_id = term
               UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
               UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
           WHERE (before_id IS NULL OR u.id < before_id) AND of_queue IN ('', u.queue)
@@ -5581,7 +6386,9 @@ BEGIN
         SELECT u.sequence, string_agg(format('(SELECT max(%1$I) FROM %2$s WHERE %1$I >= $1)', u.name, u.relation), ', ')
         FROM (SELECT 'stint._job_ids'::regclass, j.relation::regclass, j.name
               FROM (VALUES ('stint.jobs', 'id'), ('stint.dead_letters', 'id'), ('stint.finished_jobs', 'id'),
-                           ('stint._outcomes', 'job_id'), ('stint.audit_log', 'job_id'), ('stint._depths', 'as_of_id')
+                           ('stint._outcomes', 'job_id'), ('stint.audit_log', 'job_id'), ('stint._depths', 'as_of_id'),
+                           ('stint._waiting_jobs', 'id'), ('stint._blockers', 'job_id'),
+                           ('stint._blockers', 'blocker_id')
                    ) AS j (relation, name)
               UNION ALL
               SELECT d.objid, a.attrelid, a.attname::text
@@ -5864,6 +6671,91 @@ COMMENT ON FUNCTION stint._spend IS
     'Counts jobs that are about to be leased against the limits that stint._allowance locked.';
 -- +goose StatementEnd
 
+-- sql/functions/wait/_start_waiting.sql
+-- +goose StatementBegin
+-- How a job waits for others:
+--   1. This function puts it in stint._waiting_jobs, and splits the blockers that hold it into parts, each a row of
+--      stint._watches. Only one blocker of a part is watched, so the others run and end as if nobody waited.
+--   2. A watched blocker is marked "linked" in its _extras, which makes its acknowledgement call stint._on_end. If it
+--      was all that the job waited for, stint._free_waiters releases the job there and then. Otherwise it leaves a
+--      note, and so does every ending that is not a success.
+--   3. Workers apply the notes in stint._advance_waits. stint._check_waiter drops the blockers that count from a
+--      part, and watches one of the rest. With the last part gone, stint._release_waiters moves the job to stint.jobs.
+--
+-- A blocker may end while this transaction is open, and then neither sees the other. Locking it would make its worker
+-- wait for a producer. So a blocker is marked here only if this transaction wrote its row. For any other, a note has
+-- a worker check the part after the commit.
+CREATE OR REPLACE FUNCTION stint._start_waiting(j stint.jobs, blockers bigint[]) RETURNS void
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    -- Small enough for a row of stint._watches to be stored as it is.
+    part_size constant integer := 200;
+    regardless boolean := (j._extras ? 'regardless') IS TRUE;
+    seen record;
+BEGIN
+    WITH facts AS MATERIALIZED (
+        SELECT i.id, b.queue, b.state, b.result, b.tenant, b.debounce_key, b.written_by,
+               stint._blocker_effect(b.state, regardless) AS effect
+        FROM (SELECT DISTINCT unnest(blockers)) AS i (id)
+        LEFT JOIN LATERAL (SELECT * FROM stint._blocker_facts AS f WHERE f.id = i.id LIMIT 1) AS b ON true
+    ), edges AS (
+        INSERT INTO stint._blockers (job_id, blocker_id) SELECT j.id, f.id FROM facts AS f ORDER BY f.id
+        ON CONFLICT DO NOTHING RETURNING true
+    ), copies AS (
+        -- Retention cannot see these edges until they commit.
+        INSERT INTO stint._blocker_outcomes (job_id, queue, tenant, state, result)
+        SELECT f.id, f.queue, f.tenant, f.state, f.result FROM facts AS f
+        WHERE f.effect <> 'holds' AND f.state <> 'dead' ON CONFLICT DO NOTHING
+    )
+    SELECT array_agg(f.id ORDER BY f.id) FILTER (WHERE f.effect = 'holds') AS pending,
+           bool_and((f.written_by = pg_current_xact_id()::xid) IS TRUE) FILTER (WHERE f.effect = 'holds') AS own,
+           min(f.id) FILTER (WHERE f.effect = 'cancels') AS cancels,
+           min(f.id) FILTER (WHERE f.effect = 'lost') AS unknown,
+           min(f.id) FILTER (WHERE f.debounce_key IS NOT NULL) AS debounced,
+           array_agg(DISTINCT f.queue) FILTER (WHERE EXISTS (TABLE edges)) AS queues
+    INTO seen FROM facts AS f;
+    PERFORM stint._check_blockers(seen.unknown, seen.debounced, seen.queues);
+
+    -- It is marked from the start, so that a chain's links need no second write.
+    j._extras := coalesce(j._extras, '{}') || '{"linked": true}';
+    j._wakes := true;
+    IF seen.cancels IS NOT NULL THEN
+        PERFORM stint._fail_waiter(j, seen.cancels);
+        RETURN;
+    ELSIF seen.pending IS NULL THEN
+        j.run_at := greatest(j.run_at, clock_timestamp());
+        INSERT INTO stint.jobs VALUES (j.*);
+        RETURN;
+    END IF;
+
+    WITH waiter AS (
+        INSERT INTO stint._waiting_jobs VALUES (j.*)
+    ), watches AS (
+        -- Jobs tend to end in the order of their ids, so the highest is the one to watch.
+        INSERT INTO stint._watches AS w (job_id, part, watched, decisive, regardless, pending)
+        SELECT j.id, max(p.id), max(p.id), cardinality(seen.pending) = 1, regardless, array_agg(p.id ORDER BY p.id)
+        FROM unnest(seen.pending) WITH ORDINALITY AS p (id, n) GROUP BY (p.n - 1) / part_size
+        RETURNING w.part
+    ), marked AS (
+        UPDATE stint.jobs AS l SET _extras = coalesce(l._extras, '{}') || '{"linked": true}'
+        WHERE seen.own AND l.id = ANY (ARRAY(TABLE watches)) AND (l._extras ? 'linked') IS NOT TRUE
+    )
+    INSERT INTO stint._wait_notes (kind, job_id, part, queue)
+    SELECT 'check', j.id, w.part, CASE WHEN w.part = seen.pending[cardinality(seen.pending)] THEN '' END
+    FROM watches AS w WHERE NOT seen.own;
+END
+$$;
+
+COMMENT ON FUNCTION stint._start_waiting IS
+    'Stores a whole job that is in no table, to wait for others. Their states may release or cancel it at once.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_succeed_dead.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) RETURNS void
@@ -5978,6 +6870,31 @@ COMMENT ON FUNCTION stint._supersede IS
     'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
 -- +goose StatementEnd
 
+-- sql/functions/wait/_take_idle.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._take_idle(job_id bigint) RETURNS stint.jobs
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    DELETE FROM stint.jobs AS d WHERE d.id = (
+        SELECT l.id FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED)
+    RETURNING * INTO j;
+    IF NOT FOUND THEN
+        DELETE FROM stint._waiting_jobs AS d
+        WHERE d.id = (SELECT l.id FROM stint._waiting_jobs AS l WHERE l.id = job_id FOR UPDATE SKIP LOCKED)
+        RETURNING * INTO j;
+    END IF;
+    RETURN j;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_idle IS
+    'Deletes and returns a live job that has no lease and that nobody has locked. Its id is null if there is none.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_take_keys.sql
 -- +goose StatementBegin
 -- The bulk form of the key handling in stint._add_job. ids has the new id drawn for each job of the list. The
@@ -6017,6 +6934,47 @@ $$;
 
 COMMENT ON FUNCTION stint._take_keys IS
     'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_tell_waiters.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._tell_waiters(note stint._wait_notes) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    page_size constant integer := 500;
+    succeeded boolean := (SELECT f.state = 'succeeded' FROM stint._blocker_facts AS f WHERE f.id = note.job_id LIMIT 1);
+    page record;
+BEGIN
+    SELECT count(*) AS waiters, max(p.job_id) AS last_id,
+           array_agg(p.job_id) FILTER (WHERE succeeded AND p.decisive) AS free
+    INTO page
+    FROM (SELECT l.job_id, l.decisive FROM stint._pending_blockers AS l
+          WHERE l.blocker_id = note.job_id AND l.job_id > note.waiter_id ORDER BY l.job_id LIMIT page_size) AS p;
+    IF page.free IS NOT NULL THEN
+        PERFORM stint._release_waiters(page.free);
+    END IF;
+
+    -- A part that watches another blocker finds this one when that has ended, unless this one cancels the job, or
+    -- counts by a death that a replay may undo.
+    INSERT INTO stint._wait_notes (kind, job_id, part, blocker_id)
+    SELECT 'check', p.job_id, p.part, CASE WHEN p.regardless AND note.died_at >= p.since THEN note.job_id END
+    FROM stint._pending_blockers AS p
+    WHERE p.blocker_id = note.job_id AND p.job_id > note.waiter_id AND p.job_id <= page.last_id
+      AND (p.watched = note.job_id
+           OR NOT p.regardless AND note.died_at IS NULL AND succeeded IS NOT TRUE
+           OR p.regardless AND note.died_at >= p.since);
+
+    IF page.waiters = page_size THEN
+        INSERT INTO stint._wait_notes (kind, job_id, waiter_id, died_at)
+        VALUES ('ended', note.job_id, page.last_id, note.died_at);
+    END IF;
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._tell_waiters IS
+    'Passes a job''s ending on to one page of its waiters, and leaves a note for the next page. No lock puts it off.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_tick_job.sql
@@ -6233,6 +7191,39 @@ COMMENT ON FUNCTION stint._version IS
     'The schema''s version, for a schema-only dump, which lacks the rows of stint._migrations.';
 -- +goose StatementEnd
 
+-- sql/functions/inspect/_wait_facts.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._wait_facts(of_id bigint) RETURNS jsonb
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+DECLARE
+    facts jsonb := '{}';
+BEGIN
+    IF EXISTS (SELECT FROM stint._blockers AS e WHERE e.job_id = of_id) THEN
+        SELECT jsonb_build_object('blockers', jsonb_object_agg(c.state, c.jobs), 'regardless', coalesce(
+            (SELECT l._extras FROM stint._live_jobs AS l WHERE l.id = of_id LIMIT 1),
+            (SELECT d._extras FROM stint.dead_letters AS d WHERE d.id = of_id),
+            (SELECT f._extras FROM stint.finished_jobs AS f WHERE f.id = of_id), '{}') ? 'regardless')
+        INTO facts
+        FROM (SELECT b.state, count(*) AS jobs FROM stint.blockers AS b WHERE b.job_id = of_id GROUP BY b.state) AS c;
+    END IF;
+    IF EXISTS (SELECT FROM stint._blockers AS e WHERE e.blocker_id = of_id) THEN
+        facts := facts || jsonb_build_object(
+            'waiters', (SELECT count(*) FROM stint._blockers AS e WHERE e.blocker_id = of_id),
+            'waiter_ids', ARRAY(
+                SELECT e.job_id FROM stint._blockers AS e WHERE e.blocker_id = of_id ORDER BY e.job_id LIMIT 10));
+    END IF;
+    RETURN facts;
+END
+$$;
+
+COMMENT ON FUNCTION stint._wait_facts IS
+    'A job''s blockers counted by state, and its waiters, as fields for stint._get.';
+-- +goose StatementEnd
+
 -- sql/functions/limits/_wait_in_group.sql
 -- +goose StatementBegin
 -- Shares a limit group's places among its queues. The queue whose job has just ended is always the first to ask for
@@ -6280,6 +7271,24 @@ $$;
 
 COMMENT ON FUNCTION stint._wait_in_group IS
     'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+-- +goose StatementEnd
+
+-- sql/functions/wait/_waits_busy.sql
+-- +goose StatementBegin
+-- A note that a lock has put off may stay so for minutes, and counts only for its own job's queue.
+CREATE OR REPLACE FUNCTION stint._waits_busy(queues text[], now timestamptz) RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN (SELECT true FROM stint._waiting_jobs AS w WHERE w.queue = ANY (queues) LIMIT 1) IS NOT NULL AND EXISTS (
+        SELECT FROM stint._wait_notes AS n
+        WHERE n.due_at <= now + interval '2 seconds' AND CASE
+            WHEN n.tries = 0 THEN n.due_at <= now OR n.kind <> 'alarm'
+            ELSE (SELECT w.queue FROM stint._waiting_jobs AS w WHERE w.id = n.job_id) = ANY (queues) END);
+END
+$$;
+
+COMMENT ON FUNCTION stint._waits_busy IS 'Whether a note may be about to release a job of one of these queues.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_wake.sql
@@ -6377,12 +7386,11 @@ DECLARE
 BEGIN
     -- The caller's transaction may stay open, so it must not lock a row that a worker needs. A running job gets a
     -- request in stint._cancellations instead, which its worker learns of from stint._heartbeat.
-    SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
-    IF FOUND THEN
-        DELETE FROM stint.jobs AS l WHERE l.id = id;
+    j := stint._take_idle(id);
+    IF j.id IS NOT NULL THEN
         PERFORM stint._finish(j, 'cancelled', NULL);
     ELSE
-        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
+        SELECT * INTO j FROM stint._live_jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
             PERFORM stint._await_standby();
             RETURN CASE coalesce(stint._state(id), '')
@@ -6768,7 +7776,8 @@ BEGIN
     -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
     PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
     PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
-    locked := ARRAY(
+    locked := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.queue = old_queue FOR UPDATE SKIP LOCKED);
+    locked := locked || ARRAY(
         SELECT j.id FROM stint.jobs AS j WHERE j.queue = old_queue AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
 
     FOR try IN 1 .. 10 LOOP
@@ -7004,6 +8013,58 @@ COMMENT ON FUNCTION stint.unsubscribe IS
     'Access: operator, worker.';
 -- +goose StatementEnd
 
+-- sql/views/_blocker_facts.sql
+-- +goose StatementBegin
+-- Read with "WHERE id = ... LIMIT 1", which stops at the first table that has the job. written_by is the transaction
+-- that wrote a live job's row. fleeting says that retention may be deleting a finished job's, or may do so unseen by
+-- stint._keep_blockers.
+CREATE OR REPLACE VIEW stint._blocker_facts AS
+SELECT f.id, f.queue, f.state, f.result, NULL::text AS reason, f.errors -> -1 ->> 'error' AS last_error,
+       f.tenant, f.debounce_key, NULL::xid AS written_by, f.xmax <> '0'::xid AS fleeting
+FROM stint.finished_jobs AS f
+UNION ALL
+SELECT j.id, j.queue,
+       CASE WHEN j.leased_until IS NOT NULL THEN 'running'
+            WHEN j.run_at > statement_timestamp() THEN 'scheduled' ELSE 'ready' END,
+       NULL, NULL, j.errors -> -1 ->> 'error', j.tenant, j.debounce_key, j.xmin, false
+FROM stint.jobs AS j
+UNION ALL
+SELECT w.id, w.queue, 'waiting', NULL, NULL, NULL, w.tenant, w.debounce_key, w.xmin, false
+FROM stint._waiting_jobs AS w
+UNION ALL
+SELECT d.id, d.queue, 'dead', d.result, d.reason, d.last_error, d.tenant, d.debounce_key, NULL, false
+FROM stint.dead_letters AS d
+UNION ALL
+SELECT o.job_id, o.queue, o.state, o.result, NULL, NULL, o.tenant, NULL, NULL, true
+FROM stint._outcomes AS o
+UNION ALL
+SELECT c.job_id, c.queue, c.state, c.result, NULL, NULL, c.tenant, NULL, NULL, false
+FROM stint._blocker_outcomes AS c;
+
+COMMENT ON VIEW stint._blocker_facts IS 'What a waiter needs to know of a job, wherever that is still recorded.';
+-- +goose StatementEnd
+
+-- sql/views/_live_jobs.sql
+-- +goose StatementBegin
+CREATE OR REPLACE VIEW stint._live_jobs AS
+SELECT * FROM stint.jobs UNION ALL SELECT * FROM stint._waiting_jobs;
+
+COMMENT ON VIEW stint._live_jobs IS 'Every live job, read in one snapshot, so that none is missed as it is released.';
+-- +goose StatementEnd
+
+-- sql/views/_pending_blockers.sql
+-- +goose StatementBegin
+CREATE OR REPLACE VIEW stint._pending_blockers AS
+SELECT e.blocker_id, e.job_id, w.part, w.watched, w.since, w.decisive, w.regardless
+FROM stint._blockers AS e
+LEFT JOIN LATERAL (
+    SELECT * FROM stint._watches AS l WHERE l.job_id = e.job_id AND l.part >= e.blocker_id ORDER BY l.part LIMIT 1
+) AS w ON e.blocker_id = ANY (w.pending);
+
+COMMENT ON VIEW stint._pending_blockers IS
+    'Each row of stint._blockers with the watch in which it is pending, or with nulls if it has been counted.';
+-- +goose StatementEnd
+
 -- sql/views/all_jobs.sql
 -- +goose StatementBegin
 CREATE OR REPLACE VIEW stint.all_jobs AS
@@ -7031,11 +8092,18 @@ SELECT f.id, f.queue, f.state, f.payload, f.result, f.attempts, f.crashes, f.pos
        f.created_at, f.run_at, NULL, f.started_at, f.finished_at, f.worker, f.producer,
        f.priority, f.max_attempts, f.idempotency_key, coalesce(f.correlation_id, f.id::text),
        f.metadata, f.ordering_key, f.tenant, f.debounce_key, f.options
-FROM stint.finished_jobs AS f;
+FROM stint.finished_jobs AS f
+UNION ALL
+SELECT w.id, w.queue, 'waiting', w.payload, NULL, w.attempts, w.crashes, w.possible_duplicate,
+       NULL, w.errors -> -1 ->> 'error', coalesce(w.errors, '[]'), w.checkpoint,
+       w.created_at, w.run_at, NULL, NULL, NULL, NULL, w.producer,
+       w.priority, w.max_attempts, w.idempotency_key, coalesce(w.correlation_id, w.id::text),
+       w.metadata, w.ordering_key, w.tenant, w.debounce_key, w.options
+FROM stint._waiting_jobs AS w;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
 COMMENT ON COLUMN stint.all_jobs.state IS
-    'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
+    'waiting, scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
 COMMENT ON COLUMN stint.all_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
 COMMENT ON COLUMN stint.all_jobs.reason IS 'Why a dead letter died.';
 COMMENT ON COLUMN stint.all_jobs.last_error IS 'The latest failure''s error.';
@@ -7059,6 +8127,25 @@ BEGIN
     END LOOP;
 END
 $$;
+-- +goose StatementEnd
+
+-- sql/views/blockers.sql
+-- +goose StatementBegin
+CREATE OR REPLACE VIEW stint.blockers AS
+SELECT e.job_id, e.blocker_id, b.queue, coalesce(b.state, 'lost') AS state, b.result, b.reason, b.last_error
+FROM stint._blockers AS e
+LEFT JOIN LATERAL (SELECT * FROM stint._blocker_facts AS f WHERE f.id = e.blocker_id LIMIT 1) AS b ON true;
+
+COMMENT ON VIEW stint.blockers IS
+    'The jobs that each job waits or waited for. They can be read for as long as it can. Access: producer, reader.';
+COMMENT ON COLUMN stint.blockers.job_id IS 'The job that waits.';
+COMMENT ON COLUMN stint.blockers.blocker_id IS 'A job that it waits for.';
+COMMENT ON COLUMN stint.blockers.queue IS 'The blocker''s queue.';
+COMMENT ON COLUMN stint.blockers.state IS
+    'The blocker''s, as in stint.all_jobs; lost if its history was gone before the enqueue committed.';
+COMMENT ON COLUMN stint.blockers.result IS 'What its handler, or whoever resolved it, stored.';
+COMMENT ON COLUMN stint.blockers.reason IS 'Why it died, if it is a dead letter.';
+COMMENT ON COLUMN stint.blockers.last_error IS 'Its latest failure''s error, while it has its history.';
 -- +goose StatementEnd
 
 -- sql/views/idempotency_keys.sql
@@ -7095,6 +8182,8 @@ WITH clock AS (
     SELECT j.* FROM clock AS c, stint._count_live(c.now, c.since) AS j
 ), dead AS MATERIALIZED (
     SELECT d.* FROM stint._count_dead() AS d
+), waiting AS MATERIALIZED (
+    SELECT w.* FROM stint._count_waiting() AS w
 ), recent AS MATERIALIZED (
     SELECT s.queue, sum(s.arrived)::double precision AS arrived, sum(s.succeeded)::double precision AS succeeded,
            sum(s.retried)::double precision AS retried, sum(s.died)::double precision AS died,
@@ -7110,13 +8199,15 @@ WITH clock AS (
     FROM stint.workers AS w, unnest(w.queues) AS n (queue) WHERE w.expires_at > statement_timestamp()
     GROUP BY n.queue
 ), counts AS (
-    SELECT coalesce(l.queue, d.queue) COLLATE "C" AS queue,
+    SELECT coalesce(l.queue, d.queue, w.queue) COLLATE "C" AS queue, coalesce(w.waiting, 0) AS waiting,
            coalesce(l.ready, 0) AS ready, coalesce(l.in_line, 0) AS in_line,
            coalesce(l.scheduled, 0) AS scheduled, coalesce(l.running, 0) AS running, coalesce(d.dead, 0) AS dead,
            coalesce(l.arrived, 0) AS arrived, l.oldest_due_at, l.largest_payload, d.holds_line,
            coalesce(l.suspect_ids, '{}') AS suspect_ids,
-           l.estimated || CASE WHEN d.estimated THEN ARRAY['dead'] ELSE '{}' END AS estimated
+           l.estimated || CASE WHEN d.estimated THEN ARRAY['dead'] ELSE '{}' END
+                       || CASE WHEN w.estimated THEN ARRAY['waiting'] ELSE '{}' END AS estimated
     FROM live AS l FULL JOIN dead AS d ON d.queue = l.queue
+    FULL JOIN waiting AS w ON w.queue = coalesce(l.queue, d.queue)
 )
 SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
        n.ready, n.in_line, n.scheduled, n.running, n.dead,
@@ -7142,8 +8233,10 @@ SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
            CASE WHEN cardinality(n.suspect_ids) > 1 AND n.ready > n.in_line THEN 'suspects' END,
            CASE WHEN n.in_line > 0 THEN 'in_line' END,
            CASE WHEN n.holds_line THEN 'line_held' END,
-           CASE WHEN n.ready + n.scheduled + n.running >= q.max_depth THEN 'max_depth' END], NULL) AS held_by,
-       n.estimated, cardinality(n.suspect_ids)::bigint AS suspects, n.suspect_ids[:10] AS suspect_ids
+           CASE WHEN n.waiting + n.ready + n.scheduled + n.running >= q.max_depth THEN 'max_depth' END],
+           NULL) AS held_by,
+       n.estimated, cardinality(n.suspect_ids)::bigint AS suspects, n.suspect_ids[:10] AS suspect_ids,
+       n.waiting
 FROM counts AS n
 CROSS JOIN clock AS c
 LEFT JOIN stint.queues AS q ON q.name = n.queue
@@ -7190,6 +8283,7 @@ COMMENT ON COLUMN stint.queue_status.estimated IS
 COMMENT ON COLUMN stint.queue_status.suspects IS
     'Live jobs with two or more crashes. A worker runs one at a time, to find the job that kills its process.';
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
+COMMENT ON COLUMN stint.queue_status.waiting IS 'Jobs that wait for other jobs.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._count_jobs;

@@ -276,6 +276,72 @@ $$;
 
 COMMENT ON FUNCTION stint._add_job(j stint.jobs, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';
 
+CREATE FUNCTION stint._advance_waits() RETURNS timestamp with time zone
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'on'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    stop_at timestamptz := clock_timestamp() + interval '25 milliseconds';
+    now timestamptz;
+    tids tid[];
+    alarms bigint[];
+    note stint._wait_notes;
+    done boolean;
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(1937008947, 16) THEN
+        RETURN clock_timestamp() + interval '10 milliseconds';
+    END IF;
+
+    LOOP
+        now := clock_timestamp();
+        SELECT array_agg(n.ctid), array_agg(n.job_id) FILTER (WHERE n.kind = 'alarm') INTO tids, alarms
+        FROM (SELECT l.ctid, l.job_id, l.kind FROM stint._wait_notes AS l
+              WHERE l.due_at <= now ORDER BY l.due_at, l.id LIMIT 200 FOR UPDATE SKIP LOCKED) AS n;
+        IF tids IS NULL THEN
+            RETURN (SELECT min(n.due_at) FROM stint._wait_notes AS n WHERE n.due_at > now);
+        ELSIF alarms IS NOT NULL THEN
+            PERFORM stint._release_waiters(alarms);
+        END IF;
+        -- Most jobs that fail have no waiter.
+        DELETE FROM stint._wait_notes AS n
+        WHERE n.ctid = ANY (tids) AND n.kind = 'ended'
+          AND (SELECT true FROM stint._blockers AS e WHERE e.blocker_id = n.job_id LIMIT 1) IS NULL;
+
+        FOR note IN SELECT * FROM stint._wait_notes AS n WHERE n.ctid = ANY (tids) ORDER BY n.id LOOP
+            done := CASE note.kind
+                WHEN 'ended' THEN stint._tell_waiters(note)
+                WHEN 'check' THEN stint._check_waiter(note)
+                WHEN 'alarm' THEN stint._state(note.job_id) IS DISTINCT FROM 'waiting' END;
+            IF done THEN
+                DELETE FROM stint._wait_notes AS n WHERE n.due_at = note.due_at AND n.id = note.id;
+            ELSE
+                -- The lock may be that of a transaction which stays open for minutes.
+                UPDATE stint._wait_notes AS n
+                SET tries = n.tries + 1, due_at = clock_timestamp() + interval '2 ms' * (1 << least(n.tries, 9))
+                WHERE n.due_at = note.due_at AND n.id = note.id;
+            END IF;
+            EXIT WHEN clock_timestamp() > stop_at;
+        END LOOP;
+        EXIT WHEN clock_timestamp() > stop_at;
+    END LOOP;
+
+    IF current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+    RETURN now;
+EXCEPTION WHEN OTHERS THEN
+    -- The look goes on, so jobs that wait for nothing still run.
+    RAISE WARNING 'stint cannot release waiting jobs: %', SQLERRM USING HINT = 'Run "stint doctor".';
+    RETURN clock_timestamp() + interval '1 second';
+END
+$$;
+
+COMMENT ON FUNCTION stint._advance_waits() IS 'Applies the notes that are due, for about 25 ms at most. Returns when to call it again; null if it has no note.';
+
 CREATE FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb) RETURNS tid[]
     LANGUAGE plpgsql STABLE
     AS $$
@@ -484,16 +550,18 @@ BEGIN
     LOOP
         SELECT * INTO j FROM stint.jobs AS l
         WHERE l.id = request.job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        IF NOT FOUND THEN
+            SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = request.job_id FOR UPDATE SKIP LOCKED;
+        END IF;
         -- A debounce may have withdrawn the request since the loop began.
         IF FOUND AND EXISTS (SELECT FROM stint._cancellations AS c WHERE c.job_id = j.id)
            -- After a bad restore two jobs may share an id. Finishing this one would then raise, and fail every
            -- claim.
            AND NOT EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = j.id)
         THEN
-            DELETE FROM stint.jobs AS l WHERE l.id = j.id;
-            PERFORM stint._finish(j, 'cancelled', NULL);
+            PERFORM stint._finish(stint._take_idle(j.id), 'cancelled', NULL);
         END IF;
-        CONTINUE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = request.job_id);
+        CONTINUE WHEN EXISTS (SELECT FROM stint._live_jobs AS l WHERE l.id = request.job_id);
         DELETE FROM stint._cancellations AS c WHERE c.ctid = ANY (ARRAY(
             SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = request.job_id FOR UPDATE SKIP LOCKED));
     END LOOP;
@@ -547,6 +615,20 @@ $$;
 
 COMMENT ON FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text) IS 'Whether another job of a debounce key is running, or is older and about to start.';
 
+CREATE FUNCTION stint._blocker_effect(state text, regardless boolean) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT CASE
+        WHEN state = 'succeeded' THEN 'counts'
+        WHEN state IS NULL THEN 'lost'
+        WHEN state IN ('cancelled', 'discarded', 'expired') THEN CASE WHEN regardless THEN 'counts' ELSE 'cancels' END
+        WHEN state = 'dead' AND regardless THEN 'counts'
+        ELSE 'holds'
+    END
+$$;
+
+COMMENT ON FUNCTION stint._blocker_effect(state text, regardless boolean) IS 'What a blocker in this state does to a job that waits for it: counts, holds, cancels or lost.';
+
 CREATE FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer) RETURNS TABLE(id bigint, at timestamp with time zone)
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
@@ -564,6 +646,13 @@ BEGIN
         SELECT j.id, j.run_at FROM stint.jobs AS j
         WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue)
           AND (j.run_at, j.id) > (from_at, after_id)
+        ORDER BY 2, 1 LIMIT most;
+    ELSIF of_state = 'waiting' THEN
+        RETURN QUERY
+        SELECT j.id, j.run_at FROM unnest(names) AS n (queue), LATERAL (
+            SELECT j.id, j.run_at FROM stint._waiting_jobs AS j
+            WHERE j.queue = n.queue AND j.run_at >= from_at AND (j.run_at, j.id) > (from_at, after_id)
+            ORDER BY j.run_at, j.id LIMIT most) AS j
         ORDER BY 2, 1 LIMIT most;
     ELSIF rising THEN
         RETURN QUERY
@@ -602,6 +691,11 @@ BEGIN
                AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
+            (SELECT w.id, w.run_at FROM stint._waiting_jobs AS w
+             WHERE of_state = '' AND w.queue = n.queue
+               AND w.run_at <= least(from_at, now) AND (w.run_at, w.id) < (from_at, after_id)
+             ORDER BY 2 DESC, 1 DESC LIMIT most)
+            UNION ALL
             SELECT j.id, j.run_at FROM unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
                 SELECT j.id, j.run_at FROM stint.jobs AS j
                 WHERE j.queue = n.queue AND j._lane = l.lane AND NOT j._parked
@@ -634,7 +728,8 @@ BEGIN
         job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
         j.idempotency_key, coalesce(j.correlation_id, j.id::text), j.metadata, j.ordering_key, j.tenant, j.debounce_key,
         j.checkpoint, j.options, j._extras, j._lease_token, j._guarantee, j._follow_up, stint._cause(error),
-        j.ordering_key IS NOT NULL
+        -- A job that died waiting for others may never have joined its line.
+        j.ordering_key IS NOT NULL AND (j._head OR why <> 'blocker_lost')
             AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
 
     IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN
@@ -665,11 +760,12 @@ BEGIN
         WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
           AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
             OR (SELECT true FROM stint.jobs AS j
-                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)))
+        OR stint._waits_busy(queues, now);
 END
 $$;
 
-COMMENT ON FUNCTION stint._busy(queues text[]) IS 'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
+COMMENT ON FUNCTION stint._busy(queues text[]) IS 'Whether any of these queues, unless paused, has a job that is due, running or being released. Access: worker.';
 
 CREATE FUNCTION stint._cancel_follow_up(follow_up bigint, why text) RETURNS boolean
     LANGUAGE plpgsql
@@ -725,6 +821,28 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._cause(error text) IS 'The first line of an error without its ids, so that errors with one cause are equal.';
+
+CREATE FUNCTION stint._check_blockers(unknown bigint, debounced bigint, queues text[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    forgetful text := (SELECT min(q.name) FROM stint.queues AS q WHERE q.name = ANY (queues) AND q.keep_finished = '0');
+BEGIN
+    IF unknown IS NOT NULL THEN
+        RAISE EXCEPTION 'there is no job % to wait for', unknown USING ERRCODE = 'ST404',
+            HINT = 'It was never committed, or it finished and retention has removed it. '
+                   'Enqueue a job in the same transaction as its blockers, or within their queues'' keep_finished.';
+    ELSIF debounced IS NOT NULL THEN
+        RAISE EXCEPTION 'job % cannot be waited for, since it has a debounce key', debounced USING ERRCODE = 'ST400',
+            HINT = 'A newer job may take its place. Let its handler enqueue what comes next.';
+    ELSIF forgetful IS NOT NULL THEN
+        RAISE EXCEPTION 'jobs of queue "%" cannot be waited for, since it keeps no history', forgetful
+            USING ERRCODE = 'ST400', HINT = 'Raise its keep_finished above zero with stint.configure_queue.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_blockers(unknown bigint, debounced bigint, queues text[]) IS 'Raises if a blocker is unknown, has a debounce key, or is in one of these queues and that keeps no history.';
 
 CREATE FUNCTION stint._check_casts(jobs jsonb) RETURNS void
     LANGUAGE plpgsql STABLE
@@ -953,6 +1071,92 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._check_undeclared(schedule text) IS 'Raises if a running process declares the schedule.';
+
+CREATE TABLE stint._wait_notes (
+    due_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+    id bigint NOT NULL,
+    job_id bigint NOT NULL,
+    part bigint,
+    blocker_id bigint,
+    waiter_id bigint DEFAULT 0 NOT NULL,
+    died_at timestamp with time zone,
+    tries integer DEFAULT 0 NOT NULL,
+    kind text NOT NULL,
+    queue text
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000', vacuum_truncate='false');
+
+COMMENT ON TABLE stint._wait_notes IS 'Work for stint._advance_waits. Inserting a row never makes anyone wait.';
+
+COMMENT ON COLUMN stint._wait_notes.blocker_id IS 'For a check, a blocker that counts whatever its state is now.';
+
+COMMENT ON COLUMN stint._wait_notes.waiter_id IS 'For an ending, the last waiter that has been told.';
+
+COMMENT ON COLUMN stint._wait_notes.died_at IS 'For an ending, when the job became a dead letter, if it did.';
+
+COMMENT ON COLUMN stint._wait_notes.tries IS 'How often a lock has put it off.';
+
+COMMENT ON COLUMN stint._wait_notes.kind IS 'ended: tell the job''s waiters. check: look at one part of its blockers. alarm: release it.';
+
+COMMENT ON COLUMN stint._wait_notes.queue IS 'What its commit notifies workers of: empty for all queues, null for none.';
+
+CREATE FUNCTION stint._check_waiter(note stint._wait_notes) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    j stint.jobs;
+    w stint._watches;
+    seen record;
+    alone boolean;
+BEGIN
+    SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = note.job_id FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN NOT EXISTS (SELECT FROM stint._waiting_jobs AS l WHERE l.id = note.job_id);
+    END IF;
+    SELECT * INTO w FROM stint._watches AS l WHERE l.job_id = j.id AND l.part = note.part;
+    IF NOT FOUND THEN
+        RETURN true;
+    END IF;
+
+    IF note.blocker_id <> w.watched AND note.blocker_id = ANY (w.pending) THEN
+        UPDATE stint._watches AS l SET pending = array_remove(l.pending, note.blocker_id)
+        WHERE l.job_id = j.id AND l.part = w.part;
+        RETURN true;
+    END IF;
+
+    seen := stint._read_pending(array_remove(w.pending, note.blocker_id), w.regardless);
+    IF seen.cancels IS NOT NULL OR seen.lost IS NOT NULL THEN
+        -- After a bad restore two jobs may share an id. Ending this one would then raise, and hold up the rest.
+        IF (SELECT count(*) FROM stint.all_jobs AS a WHERE a.id = j.id) > 1 THEN
+            RETURN false;
+        END IF;
+        DELETE FROM stint._waiting_jobs AS l WHERE l.id = j.id;
+        PERFORM stint._fail_waiter(j, coalesce(seen.cancels, seen.lost), lost => seen.cancels IS NULL);
+        RETURN true;
+    END IF;
+
+    alone := w.decisive OR NOT EXISTS (SELECT FROM stint._watches AS l WHERE l.job_id = j.id AND l.part <> w.part);
+    IF seen.holding IS NULL AND alone THEN
+        RETURN stint._release_waiters(ARRAY[j.id]) <> '{}';
+    ELSIF seen.holding IS NULL THEN
+        DELETE FROM stint._watches AS l WHERE l.job_id = j.id AND l.part = w.part;
+        -- A worker whose snapshot still has this part must fail to lock the job, or neither would release it.
+        UPDATE stint._waiting_jobs AS l SET _wakes = true WHERE l.id = j.id;
+        RETURN true;
+    END IF;
+
+    -- Watching the middle one halves what is left, whether the rest end in ascending order or in descending.
+    IF w.watched <> ALL (seen.holding) THEN
+        w.watched := seen.holding[cardinality(seen.holding) / 2 + 1];
+    END IF;
+    UPDATE stint._watches AS l
+    SET pending = seen.holding, watched = w.watched, decisive = alone AND cardinality(seen.holding) = 1
+    WHERE l.job_id = j.id AND l.part = w.part AND l.pending <> seen.holding;
+    RETURN stint._mark_blocker(w.watched);
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_waiter(note stint._wait_notes) IS 'Brings one part of a waiter''s blockers up to date, and releases or ends the waiter if that follows. Returns false if a lock was in the way.';
 
 CREATE FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER
@@ -1342,6 +1546,44 @@ $$;
 
 COMMENT ON FUNCTION stint._count_live(now timestamp with time zone, since timestamp with time zone) IS 'Counts or estimates each queue''s live jobs, for stint.queue_status. Access: reader.';
 
+CREATE FUNCTION stint._count_waiting() RETURNS TABLE(queue text, waiting bigint, estimated boolean)
+    LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET max_parallel_workers_per_gather TO '0'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    share double precision := stint._sample_share('stint._waiting_jobs');
+    allowance integer := 10000;
+    sampled jsonb;
+BEGIN
+    queue := '';
+    LOOP
+        queue := (SELECT min(w.queue) FROM stint._waiting_jobs AS w WHERE w.queue > queue);
+        EXIT WHEN queue IS NULL;
+        waiting := (SELECT count(*)
+                    FROM (SELECT FROM stint._waiting_jobs AS w WHERE w.queue = queue LIMIT allowance + 1) AS w);
+        estimated := waiting > allowance AND share < 1;
+        IF waiting > allowance THEN
+            sampled := coalesce(sampled, (
+                SELECT jsonb_object_agg(s.queue, s.jobs) FROM (
+                    SELECT w.queue, count(*) AS jobs
+                    FROM stint._waiting_jobs AS w TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+                    GROUP BY w.queue) AS s), '{}');
+            waiting := greatest(waiting, (sampled -> queue)::bigint / share);
+        END IF;
+        allowance := greatest(allowance - least(waiting, allowance / 2), 100);
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._count_waiting() IS 'Counts or estimates each queue''s waiting jobs, for stint.queue_status. Access: reader.';
+
 CREATE FUNCTION stint._damage(thorough boolean) RETURNS TABLE(kind text, detail text)
     LANGUAGE plpgsql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -1376,6 +1618,48 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._damage(thorough boolean) IS 'What stint._repair would put right. Access: producer, reader.';
+
+CREATE FUNCTION stint._dead_blockers(most integer) RETURNS TABLE(id bigint, queue text, holds bigint, holds_more boolean)
+    LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 10
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    allowance integer := 10000;
+    edges bigint;
+BEGIN
+    id := 0;
+    FOR step IN 1 .. 5000 LOOP
+        SELECT d.id, d.queue INTO id, queue FROM stint.dead_letters AS d
+        WHERE d.id >= (SELECT min(e.blocker_id) FROM stint._blockers AS e WHERE e.blocker_id > id)
+        ORDER BY d.id LIMIT 1;
+        EXIT WHEN NOT FOUND OR most = 0;
+
+        -- What waits for a held job is held too.
+        WITH RECURSIVE reached (job_id, held) AS (
+            SELECT p.job_id, p.part IS NOT NULL AND NOT p.regardless
+            FROM stint._pending_blockers AS p WHERE p.blocker_id = id
+            UNION
+            SELECT p.job_id, p.part IS NOT NULL FROM reached AS r,
+            LATERAL (SELECT * FROM stint._pending_blockers AS l WHERE l.blocker_id = r.job_id OFFSET 0) AS p
+            WHERE r.held
+        )
+        SELECT count(*) FILTER (WHERE r.held), count(*) INTO holds, edges
+        FROM (SELECT * FROM reached LIMIT allowance) AS r;
+        holds_more := edges = allowance;
+        allowance := greatest(allowance - edges, 20);
+        CONTINUE WHEN holds = 0;
+        most := most - 1;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._dead_blockers(most integer) IS 'The first dead letters that jobs wait for, and how many each holds, directly or not. Access: reader.';
 
 CREATE FUNCTION stint._dead_causes(filter jsonb, most integer) RETURNS json
     LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -1439,7 +1723,7 @@ COMMENT ON COLUMN stint.dead_letters.queue IS 'The queue''s name.';
 
 COMMENT ON COLUMN stint.dead_letters.payload IS 'What the handler is given.';
 
-COMMENT ON COLUMN stint.dead_letters.reason IS 'exhausted, permanent, undecodable, crashed, outcome_unknown or unrecorded.';
+COMMENT ON COLUMN stint.dead_letters.reason IS 'exhausted, permanent, undecodable, crashed, outcome_unknown, unrecorded or blocker_lost.';
 
 COMMENT ON COLUMN stint.dead_letters.last_error IS 'The error that ended the job.';
 
@@ -1768,6 +2052,8 @@ BEGIN
         SELECT FROM stint.jobs AS j WHERE j.queue = queue AND NOT j._parked
         UNION ALL
         SELECT FROM stint.jobs AS j WHERE j.queue = queue AND j.ordering_key IS NOT NULL AND j._parked
+        UNION ALL
+        SELECT FROM stint._waiting_jobs AS w WHERE w.queue = queue
         LIMIT up_to) AS live);
 END
 $$;
@@ -2210,10 +2496,13 @@ BEGIN
     UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
     WHERE a.job_id = erased;
     copied := copied OR FOUND;
+
+    UPDATE stint._blocker_outcomes AS c SET result = NULL WHERE c.job_id = erased;
+    copied := copied OR FOUND;
 END
 $$;
 
-COMMENT ON FUNCTION stint._erase_copies(erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]) IS 'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. copied says whether either knew of it.';
+COMMENT ON FUNCTION stint._erase_copies(erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]) IS 'Scrubs what the audit log and its waiters hold of a job, and finds the on_dead follow-ups that hold its error. copied says whether any knew of it.';
 
 CREATE FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) RETURNS jsonb
     LANGUAGE plpgsql
@@ -2257,13 +2546,15 @@ BEGIN
         EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
         -- A running attempt is allowed to finish. If it fails, a later call expires the job.
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        IF NOT FOUND THEN
+            SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = due FOR UPDATE SKIP LOCKED;
+        END IF;
         IF (j.options ->> 'expires_at')::timestamptz <= now THEN
             -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the
             -- rest.
             CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
-            DELETE FROM stint.jobs AS l WHERE l.id = due;
-            PERFORM stint._finish(j, 'expired', NULL);
-        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = due) THEN
+            PERFORM stint._finish(stint._take_idle(due), 'expired', NULL);
+        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint._live_jobs AS l WHERE l.id = due) THEN
             -- A debounce has taken the expiry away.
             DELETE FROM stint._expiries AS x WHERE x.ctid = (
                 SELECT l.ctid FROM stint._expiries AS l
@@ -2274,6 +2565,30 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._expire(ids bigint[]) IS 'Ends the jobs that hold no lease and are past their expiry.';
+
+CREATE FUNCTION stint._fail_waiter(j stint.jobs, blocker_id bigint, lost boolean DEFAULT false) RETURNS void
+    LANGUAGE plpgsql
+    SET "TimeZone" TO 'UTC'
+    AS $$
+DECLARE
+    state text := (SELECT f.state FROM stint._blocker_facts AS f WHERE f.id = blocker_id LIMIT 1);
+    why text := format('job %s, which it waited for, %s', blocker_id, CASE
+        WHEN lost THEN 'is no longer on record, so nothing tells whether it succeeded'
+        WHEN state = 'expired' THEN 'expired' ELSE 'was ' || state END);
+BEGIN
+    j.errors := coalesce(j.errors, '[]')
+        || jsonb_build_object('attempt', j.attempts + 1, 'kind', 'blocker', 'error', why, 'at', clock_timestamp());
+    IF lost THEN
+        PERFORM stint._bury(j, 'blocker_lost', NULL, NULL);
+    ELSE
+        PERFORM stint._finish(j, 'cancelled', NULL);
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        VALUES ('cancel', j.queue, j.id, why, jsonb_build_object('blocker_id', blocker_id));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._fail_waiter(j stint.jobs, blocker_id bigint, lost boolean) IS 'Cancels a job whose blocker will never succeed, or makes a dead letter of one whose blocker is lost. The caller has deleted it.';
 
 CREATE FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) RETURNS text
     LANGUAGE sql IMMUTABLE
@@ -2415,11 +2730,13 @@ BEGIN
           AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
           AND NOT EXISTS (SELECT FROM stint.dead_letters AS d
                           WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
+          AND NOT EXISTS (SELECT FROM stint._waiting_jobs AS w
+                          WHERE w.queue = queue AND w.ordering_key = key AND w._head)
         ORDER BY j._head DESC, j.id LIMIT 1);
 END
 $$;
 
-COMMENT ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. Null while a dead letter holds the line.';
+COMMENT ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. Null while a dead letter or a suspended job holds the line.';
 
 CREATE FUNCTION stint._flag_depth_limit() RETURNS trigger
     LANGUAGE plpgsql
@@ -2500,6 +2817,32 @@ $$;
 
 COMMENT ON FUNCTION stint._free_key(queue text, key text, job_id bigint) IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
 
+CREATE FUNCTION stint._free_waiters(ids bigint[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    most integer := cardinality(ids) + 100;
+    -- With one snapshot for the whole transaction, it would not see a watch that a worker has set up since.
+    blind boolean := current_setting('transaction_isolation') <> 'read committed';
+    watches integer;
+    freed bigint[];
+BEGIN
+    SELECT count(*), array_agg(w.job_id) FILTER (WHERE w.decisive) INTO watches, freed
+    FROM (SELECT l.job_id, l.decisive FROM stint._watches AS l
+          WHERE NOT blind AND l.watched = ANY (ids) LIMIT most) AS w;
+    freed := CASE WHEN freed IS NULL THEN '{}' ELSE stint._release_waiters(freed) END;
+
+    IF blind OR watches = most OR watches > cardinality(freed) THEN
+        INSERT INTO stint._wait_notes (kind, job_id, queue)
+        SELECT 'ended', i.id, '' FROM unnest(ids) AS i (id)
+        WHERE blind OR (SELECT true FROM stint._watches AS w WHERE w.watched = i.id LIMIT 1);
+    END IF;
+    RETURN freed;
+END
+$$;
+
+COMMENT ON FUNCTION stint._free_waiters(ids bigint[]) IS 'Acts on the success of these marked jobs. Returns the jobs that waited for nothing else, and are released.';
+
 CREATE FUNCTION stint._get(job_id bigint) RETURNS jsonb
     LANGUAGE plpgsql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -2512,7 +2855,7 @@ BEGIN
         (SELECT to_jsonb(j) FROM stint.all_jobs AS j WHERE j.id = job_id),
         (SELECT jsonb_build_object('id', o.job_id, 'queue', o.queue, 'state', o.state, 'result', o.result,
                                    'idempotency_key', o.key, 'finished_at', o.completed_at)
-         FROM stint._outcomes AS o WHERE o.job_id = job_id)));
+         FROM stint._outcomes AS o WHERE o.job_id = job_id))) || stint._wait_facts(job_id);
 END
 $$;
 
@@ -2685,6 +3028,9 @@ CREATE FUNCTION stint._insert_job(j stint.jobs) RETURNS bigint
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
+    IF j.options ? 'after' THEN
+        RETURN stint._insert_waiter(j);
+    END IF;
     INSERT INTO stint.jobs AS l (
         id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up,
         queue, payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,
@@ -2711,6 +3057,34 @@ $$;
 
 COMMENT ON FUNCTION stint._insert_job(j stint.jobs) IS 'Inserts a job and returns its id. If another has its debounce slot, it locks that one and returns null.';
 
+CREATE FUNCTION stint._insert_waiter(j stint.jobs) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    blockers bigint[];
+BEGIN
+    SELECT ARRAY(SELECT jsonb_array_elements_text(j.options -> 'after')::bigint),
+           nullif(j.options - '{after, regardless}'::text[], '{}'),
+           CASE WHEN j.options ? 'regardless' THEN coalesce(j._extras, '{}') || '{"regardless": true}'
+                ELSE j._extras END,
+           coalesce(j.id, nextval('stint._job_ids')), coalesce(j.run_at, now), coalesce(j.created_at, now),
+           coalesce(j._bytes, octet_length(j.payload::text)), coalesce(j.priority, 0),
+           stint._lane(j.priority, j.tenant), j.possible_duplicate IS TRUE, j._follow_up IS TRUE, j._head IS TRUE,
+           false, 0, 0
+    INTO blockers, j.options, j._extras, j.id, j.run_at, j.created_at, j._bytes, j.priority, j._lane,
+         j.possible_duplicate, j._follow_up, j._head, j._parked, j.attempts, j.crashes;
+
+    IF j.options IS NOT NULL THEN
+        PERFORM stint._on_enqueue(j);
+    END IF;
+    PERFORM stint._start_waiting(j, blockers);
+    RETURN j.id;
+END
+$$;
+
+COMMENT ON FUNCTION stint._insert_waiter(j stint.jobs) IS 'stint._insert_job for a job that has the option after.';
+
 CREATE FUNCTION stint._is_duration(given text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $_$
@@ -2735,7 +3109,7 @@ COMMENT ON FUNCTION stint._is_duration(given text) IS 'Whether text has the form
 CREATE FUNCTION stint._is_live(state text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $$
-    SELECT state IN ('scheduled', 'ready', 'running')
+    SELECT state IN ('waiting', 'scheduled', 'ready', 'running')
 $$;
 
 COMMENT ON FUNCTION stint._is_live(state text) IS 'Whether a job in this state may yet run, with no help from an operator. Access: producer, reader.';
@@ -2745,7 +3119,7 @@ CREATE FUNCTION stint._is_plain(j stint.jobs) RETURNS boolean
     AS $$
     SELECT j.crashes = 0 AND NOT j.possible_duplicate
        AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                        j.checkpoint, j.options, j._extras) = 0
+                        j.checkpoint, j.options, nullif(j._extras, '{"linked": true}')) = 0
 $$;
 
 COMMENT ON FUNCTION stint._is_plain(j stint.jobs) IS 'Whether a job has no past and no option, apart from an idempotency key and what its lane tells.';
@@ -2808,6 +3182,38 @@ $$;
 
 COMMENT ON FUNCTION stint._job_of(d stint.dead_letters) IS 'The job that a dead letter was.';
 
+CREATE FUNCTION stint._keep_blockers() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    kept bigint[];
+BEGIN
+    IF (SELECT true FROM stint._blockers AS e ORDER BY e.job_id LIMIT 1) IS NULL THEN
+        RETURN NULL;
+    ELSIF TG_OP = 'TRUNCATE' THEN
+        DELETE FROM stint.finished_jobs AS f
+        WHERE f.id IN (SELECT e.job_id FROM stint._blockers AS e UNION SELECT e.blocker_id FROM stint._blockers AS e);
+        RETURN NULL;
+    END IF;
+
+    kept := ARRAY(SELECT g.id FROM gone AS g
+                  WHERE (SELECT true FROM stint._blockers AS e WHERE e.blocker_id = g.id LIMIT 1));
+    DELETE FROM stint._blocker_outcomes AS c WHERE c.job_id = ANY (kept);
+    INSERT INTO stint._blocker_outcomes (job_id, queue, tenant, state, result)
+    SELECT g.id, g.queue, g.tenant, g.state, g.result FROM gone AS g WHERE g.id IN (SELECT unnest(kept));
+
+    INSERT INTO stint._pruned_waiters (job_id)
+    SELECT g.id FROM gone AS g WHERE (SELECT true FROM stint._blockers AS e WHERE e.job_id = g.id LIMIT 1)
+    ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._keep_blockers() IS 'As history is deleted, keeps the states and results of blockers, and lists waiters for stint._prune_blockers.';
+
 CREATE FUNCTION stint._keep_outcome() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -2850,7 +3256,7 @@ BEGIN
     -- Reporting a duplicate of such a job would promise work that will never be done.
     IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
-    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = job_id
                   WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
     END IF;
@@ -3008,6 +3414,35 @@ $$;
 
 COMMENT ON FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) IS 'A page of the audit log, newest first. An empty or zero argument matches all. Access: reader.';
 
+CREATE FUNCTION stint._list_blockers(waiter_id bigint, after_id bigint) RETURNS json
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    page json[] := '{}';
+    blocker json;
+    bytes bigint := 0;
+    more boolean := false;
+BEGIN
+    FOR blocker IN
+        SELECT json_build_object('id', b.blocker_id, 'queue', b.queue, 'state', b.state, 'reason', b.reason,
+                                 'last_error', b.last_error, 'result', b.result::text)
+        FROM stint.blockers AS b WHERE b.job_id = waiter_id AND b.blocker_id > after_id ORDER BY b.blocker_id
+    LOOP
+        more := cardinality(page) = 1000 OR bytes > 4 << 20;
+        EXIT WHEN more;
+        page := page || blocker;
+        bytes := bytes + octet_length(blocker::text);
+    END LOOP;
+    RETURN CASE WHEN stint._state(waiter_id) IS NOT NULL THEN json_build_object('blockers', page, 'more', more) END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._list_blockers(waiter_id bigint, after_id bigint) IS 'A page of a job''s rows of stint.blockers, by id; null if there is no such job. Access: producer, reader.';
+
 CREATE FUNCTION stint._list_jobs(filter jsonb, most integer) RETURNS json
     LANGUAGE plpgsql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3113,7 +3548,7 @@ $$;
 COMMENT ON FUNCTION stint._lock_unleased(ids bigint[], wait boolean) IS 'Locks those of the jobs that hold no lease, and no other, and returns their ids. It waits for one that another transaction has locked, or else leaves it out.';
 
 CREATE FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) RETURNS TABLE(queue text, lane integer, run_at timestamp with time zone, id bigint, now timestamp with time zone)
-    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_generic_plan'
     SET enable_seqscan TO 'off'
@@ -3124,7 +3559,15 @@ CREATE FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats ti
 #variable_conflict use_column
 DECLARE
     clock timestamptz := clock_timestamp();
+    waits_at timestamptz := (SELECT n.due_at FROM stint._wait_notes AS n ORDER BY n.due_at LIMIT 1);
 BEGIN
+    -- First, so that this look finds the jobs that it releases. If a server crash undoes that, it is done again.
+    IF waits_at <= clock THEN
+        waits_at := stint._advance_waits();
+        clock := clock_timestamp();
+        PERFORM stint._lease_durability(false);
+    END IF;
+
     RETURN QUERY
     WITH RECURSIVE heads AS (
         SELECT s.queue, s.below, h._lane, h.run_at, h.id
@@ -3146,17 +3589,42 @@ BEGIN
     SELECT h.queue, h._lane::integer, h.run_at, h.id, clock FROM heads AS h;
 
     -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
-    -- last has no queue, and only carries the time.
+    -- last has no queue, and carries the time. Its lane is 1 if waiting jobs need a look at its run_at.
     IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
         RETURN QUERY
         SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
         WHERE (SELECT true FROM stint._turns AS t WHERE t.queue = q ORDER BY t.id LIMIT 1);
     END IF;
-    RETURN QUERY SELECT '', 0, clock, 0::bigint, clock;
+    RETURN QUERY SELECT '', num_nonnulls(waits_at), coalesce(waits_at, clock), 0::bigint, clock;
 END
 $$;
 
 COMMENT ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) IS 'The first unleased job of each lane, due or not, within the given ranges of the claim index. Access: worker.';
+
+CREATE FUNCTION stint._mark_blocker(blocker_id bigint) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    mark constant jsonb := '{"linked": true}';
+    extras jsonb;
+BEGIN
+    SELECT coalesce(j._extras, '{}') INTO extras FROM stint.jobs AS j WHERE j.id = blocker_id FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        UPDATE stint.jobs AS j SET _extras = extras || mark WHERE j.id = blocker_id AND NOT extras @> mark;
+        RETURN true;
+    END IF;
+    SELECT coalesce(d._extras, '{}') INTO extras FROM stint.dead_letters AS d
+    WHERE d.id = blocker_id FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        UPDATE stint.dead_letters AS d SET _extras = extras || mark WHERE d.id = blocker_id AND NOT extras @> mark;
+        RETURN true;
+    END IF;
+    PERFORM FROM stint._waiting_jobs AS w WHERE w.id = blocker_id FOR UPDATE SKIP LOCKED;
+    RETURN FOUND;
+END
+$$;
+
+COMMENT ON FUNCTION stint._mark_blocker(blocker_id bigint) IS 'Makes sure that an unfinished job''s success reaches stint._free_waiters. False if it is locked or has finished.';
 
 CREATE FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
@@ -3184,12 +3652,19 @@ BEGIN
         LEFT JOIN stint.jobs AS rival ON rival.queue = target AND rival._open_debounce = own._open_debounce
         WHERE j.id = i.id
         RETURNING j.id, j.ordering_key
+    ), waiters AS (
+        UPDATE stint._waiting_jobs AS w
+        SET queue = target, _extras = w._extras || jsonb_build_object(
+                'outbound_key', stint._outbound_key(ROW(w.*)::stint.jobs))
+        FROM unnest(ids) AS i (id) WHERE w.id = i.id
+        RETURNING w.id
     ), turns AS (
         DELETE FROM stint._turns AS t
         WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
     )
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-    SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m;
+    SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
+    FROM (SELECT l.id FROM moved AS l UNION ALL TABLE waiters) AS m;
 
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.
@@ -3222,12 +3697,13 @@ BEGIN
             WHEN j.idempotency_key IS NOT NULL
                  AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
             WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
-        FROM stint.jobs AS j
+        FROM stint._live_jobs AS j
         LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
         LEFT JOIN stint._topic_keys AS t ON t.queue = source AND t.key = j.idempotency_key AND t.job_id = j.id
         WHERE j.queue = source
     ), taken AS (
-        SELECT j.ordering_key FROM stint.jobs AS j WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
+        SELECT j.ordering_key FROM stint._live_jobs AS j
+        WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
         UNION ALL
         SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = target AND d.holds_line
     ), stuck AS (
@@ -3304,6 +3780,26 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._not_dead(job_id bigint) IS 'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+
+CREATE FUNCTION stint._note_failures(ids bigint[], dead boolean) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    WITH watches AS (
+        DELETE FROM stint._watches AS w WHERE w.job_id = ANY (ids)
+    ), alarms AS (
+        DELETE FROM stint._wait_notes AS n WHERE n.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._wait_notes AS l
+            WHERE l.kind = 'alarm' AND l.job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
+    )
+    INSERT INTO stint._wait_notes (kind, job_id, died_at, queue)
+    SELECT 'ended', i.id, CASE WHEN dead THEN clock_timestamp() END,
+           (SELECT '' FROM stint._blockers AS e WHERE e.blocker_id = i.id LIMIT 1)
+    FROM unnest(ids) AS i (id);
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_failures(ids bigint[], dead boolean) IS 'For jobs that ended without succeeding: drops what they waited for, and has their own waiters told.';
 
 CREATE FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone DEFAULT NULL::timestamp with time zone, ticks bigint DEFAULT NULL::bigint) RETURNS jsonb
     LANGUAGE plpgsql
@@ -3388,6 +3884,8 @@ CREATE FUNCTION stint._on_end(ids bigint[], dead boolean DEFAULT false) RETURNS 
     AS $$
 DECLARE
     e record;
+    failed bigint[];
+    linked bigint[];
 BEGIN
     FOR e IN
         WITH ended AS (
@@ -3407,6 +3905,11 @@ BEGIN
         )
         SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
     LOOP
+        IF e.state <> 'succeeded' THEN
+            failed := failed || e.id;
+        ELSIF e.extras ? 'linked' THEN
+            linked := linked || e.id;
+        END IF;
         IF e.options ? 'expires_at' THEN
             DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
         END IF;
@@ -3420,6 +3923,12 @@ BEGIN
                 SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
         END IF;
     END LOOP;
+    IF linked IS NOT NULL THEN
+        PERFORM stint._free_waiters(linked);
+    END IF;
+    IF failed IS NOT NULL THEN
+        PERFORM stint._note_failures(failed, dead);
+    END IF;
 END
 $$;
 
@@ -3795,6 +4304,7 @@ BEGIN
 
     pruned := stint._prune_statistics(now, batch);
     pruned := pruned + stint._prune_audit(now, batch - pruned);
+    pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
 
     -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
     WHILE pruned < batch LOOP
@@ -3838,6 +4348,35 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._prune_audit(now timestamp with time zone, batch integer) IS 'stint._prune for the audit log, if keep_audit is set.';
+
+CREATE FUNCTION stint._prune_blockers(batch integer) RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    waiters bigint[] := ARRAY(SELECT p.job_id FROM stint._pruned_waiters AS p ORDER BY p.job_id LIMIT batch);
+    blockers bigint[];
+BEGIN
+    IF waiters = '{}' THEN
+        RETURN 0;
+    END IF;
+    WITH gone AS (
+        DELETE FROM stint._blockers AS e WHERE e.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._blockers AS l WHERE l.job_id = ANY (waiters) LIMIT batch))
+        RETURNING e.blocker_id
+    )
+    SELECT ARRAY(TABLE gone) INTO blockers;
+
+    DELETE FROM stint._blocker_outcomes AS c
+    WHERE c.job_id = ANY (blockers)
+      AND (SELECT true FROM stint._blockers AS e WHERE e.blocker_id = c.job_id LIMIT 1) IS NULL;
+    DELETE FROM stint._pruned_waiters AS p
+    WHERE p.job_id = ANY (waiters)
+      AND (SELECT true FROM stint._blockers AS e WHERE e.job_id = p.job_id LIMIT 1) IS NULL;
+    RETURN cardinality(blockers);
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_blockers(batch integer) IS 'Forgets up to one batch of the blockers of jobs whose history is gone, and returns how many.';
 
 CREATE FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) RETURNS integer
     LANGUAGE plpgsql
@@ -4012,6 +4551,7 @@ BEGIN
             UNION ALL
             SELECT least((SELECT min(q.name) FROM stint.queues AS q WHERE q.name > f.queue),
                          (SELECT min(j.queue) FROM stint.jobs AS j WHERE j.queue > f.queue AND NOT j._parked),
+                         (SELECT min(w.queue) FROM stint._waiting_jobs AS w WHERE w.queue > f.queue),
                          (SELECT min(d.queue) FROM stint.dead_letters AS d WHERE d.queue > f.queue),
                          (SELECT min(l.queue) FROM stint.finished_jobs AS l WHERE l.queue > f.queue),
                          (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue),
@@ -4023,12 +4563,52 @@ $$;
 
 COMMENT ON FUNCTION stint._queue_names() IS 'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
 
+CREATE FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) RETURNS jsonb
+    LANGUAGE plpgsql
+    AS $_$
+DECLARE
+    ids jsonb := given -> 'after';
+    bad jsonb;
+BEGIN
+    IF jsonb_typeof(given -> 'regardless') <> 'boolean' THEN
+        RAISE EXCEPTION '%regardless must be true or false', place USING ERRCODE = 'ST400', HINT = 'Leave out quotes.';
+    ELSIF ids IS NULL AND given -> 'regardless' = 'true' THEN
+        RAISE EXCEPTION '%regardless is given without after', place USING ERRCODE = 'ST400',
+            HINT = 'List the jobs to wait for, as in {"after": [41, 42], "regardless": true}.';
+    ELSIF ids IS NULL THEN
+        RETURN '{}';
+    ELSIF jsonb_typeof(ids) <> 'array' THEN
+        bad := ids;
+    ELSIF jsonb_array_length(ids) > 100000 THEN
+        RAISE EXCEPTION '% blockers are more than the 100,000 that a job may have',
+            place || jsonb_array_length(ids) USING ERRCODE = 'ST413',
+            HINT = 'Let one job wait for each 100,000, and this job for those.';
+    ELSE
+        -- A string of digits is taken too, since some languages' numbers cannot hold every id.
+        bad := (SELECT i FROM jsonb_array_elements(ids) AS i
+                WHERE (i #>> '{}' ~ '^[1-9][0-9]{0,17}$') IS NOT TRUE LIMIT 1);
+    END IF;
+
+    IF bad IS NOT NULL THEN
+        RAISE EXCEPTION '%after must be an array of job ids, and has %', place, left(bad::text, 64)
+            USING ERRCODE = 'ST400', HINT = 'Pass something like {"after": [41, 42]}.';
+    ELSIF j.debounce_key IS NOT NULL THEN
+        RAISE EXCEPTION '%a job cannot have both after and debounce_key', place USING ERRCODE = 'ST400',
+            HINT = 'Let the job that waits enqueue the debounced one.';
+    END IF;
+    RETURN CASE WHEN ids = '[]' THEN '{}' ELSE jsonb_strip_nulls(
+        jsonb_build_object('after', ids, 'regardless', nullif(given -> 'regardless', 'false'))) END;
+END
+$_$;
+
+COMMENT ON FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) IS 'The part of stint._read_options that reads after and regardless.';
+
 CREATE FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) RETURNS jsonb
     LANGUAGE plpgsql
     SET "TimeZone" TO 'UTC'
     AS $$
 DECLARE
-    known constant text[] := '{expires_at, expires_in}';
+    known constant text[] := '{after, expires_at, expires_in, regardless}';
     options jsonb := '{}';
     expires_at timestamptz;
 BEGIN
@@ -4066,11 +4646,51 @@ BEGIN
         options := options || jsonb_build_object('expires_at', expires_at);
     END IF;
 
+    IF given ?| '{after, regardless}' THEN
+        options := options || stint._read_blockers(j, given, place);
+    END IF;
+
     RETURN nullif(options, '{}');
 END
 $$;
 
 COMMENT ON FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) IS 'Checks the options given for a job, and returns them as they are stored.';
+
+CREATE FUNCTION stint._read_pending(ids bigint[], regardless boolean, OUT holding bigint[], OUT cancels bigint, OUT lost bigint) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    n integer := cardinality(ids);
+BEGIN
+    -- A batch's ids are consecutive, and most often all of a part have succeeded or none has ended. One range scan
+    -- tells that, for a tenth of the cost of looking each up.
+    IF n > 1 AND ids[n] - ids[1] + 1 = n THEN
+        IF n = (SELECT count(*) FROM stint.finished_jobs AS f
+                WHERE f.id BETWEEN ids[1] AND ids[n] AND f.state = 'succeeded' AND f.xmax = '0'::xid) THEN
+            RETURN;
+        ELSIF n = (SELECT count(*) FROM stint.jobs AS j WHERE j.id BETWEEN ids[1] AND ids[n]) THEN
+            holding := ids;
+            RETURN;
+        END IF;
+    END IF;
+
+    WITH facts AS MATERIALIZED (
+        SELECT i.id, b.queue, b.tenant, b.state, b.fleeting, CASE WHEN b.fleeting THEN b.result END AS result,
+               stint._blocker_effect(b.state, regardless) AS effect
+        FROM unnest(ids) AS i (id)
+        LEFT JOIN LATERAL (SELECT * FROM stint._blocker_facts AS f WHERE f.id = i.id LIMIT 1) AS b ON true
+    ), copies AS (
+        -- Whoever is deleting such a row may have looked for its waiters before this one's enqueue committed.
+        INSERT INTO stint._blocker_outcomes (job_id, queue, tenant, state, result)
+        SELECT f.id, f.queue, f.tenant, f.state, f.result FROM facts AS f WHERE f.fleeting ON CONFLICT DO NOTHING
+    )
+    SELECT array_agg(f.id ORDER BY f.id) FILTER (WHERE f.effect = 'holds'),
+           min(f.id) FILTER (WHERE f.effect = 'cancels'), min(f.id) FILTER (WHERE f.effect = 'lost')
+    INTO holding, cancels, lost FROM facts AS f;
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_pending(ids bigint[], regardless boolean, OUT holding bigint[], OUT cancels bigint, OUT lost bigint) IS 'Of these blockers, ascending: those that hold their waiter, the first that cancels it, and the first lost.';
 
 CREATE FUNCTION stint._record_roles() RETURNS void
     LANGUAGE plpgsql
@@ -4260,6 +4880,51 @@ $$;
 
 COMMENT ON FUNCTION stint._release_lines_at_commit() IS 'Calls stint._release_lines when the transaction that turned hold_on_dead off commits.';
 
+CREATE FUNCTION stint._release_waiters(ids bigint[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    released bigint[] := '{}';
+    woken text[] := '{}';
+    jobs stint.jobs[];
+    j stint.jobs;
+BEGIN
+    FOR j IN
+        DELETE FROM stint._waiting_jobs AS w WHERE w.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._waiting_jobs AS l
+            -- After a bad restore two jobs may share an id. Inserting this one would then fail its blocker too.
+            WHERE l.id = ANY (ids) AND (SELECT true FROM stint.jobs AS o WHERE o.id = l.id) IS NULL
+            FOR UPDATE SKIP LOCKED))
+        RETURNING w.*
+    LOOP
+        -- It joins the end of its lane, where the workers' cursors find it.
+        j.run_at := greatest(j.run_at, now);
+        j._wakes := j.queue <> ALL (woken);
+        IF j._wakes THEN
+            woken := woken || j.queue;
+        END IF;
+        jobs := jobs || j;
+        released := released || j.id;
+    END LOOP;
+
+    WITH watches AS (
+        DELETE FROM stint._watches AS w WHERE w.job_id = ANY (released)
+    ), alarms AS (
+        DELETE FROM stint._wait_notes AS n WHERE n.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._wait_notes AS l
+            WHERE l.kind = 'alarm' AND l.job_id = ANY (released) FOR UPDATE SKIP LOCKED))
+    )
+    INSERT INTO stint.jobs SELECT * FROM unnest(jobs);
+    RETURN released;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_waiters(ids bigint[]) IS 'Makes ordinary jobs of those of these that are waiting and that nobody has locked, and returns their ids.';
+
 CREATE FUNCTION stint._renumber(ids bigint[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -4267,8 +4932,9 @@ DECLARE
     old_id bigint;
 BEGIN
     FOREACH old_id IN ARRAY ids LOOP
+        PERFORM stint._renumber_waits(old_id);
         WITH others AS (
-            SELECT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = old_id) AS live,
+            SELECT EXISTS (SELECT FROM stint._live_jobs AS j WHERE j.id = old_id) AS live,
                    EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = old_id) AS dead,
                    EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = old_id) AS finished
         ), dead AS (
@@ -4308,6 +4974,45 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._renumber(ids bigint[]) IS 'Gives a new id to each ended job that shares one of these ids with another job.';
+
+CREATE FUNCTION stint._renumber_waits(old_id bigint) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    j stint.jobs;
+    new_id bigint;
+BEGIN
+    -- Of two live jobs, the one that waits gives its id up, since no worker holds it.
+    UPDATE stint._waiting_jobs AS w
+    SET id = nextval('stint._job_ids') WHERE w.id = old_id AND EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = old_id)
+    RETURNING * INTO j;
+    IF FOUND THEN
+        new_id := j.id;
+        UPDATE stint._blockers AS e SET job_id = new_id WHERE e.job_id = old_id;
+        UPDATE stint._watches AS w SET job_id = new_id WHERE w.job_id = old_id;
+        UPDATE stint._wait_notes AS n SET job_id = new_id WHERE n.job_id = old_id AND n.kind <> 'ended';
+        UPDATE stint._keys AS k SET job_id = new_id
+        WHERE (k.queue, k.key, k.job_id) = (j.queue, j.idempotency_key, old_id);
+        UPDATE stint._topic_keys AS k SET job_id = new_id
+        WHERE (k.queue, k.key, k.job_id) = (j.queue, j.idempotency_key, old_id);
+        PERFORM stint._on_enqueue(j);
+        INSERT INTO stint.audit_log (action, queue, job_id, details)
+        VALUES ('renumber', j.queue, new_id, jsonb_build_object('old_id', old_id));
+    END IF;
+
+    FOR j IN
+        DELETE FROM stint._waiting_jobs AS w
+        WHERE w.id IN (SELECT p.job_id FROM stint._pending_blockers AS p
+                       WHERE p.blocker_id = old_id AND p.part IS NOT NULL)
+          AND (SELECT count(*) FROM stint.all_jobs AS a WHERE a.id = w.id) = 1
+        RETURNING w.*
+    LOOP
+        PERFORM stint._fail_waiter(j, old_id, lost => true);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._renumber_waits(old_id bigint) IS 'stint._renumber for a waiting job, and for the jobs that wait for an id that two jobs had.';
 
 CREATE FUNCTION stint._repair() RETURNS void
     LANGUAGE plpgsql
@@ -4837,8 +5542,11 @@ BEGIN
           UNION (SELECT d.id, 2 FROM stint.dead_letters AS d WHERE d.id <= finished ORDER BY d.id DESC LIMIT most)
           UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id LIMIT most)
           UNION (SELECT f.id, 3 FROM stint.finished_jobs AS f WHERE f.id <= kept ORDER BY f.id DESC LIMIT most)
+          UNION (SELECT w.id, 0 FROM stint._waiting_jobs AS w ORDER BY w.id LIMIT most)
+          UNION (SELECT w.id, 0 FROM stint._waiting_jobs AS w ORDER BY w.id DESC LIMIT most)
     ) AS c (id, place)
-    WHERE c.place < 2 AND (SELECT true FROM stint.dead_letters AS d WHERE d.id = c.id)
+    WHERE c.place < 1 AND (SELECT true FROM stint.jobs AS j WHERE j.id = c.id)
+       OR c.place < 2 AND (SELECT true FROM stint.dead_letters AS d WHERE d.id = c.id)
        OR c.place < 3 AND (SELECT true FROM stint.finished_jobs AS f WHERE f.id = c.id)
        OR (SELECT true FROM stint._outcomes AS o WHERE o.job_id = c.id);
 END
@@ -4868,6 +5576,12 @@ BEGIN
             'forced', (SELECT jsonb_agg(DISTINCT r)
                        FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || risks_taken) AS r),
             'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END));
+    END IF;
+    -- The replay gives up the blockers that are lost. The others still hold the job.
+    IF d.reason = 'blocker_lost' AND d._guarantee IS NULL THEN
+        j.options := nullif(coalesce(j.options, '{}') || jsonb_strip_nulls(jsonb_build_object('after', (
+            SELECT jsonb_agg(b.blocker_id) FROM stint.blockers AS b
+            WHERE b.job_id = d.id AND b.state <> 'lost'))), '{}');
     END IF;
     PERFORM stint._insert_job(j);
 END
@@ -4971,7 +5685,7 @@ BEGIN
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
-              UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
+              UNION SELECT j.id, j.queue FROM stint._live_jobs AS j WHERE j.correlation_id = term
               UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
               UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
           WHERE (before_id IS NULL OR u.id < before_id) AND of_queue IN ('', u.queue)
@@ -5009,7 +5723,9 @@ BEGIN
         SELECT u.sequence, string_agg(format('(SELECT max(%1$I) FROM %2$s WHERE %1$I >= $1)', u.name, u.relation), ', ')
         FROM (SELECT 'stint._job_ids'::regclass, j.relation::regclass, j.name
               FROM (VALUES ('stint.jobs', 'id'), ('stint.dead_letters', 'id'), ('stint.finished_jobs', 'id'),
-                           ('stint._outcomes', 'job_id'), ('stint.audit_log', 'job_id'), ('stint._depths', 'as_of_id')
+                           ('stint._outcomes', 'job_id'), ('stint.audit_log', 'job_id'), ('stint._depths', 'as_of_id'),
+                           ('stint._waiting_jobs', 'id'), ('stint._blockers', 'job_id'),
+                           ('stint._blockers', 'blocker_id')
                    ) AS j (relation, name)
               UNION ALL
               SELECT d.objid, a.attrelid, a.attname::text
@@ -5248,6 +5964,75 @@ $$;
 
 COMMENT ON FUNCTION stint._spend(limits text, tids tid[]) IS 'Counts jobs that are about to be leased against the limits that stint._allowance locked.';
 
+CREATE FUNCTION stint._start_waiting(j stint.jobs, blockers bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    -- Small enough for a row of stint._watches to be stored as it is.
+    part_size constant integer := 200;
+    regardless boolean := (j._extras ? 'regardless') IS TRUE;
+    seen record;
+BEGIN
+    WITH facts AS MATERIALIZED (
+        SELECT i.id, b.queue, b.state, b.result, b.tenant, b.debounce_key, b.written_by,
+               stint._blocker_effect(b.state, regardless) AS effect
+        FROM (SELECT DISTINCT unnest(blockers)) AS i (id)
+        LEFT JOIN LATERAL (SELECT * FROM stint._blocker_facts AS f WHERE f.id = i.id LIMIT 1) AS b ON true
+    ), edges AS (
+        INSERT INTO stint._blockers (job_id, blocker_id) SELECT j.id, f.id FROM facts AS f ORDER BY f.id
+        ON CONFLICT DO NOTHING RETURNING true
+    ), copies AS (
+        -- Retention cannot see these edges until they commit.
+        INSERT INTO stint._blocker_outcomes (job_id, queue, tenant, state, result)
+        SELECT f.id, f.queue, f.tenant, f.state, f.result FROM facts AS f
+        WHERE f.effect <> 'holds' AND f.state <> 'dead' ON CONFLICT DO NOTHING
+    )
+    SELECT array_agg(f.id ORDER BY f.id) FILTER (WHERE f.effect = 'holds') AS pending,
+           bool_and((f.written_by = pg_current_xact_id()::xid) IS TRUE) FILTER (WHERE f.effect = 'holds') AS own,
+           min(f.id) FILTER (WHERE f.effect = 'cancels') AS cancels,
+           min(f.id) FILTER (WHERE f.effect = 'lost') AS unknown,
+           min(f.id) FILTER (WHERE f.debounce_key IS NOT NULL) AS debounced,
+           array_agg(DISTINCT f.queue) FILTER (WHERE EXISTS (TABLE edges)) AS queues
+    INTO seen FROM facts AS f;
+    PERFORM stint._check_blockers(seen.unknown, seen.debounced, seen.queues);
+
+    -- It is marked from the start, so that a chain's links need no second write.
+    j._extras := coalesce(j._extras, '{}') || '{"linked": true}';
+    j._wakes := true;
+    IF seen.cancels IS NOT NULL THEN
+        PERFORM stint._fail_waiter(j, seen.cancels);
+        RETURN;
+    ELSIF seen.pending IS NULL THEN
+        j.run_at := greatest(j.run_at, clock_timestamp());
+        INSERT INTO stint.jobs VALUES (j.*);
+        RETURN;
+    END IF;
+
+    WITH waiter AS (
+        INSERT INTO stint._waiting_jobs VALUES (j.*)
+    ), watches AS (
+        -- Jobs tend to end in the order of their ids, so the highest is the one to watch.
+        INSERT INTO stint._watches AS w (job_id, part, watched, decisive, regardless, pending)
+        SELECT j.id, max(p.id), max(p.id), cardinality(seen.pending) = 1, regardless, array_agg(p.id ORDER BY p.id)
+        FROM unnest(seen.pending) WITH ORDINALITY AS p (id, n) GROUP BY (p.n - 1) / part_size
+        RETURNING w.part
+    ), marked AS (
+        UPDATE stint.jobs AS l SET _extras = coalesce(l._extras, '{}') || '{"linked": true}'
+        WHERE seen.own AND l.id = ANY (ARRAY(TABLE watches)) AND (l._extras ? 'linked') IS NOT TRUE
+    )
+    INSERT INTO stint._wait_notes (kind, job_id, part, queue)
+    SELECT 'check', j.id, w.part, CASE WHEN w.part = seen.pending[cardinality(seen.pending)] THEN '' END
+    FROM watches AS w WHERE NOT seen.own;
+END
+$$;
+
+COMMENT ON FUNCTION stint._start_waiting(j stint.jobs, blockers bigint[]) IS 'Stores a whole job that is in no table, to wait for others. Their states may release or cancel it at once.';
+
 CREATE FUNCTION stint._state(job_id bigint) RETURNS text
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
@@ -5358,6 +6143,27 @@ $$;
 
 COMMENT ON FUNCTION stint._supersede(queue text, open_slot text, tenant text, just_enqueued boolean) IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
 
+CREATE FUNCTION stint._take_idle(job_id bigint) RETURNS stint.jobs
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    DELETE FROM stint.jobs AS d WHERE d.id = (
+        SELECT l.id FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED)
+    RETURNING * INTO j;
+    IF NOT FOUND THEN
+        DELETE FROM stint._waiting_jobs AS d
+        WHERE d.id = (SELECT l.id FROM stint._waiting_jobs AS l WHERE l.id = job_id FOR UPDATE SKIP LOCKED)
+        RETURNING * INTO j;
+    END IF;
+    RETURN j;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_idle(job_id bigint) IS 'Deletes and returns a live job that has no lease and that nobody has locked. Its id is null if there is none.';
+
 CREATE FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) RETURNS bigint[]
     LANGUAGE plpgsql
     AS $$
@@ -5392,6 +6198,43 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) IS 'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
+
+CREATE FUNCTION stint._tell_waiters(note stint._wait_notes) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    page_size constant integer := 500;
+    succeeded boolean := (SELECT f.state = 'succeeded' FROM stint._blocker_facts AS f WHERE f.id = note.job_id LIMIT 1);
+    page record;
+BEGIN
+    SELECT count(*) AS waiters, max(p.job_id) AS last_id,
+           array_agg(p.job_id) FILTER (WHERE succeeded AND p.decisive) AS free
+    INTO page
+    FROM (SELECT l.job_id, l.decisive FROM stint._pending_blockers AS l
+          WHERE l.blocker_id = note.job_id AND l.job_id > note.waiter_id ORDER BY l.job_id LIMIT page_size) AS p;
+    IF page.free IS NOT NULL THEN
+        PERFORM stint._release_waiters(page.free);
+    END IF;
+
+    -- A part that watches another blocker finds this one when that has ended, unless this one cancels the job, or
+    -- counts by a death that a replay may undo.
+    INSERT INTO stint._wait_notes (kind, job_id, part, blocker_id)
+    SELECT 'check', p.job_id, p.part, CASE WHEN p.regardless AND note.died_at >= p.since THEN note.job_id END
+    FROM stint._pending_blockers AS p
+    WHERE p.blocker_id = note.job_id AND p.job_id > note.waiter_id AND p.job_id <= page.last_id
+      AND (p.watched = note.job_id
+           OR NOT p.regardless AND note.died_at IS NULL AND succeeded IS NOT TRUE
+           OR p.regardless AND note.died_at >= p.since);
+
+    IF page.waiters = page_size THEN
+        INSERT INTO stint._wait_notes (kind, job_id, waiter_id, died_at)
+        VALUES ('ended', note.job_id, page.last_id, note.died_at);
+    END IF;
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._tell_waiters(note stint._wait_notes) IS 'Passes a job''s ending on to one page of its waiters, and leaves a note for the next page. No lock puts it off.';
 
 CREATE FUNCTION stint._tick_job(s stint.schedules, tick timestamp with time zone) RETURNS bigint
     LANGUAGE plpgsql
@@ -5571,6 +6414,35 @@ $$;
 
 COMMENT ON FUNCTION stint._version() IS 'The schema''s version, for a schema-only dump, which lacks the rows of stint._migrations.';
 
+CREATE FUNCTION stint._wait_facts(of_id bigint) RETURNS jsonb
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    facts jsonb := '{}';
+BEGIN
+    IF EXISTS (SELECT FROM stint._blockers AS e WHERE e.job_id = of_id) THEN
+        SELECT jsonb_build_object('blockers', jsonb_object_agg(c.state, c.jobs), 'regardless', coalesce(
+            (SELECT l._extras FROM stint._live_jobs AS l WHERE l.id = of_id LIMIT 1),
+            (SELECT d._extras FROM stint.dead_letters AS d WHERE d.id = of_id),
+            (SELECT f._extras FROM stint.finished_jobs AS f WHERE f.id = of_id), '{}') ? 'regardless')
+        INTO facts
+        FROM (SELECT b.state, count(*) AS jobs FROM stint.blockers AS b WHERE b.job_id = of_id GROUP BY b.state) AS c;
+    END IF;
+    IF EXISTS (SELECT FROM stint._blockers AS e WHERE e.blocker_id = of_id) THEN
+        facts := facts || jsonb_build_object(
+            'waiters', (SELECT count(*) FROM stint._blockers AS e WHERE e.blocker_id = of_id),
+            'waiter_ids', ARRAY(
+                SELECT e.job_id FROM stint._blockers AS e WHERE e.blocker_id = of_id ORDER BY e.job_id LIMIT 10));
+    END IF;
+    RETURN facts;
+END
+$$;
+
+COMMENT ON FUNCTION stint._wait_facts(of_id bigint) IS 'A job''s blockers counted by state, and its waiters, as fields for stint._get.';
+
 CREATE TABLE stint._limits (
     name text NOT NULL COLLATE pg_catalog."C",
     job_ids bigint[],
@@ -5626,6 +6498,20 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) IS 'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+
+CREATE FUNCTION stint._waits_busy(queues text[], now timestamp with time zone) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RETURN (SELECT true FROM stint._waiting_jobs AS w WHERE w.queue = ANY (queues) LIMIT 1) IS NOT NULL AND EXISTS (
+        SELECT FROM stint._wait_notes AS n
+        WHERE n.due_at <= now + interval '2 seconds' AND CASE
+            WHEN n.tries = 0 THEN n.due_at <= now OR n.kind <> 'alarm'
+            ELSE (SELECT w.queue FROM stint._waiting_jobs AS w WHERE w.id = n.job_id) = ANY (queues) END);
+END
+$$;
+
+COMMENT ON FUNCTION stint._waits_busy(queues text[], now timestamp with time zone) IS 'Whether a note may be about to release a job of one of these queues.';
 
 CREATE FUNCTION stint._wake() RETURNS trigger
     LANGUAGE plpgsql
@@ -5695,12 +6581,11 @@ DECLARE
 BEGIN
     -- The caller's transaction may stay open, so it must not lock a row that a worker needs. A running job gets a
     -- request in stint._cancellations instead, which its worker learns of from stint._heartbeat.
-    SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
-    IF FOUND THEN
-        DELETE FROM stint.jobs AS l WHERE l.id = id;
+    j := stint._take_idle(id);
+    IF j.id IS NOT NULL THEN
         PERFORM stint._finish(j, 'cancelled', NULL);
     ELSE
-        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
+        SELECT * INTO j FROM stint._live_jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
             PERFORM stint._await_standby();
             RETURN CASE coalesce(stint._state(id), '')
@@ -6023,7 +6908,8 @@ BEGIN
     -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
     PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
     PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
-    locked := ARRAY(
+    locked := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.queue = old_queue FOR UPDATE SKIP LOCKED);
+    locked := locked || ARRAY(
         SELECT j.id FROM stint.jobs AS j WHERE j.queue = old_queue AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
 
     FOR try IN 1 .. 10 LOOP
@@ -6216,6 +7102,241 @@ COMMENT ON COLUMN stint._access.role_id IS 'Its oid at that time.';
 
 COMMENT ON COLUMN stint._access.table_id IS 'This table''s oid at that time. It differs in a restored or replicated row, whose role_id means nothing.';
 
+CREATE TABLE stint._blocker_outcomes (
+    job_id bigint NOT NULL,
+    copied_by xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    tenant text COLLATE pg_catalog."C",
+    state text NOT NULL,
+    result jsonb
+);
+
+COMMENT ON TABLE stint._blocker_outcomes IS 'How blockers ended, for waiters that may outlast their history.';
+
+CREATE TABLE stint._outcomes (
+    job_id bigint NOT NULL,
+    completed_at timestamp with time zone NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL,
+    result jsonb,
+    tenant text COLLATE pg_catalog."C"
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+COMMENT ON TABLE stint._outcomes IS 'What is left of a keyed job once its history is gone.';
+
+CREATE TABLE stint._waiting_jobs (
+    id bigint NOT NULL,
+    run_at timestamp with time zone NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    attempts integer DEFAULT 0 NOT NULL,
+    _bytes integer NOT NULL,
+    crashes smallint DEFAULT 0 NOT NULL,
+    priority smallint NOT NULL,
+    _lane smallint NOT NULL,
+    possible_duplicate boolean DEFAULT false NOT NULL,
+    _parked boolean DEFAULT false NOT NULL,
+    leased_until timestamp with time zone,
+    _lease_token bigint,
+    worker_id bigint,
+    _guarantee "char",
+    _head boolean DEFAULT false NOT NULL,
+    _wakes boolean DEFAULT false NOT NULL,
+    _follow_up boolean DEFAULT false NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    payload jsonb NOT NULL,
+    producer text,
+    max_attempts integer,
+    idempotency_key text COLLATE pg_catalog."C",
+    correlation_id text COLLATE pg_catalog."C",
+    metadata jsonb,
+    ordering_key text COLLATE pg_catalog."C",
+    tenant text COLLATE pg_catalog."C",
+    debounce_key text COLLATE pg_catalog."C",
+    _open_debounce text COLLATE pg_catalog."C",
+    errors jsonb,
+    checkpoint jsonb,
+    _extras jsonb,
+    options jsonb
+)
+WITH (autovacuum_vacuum_scale_factor='0.05', vacuum_truncate='false');
+
+COMMENT ON TABLE stint._waiting_jobs IS 'Live jobs that wait for others. They are kept out of stint.jobs, so that they cost no claim or rescue anything.';
+
+CREATE TABLE stint.finished_jobs (
+    id bigint NOT NULL,
+    run_at timestamp with time zone NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    finished_at timestamp with time zone NOT NULL,
+    started_at timestamp with time zone,
+    _lease_token bigint,
+    attempts integer NOT NULL,
+    crashes smallint NOT NULL,
+    priority smallint NOT NULL,
+    possible_duplicate boolean NOT NULL,
+    state text NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    payload jsonb NOT NULL,
+    result jsonb,
+    worker text,
+    producer text,
+    max_attempts integer,
+    idempotency_key text COLLATE pg_catalog."C",
+    correlation_id text COLLATE pg_catalog."C",
+    metadata jsonb,
+    ordering_key text COLLATE pg_catalog."C",
+    tenant text COLLATE pg_catalog."C",
+    debounce_key text COLLATE pg_catalog."C",
+    errors jsonb,
+    checkpoint jsonb,
+    options jsonb,
+    _extras jsonb
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+COMMENT ON TABLE stint.finished_jobs IS 'Jobs that succeeded, or were cancelled or discarded, kept for their queue''s keep_finished. Access: reader.';
+
+COMMENT ON COLUMN stint.finished_jobs.id IS 'The job''s id, which it keeps in every state and through replays.';
+
+COMMENT ON COLUMN stint.finished_jobs.run_at IS 'When the latest or next attempt is due.';
+
+COMMENT ON COLUMN stint.finished_jobs.created_at IS 'When the job was enqueued.';
+
+COMMENT ON COLUMN stint.finished_jobs.finished_at IS 'When the job ended.';
+
+COMMENT ON COLUMN stint.finished_jobs.started_at IS 'When the attempt that succeeded began.';
+
+COMMENT ON COLUMN stint.finished_jobs._lease_token IS 'The fence: a random number that every write of an attempt must match.';
+
+COMMENT ON COLUMN stint.finished_jobs.attempts IS 'Attempts used since the job was enqueued or replayed. One that is running does not count yet.';
+
+COMMENT ON COLUMN stint.finished_jobs.crashes IS 'Leases and connections lost since the job was enqueued or replayed. They use no attempt.';
+
+COMMENT ON COLUMN stint.finished_jobs.priority IS 'From -100 to 100; lower runs first within the queue.';
+
+COMMENT ON COLUMN stint.finished_jobs.possible_duplicate IS 'An attempt that was not acknowledged may have had its outside effect.';
+
+COMMENT ON COLUMN stint.finished_jobs.state IS 'succeeded, cancelled or discarded.';
+
+COMMENT ON COLUMN stint.finished_jobs.queue IS 'The queue''s name.';
+
+COMMENT ON COLUMN stint.finished_jobs.payload IS 'What the handler is given.';
+
+COMMENT ON COLUMN stint.finished_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
+
+COMMENT ON COLUMN stint.finished_jobs.worker IS 'The name of the worker that last held the job.';
+
+COMMENT ON COLUMN stint.finished_jobs.producer IS 'The application_name of the connection that enqueued the job.';
+
+COMMENT ON COLUMN stint.finished_jobs.max_attempts IS 'The job''s own limit on attempts; null leaves it to the handler.';
+
+COMMENT ON COLUMN stint.finished_jobs.idempotency_key IS 'One key gives one job in its queue.';
+
+COMMENT ON COLUMN stint.finished_jobs.correlation_id IS 'Ties related jobs together. Null stands for the job''s own id, which stint.all_jobs fills in.';
+
+COMMENT ON COLUMN stint.finished_jobs.metadata IS 'A JSON object that travels beside the payload.';
+
+COMMENT ON COLUMN stint.finished_jobs.ordering_key IS 'Jobs of one queue and key run one at a time, by id.';
+
+COMMENT ON COLUMN stint.finished_jobs.tenant IS 'Tenants take turns within a priority.';
+
+COMMENT ON COLUMN stint.finished_jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
+
+COMMENT ON COLUMN stint.finished_jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
+
+COMMENT ON COLUMN stint.finished_jobs.checkpoint IS 'The progress that a handler last stored.';
+
+COMMENT ON COLUMN stint.finished_jobs.options IS 'The options that have no column of their own. Null for most jobs.';
+
+COMMENT ON COLUMN stint.finished_jobs._extras IS 'As in stint.jobs.';
+
+CREATE VIEW stint._blocker_facts AS
+ SELECT f.id,
+    f.queue,
+    f.state,
+    f.result,
+    NULL::text AS reason,
+    ((f.errors -> '-1'::integer) ->> 'error'::text) AS last_error,
+    f.tenant,
+    f.debounce_key,
+    NULL::xid AS written_by,
+    (f.xmax <> '0'::xid) AS fleeting
+   FROM stint.finished_jobs f
+UNION ALL
+ SELECT j.id,
+    j.queue,
+        CASE
+            WHEN (j.leased_until IS NOT NULL) THEN 'running'::text
+            WHEN (j.run_at > statement_timestamp()) THEN 'scheduled'::text
+            ELSE 'ready'::text
+        END AS state,
+    NULL::jsonb AS result,
+    NULL::text AS reason,
+    ((j.errors -> '-1'::integer) ->> 'error'::text) AS last_error,
+    j.tenant,
+    j.debounce_key,
+    j.xmin AS written_by,
+    false AS fleeting
+   FROM stint.jobs j
+UNION ALL
+ SELECT w.id,
+    w.queue,
+    'waiting'::text AS state,
+    NULL::jsonb AS result,
+    NULL::text AS reason,
+    NULL::text AS last_error,
+    w.tenant,
+    w.debounce_key,
+    w.xmin AS written_by,
+    false AS fleeting
+   FROM stint._waiting_jobs w
+UNION ALL
+ SELECT d.id,
+    d.queue,
+    'dead'::text AS state,
+    d.result,
+    d.reason,
+    d.last_error,
+    d.tenant,
+    d.debounce_key,
+    NULL::xid AS written_by,
+    false AS fleeting
+   FROM stint.dead_letters d
+UNION ALL
+ SELECT o.job_id AS id,
+    o.queue,
+    o.state,
+    o.result,
+    NULL::text AS reason,
+    NULL::text AS last_error,
+    o.tenant,
+    NULL::text AS debounce_key,
+    NULL::xid AS written_by,
+    true AS fleeting
+   FROM stint._outcomes o
+UNION ALL
+ SELECT c.job_id AS id,
+    c.queue,
+    c.state,
+    c.result,
+    NULL::text AS reason,
+    NULL::text AS last_error,
+    c.tenant,
+    NULL::text AS debounce_key,
+    NULL::xid AS written_by,
+    false AS fleeting
+   FROM stint._blocker_outcomes c;
+
+COMMENT ON VIEW stint._blocker_facts IS 'What a waiter needs to know of a job, wherever that is still recorded.';
+
+CREATE TABLE stint._blockers (
+    job_id bigint NOT NULL,
+    blocker_id bigint NOT NULL
+);
+
+COMMENT ON TABLE stint._blockers IS 'Which job waits or waited for which, kept for as long as the waiter''s history.';
+
 CREATE TABLE stint._cancellations (
     job_id bigint NOT NULL,
     id bigint NOT NULL
@@ -6352,6 +7473,77 @@ COMMENT ON COLUMN stint._keys.any_topic IS 'It is from before keys were per topi
 
 COMMENT ON COLUMN stint._keys.moved_from IS 'The queues that its job was moved out of, where the key is also taken.';
 
+CREATE VIEW stint._live_jobs AS
+ SELECT jobs.id,
+    jobs.run_at,
+    jobs.created_at,
+    jobs.attempts,
+    jobs._bytes,
+    jobs.crashes,
+    jobs.priority,
+    jobs._lane,
+    jobs.possible_duplicate,
+    jobs._parked,
+    jobs.leased_until,
+    jobs._lease_token,
+    jobs.worker_id,
+    jobs._guarantee,
+    jobs._head,
+    jobs._wakes,
+    jobs._follow_up,
+    jobs.queue,
+    jobs.payload,
+    jobs.producer,
+    jobs.max_attempts,
+    jobs.idempotency_key,
+    jobs.correlation_id,
+    jobs.metadata,
+    jobs.ordering_key,
+    jobs.tenant,
+    jobs.debounce_key,
+    jobs._open_debounce,
+    jobs.errors,
+    jobs.checkpoint,
+    jobs._extras,
+    jobs.options
+   FROM stint.jobs
+UNION ALL
+ SELECT _waiting_jobs.id,
+    _waiting_jobs.run_at,
+    _waiting_jobs.created_at,
+    _waiting_jobs.attempts,
+    _waiting_jobs._bytes,
+    _waiting_jobs.crashes,
+    _waiting_jobs.priority,
+    _waiting_jobs._lane,
+    _waiting_jobs.possible_duplicate,
+    _waiting_jobs._parked,
+    _waiting_jobs.leased_until,
+    _waiting_jobs._lease_token,
+    _waiting_jobs.worker_id,
+    _waiting_jobs._guarantee,
+    _waiting_jobs._head,
+    _waiting_jobs._wakes,
+    _waiting_jobs._follow_up,
+    _waiting_jobs.queue,
+    _waiting_jobs.payload,
+    _waiting_jobs.producer,
+    _waiting_jobs.max_attempts,
+    _waiting_jobs.idempotency_key,
+    _waiting_jobs.correlation_id,
+    _waiting_jobs.metadata,
+    _waiting_jobs.ordering_key,
+    _waiting_jobs.tenant,
+    _waiting_jobs.debounce_key,
+    _waiting_jobs._open_debounce,
+    _waiting_jobs.errors,
+    _waiting_jobs.checkpoint,
+    _waiting_jobs._extras,
+    _waiting_jobs.options
+   FROM stint._waiting_jobs;
+
+COMMENT ON VIEW stint._live_jobs IS 'Every live job, read in one snapshot, so that none is missed as it is released.';
+
 CREATE TABLE stint._migrations (
     id integer NOT NULL,
     version_id bigint NOT NULL,
@@ -6370,18 +7562,57 @@ ALTER TABLE stint._migrations ALTER COLUMN id ADD GENERATED BY DEFAULT AS IDENTI
     CACHE 1
 );
 
-CREATE TABLE stint._outcomes (
+CREATE TABLE stint._watches (
     job_id bigint NOT NULL,
-    completed_at timestamp with time zone NOT NULL,
-    queue text NOT NULL COLLATE pg_catalog."C",
-    key text NOT NULL COLLATE pg_catalog."C",
-    state text NOT NULL,
-    result jsonb,
-    tenant text COLLATE pg_catalog."C"
+    part bigint NOT NULL,
+    watched bigint NOT NULL,
+    since timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+    decisive boolean NOT NULL,
+    regardless boolean NOT NULL,
+    pending bigint[] NOT NULL
 )
-WITH (autovacuum_vacuum_scale_factor='0.05');
+WITH (autovacuum_vacuum_scale_factor='0.05', vacuum_truncate='false');
 
-COMMENT ON TABLE stint._outcomes IS 'What is left of a keyed job once its history is gone.';
+COMMENT ON TABLE stint._watches IS 'What each waiting job still waits for, in parts. Only whoever has locked the job''s row writes these.';
+
+COMMENT ON COLUMN stint._watches.part IS 'The highest id that the part began with. A job''s parts do not overlap.';
+
+COMMENT ON COLUMN stint._watches.watched IS 'The one of them whose success has the part checked again.';
+
+COMMENT ON COLUMN stint._watches.since IS 'A death before this, which a replay has undone, does not count.';
+
+COMMENT ON COLUMN stint._watches.decisive IS 'That success releases the job, with nothing else to check.';
+
+COMMENT ON COLUMN stint._watches.pending IS 'Its blockers that did not count when it was last checked, ascending.';
+
+CREATE VIEW stint._pending_blockers AS
+ SELECT e.blocker_id,
+    e.job_id,
+    w.part,
+    w.watched,
+    w.since,
+    w.decisive,
+    w.regardless
+   FROM (stint._blockers e
+     LEFT JOIN LATERAL ( SELECT l.job_id,
+            l.part,
+            l.watched,
+            l.since,
+            l.decisive,
+            l.regardless,
+            l.pending
+           FROM stint._watches l
+          WHERE ((l.job_id = e.job_id) AND (l.part >= e.blocker_id))
+          ORDER BY l.part
+         LIMIT 1) w ON ((e.blocker_id = ANY (w.pending))));
+
+COMMENT ON VIEW stint._pending_blockers IS 'Each row of stint._blockers with the watch in which it is pending, or with nulls if it has been counted.';
+
+CREATE TABLE stint._pruned_waiters (
+    job_id bigint NOT NULL
+);
+
+COMMENT ON TABLE stint._pruned_waiters IS 'Jobs whose history is gone, and whose rows in stint._blockers are next.';
 
 CREATE TABLE stint._statistics (
     at timestamp with time zone NOT NULL,
@@ -6468,92 +7699,14 @@ ALTER TABLE stint._turns ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
-CREATE TABLE stint.finished_jobs (
-    id bigint NOT NULL,
-    run_at timestamp with time zone NOT NULL,
-    created_at timestamp with time zone NOT NULL,
-    finished_at timestamp with time zone NOT NULL,
-    started_at timestamp with time zone,
-    _lease_token bigint,
-    attempts integer NOT NULL,
-    crashes smallint NOT NULL,
-    priority smallint NOT NULL,
-    possible_duplicate boolean NOT NULL,
-    state text NOT NULL,
-    queue text NOT NULL COLLATE pg_catalog."C",
-    payload jsonb NOT NULL,
-    result jsonb,
-    worker text,
-    producer text,
-    max_attempts integer,
-    idempotency_key text COLLATE pg_catalog."C",
-    correlation_id text COLLATE pg_catalog."C",
-    metadata jsonb,
-    ordering_key text COLLATE pg_catalog."C",
-    tenant text COLLATE pg_catalog."C",
-    debounce_key text COLLATE pg_catalog."C",
-    errors jsonb,
-    checkpoint jsonb,
-    options jsonb,
-    _extras jsonb
-)
-WITH (autovacuum_vacuum_scale_factor='0.05');
-
-COMMENT ON TABLE stint.finished_jobs IS 'Jobs that succeeded, or were cancelled or discarded, kept for their queue''s keep_finished. Access: reader.';
-
-COMMENT ON COLUMN stint.finished_jobs.id IS 'The job''s id, which it keeps in every state and through replays.';
-
-COMMENT ON COLUMN stint.finished_jobs.run_at IS 'When the latest or next attempt is due.';
-
-COMMENT ON COLUMN stint.finished_jobs.created_at IS 'When the job was enqueued.';
-
-COMMENT ON COLUMN stint.finished_jobs.finished_at IS 'When the job ended.';
-
-COMMENT ON COLUMN stint.finished_jobs.started_at IS 'When the attempt that succeeded began.';
-
-COMMENT ON COLUMN stint.finished_jobs._lease_token IS 'The fence: a random number that every write of an attempt must match.';
-
-COMMENT ON COLUMN stint.finished_jobs.attempts IS 'Attempts used since the job was enqueued or replayed. One that is running does not count yet.';
-
-COMMENT ON COLUMN stint.finished_jobs.crashes IS 'Leases and connections lost since the job was enqueued or replayed. They use no attempt.';
-
-COMMENT ON COLUMN stint.finished_jobs.priority IS 'From -100 to 100; lower runs first within the queue.';
-
-COMMENT ON COLUMN stint.finished_jobs.possible_duplicate IS 'An attempt that was not acknowledged may have had its outside effect.';
-
-COMMENT ON COLUMN stint.finished_jobs.state IS 'succeeded, cancelled or discarded.';
-
-COMMENT ON COLUMN stint.finished_jobs.queue IS 'The queue''s name.';
-
-COMMENT ON COLUMN stint.finished_jobs.payload IS 'What the handler is given.';
-
-COMMENT ON COLUMN stint.finished_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
-
-COMMENT ON COLUMN stint.finished_jobs.worker IS 'The name of the worker that last held the job.';
-
-COMMENT ON COLUMN stint.finished_jobs.producer IS 'The application_name of the connection that enqueued the job.';
-
-COMMENT ON COLUMN stint.finished_jobs.max_attempts IS 'The job''s own limit on attempts; null leaves it to the handler.';
-
-COMMENT ON COLUMN stint.finished_jobs.idempotency_key IS 'One key gives one job in its queue.';
-
-COMMENT ON COLUMN stint.finished_jobs.correlation_id IS 'Ties related jobs together. Null stands for the job''s own id, which stint.all_jobs fills in.';
-
-COMMENT ON COLUMN stint.finished_jobs.metadata IS 'A JSON object that travels beside the payload.';
-
-COMMENT ON COLUMN stint.finished_jobs.ordering_key IS 'Jobs of one queue and key run one at a time, by id.';
-
-COMMENT ON COLUMN stint.finished_jobs.tenant IS 'Tenants take turns within a priority.';
-
-COMMENT ON COLUMN stint.finished_jobs.debounce_key IS 'Of the jobs with this key, one runs at a time, and the newest payload runs last.';
-
-COMMENT ON COLUMN stint.finished_jobs.errors IS 'The first failure and the last 19, as an array of {attempt, kind, error, at, started_at, worker}.';
-
-COMMENT ON COLUMN stint.finished_jobs.checkpoint IS 'The progress that a handler last stored.';
-
-COMMENT ON COLUMN stint.finished_jobs.options IS 'The options that have no column of their own. Null for most jobs.';
-
-COMMENT ON COLUMN stint.finished_jobs._extras IS 'As in stint.jobs.';
+ALTER TABLE stint._wait_notes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME stint._wait_notes_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 
 CREATE TABLE stint.workers (
     id bigint NOT NULL,
@@ -6698,7 +7851,37 @@ UNION ALL
     f.tenant,
     f.debounce_key,
     f.options
-   FROM stint.finished_jobs f;
+   FROM stint.finished_jobs f
+UNION ALL
+ SELECT w.id,
+    w.queue,
+    'waiting'::text AS state,
+    w.payload,
+    NULL::jsonb AS result,
+    w.attempts,
+    w.crashes,
+    w.possible_duplicate,
+    NULL::text AS reason,
+    ((w.errors -> '-1'::integer) ->> 'error'::text) AS last_error,
+    COALESCE(w.errors, '[]'::jsonb) AS errors,
+    w.checkpoint,
+    w.created_at,
+    w.run_at,
+    NULL::timestamp with time zone AS leased_until,
+    NULL::timestamp with time zone AS started_at,
+    NULL::timestamp with time zone AS finished_at,
+    NULL::text AS worker,
+    w.producer,
+    w.priority,
+    w.max_attempts,
+    w.idempotency_key,
+    COALESCE(w.correlation_id, (w.id)::text) AS correlation_id,
+    w.metadata,
+    w.ordering_key,
+    w.tenant,
+    w.debounce_key,
+    w.options
+   FROM stint._waiting_jobs w;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
 
@@ -6706,7 +7889,7 @@ COMMENT ON COLUMN stint.all_jobs.id IS 'The job''s id, which it keeps in every s
 
 COMMENT ON COLUMN stint.all_jobs.queue IS 'The queue''s name.';
 
-COMMENT ON COLUMN stint.all_jobs.state IS 'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
+COMMENT ON COLUMN stint.all_jobs.state IS 'waiting, scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
 
 COMMENT ON COLUMN stint.all_jobs.payload IS 'What the handler is given.';
 
@@ -6799,6 +7982,45 @@ ALTER TABLE stint.audit_log ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE VIEW stint.blockers AS
+ SELECT e.job_id,
+    e.blocker_id,
+    b.queue,
+    COALESCE(b.state, 'lost'::text) AS state,
+    b.result,
+    b.reason,
+    b.last_error
+   FROM (stint._blockers e
+     LEFT JOIN LATERAL ( SELECT f.id,
+            f.queue,
+            f.state,
+            f.result,
+            f.reason,
+            f.last_error,
+            f.tenant,
+            f.debounce_key,
+            f.written_by,
+            f.fleeting
+           FROM stint._blocker_facts f
+          WHERE (f.id = e.blocker_id)
+         LIMIT 1) b ON (true));
+
+COMMENT ON VIEW stint.blockers IS 'The jobs that each job waits or waited for. They can be read for as long as it can. Access: producer, reader.';
+
+COMMENT ON COLUMN stint.blockers.job_id IS 'The job that waits.';
+
+COMMENT ON COLUMN stint.blockers.blocker_id IS 'A job that it waits for.';
+
+COMMENT ON COLUMN stint.blockers.queue IS 'The blocker''s queue.';
+
+COMMENT ON COLUMN stint.blockers.state IS 'The blocker''s, as in stint.all_jobs; lost if its history was gone before the enqueue committed.';
+
+COMMENT ON COLUMN stint.blockers.result IS 'What its handler, or whoever resolved it, stored.';
+
+COMMENT ON COLUMN stint.blockers.reason IS 'Why it died, if it is a dead letter.';
+
+COMMENT ON COLUMN stint.blockers.last_error IS 'Its latest failure''s error, while it has its history.';
+
 CREATE VIEW stint.idempotency_keys AS
  SELECT k.queue,
     k.key,
@@ -6860,6 +8082,11 @@ CREATE VIEW stint.queue_status AS
             d.holds_line,
             d.estimated
            FROM stint._count_dead() d(queue, dead, holds_line, estimated)
+        ), waiting AS MATERIALIZED (
+         SELECT w.queue,
+            w.waiting,
+            w.estimated
+           FROM stint._count_waiting() w(queue, waiting, estimated)
         ), recent AS MATERIALIZED (
          SELECT s_1.queue,
             (sum(s_1.arrived))::double precision AS arrived,
@@ -6881,7 +8108,8 @@ CREATE VIEW stint.queue_status AS
           WHERE (w.expires_at > statement_timestamp())
           GROUP BY n_1.queue
         ), counts AS (
-         SELECT (COALESCE(l.queue, d.queue) COLLATE "C") AS queue,
+         SELECT (COALESCE(l.queue, d.queue, w.queue) COLLATE "C") AS queue,
+            COALESCE(w.waiting, (0)::bigint) AS waiting,
             COALESCE(l.ready, (0)::bigint) AS ready,
             COALESCE(l.in_line, (0)::bigint) AS in_line,
             COALESCE(l.scheduled, (0)::bigint) AS scheduled,
@@ -6892,13 +8120,18 @@ CREATE VIEW stint.queue_status AS
             l.largest_payload,
             d.holds_line,
             COALESCE(l.suspect_ids, '{}'::bigint[]) AS suspect_ids,
-            (l.estimated ||
+            ((l.estimated ||
                 CASE
                     WHEN d.estimated THEN ARRAY['dead'::text]
                     ELSE '{}'::text[]
+                END) ||
+                CASE
+                    WHEN w.estimated THEN ARRAY['waiting'::text]
+                    ELSE '{}'::text[]
                 END) AS estimated
-           FROM (live l
+           FROM ((live l
              FULL JOIN dead d ON ((d.queue = l.queue)))
+             FULL JOIN waiting w ON ((w.queue = COALESCE(l.queue, d.queue))))
         )
  SELECT n.queue,
     q.guarantee,
@@ -6951,12 +8184,13 @@ CREATE VIEW stint.queue_status AS
             ELSE NULL::text
         END,
         CASE
-            WHEN (((n.ready + n.scheduled) + n.running) >= q.max_depth) THEN 'max_depth'::text
+            WHEN ((((n.waiting + n.ready) + n.scheduled) + n.running) >= q.max_depth) THEN 'max_depth'::text
             ELSE NULL::text
         END]), NULL::text) AS held_by,
     n.estimated,
     (cardinality(n.suspect_ids))::bigint AS suspects,
-    n.suspect_ids[:10] AS suspect_ids
+    n.suspect_ids[:10] AS suspect_ids,
+    n.waiting
    FROM ((((counts n
      CROSS JOIN clock c)
      LEFT JOIN stint.queues q ON ((q.name = n.queue)))
@@ -7017,6 +8251,8 @@ COMMENT ON COLUMN stint.queue_status.suspects IS 'Live jobs with two or more cra
 
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
 
+COMMENT ON COLUMN stint.queue_status.waiting IS 'Jobs that wait for other jobs.';
+
 CREATE TABLE stint.settings (
     keep_audit interval,
     _only_row boolean DEFAULT true NOT NULL,
@@ -7045,6 +8281,12 @@ COMMENT ON COLUMN stint.subscriptions.created_at IS 'When it subscribed.';
 
 ALTER TABLE ONLY stint._access
     ADD CONSTRAINT _access_pkey PRIMARY KEY (role, access);
+
+ALTER TABLE ONLY stint._blocker_outcomes
+    ADD CONSTRAINT _blocker_outcomes_pkey PRIMARY KEY (job_id, copied_by);
+
+ALTER TABLE ONLY stint._blockers
+    ADD CONSTRAINT _blockers_pkey PRIMARY KEY (job_id, blocker_id);
 
 ALTER TABLE ONLY stint._cancellations
     ADD CONSTRAINT _cancellations_pkey PRIMARY KEY (job_id, id);
@@ -7085,6 +8327,9 @@ ALTER TABLE ONLY stint._migrations
 ALTER TABLE ONLY stint._outcomes
     ADD CONSTRAINT _outcomes_pkey PRIMARY KEY (job_id);
 
+ALTER TABLE ONLY stint._pruned_waiters
+    ADD CONSTRAINT _pruned_waiters_pkey PRIMARY KEY (job_id);
+
 ALTER TABLE ONLY stint._statistics
     ADD CONSTRAINT _statistics_pkey PRIMARY KEY (period, at, queue);
 
@@ -7093,6 +8338,15 @@ ALTER TABLE ONLY stint._topic_keys
 
 ALTER TABLE ONLY stint._turns
     ADD CONSTRAINT _turns_pkey PRIMARY KEY (queue, id);
+
+ALTER TABLE ONLY stint._wait_notes
+    ADD CONSTRAINT _wait_notes_pkey PRIMARY KEY (due_at, id);
+
+ALTER TABLE ONLY stint._waiting_jobs
+    ADD CONSTRAINT _waiting_jobs_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY stint._watches
+    ADD CONSTRAINT _watches_pkey PRIMARY KEY (job_id, part);
 
 ALTER TABLE ONLY stint.audit_log
     ADD CONSTRAINT audit_log_pkey PRIMARY KEY (id);
@@ -7121,6 +8375,8 @@ ALTER TABLE ONLY stint.subscriptions
 ALTER TABLE ONLY stint.workers
     ADD CONSTRAINT workers_pkey PRIMARY KEY (id);
 
+CREATE INDEX _blockers_blocker ON stint._blockers USING btree (blocker_id, job_id);
+
 CREATE INDEX _dead_keys_job ON stint._dead_keys USING btree (job_id);
 
 CREATE INDEX _expiries_due ON stint._expiries USING btree (expires_at);
@@ -7130,6 +8386,16 @@ CREATE INDEX _follow_ups_follow_up ON stint._follow_ups USING btree (follow_up_i
 CREATE INDEX _follow_ups_succeeded ON stint._follow_ups USING btree (succeeded_at) WHERE (succeeded_at IS NOT NULL);
 
 CREATE INDEX _outcomes_queue ON stint._outcomes USING btree (queue, completed_at);
+
+CREATE INDEX _wait_notes_alarms ON stint._wait_notes USING btree (job_id) WHERE (kind = 'alarm'::text);
+
+CREATE INDEX _waiting_jobs_correlation ON stint._waiting_jobs USING btree (correlation_id) WHERE (correlation_id IS NOT NULL);
+
+CREATE INDEX _waiting_jobs_lines ON stint._waiting_jobs USING btree (queue, ordering_key) WHERE _head;
+
+CREATE INDEX _waiting_jobs_queue ON stint._waiting_jobs USING btree (queue, run_at, id);
+
+CREATE INDEX _watches_watched ON stint._watches USING btree (watched);
 
 CREATE INDEX audit_log_job ON stint.audit_log USING btree (job_id) WHERE (job_id IS NOT NULL);
 
@@ -7165,11 +8431,17 @@ CREATE TRIGGER flag_depth_limit AFTER INSERT OR UPDATE OF max_depth ON stint.que
 
 ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
 
+CREATE TRIGGER keep_all_blockers BEFORE TRUNCATE ON stint.finished_jobs FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_blockers();
+
+CREATE TRIGGER keep_blockers AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_blockers();
+
 CREATE TRIGGER keep_outcome AFTER DELETE ON stint.finished_jobs FOR EACH ROW WHEN ((old.idempotency_key IS NOT NULL)) EXECUTE FUNCTION stint._keep_outcome();
 
 CREATE TRIGGER keep_outcomes BEFORE TRUNCATE ON stint.finished_jobs FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_outcome();
 
 CREATE CONSTRAINT TRIGGER release_lines AFTER UPDATE ON stint.queues DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((old.hold_on_dead AND (NOT new.hold_on_dead))) EXECUTE FUNCTION stint._release_lines_at_commit();
+
+CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint._wait_notes DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((new.queue IS NOT NULL)) EXECUTE FUNCTION stint._wake();
 
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint.jobs DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new._wakes) EXECUTE FUNCTION stint._wake();
 
@@ -7180,6 +8452,8 @@ REVOKE ALL ON FUNCTION stint._acknowledge_many(ids bigint[], tokens bigint[], by
 REVOKE ALL ON FUNCTION stint._add_histograms(a jsonb, b jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._add_job(j stint.jobs, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._advance_waits() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, per_tenant integer, running jsonb) FROM PUBLIC;
 
@@ -7193,6 +8467,8 @@ REVOKE ALL ON FUNCTION stint._await_standby() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._blocker_effect(state text, regardless boolean) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._browse_jobs(of_queue text, of_state text, after_at timestamp with time zone, after_id bigint, most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result jsonb) FROM PUBLIC;
@@ -7202,6 +8478,8 @@ REVOKE ALL ON FUNCTION stint._busy(queues text[]) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._cancel_follow_up(follow_up bigint, why text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._cause(error text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._check_blockers(unknown bigint, debounced bigint, queues text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._check_casts(jobs jsonb) FROM PUBLIC;
 
@@ -7217,6 +8495,8 @@ REVOKE ALL ON FUNCTION stint._check_topic(topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._check_undeclared(schedule text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._check_waiter(note stint._wait_notes) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb, worker_version integer) FROM PUBLIC;
@@ -7229,7 +8509,11 @@ REVOKE ALL ON FUNCTION stint._count_dead() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._count_live(now timestamp with time zone, since timestamp with time zone) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._count_waiting() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._damage(thorough boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._dead_blockers(most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._dead_causes(filter jsonb, most integer) FROM PUBLIC;
 
@@ -7281,6 +8565,8 @@ REVOKE ALL ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) FROM P
 
 REVOKE ALL ON FUNCTION stint._expire(ids bigint[]) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._fail_waiter(j stint.jobs, blocker_id bigint, lost boolean) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._fault(queue text, payload_bytes integer, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) FROM PUBLIC;
@@ -7299,6 +8585,8 @@ REVOKE ALL ON FUNCTION stint._forget_dead(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._free_key(queue text, key text, job_id bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._free_waiters(ids bigint[]) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._get(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._grantees() FROM PUBLIC;
@@ -7308,6 +8596,8 @@ REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double pre
 REVOKE ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._insert_job(j stint.jobs) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._insert_waiter(j stint.jobs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._is_duration(given text) FROM PUBLIC;
 
@@ -7320,6 +8610,8 @@ REVOKE ALL ON FUNCTION stint._is_time(given text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._items(jobs jsonb, now timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._job_of(d stint.dead_letters) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._keep_blockers() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._keep_outcome() FROM PUBLIC;
 
@@ -7339,6 +8631,8 @@ REVOKE ALL ON FUNCTION stint._limits_reached(queue text, claimable bigint, runni
 
 REVOKE ALL ON FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._list_blockers(waiter_id bigint, after_id bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._list_jobs(filter jsonb, most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._list_schedules(only_name text) FROM PUBLIC;
@@ -7348,6 +8642,8 @@ REVOKE ALL ON FUNCTION stint._lock_lines(queue text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._lock_unleased(ids bigint[], wait boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._look(queues text[], from_lanes integer[], from_run_ats timestamp with time zone[], from_ids bigint[], below_lanes integer[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._mark_blocker(blocker_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._may_have_sent(possible_duplicate boolean, guarantee "char", reason text) FROM PUBLIC;
 
@@ -7364,6 +8660,8 @@ REVOKE ALL ON FUNCTION stint._needs_sift(j stint.jobs) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._new_job(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, place text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._not_dead(job_id bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._note_failures(ids bigint[], dead boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone, ticks bigint) FROM PUBLIC;
 
@@ -7401,6 +8699,8 @@ REVOKE ALL ON FUNCTION stint._prune(batch integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._prune_audit(now timestamp with time zone, batch integer) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._prune_blockers(batch integer) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) FROM PUBLIC;
@@ -7411,7 +8711,11 @@ REVOKE ALL ON FUNCTION stint._put_schedule(definition jsonb, new_source text, wh
 
 REVOKE ALL ON FUNCTION stint._queue_names() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._read_pending(ids bigint[], regardless boolean, OUT holding bigint[], OUT cancels bigint, OUT lost bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._record_roles() FROM PUBLIC;
 
@@ -7427,7 +8731,11 @@ REVOKE ALL ON FUNCTION stint._release_lines(of_queue text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._release_lines_at_commit() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._release_waiters(ids bigint[]) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._renumber(ids bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._renumber_waits(old_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._repair() FROM PUBLIC;
 
@@ -7477,6 +8785,8 @@ REVOKE ALL ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with ti
 
 REVOKE ALL ON FUNCTION stint._spend(limits text, tids tid[]) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._start_waiting(j stint.jobs, blockers bigint[]) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._state(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) FROM PUBLIC;
@@ -7485,7 +8795,11 @@ REVOKE ALL ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worke
 
 REVOKE ALL ON FUNCTION stint._supersede(queue text, open_slot text, tenant text, just_enqueued boolean) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._take_idle(job_id bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._tell_waiters(note stint._wait_notes) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._tick_job(s stint.schedules, tick timestamp with time zone) FROM PUBLIC;
 
@@ -7501,7 +8815,11 @@ REVOKE ALL ON FUNCTION stint._until_tick(after timestamp with time zone) FROM PU
 
 REVOKE ALL ON FUNCTION stint._version() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._wait_facts(of_id bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._waits_busy(queues text[], now timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._wake() FROM PUBLIC;
 

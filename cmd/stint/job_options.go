@@ -44,6 +44,8 @@ var jobOptions = []jobOption{
 	{field: "run_at", option: jobs.RunAt, group: "start", help: "wait until this `time`, such as 2030-01-31T09:00:00Z"},
 	{field: "expires_in", option: jobs.ExpiresIn, group: "expiry", help: "start no attempt once this long has passed, such as 15m"},
 	{field: "expires_at", option: jobs.ExpiresAt, group: "expiry", help: "start no attempt after this `time`"},
+	{field: "after", option: jobs.After, help: "wait until the jobs with these `ids` have succeeded: 41,42 or @FILE"},
+	{field: "regardless", option: jobs.Regardless, help: "with --after, go on however those jobs end"},
 	{field: "priority", option: jobs.Priority, least: -100, most: 100, help: "a `number` from -100 to 100; lower runs first"},
 	{field: "max_attempts", option: jobs.MaxAttempts, least: 1, most: math.MaxInt32,
 		help: "the `number` of failures that make a dead letter (default the handler's)"},
@@ -61,6 +63,10 @@ func jobOptionFlags(cmd *cobra.Command) {
 			durationFlag(cmd, new(time.Duration), o.flag(), o.help)
 		case func(int) jobs.Option:
 			cmd.Flags().Int32(o.flag(), 0, o.help)
+		case func() jobs.Option:
+			cmd.Flags().Bool(o.flag(), false, o.help)
+		case func(...int64) jobs.Option:
+			cmd.Flags().StringArray(o.flag(), nil, o.help)
 		default:
 			cmd.Flags().String(o.flag(), "", o.help)
 		}
@@ -114,6 +120,16 @@ func (g *givenOptions) read(cmd *cobra.Command, o jobOption) error {
 			return fmt.Errorf("%s must be from %d to %d", name, o.least, o.most)
 		}
 		g.add(o.field, n, option(int(n)))
+		return err
+	case func(...int64) jobs.Option:
+		ids, err := readIDsFlag(cmd, o.flag())
+		g.add(o.field, ids, option(ids...))
+		return err
+	case func() jobs.Option:
+		on, err := cmd.Flags().GetBool(o.flag())
+		if on {
+			g.add(o.field, true, option())
+		}
 		return err
 	case func(any) jobs.Option:
 		object, err := readObjectArg(cmd, name, value.String())

@@ -21,7 +21,7 @@ func TestEveryFieldOfEnqueueManyHasAFlag(t *testing.T) {
 		fields = append(fields, o.field)
 		switch o.option.(type) {
 		case func(string) jobs.Option, func(int) jobs.Option, func(any) jobs.Option,
-			func(time.Duration) jobs.Option, func(time.Time) jobs.Option:
+			func(time.Duration) jobs.Option, func(time.Time) jobs.Option, func(...int64) jobs.Option, func() jobs.Option:
 		default:
 			t.Errorf("--%s would be ignored: givenOptions.read has no case for a %T", o.flag(), o.option)
 		}

@@ -18,6 +18,8 @@ var Reasons = []Reason{
 	{"outcome_unknown", true, "The attempt was cut off after it may have reached the outside service. " +
 		"Nobody knows yet whether its effect happened."},
 	{"unrecorded", true, "Its effect happened, but recording that kept failing. The result is kept."},
+	{"blocker_lost", false, "A job that it waited for is no longer on record, so nothing tells whether that succeeded. " +
+		"A replay goes on without that job."},
 }
 
 // ReasonOf returns a reason's row, or the zero Reason if there is none.

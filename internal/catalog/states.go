@@ -5,7 +5,7 @@ type Phase int
 
 // The phases.
 const (
-	Live     Phase = iota + 1 // stint.jobs
+	Live     Phase = iota + 1 // stint.jobs and stint._waiting_jobs
 	Dead                      // stint.dead_letters
 	Finished                  // stint.finished_jobs
 )
@@ -22,6 +22,7 @@ type State struct {
 
 // States is in the order of the dashboard's tabs.
 var States = []State{
+	{"waiting", Live, "it is waiting for other jobs", ""},
 	{"scheduled", Live, "it is scheduled to run", ""},
 	{"ready", Live, "it is ready", "warn"},
 	{"running", Live, "it is running", "second"},

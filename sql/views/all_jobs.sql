@@ -23,11 +23,18 @@ SELECT f.id, f.queue, f.state, f.payload, f.result, f.attempts, f.crashes, f.pos
        f.created_at, f.run_at, NULL, f.started_at, f.finished_at, f.worker, f.producer,
        f.priority, f.max_attempts, f.idempotency_key, coalesce(f.correlation_id, f.id::text),
        f.metadata, f.ordering_key, f.tenant, f.debounce_key, f.options
-FROM stint.finished_jobs AS f;
+FROM stint.finished_jobs AS f
+UNION ALL
+SELECT w.id, w.queue, 'waiting', w.payload, NULL, w.attempts, w.crashes, w.possible_duplicate,
+       NULL, w.errors -> -1 ->> 'error', coalesce(w.errors, '[]'), w.checkpoint,
+       w.created_at, w.run_at, NULL, NULL, NULL, NULL, w.producer,
+       w.priority, w.max_attempts, w.idempotency_key, coalesce(w.correlation_id, w.id::text),
+       w.metadata, w.ordering_key, w.tenant, w.debounce_key, w.options
+FROM stint._waiting_jobs AS w;
 
 COMMENT ON VIEW stint.all_jobs IS 'Every job that is live, dead or finished. Access: producer, reader.';
 COMMENT ON COLUMN stint.all_jobs.state IS
-    'scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
+    'waiting, scheduled, ready, running, dead, succeeded, cancelled, discarded or expired.';
 COMMENT ON COLUMN stint.all_jobs.result IS 'What the handler, or whoever resolved the job, stored.';
 COMMENT ON COLUMN stint.all_jobs.reason IS 'Why a dead letter died.';
 COMMENT ON COLUMN stint.all_jobs.last_error IS 'The latest failure''s error.';

@@ -7,6 +7,8 @@ WITH clock AS (
     SELECT j.* FROM clock AS c, stint._count_live(c.now, c.since) AS j
 ), dead AS MATERIALIZED (
     SELECT d.* FROM stint._count_dead() AS d
+), waiting AS MATERIALIZED (
+    SELECT w.* FROM stint._count_waiting() AS w
 ), recent AS MATERIALIZED (
     SELECT s.queue, sum(s.arrived)::double precision AS arrived, sum(s.succeeded)::double precision AS succeeded,
            sum(s.retried)::double precision AS retried, sum(s.died)::double precision AS died,
@@ -22,13 +24,15 @@ WITH clock AS (
     FROM stint.workers AS w, unnest(w.queues) AS n (queue) WHERE w.expires_at > statement_timestamp()
     GROUP BY n.queue
 ), counts AS (
-    SELECT coalesce(l.queue, d.queue) COLLATE "C" AS queue,
+    SELECT coalesce(l.queue, d.queue, w.queue) COLLATE "C" AS queue, coalesce(w.waiting, 0) AS waiting,
            coalesce(l.ready, 0) AS ready, coalesce(l.in_line, 0) AS in_line,
            coalesce(l.scheduled, 0) AS scheduled, coalesce(l.running, 0) AS running, coalesce(d.dead, 0) AS dead,
            coalesce(l.arrived, 0) AS arrived, l.oldest_due_at, l.largest_payload, d.holds_line,
            coalesce(l.suspect_ids, '{}') AS suspect_ids,
-           l.estimated || CASE WHEN d.estimated THEN ARRAY['dead'] ELSE '{}' END AS estimated
+           l.estimated || CASE WHEN d.estimated THEN ARRAY['dead'] ELSE '{}' END
+                       || CASE WHEN w.estimated THEN ARRAY['waiting'] ELSE '{}' END AS estimated
     FROM live AS l FULL JOIN dead AS d ON d.queue = l.queue
+    FULL JOIN waiting AS w ON w.queue = coalesce(l.queue, d.queue)
 )
 SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
        n.ready, n.in_line, n.scheduled, n.running, n.dead,
@@ -54,8 +58,10 @@ SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
            CASE WHEN cardinality(n.suspect_ids) > 1 AND n.ready > n.in_line THEN 'suspects' END,
            CASE WHEN n.in_line > 0 THEN 'in_line' END,
            CASE WHEN n.holds_line THEN 'line_held' END,
-           CASE WHEN n.ready + n.scheduled + n.running >= q.max_depth THEN 'max_depth' END], NULL) AS held_by,
-       n.estimated, cardinality(n.suspect_ids)::bigint AS suspects, n.suspect_ids[:10] AS suspect_ids
+           CASE WHEN n.waiting + n.ready + n.scheduled + n.running >= q.max_depth THEN 'max_depth' END],
+           NULL) AS held_by,
+       n.estimated, cardinality(n.suspect_ids)::bigint AS suspects, n.suspect_ids[:10] AS suspect_ids,
+       n.waiting
 FROM counts AS n
 CROSS JOIN clock AS c
 LEFT JOIN stint.queues AS q ON q.name = n.queue
@@ -102,3 +108,4 @@ COMMENT ON COLUMN stint.queue_status.estimated IS
 COMMENT ON COLUMN stint.queue_status.suspects IS
     'Live jobs with two or more crashes. A worker runs one at a time, to find the job that kills its process.';
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
+COMMENT ON COLUMN stint.queue_status.waiting IS 'Jobs that wait for other jobs.';

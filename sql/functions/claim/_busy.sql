@@ -15,9 +15,10 @@ BEGIN
         WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
           AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
             OR (SELECT true FROM stint.jobs AS j
-                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)));
+                WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)))
+        OR stint._waits_busy(queues, now);
 END
 $$;
 
 COMMENT ON FUNCTION stint._busy IS
-    'Whether any of these queues, unless paused, has a job that is due or running. Access: worker.';
+    'Whether any of these queues, unless paused, has a job that is due, running or being released. Access: worker.';

@@ -9,7 +9,7 @@
 CREATE OR REPLACE FUNCTION stint._look(
     queues text[], from_lanes integer[], from_run_ats timestamptz[], from_ids bigint[], below_lanes integer[]
 ) RETURNS TABLE (queue text, lane integer, run_at timestamptz, id bigint, now timestamptz)
-LANGUAGE plpgsql STABLE SECURITY DEFINER
+LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off
@@ -20,7 +20,15 @@ AS $$
 #variable_conflict use_column
 DECLARE
     clock timestamptz := clock_timestamp();
+    waits_at timestamptz := (SELECT n.due_at FROM stint._wait_notes AS n ORDER BY n.due_at LIMIT 1);
 BEGIN
+    -- First, so that this look finds the jobs that it releases. If a server crash undoes that, it is done again.
+    IF waits_at <= clock THEN
+        waits_at := stint._advance_waits();
+        clock := clock_timestamp();
+        PERFORM stint._lease_durability(false);
+    END IF;
+
     RETURN QUERY
     WITH RECURSIVE heads AS (
         SELECT s.queue, s.below, h._lane, h.run_at, h.id
@@ -42,13 +50,13 @@ BEGIN
     SELECT h.queue, h._lane::integer, h.run_at, h.id, clock FROM heads AS h;
 
     -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
-    -- last has no queue, and only carries the time.
+    -- last has no queue, and carries the time. Its lane is 1 if waiting jobs need a look at its run_at.
     IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
         RETURN QUERY
         SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
         WHERE (SELECT true FROM stint._turns AS t WHERE t.queue = q ORDER BY t.id LIMIT 1);
     END IF;
-    RETURN QUERY SELECT '', 0, clock, 0::bigint, clock;
+    RETURN QUERY SELECT '', num_nonnulls(waits_at), coalesce(waits_at, clock), 0::bigint, clock;
 END
 $$;
 

@@ -13,7 +13,8 @@ BEGIN
         job_result, clock_timestamp(), j.run_at, j.created_at, by_worker, j.producer, j.priority, j.max_attempts,
         j.idempotency_key, coalesce(j.correlation_id, j.id::text), j.metadata, j.ordering_key, j.tenant, j.debounce_key,
         j.checkpoint, j.options, j._extras, j._lease_token, j._guarantee, j._follow_up, stint._cause(error),
-        j.ordering_key IS NOT NULL
+        -- A job that died waiting for others may never have joined its line.
+        j.ordering_key IS NOT NULL AND (j._head OR why <> 'blocker_lost')
             AND EXISTS (SELECT FROM stint.queues AS q WHERE q.name = j.queue AND q.hold_on_dead));
 
     IF num_nonnulls(j.ordering_key, j.debounce_key) > 0 THEN

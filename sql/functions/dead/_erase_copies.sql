@@ -29,9 +29,12 @@ BEGIN
     UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
     WHERE a.job_id = erased;
     copied := copied OR FOUND;
+
+    UPDATE stint._blocker_outcomes AS c SET result = NULL WHERE c.job_id = erased;
+    copied := copied OR FOUND;
 END
 $$;
 
 COMMENT ON FUNCTION stint._erase_copies IS
-    'Scrubs what the audit log holds of a job, and finds the on_dead follow-ups that hold its error. '
-    'copied says whether either knew of it.';
+    'Scrubs what the audit log and its waiters hold of a job, and finds the on_dead follow-ups that hold its error. '
+    'copied says whether any knew of it.';

@@ -23,6 +23,12 @@ BEGIN
                        FROM jsonb_array_elements(coalesce(d._extras -> 'forced', '[]') || risks_taken) AS r),
             'outbound_key', CASE WHEN new_outbound_key THEN gen_random_uuid() END));
     END IF;
+    -- The replay gives up the blockers that are lost. The others still hold the job.
+    IF d.reason = 'blocker_lost' AND d._guarantee IS NULL THEN
+        j.options := nullif(coalesce(j.options, '{}') || jsonb_strip_nulls(jsonb_build_object('after', (
+            SELECT jsonb_agg(b.blocker_id) FROM stint.blockers AS b
+            WHERE b.job_id = d.id AND b.state <> 'lost'))), '{}');
+    END IF;
     PERFORM stint._insert_job(j);
 END
 $$;

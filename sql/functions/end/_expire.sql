@@ -17,13 +17,15 @@ BEGIN
         EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
         -- A running attempt is allowed to finish. If it fails, a later call expires the job.
         SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
+        IF NOT FOUND THEN
+            SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = due FOR UPDATE SKIP LOCKED;
+        END IF;
         IF (j.options ->> 'expires_at')::timestamptz <= now THEN
             -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the
             -- rest.
             CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
-            DELETE FROM stint.jobs AS l WHERE l.id = due;
-            PERFORM stint._finish(j, 'expired', NULL);
-        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = due) THEN
+            PERFORM stint._finish(stint._take_idle(due), 'expired', NULL);
+        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint._live_jobs AS l WHERE l.id = due) THEN
             -- A debounce has taken the expiry away.
             DELETE FROM stint._expiries AS x WHERE x.ctid = (
                 SELECT l.ctid FROM stint._expiries AS l

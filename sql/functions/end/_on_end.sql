@@ -1,5 +1,6 @@
 -- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
--- letters of its keys are marked as overtaken, its side tables are cleared, and a dead letter gets its follow-up.
+-- letters of its keys are marked as overtaken, its side tables are cleared, a dead letter gets its follow-up,
+-- and the jobs that wait for it are released or told.
 --
 -- Every way out of stint.jobs calls this once the jobs are in their new table. To stay fast, an acknowledgement
 -- calls it only for a job that has an ordering key, a debounce key, options or _extras.
@@ -11,6 +12,8 @@ SET enable_bitmapscan = off
 AS $$
 DECLARE
     e record;
+    failed bigint[];
+    linked bigint[];
 BEGIN
     FOR e IN
         WITH ended AS (
@@ -30,6 +33,11 @@ BEGIN
         )
         SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
     LOOP
+        IF e.state <> 'succeeded' THEN
+            failed := failed || e.id;
+        ELSIF e.extras ? 'linked' THEN
+            linked := linked || e.id;
+        END IF;
         IF e.options ? 'expires_at' THEN
             DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
         END IF;
@@ -43,6 +51,12 @@ BEGIN
                 SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
         END IF;
     END LOOP;
+    IF linked IS NOT NULL THEN
+        PERFORM stint._free_waiters(linked);
+    END IF;
+    IF failed IS NOT NULL THEN
+        PERFORM stint._note_failures(failed, dead);
+    END IF;
 END
 $$;
 

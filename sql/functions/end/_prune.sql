@@ -32,6 +32,7 @@ BEGIN
 
     pruned := stint._prune_statistics(now, batch);
     pruned := pruned + stint._prune_audit(now, batch - pruned);
+    pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
 
     -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
     WHILE pruned < batch LOOP

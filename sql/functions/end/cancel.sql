@@ -10,12 +10,11 @@ DECLARE
 BEGIN
     -- The caller's transaction may stay open, so it must not lock a row that a worker needs. A running job gets a
     -- request in stint._cancellations instead, which its worker learns of from stint._heartbeat.
-    SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
-    IF FOUND THEN
-        DELETE FROM stint.jobs AS l WHERE l.id = id;
+    j := stint._take_idle(id);
+    IF j.id IS NOT NULL THEN
         PERFORM stint._finish(j, 'cancelled', NULL);
     ELSE
-        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = id;
+        SELECT * INTO j FROM stint._live_jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
             PERFORM stint._await_standby();
             RETURN CASE coalesce(stint._state(id), '')

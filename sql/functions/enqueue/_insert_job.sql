@@ -6,6 +6,9 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
+    IF j.options ? 'after' THEN
+        RETURN stint._insert_waiter(j);
+    END IF;
     INSERT INTO stint.jobs AS l (
         id, run_at, created_at, _bytes, priority, _lane, possible_duplicate, _head, _wakes, _follow_up,
         queue, payload, producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant,

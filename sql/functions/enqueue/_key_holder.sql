@@ -21,7 +21,7 @@ BEGIN
     -- Reporting a duplicate of such a job would promise work that will never be done.
     IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
-    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint.jobs AS j ON j.id = job_id
+    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = job_id
                   WHERE c.job_id = job_id) THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
     END IF;

@@ -4,7 +4,7 @@ LANGUAGE plpgsql
 SET TimeZone = 'UTC'
 AS $$
 DECLARE
-    known constant text[] := '{expires_at, expires_in}';
+    known constant text[] := '{after, expires_at, expires_in, regardless}';
     options jsonb := '{}';
     expires_at timestamptz;
 BEGIN
@@ -40,6 +40,10 @@ BEGIN
                 HINT = 'expires_in counts from the enqueue, so add the delay to it.';
         END IF;
         options := options || jsonb_build_object('expires_at', expires_at);
+    END IF;
+
+    IF given ?| '{after, regardless}' THEN
+        options := options || stint._read_blockers(j, given, place);
     END IF;
 
     RETURN nullif(options, '{}');

@@ -20,6 +20,13 @@ BEGIN
         WHERE j.leased_until IS NOT NULL AND NOT j._parked AND (of_queue = '' OR j.queue = of_queue)
           AND (j.run_at, j.id) > (from_at, after_id)
         ORDER BY 2, 1 LIMIT most;
+    ELSIF of_state = 'waiting' THEN
+        RETURN QUERY
+        SELECT j.id, j.run_at FROM unnest(names) AS n (queue), LATERAL (
+            SELECT j.id, j.run_at FROM stint._waiting_jobs AS j
+            WHERE j.queue = n.queue AND j.run_at >= from_at AND (j.run_at, j.id) > (from_at, after_id)
+            ORDER BY j.run_at, j.id LIMIT most) AS j
+        ORDER BY 2, 1 LIMIT most;
     ELSIF rising THEN
         RETURN QUERY
         SELECT j.id, j.run_at FROM unnest(names) AS n (queue), unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (
@@ -55,6 +62,11 @@ BEGIN
             (SELECT d.id, d.died_at FROM stint.dead_letters AS d
              WHERE of_state IN ('', 'dead') AND d.queue = n.queue
                AND d.died_at <= from_at AND (d.died_at, d.id) < (from_at, after_id)
+             ORDER BY 2 DESC, 1 DESC LIMIT most)
+            UNION ALL
+            (SELECT w.id, w.run_at FROM stint._waiting_jobs AS w
+             WHERE of_state = '' AND w.queue = n.queue
+               AND w.run_at <= least(from_at, now) AND (w.run_at, w.id) < (from_at, after_id)
              ORDER BY 2 DESC, 1 DESC LIMIT most)
             UNION ALL
             SELECT j.id, j.run_at FROM unnest(stint._lanes(n.queue)) AS l (lane), LATERAL (

@@ -1,7 +1,7 @@
 CREATE OR REPLACE FUNCTION stint._is_live(state text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
-    SELECT state IN ('scheduled', 'ready', 'running')
+    SELECT state IN ('waiting', 'scheduled', 'ready', 'running')
 $$;
 
 COMMENT ON FUNCTION stint._is_live IS

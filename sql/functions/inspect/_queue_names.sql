@@ -12,6 +12,7 @@ BEGIN
             UNION ALL
             SELECT least((SELECT min(q.name) FROM stint.queues AS q WHERE q.name > f.queue),
                          (SELECT min(j.queue) FROM stint.jobs AS j WHERE j.queue > f.queue AND NOT j._parked),
+                         (SELECT min(w.queue) FROM stint._waiting_jobs AS w WHERE w.queue > f.queue),
                          (SELECT min(d.queue) FROM stint.dead_letters AS d WHERE d.queue > f.queue),
                          (SELECT min(l.queue) FROM stint.finished_jobs AS l WHERE l.queue > f.queue),
                          (SELECT min(k.queue) FROM stint._keys AS k WHERE k.queue > f.queue),

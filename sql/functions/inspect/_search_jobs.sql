@@ -14,7 +14,7 @@ BEGIN
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
               UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
                     WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
-              UNION SELECT j.id, j.queue FROM stint.jobs AS j WHERE j.correlation_id = term
+              UNION SELECT j.id, j.queue FROM stint._live_jobs AS j WHERE j.correlation_id = term
               UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
               UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
           WHERE (before_id IS NULL OR u.id < before_id) AND of_queue IN ('', u.queue)

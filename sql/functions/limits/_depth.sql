@@ -9,6 +9,8 @@ BEGIN
         SELECT FROM stint.jobs AS j WHERE j.queue = queue AND NOT j._parked
         UNION ALL
         SELECT FROM stint.jobs AS j WHERE j.queue = queue AND j.ordering_key IS NOT NULL AND j._parked
+        UNION ALL
+        SELECT FROM stint._waiting_jobs AS w WHERE w.queue = queue
         LIMIT up_to) AS live);
 END
 $$;

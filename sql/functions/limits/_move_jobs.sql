@@ -17,12 +17,19 @@ BEGIN
         LEFT JOIN stint.jobs AS rival ON rival.queue = target AND rival._open_debounce = own._open_debounce
         WHERE j.id = i.id
         RETURNING j.id, j.ordering_key
+    ), waiters AS (
+        UPDATE stint._waiting_jobs AS w
+        SET queue = target, _extras = w._extras || jsonb_build_object(
+                'outbound_key', stint._outbound_key(ROW(w.*)::stint.jobs))
+        FROM unnest(ids) AS i (id) WHERE w.id = i.id
+        RETURNING w.id
     ), turns AS (
         DELETE FROM stint._turns AS t
         WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
     )
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-    SELECT 'move', target, m.id, why, jsonb_build_object('from', source) FROM moved AS m;
+    SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
+    FROM (SELECT l.id FROM moved AS l UNION ALL TABLE waiters) AS m;
 
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.

@@ -12,12 +12,13 @@ BEGIN
             WHEN j.idempotency_key IS NOT NULL
                  AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
             WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
-        FROM stint.jobs AS j
+        FROM stint._live_jobs AS j
         LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
         LEFT JOIN stint._topic_keys AS t ON t.queue = source AND t.key = j.idempotency_key AND t.job_id = j.id
         WHERE j.queue = source
     ), taken AS (
-        SELECT j.ordering_key FROM stint.jobs AS j WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
+        SELECT j.ordering_key FROM stint._live_jobs AS j
+        WHERE j.queue = target AND j.ordering_key IS NOT NULL AND j._head
         UNION ALL
         SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = target AND d.holds_line
     ), stuck AS (

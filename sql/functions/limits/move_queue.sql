@@ -24,7 +24,8 @@ BEGIN
     -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
     PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
     PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
-    locked := ARRAY(
+    locked := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.queue = old_queue FOR UPDATE SKIP LOCKED);
+    locked := locked || ARRAY(
         SELECT j.id FROM stint.jobs AS j WHERE j.queue = old_queue AND j._lease_token IS NULL FOR UPDATE SKIP LOCKED);
 
     FOR try IN 1 .. 10 LOOP

@@ -8,8 +8,9 @@ DECLARE
     old_id bigint;
 BEGIN
     FOREACH old_id IN ARRAY ids LOOP
+        PERFORM stint._renumber_waits(old_id);
         WITH others AS (
-            SELECT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = old_id) AS live,
+            SELECT EXISTS (SELECT FROM stint._live_jobs AS j WHERE j.id = old_id) AS live,
                    EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = old_id) AS dead,
                    EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = old_id) AS finished
         ), dead AS (

@@ -10,7 +10,9 @@ BEGIN
         SELECT u.sequence, string_agg(format('(SELECT max(%1$I) FROM %2$s WHERE %1$I >= $1)', u.name, u.relation), ', ')
         FROM (SELECT 'stint._job_ids'::regclass, j.relation::regclass, j.name
               FROM (VALUES ('stint.jobs', 'id'), ('stint.dead_letters', 'id'), ('stint.finished_jobs', 'id'),
-                           ('stint._outcomes', 'job_id'), ('stint.audit_log', 'job_id'), ('stint._depths', 'as_of_id')
+                           ('stint._outcomes', 'job_id'), ('stint.audit_log', 'job_id'), ('stint._depths', 'as_of_id'),
+                           ('stint._waiting_jobs', 'id'), ('stint._blockers', 'job_id'),
+                           ('stint._blockers', 'blocker_id')
                    ) AS j (relation, name)
               UNION ALL
               SELECT d.objid, a.attrelid, a.attname::text

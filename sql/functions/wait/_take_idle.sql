@@ -1,0 +1,21 @@
+CREATE OR REPLACE FUNCTION stint._take_idle(job_id bigint) RETURNS stint.jobs
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    DELETE FROM stint.jobs AS d WHERE d.id = (
+        SELECT l.id FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED)
+    RETURNING * INTO j;
+    IF NOT FOUND THEN
+        DELETE FROM stint._waiting_jobs AS d
+        WHERE d.id = (SELECT l.id FROM stint._waiting_jobs AS l WHERE l.id = job_id FOR UPDATE SKIP LOCKED)
+        RETURNING * INTO j;
+    END IF;
+    RETURN j;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_idle IS
+    'Deletes and returns a live job that has no lease and that nobody has locked. Its id is null if there is none.';
