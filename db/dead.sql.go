@@ -189,7 +189,8 @@ func (q *Queries) Replay(ctx context.Context, arg ReplayParams) (string, error) 
 
 const replayMany = `-- name: ReplayMany :one
 SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'replayed'),
-                         'need_force', count(*) FILTER (WHERE answer = 'needs_force'))::text
+                         'need_force', count(*) FILTER (WHERE answer = 'needs_force'),
+                         'key_taken', count(*) FILTER (WHERE answer = 'key_taken'))::text
 FROM stint._replay(ARRAY(SELECT jsonb_array_elements($1::text::jsonb)::bigint), NULL,
                    $2::boolean, nullif($3::text, ''),
                    $4::timestamptz, $5::text::jsonb)

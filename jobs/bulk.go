@@ -51,10 +51,12 @@ func (b Bulk) watches() bool { return b.Canary != 0 || b.StopAfterFailures != 0 
 type Progress struct {
 	// Done counts the jobs that were replayed, resolved or discarded.
 	Done int `json:"done"`
-	// Skipped counts those that someone else took first, and NeedForce.
+	// Skipped counts those that someone else took first, NeedForce and KeyTaken.
 	Skipped int `json:"skipped"`
 	// NeedForce counts those that a replay without force left dead, because they have [Conflicts].
 	NeedForce int `json:"need_force"`
+	// KeyTaken counts those that a replay left dead, because a live job has their [UniqueKey].
+	KeyTaken  int `json:"key_taken,omitzero"`
 	Remaining int `json:"remaining"`
 	// Succeeded, Failed and Pending split the replayed jobs that are watched.
 	Succeeded int `json:"succeeded"`

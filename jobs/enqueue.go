@@ -1,11 +1,9 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
-	"github.com/stintq/stint/internal/correlation"
 	"github.com/stintq/stint/internal/jsonb"
 	"github.com/stintq/stint/internal/store"
 )
@@ -13,7 +11,7 @@ import (
 // Ref is the job that an enqueue made or found.
 type Ref struct {
 	ID int64 `json:"id"`
-	// Duplicate means that no job was made, because this one had the idempotency or debounce key.
+	// Duplicate means that no job was made, because this one had the idempotency, unique or debounce key.
 	Duplicate bool `json:"duplicate"`
 	// State is the job's at the time of the call.
 	State State `json:"state"`
@@ -41,7 +39,7 @@ func (q Queue[A]) enqueue(ctx context.Context, db DB, payload *A, opts []Option)
 	if err := o.apply(opts); err != nil {
 		return Ref{}, err
 	}
-	o.CorrelationID = cmp.Or(o.CorrelationID, correlation.From(ctx))
+	o.inherit(ctx)
 
 	hook := hookOf(ctx)
 	if hook == nil {
@@ -66,7 +64,7 @@ $6::integer, $7::integer, $8::text, $9::text::jsonb, $10::text, $11::text, $12::
 const enqueuePlainSQL = `SELECT coalesce(stint._enqueue_plain($1::text, $2::text::jsonb, $3::text), 0)`
 
 func insert(ctx context.Context, db DB, queue, payload string, o *options) (Ref, error) {
-	if len(o.rare) > 0 {
+	if len(o.rare) > 0 || o.inheritedTenant != "" {
 		list := jobList{queue: queue}
 		if err := list.add([]byte(payload), o); err != nil {
 			return Ref{}, err

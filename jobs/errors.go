@@ -21,9 +21,10 @@ var (
 	// raises, it aborts a transaction.
 	ErrQueueFull = store.ErrQueueFull
 
-	// ErrKeyTaken means that the job which has an idempotency or debounce key cannot stand for this
-	// one: it is another tenant's, is being cancelled, or was cancelled after it may have had its
-	// effect. It aborts a transaction too.
+	// ErrKeyTaken means that the job which has an idempotency, unique or debounce key cannot stand for
+	// this one: it is another tenant's, is being cancelled, or was cancelled after it may have had its
+	// effect. It aborts a transaction too. From [Replay] it means that a live job has the dead letter's
+	// unique key, and leaves a transaction usable.
 	ErrKeyTaken = store.ErrKeyTaken
 
 	// ErrCancelled means that the job waited for was cancelled or discarded.

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/stintq/stint/db"
-	"github.com/stintq/stint/internal/correlation"
 	"github.com/stintq/stint/internal/jsonb"
 	"github.com/stintq/stint/internal/store"
 )
@@ -24,7 +23,7 @@ type Item[A any] struct {
 }
 
 // EnqueueMany adds all of the jobs or none, in one round trip, and returns a Ref for each in order.
-// Items that share an idempotency key give one job. Calls whose keys overlap do not deadlock.
+// Items that share a key give one job. Calls whose keys overlap do not deadlock.
 //
 // One call takes up to 100,000 jobs and 256 MiB of jsonb. For more, make several in one transaction.
 // A call that is over either limit returns [ErrInvalid] and sends nothing. While it runs, a call
@@ -47,8 +46,10 @@ func (q Queue[A]) enqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Re
 	case len(items) > maxItems:
 		return nil, store.Invalidf("%d jobs are more than the 100,000 that one call takes; make several calls in one transaction", len(items))
 	}
-	hook, inherited := hookOf(ctx), correlation.From(ctx)
-	if hook == nil && inherited == "" && !slices.ContainsFunc(items, func(i Item[A]) bool { return len(i.Options) > 0 }) {
+	var inherited options
+	inherited.inherit(ctx)
+	hook := hookOf(ctx)
+	if hook == nil && inherited.columns == (columns{}) && !slices.ContainsFunc(items, func(i Item[A]) bool { return len(i.Options) > 0 }) {
 		return q.enqueueManyPlain(ctx, db, items)
 	}
 	list := &jobList{queue: q.name}
@@ -68,7 +69,7 @@ func (q Queue[A]) enqueueMany(ctx context.Context, db DB, items []Item[A]) ([]Re
 		if err != nil {
 			return nil, fmt.Errorf("items[%d]: %w", i, err)
 		}
-		o.CorrelationID = cmp.Or(o.CorrelationID, inherited)
+		o.inherit(ctx)
 		if hook == nil {
 			err = list.add(payload, &o)
 		} else {
@@ -130,6 +131,8 @@ type jobList struct {
 	job   []byte // the one that is being written
 	array jsonArray
 	count int
+
+	inheritedTenant string
 }
 
 // add joins the objects' fields itself, since encoding/json would scan the payload a second time.
@@ -149,15 +152,21 @@ func (l *jobList) add(payload []byte, o *options) error {
 		l.job = append(append(l.job[:len(l.job)-1], ','), fields[1:]...)
 	}
 	l.count++
+	l.inheritedTenant = cmp.Or(l.inheritedTenant, o.inheritedTenant)
 	return l.array.add(l.job)
 }
 
-func (l *jobList) send(ctx context.Context, db DB) ([]Ref, error) {
+func (l *jobList) send(ctx context.Context, conn DB) ([]Ref, error) {
 	text, err := l.array.take()
 	if err != nil {
 		return nil, err
 	}
-	answer, err := store.Queries(db).EnqueueMany(ctx, text)
+	var answer string
+	if l.inheritedTenant == "" {
+		answer, err = store.Queries(conn).EnqueueMany(ctx, text)
+	} else {
+		answer, err = store.Queries(conn).EnqueueManyFor(ctx, db.EnqueueManyForParams{Tenant: l.inheritedTenant, Jobs: text})
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,8 @@ type options struct {
 	columns
 	rare map[string]any // the fields of the SQL functions' "options"
 	err  error          // the first refusal
+
+	inheritedTenant string // for a job with a key, whose holder may then be of any tenant
 }
 
 // columns are the options that are arguments of stint.enqueue. Each is zero if it was not given.
@@ -66,9 +68,7 @@ func (o *options) apply(opts []Option) error {
 			opt(o)
 		}
 	}
-	if o.IdempotencyKey != "" && o.DebounceKey != "" {
-		o.refuse(store.Invalidf("a job cannot have both an idempotency key, which keeps the first payload, and a debounce key, which keeps the last"))
-	}
+	o.refuse(o.checkKeys())
 	o.checkAfter()
 	return o.err
 }
@@ -160,6 +160,8 @@ func OrderingKey(key string) Option {
 
 // Tenant says whom the job is for. Tenants take turns within a priority, so that one's backlog does
 // not hold up the others, and a queue can limit how many jobs each of them runs.
+//
+// Without one, a job has that of the job whose handler enqueued it.
 func Tenant(name string) Option {
 	return func(o *options) { o.Tenant = o.key("a tenant", name) }
 }

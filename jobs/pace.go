@@ -24,6 +24,7 @@ type bulkAction func(context.Context, db.ReplayManyParams) (string, error)
 type bulkAnswer struct {
 	Taken     []int64 `json:"taken"`
 	NeedForce int     `json:"need_force"`
+	KeyTaken  int     `json:"key_taken"`
 }
 
 // bulkRun is one pass through a scope.
@@ -111,6 +112,7 @@ func (r *bulkRun) step(ctx context.Context, n int, watch bool) error {
 	}
 	taken := answer.Taken
 	r.NeedForce += answer.NeedForce
+	r.KeyTaken += answer.KeyTaken
 	r.Remaining -= n
 	r.Done += len(taken)
 	r.Skipped += n - len(taken)

@@ -1,13 +1,11 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 
-	"github.com/stintq/stint/internal/correlation"
 	"github.com/stintq/stint/internal/store"
 )
 
@@ -15,8 +13,9 @@ import (
 // many it made. If db is a transaction, they exist if and only if that commits.
 //
 // The options hold for each job, so a subscriber that has a job of this topic with the idempotency
-// key gets no other, and is not counted. Debounce keys are per topic too. The jobs share a correlation
-// id, and their metadata has the field "topic". A [Hook] is called once for each subscriber.
+// key gets no other, and is not counted. Unique and debounce keys are per topic too. The jobs share
+// a correlation id, and their metadata has the field "topic". A [Hook] is called once for
+// each subscriber.
 func (t Topic[A]) Publish(ctx context.Context, db DB, payload A, opts ...Option) (int, error) {
 	if err := checkTopic(t.name); err != nil {
 		return 0, fmt.Errorf("publish: %w", err)
@@ -43,7 +42,7 @@ func (t Topic[A]) publish(ctx context.Context, db DB, payload *A, opts []Option)
 	if err := p.options.apply(opts); err != nil {
 		return nil, err
 	}
-	p.options.CorrelationID = cmp.Or(p.options.CorrelationID, correlation.From(ctx))
+	p.options.inherit(ctx)
 	// The database adds this field too, but would abort the transaction if it did not fit.
 	if err := (&Outgoing{options: &p.options}).SetMetadata("topic", t.name); err != nil {
 		return nil, err
@@ -90,7 +89,7 @@ const publishSQL = `SELECT coalesce(json_object_agg(p.queue, p), '{}')::text
 FROM stint._publish($1::text, $2::text::jsonb, $3::text,
 coalesce($4::timestamptz, clock_timestamp() + $5::bigint * interval '1 microsecond'),
 $6::integer, $7::integer, $8::text, $9::text::jsonb, $10::text, $11::text, $12::text,
-$13::text::jsonb, nullif($14::text::jsonb, 'null')) AS p`
+$13::text::jsonb, nullif($14::text::jsonb, 'null'), $15::text) AS p`
 
 func (p *publication) send(ctx context.Context) error {
 	rare, err := json.Marshal(p.options.rare)
@@ -98,7 +97,7 @@ func (p *publication) send(ctx context.Context) error {
 		return err
 	}
 	var refs string
-	arguments := slices.Concat([]any{p.topic, p.payload}, p.options.arguments(), []any{orNull(p.subscribers), string(rare)})
+	arguments := slices.Concat([]any{p.topic, p.payload}, p.options.arguments(), []any{orNull(p.subscribers), string(rare), p.options.inheritedTenant})
 	if err := store.QueryRow(ctx, p.db, publishSQL, arguments...).Scan(&refs); err != nil {
 		return err
 	}

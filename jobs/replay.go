@@ -28,7 +28,8 @@ func (e *StateError) Error() string { return fmt.Sprintf("its state is %s", e.Jo
 
 // Replay makes a dead letter a job again, due now, with its id, key and options, and with fresh
 // attempts. It returns [ErrNeedsForce] if that could repeat an effect that must not be repeated,
-// or if the job has [Conflicts]. An on_dead follow-up that has not started is cancelled.
+// or if the job has [Conflicts]. An on_dead follow-up that has not started is cancelled. While
+// another job has its [UniqueKey], it returns [ErrKeyTaken].
 //
 // Like [Resolve], [Discard] and [Erase], it needs operator access, and returns [ErrNotFound] or a
 // [*StateError] for an id that it cannot act on. Those refusals leave a transaction usable.
@@ -87,6 +88,8 @@ func decide(ctx context.Context, conn DB, verb string, id int64, opts []ActionOp
 	switch answer {
 	case "needs_force":
 		err = needsForce(ctx, conn, id, verb == "replay")
+	case "key_taken":
+		err = &store.Refusal{Kind: ErrKeyTaken, Message: "a live job has its unique key", Hint: "Replay it once that job has ended, or discard it."}
 	case "not_found", "not_dead", "not_finished":
 		info, getErr := Get(ctx, conn, id)
 		if getErr != nil {

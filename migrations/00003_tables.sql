@@ -220,6 +220,61 @@ ALTER TABLE stint._statistics ADD COLUMN discarded bigint NOT NULL DEFAULT 0;
 
 COMMENT ON COLUMN stint._statistics.discarded IS 'Jobs that their handlers discarded.';
 
+-- Rows are inserted with DO NOTHING, which locks none, so a producer that repeats a key blocks no acknowledgement.
+CREATE TABLE stint._unique_keys (
+    job_id bigint NOT NULL,
+    queue  text COLLATE "C" NOT NULL,
+    key    text COLLATE "C" NOT NULL,
+    topic  text COLLATE "C" NOT NULL,
+    PRIMARY KEY (queue, key, topic)
+) WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = false);
+
+COMMENT ON TABLE stint._unique_keys IS 'The unique keys of live jobs.';
+COMMENT ON COLUMN stint._unique_keys.topic IS 'Empty for a job that was not published.';
+
+CREATE TABLE stint._ended_keys (
+    job_id bigint NOT NULL,
+    queue  text COLLATE "C" NOT NULL,
+    key    text COLLATE "C" NOT NULL,
+    topic  text COLLATE "C" NOT NULL,
+    PRIMARY KEY (queue, key, topic, job_id)
+) WITH (autovacuum_vacuum_scale_factor = 0.05);
+
+CREATE INDEX _ended_keys_job ON stint._ended_keys (job_id);
+
+COMMENT ON TABLE stint._ended_keys IS
+    'The keys that dead and finished jobs no longer hold, so that stint.find reaches those jobs by index.';
+COMMENT ON COLUMN stint._ended_keys.topic IS 'Empty for a job that was not published.';
+
+ALTER TABLE stint._outcomes ADD COLUMN inherited_tenant boolean NOT NULL DEFAULT false;
+
+COMMENT ON COLUMN stint._outcomes.inherited_tenant IS 'The job named no tenant, so its key matches any.';
+
+CREATE TABLE stint._expired_jobs (
+    job_id      bigint NOT NULL,
+    finished_at timestamptz NOT NULL,
+    queue       text COLLATE "C" NOT NULL,
+    PRIMARY KEY (queue, finished_at, job_id)
+) WITH (autovacuum_vacuum_scale_factor = 0.05);
+
+COMMENT ON TABLE stint._expired_jobs IS 'The expired jobs among the finished, so that they can be listed by index.';
+
+-- A claim or a producer that expires a job must not lock a row of stint._statistics, so it inserts one here.
+CREATE TABLE stint._expiry_counts (
+    id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at        timestamptz NOT NULL,
+    arrived   integer NOT NULL,
+    due_again integer NOT NULL,
+    expired   integer NOT NULL,
+    queue     text COLLATE "C" NOT NULL
+) WITH (vacuum_truncate = false);
+
+COMMENT ON TABLE stint._expiry_counts IS 'What stint._count_expired has yet to add to stint._statistics.';
+
+ALTER TABLE stint._statistics ADD COLUMN expired bigint NOT NULL DEFAULT 0;
+
+COMMENT ON COLUMN stint._statistics.expired IS 'Jobs that ended because their expiry had passed.';
+
 -- Rows move between this table and stint.jobs whole, so a column that is added to one is added to the other.
 CREATE TABLE stint._waiting_jobs (LIKE stint.jobs INCLUDING DEFAULTS, PRIMARY KEY (id))
 WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = false);

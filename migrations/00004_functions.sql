@@ -179,7 +179,8 @@ BEGIN
         END IF;
         EXIT WHEN FOUND;
         SELECT k.job_id, k.state INTO id, state
-        FROM stint._key_holder(j.queue, j.idempotency_key, topic, j.tenant) AS k;
+        FROM stint._key_holder(j.queue, j.idempotency_key, topic, stint._named_tenant(j.tenant, j._extras)) AS k;
+        CONTINUE WHEN stint._is_live(state) AND stint._expire_now(ARRAY[id]);
         IF state IS NOT NULL THEN
             PERFORM stint._await_standby();
             duplicate := true;
@@ -190,7 +191,7 @@ BEGIN
         PERFORM stint._free_key(j.queue, j.idempotency_key, id);
     END LOOP;
 
-    -- A debounce returns the id of the waiting job whose payload it replaced.
+    -- A debounce returns the id of the waiting job whose payload it replaced, and a unique key that of its holder.
     id := stint._place_job(j, topic);
     duplicate := id <> j.id;
     -- The sequence is a flag that is cheap to read: it has a value once any queue has had a max_depth.
@@ -521,7 +522,8 @@ AS $$
 #variable_conflict use_variable
 BEGIN
     RETURN EXISTS (
-        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'), tenant) AS r
+        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'),
+                                  stint._named_tenant(tenant, extras)) AS r
         WHERE r.id <> job_id
           AND (r._lease_token IS NOT NULL
                OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()
@@ -608,6 +610,13 @@ BEGIN
         WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue)
                FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
         ORDER BY 1 DESC LIMIT most;
+    ELSIF of_state = 'expired' THEN
+        RETURN QUERY
+        SELECT x.job_id, x.finished_at FROM unnest(names) AS n (queue), LATERAL (
+            SELECT x.job_id, x.finished_at FROM stint._expired_jobs AS x
+            WHERE x.queue = n.queue AND (x.finished_at, x.job_id) < (from_at, coalesce(after_id, 0))
+            ORDER BY 2 DESC, 1 DESC LIMIT most) AS x
+        ORDER BY 2 DESC, 1 DESC LIMIT most;
     ELSE
         RETURN QUERY
         SELECT j.id, j.at FROM unnest(names) AS n (queue), LATERAL (
@@ -879,6 +888,35 @@ COMMENT ON FUNCTION stint._check_depth IS
     'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
 -- +goose StatementEnd
 
+-- sql/functions/enqueue/_check_holder.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_holder(holder bigint, named_tenant text) RETURNS void
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+AS $$
+BEGIN
+    IF named_tenant IS NOT NULL THEN
+        IF named_tenant <> (
+            SELECT stint._named_tenant(j.tenant, j._extras) FROM stint._live_jobs AS j WHERE j.id = holder
+            UNION ALL SELECT stint._named_tenant(d.tenant, d._extras) FROM stint.dead_letters AS d WHERE d.id = holder
+            UNION ALL SELECT stint._named_tenant(f.tenant, f._extras) FROM stint.finished_jobs AS f WHERE f.id = holder
+            UNION ALL SELECT o.tenant FROM stint._outcomes AS o WHERE o.job_id = holder AND NOT o.inherited_tenant
+            LIMIT 1)
+        THEN
+            PERFORM stint._refuse('other_tenant', format('job %s: ', holder));
+        END IF;
+    END IF;
+    IF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = holder
+               WHERE c.job_id = holder) THEN
+        PERFORM stint._refuse('key_cancelling', format('job %s: ', holder));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_holder IS
+    'Raises if the job that has a key cannot stand for a repeat: it is another tenant''s, or is being cancelled.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._check_items;
 
 -- sql/functions/enqueue/_check_items.sql
@@ -928,7 +966,7 @@ BEGIN
         PERFORM stint._check_casts(jobs);
     ELSIF bad.fault IS NOT NULL THEN
         -- A misspelt field, which may be why the queue is missing, is the better thing to report.
-        PERFORM stint._read_options(NULL, i.options, format('job %s: ', bad.n))
+        PERFORM stint._read_options(NULL, i.options - 'keep_earliest', format('job %s: ', bad.n))
         FROM stint._items(jsonb_build_array(jobs -> (bad.n::integer - 1)), now()) AS i WHERE i.options IS NOT NULL;
         PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
     END IF;
@@ -1457,6 +1495,35 @@ COMMENT ON FUNCTION stint._count_dead IS
     'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/inspect/_count_expired.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._count_expired() RETURNS void
+LANGUAGE plpgsql
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    WITH counts AS (DELETE FROM stint._expiry_counts RETURNING *)
+    INSERT INTO stint._statistics AS s (
+        period, at, queue, arrived, due_again, expired, succeeded, retried, died, leases_lost, possible_duplicates,
+        largest_payload)
+    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), 0, 0, 0, 0, 0, 0
+    FROM counts AS c,
+         LATERAL (VALUES ('minute', date_trunc('minute', c.at)), ('hour', date_trunc('hour', c.at)),
+                         ('ever', 'epoch')) AS p (period, at)
+    WHERE p.period = 'ever' OR c.at > now() - interval '7 days'
+    GROUP BY p.period, p.at, c.queue
+    -- In the order in which stint._record_statistics locks the rows.
+    ORDER BY p.period, p.at, c.queue
+    ON CONFLICT (period, at, queue) DO UPDATE
+    SET arrived = s.arrived + excluded.arrived, due_again = s.due_again + excluded.due_again,
+        expired = s.expired + excluded.expired;
+END
+$$;
+
+COMMENT ON FUNCTION stint._count_expired IS 'Adds the jobs that have expired since its last call to the statistics.';
+-- +goose StatementEnd
+
 -- sql/functions/inspect/_count_live.sql
 -- +goose StatementBegin
 -- Reads a bounded number of rows, however many jobs there are. Each queue's jobs are counted along
@@ -1868,14 +1935,16 @@ LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
 DECLARE
+    named_tenant text := stint._named_tenant(j.tenant, j._extras);
     inserted boolean;
     other bigint;
 BEGIN
     j._open_debounce := stint._debounce_slot(j.debounce_key, topic);
     IF topic IS NOT NULL THEN
-        j._extras := jsonb_build_object('topic', topic);
+        j._extras := coalesce(j._extras, '{}') || jsonb_build_object('topic', topic);
         -- A job that was published before keys were per topic is under the bare key.
-        UPDATE stint.jobs AS l SET _open_debounce = j._open_debounce, _extras = l._extras || j._extras
+        UPDATE stint.jobs AS l
+        SET _open_debounce = j._open_debounce, _extras = l._extras || jsonb_build_object('topic', topic)
         WHERE l.queue = j.queue AND l._open_debounce = j.debounce_key
           AND l._extras ? 'outbound_by_key' AND l.metadata ->> 'topic' = topic
           AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = j.queue AND o._open_debounce = j._open_debounce);
@@ -1885,9 +1954,9 @@ BEGIN
     -- it, stint._replace_payload empties the slot instead, and the insert is tried again.
     LOOP
         inserted := stint._insert_job(j) IS NOT NULL;
-        IF j.tenant IS NOT NULL THEN
+        IF named_tenant IS NOT NULL THEN
             other := (SELECT r.id FROM stint._rivals(j.queue, j._open_debounce, NULL) AS r
-                      WHERE r.tenant <> j.tenant LIMIT 1);
+                      WHERE stint._named_tenant(r.tenant, r._extras) <> named_tenant LIMIT 1);
             IF other IS NOT NULL THEN
                 PERFORM stint._refuse('other_tenant', format('job %s: ', other));
             END IF;
@@ -1899,7 +1968,7 @@ BEGIN
         END IF;
     END LOOP;
 
-    PERFORM stint._supersede(j.queue, j._open_debounce, j.tenant, just_enqueued => true);
+    PERFORM stint._supersede(j.queue, j._open_debounce, named_tenant, just_enqueued => true);
     RETURN j.id;
 END
 $$;
@@ -2257,7 +2326,8 @@ BEGIN
         AND NOT stint._needs_force(reason);
     -- A debounced job with a newer payload behind it makes no dead letter: stint._supersede cancels it below.
     IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
-        IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
+        IF (SELECT bool_or(r.id > j.id)
+            FROM stint._rivals(j.queue, slot, stint._named_tenant(j.tenant, j._extras)) AS r) THEN
             reason := NULL;
         END IF;
     END IF;
@@ -2270,7 +2340,7 @@ BEGIN
         IF slot IS NULL THEN
             RETURN 'waiting';
         END IF;
-        PERFORM stint._supersede(j.queue, slot, j.tenant);
+        PERFORM stint._supersede(j.queue, slot, stint._named_tenant(j.tenant, j._extras));
         RETURN CASE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = j.id) THEN 'waiting' ELSE 'cancelled' END;
     END IF;
 
@@ -2344,9 +2414,11 @@ AS $$
 DECLARE
     j stint.jobs;
 BEGIN
-    SELECT q.on_dead, d.correlation_id, 'stint', true,
-           jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error)
-    INTO j.queue, j.correlation_id, j.producer, j._follow_up, j.payload
+    SELECT q.on_dead, d.correlation_id, d.tenant, 'stint', true,
+           jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error,
+                              'may_have_had_effect', stint._needs_force(d.reason)
+                                  OR stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason))
+    INTO j.queue, j.correlation_id, j.tenant, j.producer, j._follow_up, j.payload
     FROM stint.dead_letters AS d JOIN stint.queues AS q ON q.name = d.queue
     -- An unrecorded job had its effect, so there is nothing to make up for.
     WHERE d.id = dead_id AND q.on_dead IS NOT NULL AND NOT d._follow_up AND d.reason <> 'unrecorded';
@@ -2362,6 +2434,26 @@ COMMENT ON FUNCTION stint._enqueue_follow_up IS
     'Enqueues a job about a new dead letter, if its queue has on_dead. max_depth never refuses it.';
 -- +goose StatementEnd
 
+-- sql/functions/enqueue/_enqueue_many_for.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._enqueue_many_for(inherited_tenant text, jobs jsonb)
+RETURNS TABLE (id bigint, duplicate boolean, state text)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    usual text := coalesce(current_setting('stint.tenant', true), '');
+BEGIN
+    PERFORM set_config('stint.tenant', inherited_tenant, true);
+    RETURN QUERY SELECT * FROM stint.enqueue_many(jobs);
+    PERFORM set_config('stint.tenant', usual, true);
+END
+$$;
+
+COMMENT ON FUNCTION stint._enqueue_many_for IS
+    'stint.enqueue_many, where the jobs that name no tenant inherit this one. Access: producer.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_enqueue_many_plain.sql
 -- +goose StatementBegin
 -- The fast path of stint.enqueue_many. With no options there is nothing to parse, check or look up, so this reads
@@ -2374,6 +2466,8 @@ AS $$
 DECLARE
     application text := nullif(current_setting('application_name'), '');
     inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    inherited_tenant text := nullif(current_setting('stint.tenant', true), '');
+    lane smallint := stint._lane(0, inherited_tenant);
     now timestamptz := clock_timestamp();
     ids bigint[];
     largest integer;
@@ -2381,15 +2475,15 @@ DECLARE
 BEGIN
     WITH inserted AS (
         INSERT INTO stint.jobs AS j (
-            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
-        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1,
-               new_queue, p.payload, application, inherited
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id, tenant)
+        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, lane, p.n = 1,
+               new_queue, p.payload, application, inherited, inherited_tenant
         FROM jsonb_array_elements(payloads) WITH ORDINALITY AS p (payload, n)
         RETURNING j.id, j._bytes
     )
     SELECT array_agg(i.id), max(i._bytes) INTO ids, largest FROM inserted AS i;
 
-    fault := stint._fault(new_queue, largest, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    fault := stint._fault(new_queue, largest, NULL, NULL, NULL, NULL, NULL, NULL, NULL, inherited_tenant, NULL);
     IF fault IS NOT NULL THEN
         PERFORM stint._refuse(fault);
     END IF;
@@ -2416,7 +2510,9 @@ DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
     IF (bytes <= 1048576 AND new_queue <> '' AND octet_length(new_queue) <= 128
-        AND (new_key IS NULL OR new_key <> '' AND octet_length(new_key) <= 512)) IS NOT TRUE THEN
+        AND (new_key IS NULL OR new_key <> '' AND octet_length(new_key) <= 512)) IS NOT TRUE
+        OR current_setting('stint.tenant', true) <> ''
+    THEN
         RETURN NULL;
     ELSIF new_key IS NOT NULL THEN
         INSERT INTO stint._keys (job_id, queue, key) VALUES (new_id, new_queue, new_key) ON CONFLICT DO NOTHING;
@@ -2440,8 +2536,8 @@ $$;
 
 COMMENT ON FUNCTION stint._enqueue_plain IS
     'Enqueues a job with no option but a key, and returns its id. '
-    'If the key is taken or a rule is broken it does nothing and returns null, for the general path to explain. '
-    'Access: producer.';
+    'If the key is taken, a rule is broken or there is a tenant to inherit, it does nothing and returns null, '
+    'and leaves the job to the general path. Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_erase_at_commit.sql
@@ -2566,44 +2662,160 @@ COMMENT ON FUNCTION stint._excuse_restart IS
 
 -- sql/functions/end/_expire.sql
 -- +goose StatementBegin
--- A claim passes the ids that it has picked, so that none of them starts late. stint._rescue passes none, and then
--- this searches every queue for a quarter of a second at most, which reaches those that no worker claims from.
-CREATE OR REPLACE FUNCTION stint._expire(ids bigint[] DEFAULT NULL) RETURNS void
+-- Every job that expires ends here: from a claim (stint._expire_picked), from upkeep (stint._expire_due), or from a
+-- producer that repeats its key (stint._expire_now). A running attempt is allowed to finish.
+--
+-- Each payload is copied to the history, so one call stops after 8 MiB of them.
+CREATE OR REPLACE FUNCTION stint._expire(ids bigint[]) RETURNS integer
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    late bigint[];
+BEGIN
+    WITH idle AS (
+        SELECT j.id, j._bytes FROM stint.jobs AS j
+        WHERE j.id = ANY (ids) AND j._lease_token IS NULL AND (j.options ->> 'expires_at')::timestamptz <= now
+        FOR UPDATE SKIP LOCKED
+    ), waiting AS (
+        SELECT w.id, w._bytes FROM stint._waiting_jobs AS w
+        WHERE w.id = ANY (ids) AND (w.options ->> 'expires_at')::timestamptz <= now
+        FOR UPDATE SKIP LOCKED
+    )
+    SELECT array_agg(s.id) INTO late
+    FROM (SELECT l.id, sum(l._bytes) OVER (ROWS UNBOUNDED PRECEDING) - l._bytes AS bytes_before
+          FROM (TABLE idle UNION ALL TABLE waiting) AS l
+          -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the rest.
+          WHERE (SELECT true FROM stint.finished_jobs AS f WHERE f.id = l.id) IS NULL) AS s
+    WHERE s.bytes_before < 8 << 20;
+    IF late IS NULL THEN
+        RETURN 0;
+    END IF;
+    PERFORM stint._finish_many(late, 'expired');
+    PERFORM stint._note_expired(late);
+    RETURN cardinality(late);
+END
+$$;
+
+COMMENT ON FUNCTION stint._expire IS
+    'Ends those of the jobs that hold no lease, are not locked and are past their expiry. Returns how many.';
+-- +goose StatementEnd
+
+-- sql/functions/end/_expire_due.sql
+-- +goose StatementBegin
+-- This reaches the jobs that no claim picks: those that are paused, limited, parked or backing off, or have no
+-- worker. The latest expiries come first, so that a million in one queue do not put off those of the others.
+CREATE OR REPLACE FUNCTION stint._expire_due(budget interval) RETURNS integer
+LANGUAGE plpgsql
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    due CURSOR FOR SELECT x.job_id FROM stint._expiries AS x WHERE x.expires_at <= now ORDER BY x.expires_at DESC;
+    next_id bigint;
+    batch bigint[];
+    remaining integer;
+    ended integer;
+    total integer := 0;
+BEGIN
+    OPEN due;
+    WHILE clock_timestamp() < now + budget LOOP
+        batch := '{}';
+        WHILE cardinality(batch) < 500 LOOP
+            FETCH due INTO next_id;
+            EXIT WHEN NOT FOUND;
+            batch := batch || next_id;
+        END LOOP;
+        EXIT WHEN batch = '{}';
+
+        -- Large payloads take several calls.
+        remaining := cardinality(batch);
+        LOOP
+            ended := stint._expire(batch);
+            total := total + ended;
+            remaining := remaining - ended;
+            EXIT WHEN remaining = 0 OR ended = 0 OR clock_timestamp() >= now + budget;
+        END LOOP;
+        -- A debounce has taken the expiry away, or someone has deleted the job by hand.
+        DELETE FROM stint._expiries AS x WHERE remaining > 0 AND x.job_id = ANY (ARRAY(
+            SELECT l.job_id FROM stint._expiries AS l
+            WHERE l.job_id = ANY (batch) AND (l.expires_at <= now) IS TRUE
+              AND (SELECT j.options ? 'expires_at' FROM stint._live_jobs AS j WHERE j.id = l.job_id) IS NOT TRUE
+            FOR UPDATE SKIP LOCKED));
+    END LOOP;
+    CLOSE due;
+
+    IF (SELECT true FROM stint._expiry_counts AS c ORDER BY c.id LIMIT 1) THEN
+        PERFORM stint._count_expired();
+    END IF;
+    RETURN total;
+END
+$$;
+
+COMMENT ON FUNCTION stint._expire_due IS
+    'Ends jobs of any queue that are past their expiry, for about as long as budget. Returns how many.';
+-- +goose StatementEnd
+
+-- sql/functions/end/_expire_now.sql
+-- +goose StatementBegin
+-- A job past its expiry will never run, so it cannot stand for a repeat of its key, though no worker has ended it yet.
+CREATE OR REPLACE FUNCTION stint._expire_now(ids bigint[]) RETURNS boolean
 LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
 DECLARE
-    now timestamptz := clock_timestamp();
-    due bigint;
-    j stint.jobs;
+    late bigint[] := ARRAY(SELECT x.job_id FROM stint._expiries AS x
+                           WHERE x.job_id = ANY (ids) AND x.expires_at <= clock_timestamp());
 BEGIN
-    FOR due IN
-        SELECT x.job_id FROM stint._expiries AS x WHERE x.job_id = ANY (ids) AND (x.expires_at <= now) IS TRUE
-        UNION ALL
-        (SELECT x.job_id FROM stint._expiries AS x WHERE ids IS NULL AND x.expires_at <= now ORDER BY x.expires_at)
-    LOOP
-        EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
-        -- A running attempt is allowed to finish. If it fails, a later call expires the job.
-        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
-        IF NOT FOUND THEN
-            SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = due FOR UPDATE SKIP LOCKED;
-        END IF;
-        IF (j.options ->> 'expires_at')::timestamptz <= now THEN
-            -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the
-            -- rest.
-            CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
-            PERFORM stint._finish(stint._take_idle(due), 'expired', NULL);
-        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint._live_jobs AS l WHERE l.id = due) THEN
-            -- A debounce has taken the expiry away.
-            DELETE FROM stint._expiries AS x WHERE x.ctid = (
-                SELECT l.ctid FROM stint._expiries AS l
-                WHERE l.job_id = due AND l.expires_at <= now FOR UPDATE SKIP LOCKED);
-        END IF;
-    END LOOP;
+    IF late = '{}' THEN
+        RETURN false;
+    END IF;
+    -- The transaction that has one locked may be expiring it, and then its key is free too.
+    PERFORM stint._lock_unleased(late, wait => true);
+    PERFORM stint._expire(late);
+    RETURN (SELECT count(*) FROM stint._expiries AS x WHERE x.job_id = ANY (late)) < cardinality(late);
 END
 $$;
 
-COMMENT ON FUNCTION stint._expire IS 'Ends the jobs that hold no lease and are past their expiry.';
+COMMENT ON FUNCTION stint._expire_now IS
+    'For a producer, ends those of the jobs that are past their expiry. Returns whether any has ended.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_expire_picked.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._expire_picked(late bigint[], picked integer) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    first record;
+    ended integer;
+BEGIN
+    SELECT j.queue, j._lane AS lane, j.run_at, j.id INTO first FROM stint.jobs AS j WHERE j.id = late[1];
+    ended := stint._expire(late);
+    IF ended < cardinality(late) THEN
+        RETURN ended > 0;
+    END IF;
+    -- If most of a small pick had expired, so have the jobs behind it, most likely. A worker with one free slot
+    -- would need a claim for each of them before it reached a job that it can run.
+    IF ended * 2 > picked AND ended < 250 THEN
+        PERFORM stint._expire(ARRAY(
+            SELECT j.id FROM stint.jobs AS j
+            WHERE j.queue = first.queue AND j._lane = first.lane AND (j.run_at, j.id) > (first.run_at, first.id)
+              AND NOT j._parked
+            ORDER BY j.run_at, j.id LIMIT 250));
+    END IF;
+    RETURN false;
+END
+$$;
+
+COMMENT ON FUNCTION stint._expire_picked IS
+    'Ends the jobs of a claim''s pick that are past their expiry. Returns whether it left some for the next claim.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_fail_waiter.sql
@@ -2700,7 +2912,8 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
-    WITH gone AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*)
+    WITH idle AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*),
+         waiting AS (DELETE FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) RETURNING w.*)
     INSERT INTO stint.finished_jobs (
         id, run_at, created_at, finished_at, attempts, crashes, priority, possible_duplicate, state, queue, payload,
         producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors,
@@ -2708,7 +2921,7 @@ BEGIN
     SELECT j.id, j.run_at, j.created_at, now, j.attempts, j.crashes, j.priority, j.possible_duplicate, new_state,
            j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata,
            j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
-    FROM gone AS j;
+    FROM (TABLE idle UNION ALL TABLE waiting) AS j;
     PERFORM stint._on_end(ids);
 END
 $$;
@@ -2891,19 +3104,24 @@ COMMENT ON FUNCTION stint._forget_dead IS 'Removes what stint._bury noted of job
 
 -- sql/functions/enqueue/_free_key.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._free_key(queue text, key text, job_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION stint._free_key(queue text, key text, job_id bigint, in_history boolean DEFAULT false)
+RETURNS void
 LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
     earlier text[];
+    topic text;
 BEGIN
     DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = key AND k.job_id = job_id
     RETURNING k.moved_from INTO earlier;
     IF NOT FOUND THEN
         DELETE FROM stint._topic_keys AS k WHERE k.queue = queue AND k.key = key AND k.job_id = job_id
-        RETURNING k.moved_from INTO earlier;
+        RETURNING k.moved_from, k.topic INTO earlier, topic;
+    END IF;
+    IF FOUND AND in_history THEN
+        PERFORM stint._release_key(job_id, queue, key, topic, is_unique => false);
     END IF;
     IF earlier IS NOT NULL THEN
         PERFORM stint._free_key(e, key, job_id) FROM unnest(earlier) AS e;
@@ -2912,7 +3130,8 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._free_key IS
-    'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
+    'Frees a job''s idempotency key, also in the queues that the job was moved out of. '
+    'If the job is in the history, stint.find goes on finding it.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_free_waiters.sql
@@ -3131,15 +3350,17 @@ BEGIN
         ), ended AS MATERIALIZED (
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
-                   sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
-                   sum(s.succeeded + s.retried + s.died + s.discarded - s.arrived - s.due_again) AS drained,
+                   sum(s.died) AS died, sum(s.expired) AS expired, sum(s.leases_lost) AS leases_lost,
+                   sum(s.succeeded + s.retried + s.died + s.discarded + s.expired
+                       - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
             FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
             GROUP BY 1
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
                    coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried,
-                   coalesce(e.died, 0) AS died, coalesce(e.leases_lost, 0) AS leases_lost,
+                   coalesce(e.died, 0) AS died, coalesce(e.expired, 0) AS expired,
+                   coalesce(e.leases_lost, 0) AS leases_lost,
                    greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
                        sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0))
                    )::bigint AS backlog,
@@ -3158,6 +3379,29 @@ $$;
 
 COMMENT ON FUNCTION stint._history IS
     'A queue''s recent past in equal steps, the last of which is under way. Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_inherit_tenant.sql
+-- +goose StatementBegin
+-- A worker sets stint.tenant in a transactional handler's transaction, as it does stint.correlation_id. A Go handler
+-- that enqueues on another connection passes its tenant along instead.
+CREATE OR REPLACE FUNCTION stint._inherit_tenant(j stint.jobs, tenant text) RETURNS stint.jobs
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF octet_length(tenant) > 512 THEN
+        PERFORM stint._refuse('tenant');
+    END IF;
+    j.tenant := tenant;
+    -- For stint._named_tenant. A job with no key has no use for it, and stays plain.
+    IF num_nonnulls(j.idempotency_key, j.debounce_key, j.options -> 'unique_key') > 0 THEN
+        j._extras := coalesce(j._extras, '{}') || '{"inherited_tenant": true}';
+    END IF;
+    RETURN j;
+END
+$$;
+
+COMMENT ON FUNCTION stint._inherit_tenant IS 'Gives a new job that names no tenant that of the job that enqueues it.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._insert_job;
@@ -3201,6 +3445,31 @@ $$;
 
 COMMENT ON FUNCTION stint._insert_job IS
     'Inserts a job and returns its id. If another has its debounce slot, it locks that one and returns null.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_insert_unique.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._insert_unique(j stint.jobs, topic text) RETURNS bigint
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    holder bigint := stint._take_unique_key(j.id, j.queue, j.options ->> 'unique_key', topic);
+BEGIN
+    IF holder = j.id THEN
+        IF topic IS NOT NULL THEN
+            j._extras := coalesce(j._extras, '{}') || jsonb_build_object('topic', topic);
+        END IF;
+        RETURN stint._insert_job(j);
+    END IF;
+    PERFORM stint._check_holder(holder, stint._named_tenant(j.tenant, j._extras));
+    PERFORM stint._await_standby();
+    RETURN holder;
+END
+$$;
+
+COMMENT ON FUNCTION stint._insert_unique IS
+    'Inserts a job unless a live one has its unique key, and returns the id of either.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_insert_waiter.sql
@@ -3371,6 +3640,36 @@ $$;
 COMMENT ON FUNCTION stint._job_of IS 'The job that a dead letter was.';
 -- +goose StatementEnd
 
+-- sql/functions/control/_jobs_with_key.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._jobs_with_key(queues text[], of_key text) RETURNS TABLE (id bigint, queue text)
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    slot text := stint._debounce_slot(of_key, NULL);
+BEGIN
+    RETURN QUERY
+    SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (queues) AND k.key = of_key
+    UNION ALL
+    SELECT k.job_id, k.queue FROM stint._topic_keys AS k WHERE k.queue = ANY (queues) AND k.key = of_key
+    UNION ALL
+    SELECT k.job_id, k.queue FROM stint._unique_keys AS k WHERE k.queue = ANY (queues) AND k.key = of_key
+    UNION ALL
+    SELECT k.job_id, k.queue FROM stint._ended_keys AS k WHERE k.queue = ANY (queues) AND k.key = of_key
+    UNION ALL
+    -- Every slot of the key, under any topic, is in this range.
+    SELECT j.id, j.queue FROM stint.jobs AS j
+    WHERE j.queue = ANY (queues) AND j._open_debounce >= slot AND j._open_debounce < slot || E'\x1fu'
+      AND j.debounce_key = of_key;
+END
+$$;
+
+COMMENT ON FUNCTION stint._jobs_with_key IS
+    'Every job of these queues that stint.find could reach by a key, under any topic. One may be listed twice.';
+-- +goose StatementEnd
+
 -- sql/functions/wait/_keep_blockers.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._keep_blockers() RETURNS trigger
@@ -3428,13 +3727,17 @@ BEGIN
         DELETE FROM stint.finished_jobs AS f WHERE f.idempotency_key IS NOT NULL;
         RETURN NULL;
     END IF;
-    INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant)
-    SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant
+    INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant, inherited_tenant)
+    SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant,
+           OLD._extras -> 'inherited_tenant' IS NOT NULL
     WHERE EXISTS (SELECT FROM stint._keys AS k
                   WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
        OR EXISTS (SELECT FROM stint._topic_keys AS k
                   WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
     ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        DELETE FROM stint._ended_keys AS k WHERE k.job_id = OLD.id;
+    END IF;
     RETURN NULL;
 END
 $$;
@@ -3456,7 +3759,7 @@ DROP FUNCTION IF EXISTS stint._key_holder;
 -- STABLE, so that every read is from one snapshot. A job_id with a null state means that someone deleted or
 -- truncated the job.
 CREATE OR REPLACE FUNCTION stint._key_holder(
-    queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text
+    queue text, key text, topic text DEFAULT NULL, tenant text DEFAULT NULL, OUT job_id bigint, OUT state text
 )
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off
@@ -3465,20 +3768,11 @@ AS $$
 BEGIN
     job_id := stint._key_owner(queue, key, topic);
     state := stint._state(job_id);
-
-    IF tenant IS NOT NULL THEN
-        IF tenant <> coalesce((SELECT j.tenant FROM stint.all_jobs AS j WHERE j.id = job_id LIMIT 1),
-                              (SELECT o.tenant FROM stint._outcomes AS o WHERE o.job_id = job_id)) THEN
-            PERFORM stint._refuse('other_tenant', format('job %s: ', job_id));
-        END IF;
-    END IF;
+    PERFORM stint._check_holder(job_id, tenant);
 
     -- Reporting a duplicate of such a job would promise work that will never be done.
     IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
-    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = job_id
-                  WHERE c.job_id = job_id) THEN
-        PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
     END IF;
 END
 $$;
@@ -3982,6 +4276,10 @@ BEGIN
     SELECT k.job_id, target, k.key, k.topic, k.moved_from || k.queue
     FROM stint._topic_keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
 
+    -- A unique key goes with its job, and is then free in the source.
+    UPDATE stint._unique_keys AS k SET queue = target
+    FROM unnest(ids) AS i (id) WHERE k.queue = source AND k.job_id = i.id;
+
     -- These jobs drew no new ids, so the target's last count no longer bounds its depth.
     DELETE FROM stint._depths AS d WHERE d.queue = target;
 END
@@ -4006,6 +4304,10 @@ BEGIN
             WHEN l.id IS NULL THEN 'running'
             WHEN j.idempotency_key IS NOT NULL
                  AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
+            WHEN j.options ? 'unique_key' AND (
+                SELECT true FROM stint._unique_keys AS u
+                WHERE u.queue = target AND u.key = j.options ->> 'unique_key'
+                  AND u.topic = coalesce(j._extras ->> 'topic', '')) THEN 'key_taken'
             WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
         FROM stint._live_jobs AS j
         LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
@@ -4099,6 +4401,9 @@ BEGIN
     IF options IS NOT NULL THEN
         j.options := stint._read_options(j, options, place COLLATE "default");
     END IF;
+    IF tenant IS NULL AND current_setting('stint.tenant', true) <> '' THEN
+        RETURN stint._inherit_tenant(j, current_setting('stint.tenant'));
+    END IF;
     RETURN j;
 END
 $$;
@@ -4119,6 +4424,33 @@ $$;
 
 COMMENT ON FUNCTION stint._not_dead IS
     'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+-- +goose StatementEnd
+
+-- sql/functions/end/_note_expired.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._note_expired(ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    WITH expired AS MATERIALIZED (
+        SELECT f.id, f.queue, f.finished_at, f.attempts,
+               least(greatest(f.run_at, f.created_at), f.finished_at) AS due_at
+        FROM stint.finished_jobs AS f WHERE f.id = ANY (ids)
+    ), listed AS (
+        INSERT INTO stint._expired_jobs (job_id, finished_at, queue)
+        SELECT e.id, e.finished_at, e.queue FROM expired AS e
+    )
+    -- Like an attempt, a job counts in for the minute when it came due, and out for the one when it ended.
+    INSERT INTO stint._expiry_counts (queue, at, arrived, due_again, expired)
+    SELECT e.queue, date_trunc('minute', c.at), count(*) FILTER (WHERE NOT c.ended AND e.attempts = 0),
+           count(*) FILTER (WHERE NOT c.ended AND e.attempts > 0), count(*) FILTER (WHERE c.ended)
+    FROM expired AS e, LATERAL (VALUES (e.due_at, false), (e.finished_at, true)) AS c (at, ended)
+    GROUP BY 1, 2;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_expired IS 'Records jobs that have just expired, for the job lists and the statistics.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_note_failures.sql
@@ -4254,6 +4586,7 @@ SET enable_bitmapscan = off
 AS $$
 DECLARE
     e record;
+    expiring bigint[];
     failed bigint[];
     linked bigint[];
 BEGIN
@@ -4273,7 +4606,7 @@ BEGIN
               AND j.may_have_had_effect AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
             ON CONFLICT DO NOTHING
         )
-        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
+        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.debounce_key, j.options, j.extras) > 0
     LOOP
         IF e.state <> 'succeeded' THEN
             failed := failed || e.id;
@@ -4281,18 +4614,29 @@ BEGIN
             linked := linked || e.id;
         END IF;
         IF e.options ? 'expires_at' THEN
-            DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
+            expiring := expiring || e.id;
+        END IF;
+        IF e.debounce_key IS NOT NULL OR e.options ? 'unique_key' THEN
+            PERFORM stint._release_key(e.id, e.queue, coalesce(e.debounce_key, e.options ->> 'unique_key'),
+                                       e.extras ->> 'topic', is_unique => e.debounce_key IS NULL);
         END IF;
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN
             -- The job had no effect, so its key may be used again. If it was a follow-up, it no longer stands in
             -- the way of replaying its dead letter.
-            PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
-            DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
-                SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+            IF e.idempotency_key IS NOT NULL THEN
+                PERFORM stint._free_key(e.queue, e.idempotency_key, e.id, in_history => true);
+            END IF;
+            IF e.producer = 'stint' THEN
+                DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+                    SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+            END IF;
         END IF;
     END LOOP;
+    IF expiring IS NOT NULL THEN
+        DELETE FROM stint._expiries AS x WHERE x.job_id = ANY (expiring);
+    END IF;
     IF linked IS NOT NULL THEN
         PERFORM stint._free_waiters(linked);
     END IF;
@@ -4704,6 +5048,8 @@ AS $$
 BEGIN
     IF j.debounce_key IS NOT NULL THEN
         RETURN stint._debounce(j, topic);
+    ELSIF j.options ? 'unique_key' THEN
+        RETURN stint._insert_unique(j, topic);
     END IF;
     RETURN stint._insert_job(j);
 END
@@ -4877,7 +5223,8 @@ BEGIN
             WHERE f.queue = queue AND f.finished_at > settings._keys_freed_to AND f.finished_at < keys_to
             ORDER BY f.finished_at FETCH FIRST batch ROWS WITH TIES
         LOOP
-            PERFORM stint._free_key(queue, expired.key, expired.job_id) WHERE expired.key IS NOT NULL;
+            PERFORM stint._free_key(queue, expired.key, expired.job_id, in_history => true)
+            WHERE expired.key IS NOT NULL;
             freed_to := expired.finished_at;
             pruned := pruned + 1;
         END LOOP;
@@ -4920,7 +5267,7 @@ DROP FUNCTION IF EXISTS stint._publish;
 CREATE OR REPLACE FUNCTION stint._publish(
     topic text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
     correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
-    subscribers jsonb DEFAULT NULL, options jsonb DEFAULT NULL
+    subscribers jsonb DEFAULT NULL, options jsonb DEFAULT NULL, inherited_tenant text DEFAULT NULL
 ) RETURNS TABLE (queue text, id bigint, duplicate boolean, state text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -4936,6 +5283,9 @@ BEGIN
     -- Before the loop: a bad call must not go unnoticed until the topic gets its first subscriber.
     j := stint._new_job(topic, payload, idempotency_key, run_at, priority, max_attempts,
                         correlation_id, metadata, ordering_key, tenant, debounce_key, options);
+    IF tenant IS NULL AND inherited_tenant <> '' THEN
+        j := stint._inherit_tenant(j, inherited_tenant);
+    END IF;
 
     -- In one order, so that two publishers of one key cannot deadlock.
     FOR queue IN
@@ -5088,6 +5438,34 @@ $$;
 COMMENT ON FUNCTION stint._read_blockers IS 'The part of stint._read_options that reads after and regardless.';
 -- +goose StatementEnd
 
+-- sql/functions/enqueue/_read_key_options.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._read_key_options(j stint.jobs, given jsonb, place text) RETURNS jsonb
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    unique_key text := given ->> 'unique_key';
+    keep_earliest boolean := given -> 'keep_earliest' = 'true';
+    fault text := CASE
+        WHEN jsonb_typeof(given -> 'unique_key') NOT IN ('string', 'number')
+            OR octet_length(unique_key) NOT BETWEEN 1 AND 512 THEN 'unique_key'
+        WHEN unique_key IS NOT NULL AND j.idempotency_key IS NOT NULL THEN 'unique_and_idempotent'
+        WHEN unique_key IS NOT NULL AND j.debounce_key IS NOT NULL THEN 'unique_and_debounced'
+        WHEN jsonb_typeof(given -> 'keep_earliest') <> 'boolean' THEN 'keep_earliest'
+        WHEN keep_earliest AND j.debounce_key IS NULL THEN 'keep_earliest_alone'
+    END;
+BEGIN
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault, place);
+    END IF;
+    RETURN jsonb_strip_nulls(
+        jsonb_build_object('unique_key', unique_key, 'keep_earliest', nullif(keep_earliest, false)));
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_key_options IS 'The part of stint._read_options for unique_key and keep_earliest.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_read_options.sql
 -- +goose StatementBegin
 -- Every option that is not a column of its own is read here, and travels with its job as one value.
@@ -5096,7 +5474,7 @@ LANGUAGE plpgsql
 SET TimeZone = 'UTC'
 AS $$
 DECLARE
-    known constant text[] := '{after, expires_at, expires_in, regardless}';
+    known constant text[] := '{after, expires_at, expires_in, keep_earliest, regardless, unique_key}';
     options jsonb := '{}';
     expires_at timestamptz;
 BEGIN
@@ -5136,6 +5514,9 @@ BEGIN
 
     IF given ?| '{after, regardless}' THEN
         options := options || stint._read_blockers(j, given, place);
+    END IF;
+    IF given ?| '{unique_key, keep_earliest}' THEN
+        options := options || stint._read_key_options(j, given, place);
     END IF;
 
     RETURN nullif(options, '{}');
@@ -5302,6 +5683,15 @@ BEGIN
         ('options', 'ST400', 'options must be a JSON object', 'Pass NULL for none.'),
         ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
          'Use idempotency_key to keep the first payload, or debounce_key to keep the last.'),
+        ('unique_key', 'ST400', 'unique_key must be text of 1 to 512 bytes',
+         'Leave it out for none, or pass a hash of a longer key.'),
+        ('unique_and_idempotent', 'ST400', 'a job cannot have both unique_key and idempotency_key',
+         'Use unique_key for one job at a time, or idempotency_key for one job in all.'),
+        ('unique_and_debounced', 'ST400', 'a job cannot have both unique_key and debounce_key',
+         'Use unique_key to keep the first payload, or debounce_key to keep the last.'),
+        ('keep_earliest', 'ST400', 'keep_earliest must be true or false', 'Write it without quotes.'),
+        ('keep_earliest_alone', 'ST400', 'keep_earliest needs a debounce_key',
+         'Give the key of the job whose time is to be kept.'),
         ('other_tenant', 'ST409', 'it has this key for another tenant',
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
@@ -5361,6 +5751,28 @@ $$;
 
 COMMENT ON FUNCTION stint._release_claim IS
     'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/end/_release_key.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._release_key(job_id bigint, queue text, key text, topic text, is_unique boolean)
+RETURNS void
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+BEGIN
+    topic := coalesce(topic, '');
+    IF is_unique THEN
+        DELETE FROM stint._unique_keys AS u
+        WHERE u.queue = queue AND u.key = key AND u.topic = topic AND u.job_id = job_id;
+    END IF;
+    -- A dead letter has its row already when it is replayed, resolved or discarded.
+    INSERT INTO stint._ended_keys (job_id, queue, key, topic) VALUES (job_id, queue, key, topic) ON CONFLICT DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_key IS
+    'Notes for stint.find a key that an ended job no longer holds, and frees it if it is a unique key.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_release_lines.sql
@@ -5513,6 +5925,13 @@ BEGIN
         ), topic_keys AS (
             UPDATE stint._topic_keys AS k SET job_id = m.id
             FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        ), ended_keys AS (
+            UPDATE stint._ended_keys AS k SET job_id = m.id
+            FROM (TABLE dead UNION ALL TABLE finished) AS m WHERE k.queue = m.queue AND k.job_id = old_id
+        ), expired AS (
+            UPDATE stint._expired_jobs AS x SET job_id = f.id
+            FROM finished AS f JOIN stint.finished_jobs AS was ON was.id = old_id
+            WHERE x.queue = f.queue AND x.finished_at = was.finished_at AND x.job_id = old_id
         ), follow_ups AS (
             UPDATE stint._follow_ups AS f SET job_id = d.id FROM dead AS d WHERE f.job_id = old_id
         ), dead_keys AS (
@@ -5642,6 +6061,7 @@ DECLARE
     settings stint.queues;
     job record;
     bound timestamptz;
+    overdue_at timestamptz;
     needs_new_job boolean;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = newer.queue;
@@ -5650,17 +6070,24 @@ BEGIN
     INTO STRICT job FROM stint.jobs AS j WHERE j.queue = newer.queue AND j._open_debounce = newer._open_debounce;
     IF settings.max_debounce IS NOT NULL THEN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
+        overdue_at := greatest(bound, job.run_at);
+    END IF;
+    IF newer.options ? 'keep_earliest' THEN
+        bound := least(bound, job.run_at);
+        -- Workers get a second to take it as they would any job.
+        overdue_at := least(overdue_at, greatest(job.run_at, job.created_at) + interval '1 second');
     END IF;
 
     -- The newest payload needs the key's highest id, and no other job of the key may start after it. A move can
     -- leave the open slot to a job of which that is not true.
-    needs_new_job := EXISTS (SELECT FROM stint._rivals(newer.queue, newer._open_debounce, job.tenant) AS r
-                             WHERE r.id > job.id OR r.id < job.id AND r._guarantee IS NULL AND r.run_at > now);
+    needs_new_job := EXISTS (
+        SELECT FROM stint._rivals(newer.queue, newer._open_debounce, stint._named_tenant(job.tenant, job._extras)) AS r
+        WHERE r.id > job.id OR r.id < job.id AND r._guarantee IS NULL AND r.run_at > now);
 
-    -- bound is the latest start that max_debounce allows. A steady stream of producers would keep the row locked
-    -- past it, and claims skip locked rows. So a job that has reached its bound, and could start, is moved out of
+    -- bound is the latest start that max_debounce and keep_earliest allow. A steady stream of producers would keep
+    -- the row locked past it, and claims skip locked rows. So a job that is overdue, and could start, is moved out of
     -- the open slot and left to the workers.
-    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused AND NOT needs_new_job THEN
+    IF overdue_at <= now AND NOT settings.paused AND NOT needs_new_job THEN
         needs_new_job :=
             EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
             AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant);
@@ -5673,11 +6100,18 @@ BEGIN
 
     newer.id := job.id;
     newer.run_at := least(coalesce(newer.run_at, now), bound);
-    newer.tenant := coalesce(job.tenant, newer.tenant);
+    job._extras := coalesce(job._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at);
+    -- A tenant that the job named stays. Otherwise the tenant follows the payload.
+    IF newer.tenant IS NULL OR stint._named_tenant(job.tenant, job._extras) IS NOT NULL THEN
+        newer.tenant := job.tenant;
+    ELSE
+        job._extras := (job._extras - 'inherited_tenant')
+            || jsonb_strip_nulls(jsonb_build_object('inherited_tenant', newer._extras -> 'inherited_tenant'));
+    END IF;
     UPDATE stint.jobs AS j
     SET payload = newer.payload, _bytes = newer._bytes, metadata = newer.metadata, options = newer.options,
         run_at = newer.run_at, _parked = false, tenant = newer.tenant, _lane = stint._lane(j.priority, newer.tenant),
-        _extras = coalesce(j._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at)
+        _extras = job._extras
     WHERE j.id = job.id;
     IF newer.options IS NOT NULL THEN
         PERFORM stint._on_enqueue(newer);
@@ -5724,6 +6158,7 @@ DECLARE
     now timestamptz := clock_timestamp();
     replayed bigint[];
     refused bigint[];
+    key_taken bigint[];
     risks jsonb; -- by id, why a dead letter needs force
     taken jsonb;
     follow_up record;
@@ -5751,6 +6186,11 @@ BEGIN
            coalesce(jsonb_object_agg(l.id, l.risks) FILTER (WHERE l.risks <> '{}'), '{}')
     INTO replayed, refused, risks FROM letters AS l;
 
+    key_taken := stint._retake_unique_keys(replayed);
+    IF key_taken <> '{}' THEN
+        replayed := ARRAY(SELECT unnest(replayed) EXCEPT SELECT unnest(key_taken) ORDER BY 1);
+    END IF;
+
     PERFORM stint._track_follow_up(d.id, d.queue, d.correlation_id)
     FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) AND NOT d._tracked;
     FOR follow_up IN SELECT f.job_id, f.follow_up_id FROM stint._follow_ups AS f WHERE f.job_id = ANY (replayed) LOOP
@@ -5759,6 +6199,8 @@ BEGIN
         IF force IS NOT TRUE THEN
             replayed := array_remove(replayed, follow_up.job_id);
             refused := refused || follow_up.job_id;
+            PERFORM stint._release_key(d.id, d.queue, d.options ->> 'unique_key', d._extras ->> 'topic', true)
+            FROM stint.dead_letters AS d WHERE d.id = follow_up.job_id AND d.options ? 'unique_key';
         ELSIF (risks -> follow_up.job_id::text ? 'followed_up') IS NOT TRUE THEN
             risks := risks || jsonb_build_object(
                 follow_up.job_id, coalesce(risks -> follow_up.job_id::text, '[]') || '"followed_up"');
@@ -5789,6 +6231,7 @@ BEGIN
 
     RETURN QUERY
     SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
+                      WHEN i.id IN (SELECT unnest(key_taken)) THEN 'key_taken'
                       WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE stint._not_dead(i.id) END
     FROM unnest(ids) AS i (id);
 END
@@ -5953,7 +6396,7 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(1937008947, 0) THEN
         RETURN;
     END IF;
-    PERFORM stint._expire();
+    PERFORM stint._expire_due('250 milliseconds');
     now := clock_timestamp();
 
     -- A connected worker holds an advisory lock on its id, and stint._heartbeat holds one on the negative while it
@@ -6155,6 +6598,32 @@ COMMENT ON FUNCTION stint._resume_schedule IS
     'Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
 -- +goose StatementEnd
 
+-- sql/functions/dead/_retake_unique_keys.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._retake_unique_keys(ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    letter record;
+    refused bigint[] := '{}';
+BEGIN
+    -- In the order of stint.enqueue_many, so that the two cannot deadlock.
+    FOR letter IN
+        SELECT d.id, d.queue, (d.options ->> 'unique_key') COLLATE "C" AS key, d._extras ->> 'topic' AS topic
+        FROM stint.dead_letters AS d WHERE d.id = ANY (ids) AND d.options ? 'unique_key' ORDER BY 2, 3, 4, 1
+    LOOP
+        IF stint._take_unique_key(letter.id, letter.queue, letter.key, letter.topic) <> letter.id THEN
+            refused := refused || letter.id;
+        END IF;
+    END LOOP;
+    RETURN refused;
+END
+$$;
+
+COMMENT ON FUNCTION stint._retake_unique_keys IS
+    'Takes the unique keys of dead letters that are about to be replayed. Returns those whose key a live job has.';
+-- +goose StatementEnd
+
 -- sql/functions/repair/_reused_ids.sql
 -- +goose StatementBegin
 -- An id belongs in just one of _waiting_jobs, jobs, dead_letters, finished_jobs and _outcomes. From each but the
@@ -6271,11 +6740,11 @@ AS $$
     SELECT * FROM stint.jobs AS r
     WHERE r.queue = of_queue AND r._open_debounce >= open_slot AND r._open_debounce < open_slot || E'\x1ft'
       AND (r._open_debounce = open_slot OR starts_with(r._open_debounce, open_slot || E'\x1fs'))
-      AND (r.tenant <> of_tenant) IS NOT TRUE
+      AND (stint._named_tenant(r.tenant, r._extras) <> of_tenant) IS NOT TRUE
 $$;
 
 COMMENT ON FUNCTION stint._rivals IS
-    'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';
+    'The live jobs of one debounce key, given its open stint._debounce_slot and a stint._named_tenant.';
 -- +goose StatementEnd
 
 -- sql/functions/access/_role.sql
@@ -6337,10 +6806,7 @@ BEGIN
     FROM (SELECT DISTINCT u.id FROM (
               SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
               UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
-              UNION SELECT k.job_id, k.queue FROM stint._keys AS k
-                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
-              UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
-                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.id, k.queue FROM stint._jobs_with_key(stint._queue_names(), term) AS k
               UNION SELECT j.id, j.queue FROM stint._live_jobs AS j WHERE j.correlation_id = term
               UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
               UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
@@ -6351,7 +6817,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._search_jobs IS 'The jobs with an id, idempotency key or correlation id, highest id first.';
+COMMENT ON FUNCTION stint._search_jobs IS 'The jobs with an id, a key or a correlation id, highest id first.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_sent_once.sql
@@ -6575,18 +7041,24 @@ LANGUAGE plpgsql
 AS $$
 #variable_conflict use_variable
 DECLARE
+    late bigint[] := ARRAY(
+        SELECT j.id FROM stint.jobs AS j
+        WHERE j.ctid = ANY (tids) AND (j.options ->> 'expires_at')::timestamptz <= clock_timestamp());
     keys text[];
     debounced record;
 BEGIN
-    -- A job past its expiry ends here instead of starting.
-    PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
-    WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
+    -- A job past its expiry ends here instead of starting.
+    IF late <> '{}' THEN
+        left_behind := stint._expire_picked(late, cardinality(tids));
+        tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND (j.id <> ALL (late)) IS TRUE);
+    END IF;
 
     -- A debounced job may have failed while the enqueue of its newer payload was uncommitted, which leaves both
     -- waiting. Cancel the older. If another claim has it locked, the newer one must not start beside it.
     FOR debounced IN
-        SELECT j.ctid, j.id, j.tenant, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
+        SELECT j.ctid, j.id, stint._named_tenant(j.tenant, j._extras) AS tenant,
+               stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
         FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND j.debounce_key IS NOT NULL
     LOOP
         CONTINUE WHEN NOT EXISTS (
@@ -6877,11 +7349,10 @@ LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
 DECLARE
+    locked bigint[] := stint._lock_unleased(ARRAY[job_id], wait => false);
     j stint.jobs;
 BEGIN
-    DELETE FROM stint.jobs AS d WHERE d.id = (
-        SELECT l.id FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED)
-    RETURNING * INTO j;
+    DELETE FROM stint.jobs AS d WHERE d.id = locked[1] RETURNING * INTO j;
     IF NOT FOUND THEN
         DELETE FROM stint._waiting_jobs AS d
         WHERE d.id = (SELECT l.id FROM stint._waiting_jobs AS l WHERE l.id = job_id FOR UPDATE SKIP LOCKED)
@@ -6919,6 +7390,7 @@ BEGIN
                               WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
             FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
         EXIT WHEN holders = ids;
+        CONTINUE WHEN stint._expire_now(holders);
 
         -- Free the keys that have no job, and try again: retention may have freed one since the insert, or someone
         -- deleted its job by hand. Jobs of this same list have no row yet and must be passed over. Their ids
@@ -6934,6 +7406,46 @@ $$;
 
 COMMENT ON FUNCTION stint._take_keys IS
     'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
+-- +goose StatementEnd
+
+-- sql/functions/enqueue/_take_unique_key.sql
+-- +goose StatementBegin
+-- A producer waits here for a transaction that is taking the key or ending its job, but never the other way round:
+-- DO NOTHING leaves the holder's row unlocked.
+CREATE OR REPLACE FUNCTION stint._take_unique_key(job_id bigint, queue text, key text, topic text) RETURNS bigint
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    holder bigint;
+    state text;
+BEGIN
+    topic := coalesce(topic, '');
+    LOOP
+        INSERT INTO stint._unique_keys (job_id, queue, key, topic) VALUES (job_id, queue, key, topic)
+        ON CONFLICT DO NOTHING;
+        IF FOUND THEN
+            RETURN job_id;
+        END IF;
+
+        SELECT u.job_id, stint._state(u.job_id) INTO holder, state FROM stint._unique_keys AS u
+        WHERE u.queue = queue AND u.key = key AND u.topic = topic;
+        -- The holder has ended since the insert, or is past its expiry and ends now.
+        CONTINUE WHEN NOT FOUND OR stint._expire_now(ARRAY[holder]);
+        -- A dead letter has its key only in the transaction that is replaying it.
+        IF stint._is_live(state) OR state = 'dead' THEN
+            RETURN holder;
+        END IF;
+        -- Someone deleted the job by hand.
+        DELETE FROM stint._unique_keys AS u
+        WHERE u.queue = queue AND u.key = key AND u.topic = topic AND u.job_id = holder;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_unique_key IS
+    'Gives a unique key to a job unless a live job has it, and returns the id of the one that has it then.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_tell_waiters.sql
@@ -7070,6 +7582,41 @@ $$;
 
 COMMENT ON FUNCTION stint._track_follow_up IS
     'Looks for the follow-up of a dead letter that is not _tracked or was discarded, and records it.';
+-- +goose StatementEnd
+
+-- sql/functions/end/_unindex_finished.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._unindex_finished() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+BEGIN
+    IF TG_OP = 'TRUNCATE' THEN
+        DELETE FROM stint._expired_jobs;
+        DELETE FROM stint._ended_keys AS k WHERE NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = k.job_id);
+        RETURN NULL;
+    END IF;
+    IF OLD.state = 'expired' THEN
+        DELETE FROM stint._expired_jobs AS x
+        WHERE x.queue = OLD.queue AND x.finished_at = OLD.finished_at AND x.job_id = OLD.id;
+    END IF;
+    -- stint._keep_outcome does this for an idempotency key.
+    IF OLD.debounce_key IS NOT NULL OR OLD.options ? 'unique_key' THEN
+        DELETE FROM stint._ended_keys AS k WHERE k.job_id = OLD.id;
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._unindex_finished IS
+    'Clears the side tables that index the history, when retention or anything else deletes from it.';
+
+CREATE OR REPLACE TRIGGER unindex AFTER DELETE ON stint.finished_jobs
+FOR EACH ROW WHEN (OLD.debounce_key IS NOT NULL OR OLD.options IS NOT NULL) EXECUTE FUNCTION stint._unindex_finished();
+
+CREATE OR REPLACE TRIGGER unindex_all AFTER TRUNCATE ON stint.finished_jobs
+FOR EACH STATEMENT EXECUTE FUNCTION stint._unindex_finished();
 -- +goose StatementEnd
 
 -- sql/functions/claim/_unpark.sql
@@ -7597,6 +8144,7 @@ AS $$
 DECLARE
     producer text := nullif(current_setting('application_name'), '');
     inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    inherited_tenant text := nullif(current_setting('stint.tenant', true), '');
     -- Whether any job has a debounce key or an option. Such jobs are placed one by one, and the rest at once.
     mixed boolean := stint._check_items(jobs);
     ids bigint[] := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
@@ -7611,18 +8159,25 @@ DECLARE
     item record;
     j stint.jobs;
 BEGIN
+    IF octet_length(inherited_tenant) > 512 THEN
+        PERFORM stint._refuse('tenant');
+    END IF;
     INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, _extras)
     SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
-           stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
-           i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
+           stint._lane(i.priority, coalesce(i.tenant, inherited_tenant)), i.n = first_new, i.queue, i.payload, producer,
+           i.max_attempts, i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key,
+           coalesce(i.tenant, inherited_tenant),
+           -- As in stint._inherit_tenant.
+           CASE WHEN inherited_tenant IS NOT NULL AND i.tenant IS NULL AND i.idempotency_key IS NOT NULL
+                THEN '{"inherited_tenant": true}'::jsonb END
     FROM stint._items(jobs, now) AS i
     WHERE holders[i.n] = ids[i.n] AND (NOT mixed OR i.debounce_key IS NULL AND i.options IS NULL);
 
     -- Sorted, so that two calls with the same keys cannot deadlock.
     FOR item IN
         SELECT * FROM stint._items(jobs, now) AS i WHERE mixed AND num_nonnulls(i.debounce_key, i.options) > 0
-        ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
+        ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", (i.options ->> 'unique_key') COLLATE "C", i.n
     LOOP
         j := stint._new_job(item.queue, item.payload, item.idempotency_key, item.run_at, item.priority,
                             item.max_attempts, item.correlation_id, item.metadata, item.ordering_key, item.tenant,
@@ -7720,6 +8275,49 @@ COMMENT ON FUNCTION stint.erase IS
     'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. '
     'A dead letter is discarded. The idempotency key is kept and still deduplicates. '
     'Returns erased, not_finished or not_found. Access: operator.';
+-- +goose StatementEnd
+
+-- sql/functions/control/find.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.find(queue text, key text, topic text DEFAULT NULL) RETURNS bigint
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+DECLARE
+    -- The arguments may have a column's collation, which would clash with the tables' own.
+    of_queue text COLLATE "C" := queue;
+    of_key text COLLATE "C" := key;
+    of_topic text COLLATE "C" := topic;
+BEGIN
+    IF (octet_length(queue) BETWEEN 1 AND 128) IS NOT TRUE THEN
+        PERFORM stint._refuse('queue');
+    ELSIF topic IS NOT NULL THEN
+        PERFORM stint._check_topic(of_topic);
+    END IF;
+
+    RETURN coalesce(
+        -- One text may be a key of each kind. A live job comes first, and of a debounce key's jobs the newest.
+        (SELECT h.id
+         FROM (SELECT stint._key_owner(of_queue, of_key, of_topic)
+               UNION ALL
+               SELECT u.job_id FROM stint._unique_keys AS u
+               WHERE u.queue = of_queue AND u.key = of_key AND u.topic = coalesce(of_topic, '')
+               UNION ALL
+               SELECT r.id FROM stint._rivals(of_queue, stint._debounce_slot(of_key, of_topic), NULL) AS r) AS h (id),
+              stint._state(h.id) AS s (state)
+         WHERE s.state IS NOT NULL ORDER BY stint._is_live(s.state) DESC, h.id DESC LIMIT 1),
+        (SELECT e.job_id FROM stint._ended_keys AS e
+         WHERE e.queue = of_queue AND e.key = of_key AND e.topic = coalesce(of_topic, '')
+           AND stint._state(e.job_id) IS NOT NULL
+         ORDER BY e.job_id DESC LIMIT 1));
+END
+$$;
+
+COMMENT ON FUNCTION stint.find IS
+    'The id of the job that holds an idempotency, unique or debounce key, else of the latest in the history that had '
+    'it, else null. A published job''s key needs its topic. Access: producer, reader.';
 -- +goose StatementEnd
 
 -- sql/functions/access/grant_access.sql
@@ -7869,7 +8467,7 @@ $$;
 
 COMMENT ON FUNCTION stint.replay IS
     'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound '
-    'key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
+    'key if asked. Returns replayed, needs_force, key_taken, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/control/reschedule.sql

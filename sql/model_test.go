@@ -15,7 +15,14 @@ type item struct {
 	OrderingKey    string `json:"ordering_key,omitempty"`
 	Tenant         string `json:"tenant,omitempty"`
 	DebounceKey    string `json:"debounce_key,omitempty"`
+	UniqueKey      string `json:"unique_key,omitempty"`
+	KeepEarliest   bool   `json:"keep_earliest,omitempty"`
+	ExpiresIn      string `json:"expires_in,omitempty"`
+	inherited      bool   // Tenant is not named, but is that of the job whose handler enqueues this one
 }
+
+// key is the one by which stint.find reaches the job.
+func (it item) key() string { return cmp.Or(it.IdempotencyKey, it.DebounceKey, it.UniqueKey) }
 
 // settings are a queue's, with zero for the default.
 type settings struct {
@@ -38,6 +45,7 @@ type job struct {
 	cancelling        bool
 	forced            bool // it was replayed although it may have been sent
 	overtaken         bool // a later job of one of its keys has had its effect since it died
+	late              bool // its expiry has passed
 	forgotten         bool // retention removed its history
 }
 
@@ -47,6 +55,8 @@ func (j *job) live() bool     { return j.waiting() || j.running() }
 func (j *job) dead() bool     { return j.state == "dead" }
 func (j *job) finished() bool { return !j.live() && !j.dead() }
 func (j *job) inDoubt() bool  { return j.reason == "outcome_unknown" }
+
+func (j *job) holdsUnique(key string) bool { return j.live() && key != "" && j.UniqueKey == key }
 
 // model is what the guarantees say should happen. It knows nothing of lanes, parking or counters.
 // Each of its queues is named after its guarantee.
@@ -79,14 +89,14 @@ func (m *model) rivals(it item) []*job {
 }
 
 func (it item) clashesWith(o *job) bool {
-	return it.Tenant != "" && o.Tenant != "" && it.Tenant != o.Tenant
+	return it.Tenant != "" && o.Tenant != "" && it.Tenant != o.Tenant && !it.inherited && !o.inherited
 }
 
 // supersede cancels the jobs of a debounce key that wait for a further attempt and are not its newest.
 func (m *model) supersede(it item) {
 	rivals := slices.DeleteFunc(m.rivals(it), it.clashesWith)
 	for _, o := range rivals[:max(len(rivals)-1, 0)] {
-		if o.waiting() && o.claimed {
+		if o.waiting() && (o.claimed || o.state == "scheduled") {
 			m.finish(o, "cancelled")
 		}
 	}
@@ -105,12 +115,23 @@ func (m *model) enqueue(it item) (j *job, duplicate bool) {
 		switch {
 		case j.Queue != it.Queue:
 		case j.hasKey && j.IdempotencyKey == it.IdempotencyKey:
-			if it.clashesWith(j) || j.cancelling && j.live() || j.state == "cancelled" {
+			if it.clashesWith(j) || j.cancelling && j.live() || j.state == "cancelled" || j.state == "expired" {
+				return nil, false
+			}
+			return j, true
+		case j.holdsUnique(it.UniqueKey):
+			if it.clashesWith(j) || j.cancelling {
 				return nil, false
 			}
 			return j, true
 		case j.waiting() && j.open && j.DebounceKey == it.DebounceKey:
-			j.Payload, j.state, j.Tenant = it.Payload, state, cmp.Or(j.Tenant, it.Tenant)
+			j.Payload, j.ExpiresIn = it.Payload, it.ExpiresIn
+			if !it.KeepEarliest || j.state == "scheduled" {
+				j.state = state
+			}
+			if it.Tenant != "" && (j.Tenant == "" || j.inherited) {
+				j.Tenant, j.inherited = it.Tenant, it.inherited
+			}
 			return j, true
 		}
 	}
@@ -118,6 +139,27 @@ func (m *model) enqueue(it item) (j *job, duplicate bool) {
 	m.jobs = append(m.jobs, j)
 	m.supersede(it)
 	return j, false
+}
+
+// find returns the id of the job that holds a key, else of the latest in the history that had it, else 0.
+func (m *model) find(queue, key string) (id int64) {
+	had := m.where(func(j *job) bool { return j.Queue == queue && j.key() == key })
+	for _, j := range slices.Backward(had) {
+		if j.live() || j.hasKey {
+			return j.lease.ID
+		}
+		if id == 0 && !j.forgotten {
+			id = j.lease.ID
+		}
+	}
+	return id
+}
+
+// expireLate ends the waiting jobs that are past their expiry.
+func (m *model) expireLate() {
+	for _, j := range m.where(func(j *job) bool { return j.late && j.waiting() }) {
+		m.finish(j, "expired")
+	}
 }
 
 func (m *model) overfull(queue string) bool {
@@ -245,12 +287,14 @@ type row struct {
 	Payload           int
 	Attempts, Crashes int
 	MaybeSent, HasKey bool
+	Priority          int
+	Tenant            string
 }
 
 func (m *model) rows() (rows []row) {
 	for _, j := range m.jobs {
 		if !j.forgotten {
-			rows = append(rows, row{j.lease.ID, j.state, j.reason, j.Payload, j.attempts, j.crashes, j.maybeSent, j.hasKey})
+			rows = append(rows, row{j.lease.ID, j.state, j.reason, j.Payload, j.attempts, j.crashes, j.maybeSent, j.hasKey, j.Priority, j.Tenant})
 		} else if j.hasKey {
 			rows = append(rows, row{ID: j.lease.ID, HasKey: true})
 		}

@@ -26,8 +26,12 @@ func checkHistories(t *testing.T, pool *pgxpool.Pool) {
 			{"expire", 2, h.expire}, {"write stale", 1, h.writeStale}, {"succeed late", 1, h.succeedLate},
 			{"cancel", 1, h.cancel}, {"replay", 2, h.replay}, {"close", 1, h.close},
 			{"configure", 2, h.configure}, {"wait", 1, h.wait}, {"prune", 1, h.retain},
+			{"reschedule", 2, h.reschedule}, {"outlive", 1, h.outlive}, {"find", 2, h.findByKey},
 		}
-		actions := map[string]func(*rapid.T){"": func(*rapid.T) { h.compare() }}
+		actions := map[string]func(*rapid.T){"": func(*rapid.T) {
+			h.sweep()
+			h.compare()
+		}}
 		for _, step := range steps {
 			for i := range step.weight {
 				actions[string(rune('a'+i))+": "+step.name] = func(*rapid.T) { step.do() }
@@ -64,11 +68,14 @@ func newHistory(t shrinkable, pool *pgxpool.Pool) *history {
 	testdb.Exec(t, pool, `DELETE FROM stint.jobs; DELETE FROM stint.dead_letters; DELETE FROM stint.finished_jobs;
 		DELETE FROM stint._keys; DELETE FROM stint._outcomes; DELETE FROM stint.queues; DELETE FROM stint.workers;
 		DELETE FROM stint._turns; DELETE FROM stint._cancellations; DELETE FROM stint._limits; DELETE FROM stint._depths;
+		DELETE FROM stint._unique_keys; DELETE FROM stint._ended_keys; DELETE FROM stint._expiries;
 		DELETE FROM stint._dead_keys; DELETE FROM stint.audit_log; SELECT setval('stint._job_ids', 1, false)`)
 	h := &history{model: model{queues: map[string]*settings{}}, t: t, db: pool, workers: map[string]worker{}}
 	for _, queue := range queueNames {
 		h.queues[queue], h.workers[queue] = &settings{}, newWorker(t, pool, queue, queue)
 	}
+	// The model has no clock, and a debounce leaves an overdue job alone only if its queue lists a worker.
+	testdb.Exec(t, pool, `UPDATE stint.workers SET queues = '{}'`)
 	h.busiest = draw(h, "busiest", queueNames...)
 	return h
 }
@@ -97,12 +104,15 @@ func (h *history) drawItem() item {
 	it := item{
 		Queue: h.drawQueue(), Payload: h.serial, Priority: draw(h, "priority", 0, 0, -1, 1), Delay: draw(h, "delay", "", "", "", "1 hour"),
 		OrderingKey: draw(h, "ordering key", "a", "", "a", "b"), Tenant: draw(h, "tenant", "", "x", "y"),
+		ExpiresIn: draw(h, "expiry", "", "", "1 day"),
 	}
-	switch key := draw(h, "key", "", "", "k1", "d1", "k2", "d2"); key {
+	switch key := draw(h, "key", "", "", "k1", "d1", "k2", "d2", "u1", "u2"); key {
 	case "k1", "k2":
 		it.IdempotencyKey = key
 	case "d1", "d2":
-		it.DebounceKey = key
+		it.DebounceKey, it.KeepEarliest = key, draw(h, "keep earliest", false, true)
+	case "u1", "u2":
+		it.UniqueKey = key
 	}
 	return it
 }
@@ -110,7 +120,7 @@ func (h *history) drawItem() item {
 func (h *history) compare() {
 	got := testdb.Value[[]row](h.t, h.db, `
 		SELECT jsonb_agg(r ORDER BY r.id) FROM (
-			SELECT coalesce(j.id, k.job_id) AS id, state, reason, payload, attempts, crashes,
+			SELECT coalesce(j.id, k.job_id) AS id, state, reason, payload, attempts, crashes, priority, tenant,
 			       possible_duplicate AS maybeSent, k.key IS NOT NULL AS hasKey
 			FROM stint.all_jobs AS j FULL JOIN stint.idempotency_keys AS k ON k.job_id = j.id) AS r`)
 	if want := h.rows(); !slices.Equal(got, want) {

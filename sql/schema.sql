@@ -251,7 +251,8 @@ BEGIN
         END IF;
         EXIT WHEN FOUND;
         SELECT k.job_id, k.state INTO id, state
-        FROM stint._key_holder(j.queue, j.idempotency_key, topic, j.tenant) AS k;
+        FROM stint._key_holder(j.queue, j.idempotency_key, topic, stint._named_tenant(j.tenant, j._extras)) AS k;
+        CONTINUE WHEN stint._is_live(state) AND stint._expire_now(ARRAY[id]);
         IF state IS NOT NULL THEN
             PERFORM stint._await_standby();
             duplicate := true;
@@ -262,7 +263,7 @@ BEGIN
         PERFORM stint._free_key(j.queue, j.idempotency_key, id);
     END LOOP;
 
-    -- A debounce returns the id of the waiting job whose payload it replaced.
+    -- A debounce returns the id of the waiting job whose payload it replaced, and a unique key that of its holder.
     id := stint._place_job(j, topic);
     duplicate := id <> j.id;
     -- The sequence is a flag that is cheap to read: it has a value once any queue has had a max_depth.
@@ -604,7 +605,8 @@ CREATE FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras 
 #variable_conflict use_variable
 BEGIN
     RETURN EXISTS (
-        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'), tenant) AS r
+        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'),
+                                  stint._named_tenant(tenant, extras)) AS r
         WHERE r.id <> job_id
           AND (r._lease_token IS NOT NULL
                OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()
@@ -678,6 +680,13 @@ BEGIN
         WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue)
                FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
         ORDER BY 1 DESC LIMIT most;
+    ELSIF of_state = 'expired' THEN
+        RETURN QUERY
+        SELECT x.job_id, x.finished_at FROM unnest(names) AS n (queue), LATERAL (
+            SELECT x.job_id, x.finished_at FROM stint._expired_jobs AS x
+            WHERE x.queue = n.queue AND (x.finished_at, x.job_id) < (from_at, coalesce(after_id, 0))
+            ORDER BY 2 DESC, 1 DESC LIMIT most) AS x
+        ORDER BY 2 DESC, 1 DESC LIMIT most;
     ELSE
         RETURN QUERY
         SELECT j.id, j.at FROM unnest(names) AS n (queue), LATERAL (
@@ -913,6 +922,31 @@ $$;
 
 COMMENT ON FUNCTION stint._check_depth(queue text, newest_id bigint) IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
 
+CREATE FUNCTION stint._check_holder(holder bigint, named_tenant text) RETURNS void
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    IF named_tenant IS NOT NULL THEN
+        IF named_tenant <> (
+            SELECT stint._named_tenant(j.tenant, j._extras) FROM stint._live_jobs AS j WHERE j.id = holder
+            UNION ALL SELECT stint._named_tenant(d.tenant, d._extras) FROM stint.dead_letters AS d WHERE d.id = holder
+            UNION ALL SELECT stint._named_tenant(f.tenant, f._extras) FROM stint.finished_jobs AS f WHERE f.id = holder
+            UNION ALL SELECT o.tenant FROM stint._outcomes AS o WHERE o.job_id = holder AND NOT o.inherited_tenant
+            LIMIT 1)
+        THEN
+            PERFORM stint._refuse('other_tenant', format('job %s: ', holder));
+        END IF;
+    END IF;
+    IF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = holder
+               WHERE c.job_id = holder) THEN
+        PERFORM stint._refuse('key_cancelling', format('job %s: ', holder));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_holder(holder bigint, named_tenant text) IS 'Raises if the job that has a key cannot stand for a repeat: it is another tenant''s, or is being cancelled.';
+
 CREATE FUNCTION stint._check_items(jobs jsonb) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $$
@@ -958,7 +992,7 @@ BEGIN
         PERFORM stint._check_casts(jobs);
     ELSIF bad.fault IS NOT NULL THEN
         -- A misspelt field, which may be why the queue is missing, is the better thing to report.
-        PERFORM stint._read_options(NULL, i.options, format('job %s: ', bad.n))
+        PERFORM stint._read_options(NULL, i.options - 'keep_earliest', format('job %s: ', bad.n))
         FROM stint._items(jsonb_build_array(jobs -> (bad.n::integer - 1)), now()) AS i WHERE i.options IS NOT NULL;
         PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
     END IF;
@@ -1428,6 +1462,32 @@ $$;
 
 COMMENT ON FUNCTION stint._count_dead() IS 'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
 
+CREATE FUNCTION stint._count_expired() RETURNS void
+    LANGUAGE plpgsql
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    WITH counts AS (DELETE FROM stint._expiry_counts RETURNING *)
+    INSERT INTO stint._statistics AS s (
+        period, at, queue, arrived, due_again, expired, succeeded, retried, died, leases_lost, possible_duplicates,
+        largest_payload)
+    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), 0, 0, 0, 0, 0, 0
+    FROM counts AS c,
+         LATERAL (VALUES ('minute', date_trunc('minute', c.at)), ('hour', date_trunc('hour', c.at)),
+                         ('ever', 'epoch')) AS p (period, at)
+    WHERE p.period = 'ever' OR c.at > now() - interval '7 days'
+    GROUP BY p.period, p.at, c.queue
+    -- In the order in which stint._record_statistics locks the rows.
+    ORDER BY p.period, p.at, c.queue
+    ON CONFLICT (period, at, queue) DO UPDATE
+    SET arrived = s.arrived + excluded.arrived, due_again = s.due_again + excluded.due_again,
+        expired = s.expired + excluded.expired;
+END
+$$;
+
+COMMENT ON FUNCTION stint._count_expired() IS 'Adds the jobs that have expired since its last call to the statistics.';
+
 CREATE FUNCTION stint._count_live(now timestamp with time zone, since timestamp with time zone) RETURNS TABLE(queue text, ready bigint, in_line bigint, scheduled bigint, running bigint, arrived bigint, oldest_due_at timestamp with time zone, largest_payload integer, suspect_ids bigint[], estimated text[])
     LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -1883,14 +1943,16 @@ CREATE FUNCTION stint._debounce(j stint.jobs, topic text) RETURNS bigint
     SET enable_seqscan TO 'off'
     AS $$
 DECLARE
+    named_tenant text := stint._named_tenant(j.tenant, j._extras);
     inserted boolean;
     other bigint;
 BEGIN
     j._open_debounce := stint._debounce_slot(j.debounce_key, topic);
     IF topic IS NOT NULL THEN
-        j._extras := jsonb_build_object('topic', topic);
+        j._extras := coalesce(j._extras, '{}') || jsonb_build_object('topic', topic);
         -- A job that was published before keys were per topic is under the bare key.
-        UPDATE stint.jobs AS l SET _open_debounce = j._open_debounce, _extras = l._extras || j._extras
+        UPDATE stint.jobs AS l
+        SET _open_debounce = j._open_debounce, _extras = l._extras || jsonb_build_object('topic', topic)
         WHERE l.queue = j.queue AND l._open_debounce = j.debounce_key
           AND l._extras ? 'outbound_by_key' AND l.metadata ->> 'topic' = topic
           AND NOT EXISTS (SELECT FROM stint.jobs AS o WHERE o.queue = j.queue AND o._open_debounce = j._open_debounce);
@@ -1900,9 +1962,9 @@ BEGIN
     -- it, stint._replace_payload empties the slot instead, and the insert is tried again.
     LOOP
         inserted := stint._insert_job(j) IS NOT NULL;
-        IF j.tenant IS NOT NULL THEN
+        IF named_tenant IS NOT NULL THEN
             other := (SELECT r.id FROM stint._rivals(j.queue, j._open_debounce, NULL) AS r
-                      WHERE r.tenant <> j.tenant LIMIT 1);
+                      WHERE stint._named_tenant(r.tenant, r._extras) <> named_tenant LIMIT 1);
             IF other IS NOT NULL THEN
                 PERFORM stint._refuse('other_tenant', format('job %s: ', other));
             END IF;
@@ -1914,7 +1976,7 @@ BEGIN
         END IF;
     END LOOP;
 
-    PERFORM stint._supersede(j.queue, j._open_debounce, j.tenant, just_enqueued => true);
+    PERFORM stint._supersede(j.queue, j._open_debounce, named_tenant, just_enqueued => true);
     RETURN j.id;
 END
 $$;
@@ -2291,7 +2353,8 @@ BEGIN
         AND NOT stint._needs_force(reason);
     -- A debounced job with a newer payload behind it makes no dead letter: stint._supersede cancels it below.
     IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
-        IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
+        IF (SELECT bool_or(r.id > j.id)
+            FROM stint._rivals(j.queue, slot, stint._named_tenant(j.tenant, j._extras)) AS r) THEN
             reason := NULL;
         END IF;
     END IF;
@@ -2304,7 +2367,7 @@ BEGIN
         IF slot IS NULL THEN
             RETURN 'waiting';
         END IF;
-        PERFORM stint._supersede(j.queue, slot, j.tenant);
+        PERFORM stint._supersede(j.queue, slot, stint._named_tenant(j.tenant, j._extras));
         RETURN CASE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = j.id) THEN 'waiting' ELSE 'cancelled' END;
     END IF;
 
@@ -2359,9 +2422,11 @@ CREATE FUNCTION stint._enqueue_follow_up(dead_id bigint) RETURNS void
 DECLARE
     j stint.jobs;
 BEGIN
-    SELECT q.on_dead, d.correlation_id, 'stint', true,
-           jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error)
-    INTO j.queue, j.correlation_id, j.producer, j._follow_up, j.payload
+    SELECT q.on_dead, d.correlation_id, d.tenant, 'stint', true,
+           jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error,
+                              'may_have_had_effect', stint._needs_force(d.reason)
+                                  OR stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason))
+    INTO j.queue, j.correlation_id, j.tenant, j.producer, j._follow_up, j.payload
     FROM stint.dead_letters AS d JOIN stint.queues AS q ON q.name = d.queue
     -- An unrecorded job had its effect, so there is nothing to make up for.
     WHERE d.id = dead_id AND q.on_dead IS NOT NULL AND NOT d._follow_up AND d.reason <> 'unrecorded';
@@ -2375,6 +2440,21 @@ $$;
 
 COMMENT ON FUNCTION stint._enqueue_follow_up(dead_id bigint) IS 'Enqueues a job about a new dead letter, if its queue has on_dead. max_depth never refuses it.';
 
+CREATE FUNCTION stint._enqueue_many_for(inherited_tenant text, jobs jsonb) RETURNS TABLE(id bigint, duplicate boolean, state text)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    usual text := coalesce(current_setting('stint.tenant', true), '');
+BEGIN
+    PERFORM set_config('stint.tenant', inherited_tenant, true);
+    RETURN QUERY SELECT * FROM stint.enqueue_many(jobs);
+    PERFORM set_config('stint.tenant', usual, true);
+END
+$$;
+
+COMMENT ON FUNCTION stint._enqueue_many_for(inherited_tenant text, jobs jsonb) IS 'stint.enqueue_many, where the jobs that name no tenant inherit this one. Access: producer.';
+
 CREATE FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) RETURNS bigint[]
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -2383,6 +2463,8 @@ CREATE FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) RETURN
 DECLARE
     application text := nullif(current_setting('application_name'), '');
     inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    inherited_tenant text := nullif(current_setting('stint.tenant', true), '');
+    lane smallint := stint._lane(0, inherited_tenant);
     now timestamptz := clock_timestamp();
     ids bigint[];
     largest integer;
@@ -2390,15 +2472,15 @@ DECLARE
 BEGIN
     WITH inserted AS (
         INSERT INTO stint.jobs AS j (
-            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
-        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1,
-               new_queue, p.payload, application, inherited
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id, tenant)
+        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, lane, p.n = 1,
+               new_queue, p.payload, application, inherited, inherited_tenant
         FROM jsonb_array_elements(payloads) WITH ORDINALITY AS p (payload, n)
         RETURNING j.id, j._bytes
     )
     SELECT array_agg(i.id), max(i._bytes) INTO ids, largest FROM inserted AS i;
 
-    fault := stint._fault(new_queue, largest, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    fault := stint._fault(new_queue, largest, NULL, NULL, NULL, NULL, NULL, NULL, NULL, inherited_tenant, NULL);
     IF fault IS NOT NULL THEN
         PERFORM stint._refuse(fault);
     END IF;
@@ -2419,7 +2501,9 @@ DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
     IF (bytes <= 1048576 AND new_queue <> '' AND octet_length(new_queue) <= 128
-        AND (new_key IS NULL OR new_key <> '' AND octet_length(new_key) <= 512)) IS NOT TRUE THEN
+        AND (new_key IS NULL OR new_key <> '' AND octet_length(new_key) <= 512)) IS NOT TRUE
+        OR current_setting('stint.tenant', true) <> ''
+    THEN
         RETURN NULL;
     ELSIF new_key IS NOT NULL THEN
         INSERT INTO stint._keys (job_id, queue, key) VALUES (new_id, new_queue, new_key) ON CONFLICT DO NOTHING;
@@ -2441,7 +2525,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) IS 'Enqueues a job with no option but a key, and returns its id. If the key is taken or a rule is broken it does nothing and returns null, for the general path to explain. Access: producer.';
+COMMENT ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) IS 'Enqueues a job with no option but a key, and returns its id. If the key is taken, a rule is broken or there is a tenant to inherit, it does nothing and returns null, and leaves the job to the general path. Access: producer.';
 
 CREATE FUNCTION stint._erase_at_commit() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
@@ -2529,42 +2613,140 @@ $$;
 
 COMMENT ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) IS 'A verdict for stint._end_attempt, without its charge if the crash was the database''s restart or failover.';
 
-CREATE FUNCTION stint._expire(ids bigint[] DEFAULT NULL::bigint[]) RETURNS void
+CREATE FUNCTION stint._expire(ids bigint[]) RETURNS integer
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    late bigint[];
+BEGIN
+    WITH idle AS (
+        SELECT j.id, j._bytes FROM stint.jobs AS j
+        WHERE j.id = ANY (ids) AND j._lease_token IS NULL AND (j.options ->> 'expires_at')::timestamptz <= now
+        FOR UPDATE SKIP LOCKED
+    ), waiting AS (
+        SELECT w.id, w._bytes FROM stint._waiting_jobs AS w
+        WHERE w.id = ANY (ids) AND (w.options ->> 'expires_at')::timestamptz <= now
+        FOR UPDATE SKIP LOCKED
+    )
+    SELECT array_agg(s.id) INTO late
+    FROM (SELECT l.id, sum(l._bytes) OVER (ROWS UNBOUNDED PRECEDING) - l._bytes AS bytes_before
+          FROM (TABLE idle UNION ALL TABLE waiting) AS l
+          -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the rest.
+          WHERE (SELECT true FROM stint.finished_jobs AS f WHERE f.id = l.id) IS NULL) AS s
+    WHERE s.bytes_before < 8 << 20;
+    IF late IS NULL THEN
+        RETURN 0;
+    END IF;
+    PERFORM stint._finish_many(late, 'expired');
+    PERFORM stint._note_expired(late);
+    RETURN cardinality(late);
+END
+$$;
+
+COMMENT ON FUNCTION stint._expire(ids bigint[]) IS 'Ends those of the jobs that hold no lease, are not locked and are past their expiry. Returns how many.';
+
+CREATE FUNCTION stint._expire_due(budget interval) RETURNS integer
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    due CURSOR FOR SELECT x.job_id FROM stint._expiries AS x WHERE x.expires_at <= now ORDER BY x.expires_at DESC;
+    next_id bigint;
+    batch bigint[];
+    remaining integer;
+    ended integer;
+    total integer := 0;
+BEGIN
+    OPEN due;
+    WHILE clock_timestamp() < now + budget LOOP
+        batch := '{}';
+        WHILE cardinality(batch) < 500 LOOP
+            FETCH due INTO next_id;
+            EXIT WHEN NOT FOUND;
+            batch := batch || next_id;
+        END LOOP;
+        EXIT WHEN batch = '{}';
+
+        -- Large payloads take several calls.
+        remaining := cardinality(batch);
+        LOOP
+            ended := stint._expire(batch);
+            total := total + ended;
+            remaining := remaining - ended;
+            EXIT WHEN remaining = 0 OR ended = 0 OR clock_timestamp() >= now + budget;
+        END LOOP;
+        -- A debounce has taken the expiry away, or someone has deleted the job by hand.
+        DELETE FROM stint._expiries AS x WHERE remaining > 0 AND x.job_id = ANY (ARRAY(
+            SELECT l.job_id FROM stint._expiries AS l
+            WHERE l.job_id = ANY (batch) AND (l.expires_at <= now) IS TRUE
+              AND (SELECT j.options ? 'expires_at' FROM stint._live_jobs AS j WHERE j.id = l.job_id) IS NOT TRUE
+            FOR UPDATE SKIP LOCKED));
+    END LOOP;
+    CLOSE due;
+
+    IF (SELECT true FROM stint._expiry_counts AS c ORDER BY c.id LIMIT 1) THEN
+        PERFORM stint._count_expired();
+    END IF;
+    RETURN total;
+END
+$$;
+
+COMMENT ON FUNCTION stint._expire_due(budget interval) IS 'Ends jobs of any queue that are past their expiry, for about as long as budget. Returns how many.';
+
+CREATE FUNCTION stint._expire_now(ids bigint[]) RETURNS boolean
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     AS $$
 DECLARE
-    now timestamptz := clock_timestamp();
-    due bigint;
-    j stint.jobs;
+    late bigint[] := ARRAY(SELECT x.job_id FROM stint._expiries AS x
+                           WHERE x.job_id = ANY (ids) AND x.expires_at <= clock_timestamp());
 BEGIN
-    FOR due IN
-        SELECT x.job_id FROM stint._expiries AS x WHERE x.job_id = ANY (ids) AND (x.expires_at <= now) IS TRUE
-        UNION ALL
-        (SELECT x.job_id FROM stint._expiries AS x WHERE ids IS NULL AND x.expires_at <= now ORDER BY x.expires_at)
-    LOOP
-        EXIT WHEN ids IS NULL AND clock_timestamp() > now + interval '250 milliseconds';
-        -- A running attempt is allowed to finish. If it fails, a later call expires the job.
-        SELECT * INTO j FROM stint.jobs AS l WHERE l.id = due AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED;
-        IF NOT FOUND THEN
-            SELECT * INTO j FROM stint._waiting_jobs AS l WHERE l.id = due FOR UPDATE SKIP LOCKED;
-        END IF;
-        IF (j.options ->> 'expires_at')::timestamptz <= now THEN
-            -- After a bad restore two jobs may share an id. Finishing this one would then raise, and hold up the
-            -- rest.
-            CONTINUE WHEN EXISTS (SELECT FROM stint.finished_jobs AS f WHERE f.id = due);
-            PERFORM stint._finish(stint._take_idle(due), 'expired', NULL);
-        ELSIF FOUND OR NOT EXISTS (SELECT FROM stint._live_jobs AS l WHERE l.id = due) THEN
-            -- A debounce has taken the expiry away.
-            DELETE FROM stint._expiries AS x WHERE x.ctid = (
-                SELECT l.ctid FROM stint._expiries AS l
-                WHERE l.job_id = due AND l.expires_at <= now FOR UPDATE SKIP LOCKED);
-        END IF;
-    END LOOP;
+    IF late = '{}' THEN
+        RETURN false;
+    END IF;
+    -- The transaction that has one locked may be expiring it, and then its key is free too.
+    PERFORM stint._lock_unleased(late, wait => true);
+    PERFORM stint._expire(late);
+    RETURN (SELECT count(*) FROM stint._expiries AS x WHERE x.job_id = ANY (late)) < cardinality(late);
 END
 $$;
 
-COMMENT ON FUNCTION stint._expire(ids bigint[]) IS 'Ends the jobs that hold no lease and are past their expiry.';
+COMMENT ON FUNCTION stint._expire_now(ids bigint[]) IS 'For a producer, ends those of the jobs that are past their expiry. Returns whether any has ended.';
+
+CREATE FUNCTION stint._expire_picked(late bigint[], picked integer) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    first record;
+    ended integer;
+BEGIN
+    SELECT j.queue, j._lane AS lane, j.run_at, j.id INTO first FROM stint.jobs AS j WHERE j.id = late[1];
+    ended := stint._expire(late);
+    IF ended < cardinality(late) THEN
+        RETURN ended > 0;
+    END IF;
+    -- If most of a small pick had expired, so have the jobs behind it, most likely. A worker with one free slot
+    -- would need a claim for each of them before it reached a job that it can run.
+    IF ended * 2 > picked AND ended < 250 THEN
+        PERFORM stint._expire(ARRAY(
+            SELECT j.id FROM stint.jobs AS j
+            WHERE j.queue = first.queue AND j._lane = first.lane AND (j.run_at, j.id) > (first.run_at, first.id)
+              AND NOT j._parked
+            ORDER BY j.run_at, j.id LIMIT 250));
+    END IF;
+    RETURN false;
+END
+$$;
+
+COMMENT ON FUNCTION stint._expire_picked(late bigint[], picked integer) IS 'Ends the jobs of a claim''s pick that are past their expiry. Returns whether it left some for the next claim.';
 
 CREATE FUNCTION stint._fail_waiter(j stint.jobs, blocker_id bigint, lost boolean DEFAULT false) RETURNS void
     LANGUAGE plpgsql
@@ -2639,7 +2821,8 @@ CREATE FUNCTION stint._finish_many(ids bigint[], new_state text) RETURNS void
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
-    WITH gone AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*)
+    WITH idle AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*),
+         waiting AS (DELETE FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) RETURNING w.*)
     INSERT INTO stint.finished_jobs (
         id, run_at, created_at, finished_at, attempts, crashes, priority, possible_duplicate, state, queue, payload,
         producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors,
@@ -2647,7 +2830,7 @@ BEGIN
     SELECT j.id, j.run_at, j.created_at, now, j.attempts, j.crashes, j.priority, j.possible_duplicate, new_state,
            j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata,
            j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
-    FROM gone AS j;
+    FROM (TABLE idle UNION ALL TABLE waiting) AS j;
     PERFORM stint._on_end(ids);
 END
 $$;
@@ -2795,19 +2978,23 @@ $$;
 
 COMMENT ON FUNCTION stint._forget_dead(ids bigint[]) IS 'Removes what stint._bury noted of jobs that are no longer dead letters.';
 
-CREATE FUNCTION stint._free_key(queue text, key text, job_id bigint) RETURNS void
+CREATE FUNCTION stint._free_key(queue text, key text, job_id bigint, in_history boolean DEFAULT false) RETURNS void
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     AS $$
 #variable_conflict use_variable
 DECLARE
     earlier text[];
+    topic text;
 BEGIN
     DELETE FROM stint._keys AS k WHERE k.queue = queue AND k.key = key AND k.job_id = job_id
     RETURNING k.moved_from INTO earlier;
     IF NOT FOUND THEN
         DELETE FROM stint._topic_keys AS k WHERE k.queue = queue AND k.key = key AND k.job_id = job_id
-        RETURNING k.moved_from INTO earlier;
+        RETURNING k.moved_from, k.topic INTO earlier, topic;
+    END IF;
+    IF FOUND AND in_history THEN
+        PERFORM stint._release_key(job_id, queue, key, topic, is_unique => false);
     END IF;
     IF earlier IS NOT NULL THEN
         PERFORM stint._free_key(e, key, job_id) FROM unnest(earlier) AS e;
@@ -2815,7 +3002,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._free_key(queue text, key text, job_id bigint) IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of.';
+COMMENT ON FUNCTION stint._free_key(queue text, key text, job_id bigint, in_history boolean) IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of. If the job is in the history, stint.find goes on finding it.';
 
 CREATE FUNCTION stint._free_waiters(ids bigint[]) RETURNS bigint[]
     LANGUAGE plpgsql
@@ -2995,15 +3182,17 @@ BEGIN
         ), ended AS MATERIALIZED (
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
-                   sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
-                   sum(s.succeeded + s.retried + s.died + s.discarded - s.arrived - s.due_again) AS drained,
+                   sum(s.died) AS died, sum(s.expired) AS expired, sum(s.leases_lost) AS leases_lost,
+                   sum(s.succeeded + s.retried + s.died + s.discarded + s.expired
+                       - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
             FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
             GROUP BY 1
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
                    coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried,
-                   coalesce(e.died, 0) AS died, coalesce(e.leases_lost, 0) AS leases_lost,
+                   coalesce(e.died, 0) AS died, coalesce(e.expired, 0) AS expired,
+                   coalesce(e.leases_lost, 0) AS leases_lost,
                    greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
                        sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0))
                    )::bigint AS backlog,
@@ -3021,6 +3210,24 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._history(of_queue text, step interval, steps integer) IS 'A queue''s recent past in equal steps, the last of which is under way. Access: reader.';
+
+CREATE FUNCTION stint._inherit_tenant(j stint.jobs, tenant text) RETURNS stint.jobs
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF octet_length(tenant) > 512 THEN
+        PERFORM stint._refuse('tenant');
+    END IF;
+    j.tenant := tenant;
+    -- For stint._named_tenant. A job with no key has no use for it, and stays plain.
+    IF num_nonnulls(j.idempotency_key, j.debounce_key, j.options -> 'unique_key') > 0 THEN
+        j._extras := coalesce(j._extras, '{}') || '{"inherited_tenant": true}';
+    END IF;
+    RETURN j;
+END
+$$;
+
+COMMENT ON FUNCTION stint._inherit_tenant(j stint.jobs, tenant text) IS 'Gives a new job that names no tenant that of the job that enqueues it.';
 
 CREATE FUNCTION stint._insert_job(j stint.jobs) RETURNS bigint
     LANGUAGE plpgsql
@@ -3056,6 +3263,27 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._insert_job(j stint.jobs) IS 'Inserts a job and returns its id. If another has its debounce slot, it locks that one and returns null.';
+
+CREATE FUNCTION stint._insert_unique(j stint.jobs, topic text) RETURNS bigint
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    holder bigint := stint._take_unique_key(j.id, j.queue, j.options ->> 'unique_key', topic);
+BEGIN
+    IF holder = j.id THEN
+        IF topic IS NOT NULL THEN
+            j._extras := coalesce(j._extras, '{}') || jsonb_build_object('topic', topic);
+        END IF;
+        RETURN stint._insert_job(j);
+    END IF;
+    PERFORM stint._check_holder(holder, stint._named_tenant(j.tenant, j._extras));
+    PERFORM stint._await_standby();
+    RETURN holder;
+END
+$$;
+
+COMMENT ON FUNCTION stint._insert_unique(j stint.jobs, topic text) IS 'Inserts a job unless a live one has its unique key, and returns the id of either.';
 
 CREATE FUNCTION stint._insert_waiter(j stint.jobs) RETURNS bigint
     LANGUAGE plpgsql
@@ -3182,6 +3410,32 @@ $$;
 
 COMMENT ON FUNCTION stint._job_of(d stint.dead_letters) IS 'The job that a dead letter was.';
 
+CREATE FUNCTION stint._jobs_with_key(queues text[], of_key text) RETURNS TABLE(id bigint, queue text)
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    slot text := stint._debounce_slot(of_key, NULL);
+BEGIN
+    RETURN QUERY
+    SELECT k.job_id, k.queue FROM stint._keys AS k WHERE k.queue = ANY (queues) AND k.key = of_key
+    UNION ALL
+    SELECT k.job_id, k.queue FROM stint._topic_keys AS k WHERE k.queue = ANY (queues) AND k.key = of_key
+    UNION ALL
+    SELECT k.job_id, k.queue FROM stint._unique_keys AS k WHERE k.queue = ANY (queues) AND k.key = of_key
+    UNION ALL
+    SELECT k.job_id, k.queue FROM stint._ended_keys AS k WHERE k.queue = ANY (queues) AND k.key = of_key
+    UNION ALL
+    -- Every slot of the key, under any topic, is in this range.
+    SELECT j.id, j.queue FROM stint.jobs AS j
+    WHERE j.queue = ANY (queues) AND j._open_debounce >= slot AND j._open_debounce < slot || E'\x1fu'
+      AND j.debounce_key = of_key;
+END
+$$;
+
+COMMENT ON FUNCTION stint._jobs_with_key(queues text[], of_key text) IS 'Every job of these queues that stint.find could reach by a key, under any topic. One may be listed twice.';
+
 CREATE FUNCTION stint._keep_blockers() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3224,20 +3478,24 @@ BEGIN
         DELETE FROM stint.finished_jobs AS f WHERE f.idempotency_key IS NOT NULL;
         RETURN NULL;
     END IF;
-    INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant)
-    SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant
+    INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant, inherited_tenant)
+    SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant,
+           OLD._extras -> 'inherited_tenant' IS NOT NULL
     WHERE EXISTS (SELECT FROM stint._keys AS k
                   WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
        OR EXISTS (SELECT FROM stint._topic_keys AS k
                   WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
     ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        DELETE FROM stint._ended_keys AS k WHERE k.job_id = OLD.id;
+    END IF;
     RETURN NULL;
 END
 $$;
 
 COMMENT ON FUNCTION stint._keep_outcome() IS 'Keeps a keyed job''s state and result for as long as its key, once its history is gone.';
 
-CREATE FUNCTION stint._key_holder(queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text) RETURNS record
+CREATE FUNCTION stint._key_holder(queue text, key text, topic text DEFAULT NULL::text, tenant text DEFAULT NULL::text, OUT job_id bigint, OUT state text) RETURNS record
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
     AS $$
@@ -3245,20 +3503,11 @@ CREATE FUNCTION stint._key_holder(queue text, key text, topic text, tenant text,
 BEGIN
     job_id := stint._key_owner(queue, key, topic);
     state := stint._state(job_id);
-
-    IF tenant IS NOT NULL THEN
-        IF tenant <> coalesce((SELECT j.tenant FROM stint.all_jobs AS j WHERE j.id = job_id LIMIT 1),
-                              (SELECT o.tenant FROM stint._outcomes AS o WHERE o.job_id = job_id)) THEN
-            PERFORM stint._refuse('other_tenant', format('job %s: ', job_id));
-        END IF;
-    END IF;
+    PERFORM stint._check_holder(job_id, tenant);
 
     -- Reporting a duplicate of such a job would promise work that will never be done.
     IF state IN ('cancelled', 'expired') THEN
         PERFORM stint._refuse('key_cancelled', format('job %s: ', job_id));
-    ELSIF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = job_id
-                  WHERE c.job_id = job_id) THEN
-        PERFORM stint._refuse('key_cancelling', format('job %s: ', job_id));
     END IF;
 END
 $$;
@@ -3678,6 +3927,10 @@ BEGIN
     SELECT k.job_id, target, k.key, k.topic, k.moved_from || k.queue
     FROM stint._topic_keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
 
+    -- A unique key goes with its job, and is then free in the source.
+    UPDATE stint._unique_keys AS k SET queue = target
+    FROM unnest(ids) AS i (id) WHERE k.queue = source AND k.job_id = i.id;
+
     -- These jobs drew no new ids, so the target's last count no longer bounds its depth.
     DELETE FROM stint._depths AS d WHERE d.queue = target;
 END
@@ -3696,6 +3949,10 @@ BEGIN
             WHEN l.id IS NULL THEN 'running'
             WHEN j.idempotency_key IS NOT NULL
                  AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
+            WHEN j.options ? 'unique_key' AND (
+                SELECT true FROM stint._unique_keys AS u
+                WHERE u.queue = target AND u.key = j.options ->> 'unique_key'
+                  AND u.topic = coalesce(j._extras ->> 'topic', '')) THEN 'key_taken'
             WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
         FROM stint._live_jobs AS j
         LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id
@@ -3765,6 +4022,9 @@ BEGIN
     IF options IS NOT NULL THEN
         j.options := stint._read_options(j, options, place COLLATE "default");
     END IF;
+    IF tenant IS NULL AND current_setting('stint.tenant', true) <> '' THEN
+        RETURN stint._inherit_tenant(j, current_setting('stint.tenant'));
+    END IF;
     RETURN j;
 END
 $$;
@@ -3780,6 +4040,30 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._not_dead(job_id bigint) IS 'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+
+CREATE FUNCTION stint._note_expired(ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    WITH expired AS MATERIALIZED (
+        SELECT f.id, f.queue, f.finished_at, f.attempts,
+               least(greatest(f.run_at, f.created_at), f.finished_at) AS due_at
+        FROM stint.finished_jobs AS f WHERE f.id = ANY (ids)
+    ), listed AS (
+        INSERT INTO stint._expired_jobs (job_id, finished_at, queue)
+        SELECT e.id, e.finished_at, e.queue FROM expired AS e
+    )
+    -- Like an attempt, a job counts in for the minute when it came due, and out for the one when it ended.
+    INSERT INTO stint._expiry_counts (queue, at, arrived, due_again, expired)
+    SELECT e.queue, date_trunc('minute', c.at), count(*) FILTER (WHERE NOT c.ended AND e.attempts = 0),
+           count(*) FILTER (WHERE NOT c.ended AND e.attempts > 0), count(*) FILTER (WHERE c.ended)
+    FROM expired AS e, LATERAL (VALUES (e.due_at, false), (e.finished_at, true)) AS c (at, ended)
+    GROUP BY 1, 2;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_expired(ids bigint[]) IS 'Records jobs that have just expired, for the job lists and the statistics.';
 
 CREATE FUNCTION stint._note_failures(ids bigint[], dead boolean) RETURNS void
     LANGUAGE plpgsql
@@ -3884,6 +4168,7 @@ CREATE FUNCTION stint._on_end(ids bigint[], dead boolean DEFAULT false) RETURNS 
     AS $$
 DECLARE
     e record;
+    expiring bigint[];
     failed bigint[];
     linked bigint[];
 BEGIN
@@ -3903,7 +4188,7 @@ BEGIN
               AND j.may_have_had_effect AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
             ON CONFLICT DO NOTHING
         )
-        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
+        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.debounce_key, j.options, j.extras) > 0
     LOOP
         IF e.state <> 'succeeded' THEN
             failed := failed || e.id;
@@ -3911,18 +4196,29 @@ BEGIN
             linked := linked || e.id;
         END IF;
         IF e.options ? 'expires_at' THEN
-            DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
+            expiring := expiring || e.id;
+        END IF;
+        IF e.debounce_key IS NOT NULL OR e.options ? 'unique_key' THEN
+            PERFORM stint._release_key(e.id, e.queue, coalesce(e.debounce_key, e.options ->> 'unique_key'),
+                                       e.extras ->> 'topic', is_unique => e.debounce_key IS NULL);
         END IF;
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN
             -- The job had no effect, so its key may be used again. If it was a follow-up, it no longer stands in
             -- the way of replaying its dead letter.
-            PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
-            DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
-                SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+            IF e.idempotency_key IS NOT NULL THEN
+                PERFORM stint._free_key(e.queue, e.idempotency_key, e.id, in_history => true);
+            END IF;
+            IF e.producer = 'stint' THEN
+                DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+                    SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+            END IF;
         END IF;
     END LOOP;
+    IF expiring IS NOT NULL THEN
+        DELETE FROM stint._expiries AS x WHERE x.job_id = ANY (expiring);
+    END IF;
     IF linked IS NOT NULL THEN
         PERFORM stint._free_waiters(linked);
     END IF;
@@ -4263,6 +4559,8 @@ CREATE FUNCTION stint._place_job(j stint.jobs, topic text) RETURNS bigint
 BEGIN
     IF j.debounce_key IS NOT NULL THEN
         RETURN stint._debounce(j, topic);
+    ELSIF j.options ? 'unique_key' THEN
+        RETURN stint._insert_unique(j, topic);
     END IF;
     RETURN stint._insert_job(j);
 END
@@ -4419,7 +4717,8 @@ BEGIN
             WHERE f.queue = queue AND f.finished_at > settings._keys_freed_to AND f.finished_at < keys_to
             ORDER BY f.finished_at FETCH FIRST batch ROWS WITH TIES
         LOOP
-            PERFORM stint._free_key(queue, expired.key, expired.job_id) WHERE expired.key IS NOT NULL;
+            PERFORM stint._free_key(queue, expired.key, expired.job_id, in_history => true)
+            WHERE expired.key IS NOT NULL;
             freed_to := expired.finished_at;
             pruned := pruned + 1;
         END LOOP;
@@ -4451,7 +4750,7 @@ $$;
 
 COMMENT ON FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) IS 'stint._prune for statistics older than 7 days.';
 
-CREATE FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb DEFAULT NULL::jsonb, options jsonb DEFAULT NULL::jsonb) RETURNS TABLE(queue text, id bigint, duplicate boolean, state text)
+CREATE FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb DEFAULT NULL::jsonb, options jsonb DEFAULT NULL::jsonb, inherited_tenant text DEFAULT NULL::text) RETURNS TABLE(queue text, id bigint, duplicate boolean, state text)
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
@@ -4466,6 +4765,9 @@ BEGIN
     -- Before the loop: a bad call must not go unnoticed until the topic gets its first subscriber.
     j := stint._new_job(topic, payload, idempotency_key, run_at, priority, max_attempts,
                         correlation_id, metadata, ordering_key, tenant, debounce_key, options);
+    IF tenant IS NULL AND inherited_tenant <> '' THEN
+        j := stint._inherit_tenant(j, inherited_tenant);
+    END IF;
 
     -- In one order, so that two publishers of one key cannot deadlock.
     FOR queue IN
@@ -4485,7 +4787,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb, options jsonb) IS 'stint.publish, with a row for each subscriber. A caller that has read who they are may say so. Access: producer.';
+COMMENT ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb, options jsonb, inherited_tenant text) IS 'stint.publish, with a row for each subscriber. A caller that has read who they are may say so. Access: producer.';
 
 CREATE FUNCTION stint._put_schedule(definition jsonb, new_source text, why text DEFAULT NULL::text) RETURNS boolean
     LANGUAGE plpgsql
@@ -4603,12 +4905,37 @@ $_$;
 
 COMMENT ON FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) IS 'The part of stint._read_options that reads after and regardless.';
 
+CREATE FUNCTION stint._read_key_options(j stint.jobs, given jsonb, place text) RETURNS jsonb
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    unique_key text := given ->> 'unique_key';
+    keep_earliest boolean := given -> 'keep_earliest' = 'true';
+    fault text := CASE
+        WHEN jsonb_typeof(given -> 'unique_key') NOT IN ('string', 'number')
+            OR octet_length(unique_key) NOT BETWEEN 1 AND 512 THEN 'unique_key'
+        WHEN unique_key IS NOT NULL AND j.idempotency_key IS NOT NULL THEN 'unique_and_idempotent'
+        WHEN unique_key IS NOT NULL AND j.debounce_key IS NOT NULL THEN 'unique_and_debounced'
+        WHEN jsonb_typeof(given -> 'keep_earliest') <> 'boolean' THEN 'keep_earliest'
+        WHEN keep_earliest AND j.debounce_key IS NULL THEN 'keep_earliest_alone'
+    END;
+BEGIN
+    IF fault IS NOT NULL THEN
+        PERFORM stint._refuse(fault, place);
+    END IF;
+    RETURN jsonb_strip_nulls(
+        jsonb_build_object('unique_key', unique_key, 'keep_earliest', nullif(keep_earliest, false)));
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_key_options(j stint.jobs, given jsonb, place text) IS 'The part of stint._read_options for unique_key and keep_earliest.';
+
 CREATE FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) RETURNS jsonb
     LANGUAGE plpgsql
     SET "TimeZone" TO 'UTC'
     AS $$
 DECLARE
-    known constant text[] := '{after, expires_at, expires_in, regardless}';
+    known constant text[] := '{after, expires_at, expires_in, keep_earliest, regardless, unique_key}';
     options jsonb := '{}';
     expires_at timestamptz;
 BEGIN
@@ -4648,6 +4975,9 @@ BEGIN
 
     IF given ?| '{after, regardless}' THEN
         options := options || stint._read_blockers(j, given, place);
+    END IF;
+    IF given ?| '{unique_key, keep_earliest}' THEN
+        options := options || stint._read_key_options(j, given, place);
     END IF;
 
     RETURN nullif(options, '{}');
@@ -4794,6 +5124,15 @@ BEGIN
         ('options', 'ST400', 'options must be a JSON object', 'Pass NULL for none.'),
         ('both_keys', 'ST400', 'a job cannot have both idempotency_key and debounce_key',
          'Use idempotency_key to keep the first payload, or debounce_key to keep the last.'),
+        ('unique_key', 'ST400', 'unique_key must be text of 1 to 512 bytes',
+         'Leave it out for none, or pass a hash of a longer key.'),
+        ('unique_and_idempotent', 'ST400', 'a job cannot have both unique_key and idempotency_key',
+         'Use unique_key for one job at a time, or idempotency_key for one job in all.'),
+        ('unique_and_debounced', 'ST400', 'a job cannot have both unique_key and debounce_key',
+         'Use unique_key to keep the first payload, or debounce_key to keep the last.'),
+        ('keep_earliest', 'ST400', 'keep_earliest must be true or false', 'Write it without quotes.'),
+        ('keep_earliest_alone', 'ST400', 'keep_earliest needs a debounce_key',
+         'Give the key of the job whose time is to be kept.'),
         ('other_tenant', 'ST409', 'it has this key for another tenant',
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
@@ -4843,6 +5182,23 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._release_claim(token bigint) IS 'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
+
+CREATE FUNCTION stint._release_key(job_id bigint, queue text, key text, topic text, is_unique boolean) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    topic := coalesce(topic, '');
+    IF is_unique THEN
+        DELETE FROM stint._unique_keys AS u
+        WHERE u.queue = queue AND u.key = key AND u.topic = topic AND u.job_id = job_id;
+    END IF;
+    -- A dead letter has its row already when it is replayed, resolved or discarded.
+    INSERT INTO stint._ended_keys (job_id, queue, key, topic) VALUES (job_id, queue, key, topic) ON CONFLICT DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_key(job_id bigint, queue text, key text, topic text, is_unique boolean) IS 'Notes for stint.find a key that an ended job no longer holds, and frees it if it is a unique key.';
 
 CREATE FUNCTION stint._release_lines(of_queue text) RETURNS boolean
     LANGUAGE plpgsql
@@ -4962,6 +5318,13 @@ BEGIN
         ), topic_keys AS (
             UPDATE stint._topic_keys AS k SET job_id = m.id
             FROM moved AS m WHERE k.queue = m.queue AND k.key = m.key AND k.job_id = old_id
+        ), ended_keys AS (
+            UPDATE stint._ended_keys AS k SET job_id = m.id
+            FROM (TABLE dead UNION ALL TABLE finished) AS m WHERE k.queue = m.queue AND k.job_id = old_id
+        ), expired AS (
+            UPDATE stint._expired_jobs AS x SET job_id = f.id
+            FROM finished AS f JOIN stint.finished_jobs AS was ON was.id = old_id
+            WHERE x.queue = f.queue AND x.finished_at = was.finished_at AND x.job_id = old_id
         ), follow_ups AS (
             UPDATE stint._follow_ups AS f SET job_id = d.id FROM dead AS d WHERE f.job_id = old_id
         ), dead_keys AS (
@@ -5079,6 +5442,7 @@ DECLARE
     settings stint.queues;
     job record;
     bound timestamptz;
+    overdue_at timestamptz;
     needs_new_job boolean;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = newer.queue;
@@ -5087,17 +5451,24 @@ BEGIN
     INTO STRICT job FROM stint.jobs AS j WHERE j.queue = newer.queue AND j._open_debounce = newer._open_debounce;
     IF settings.max_debounce IS NOT NULL THEN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
+        overdue_at := greatest(bound, job.run_at);
+    END IF;
+    IF newer.options ? 'keep_earliest' THEN
+        bound := least(bound, job.run_at);
+        -- Workers get a second to take it as they would any job.
+        overdue_at := least(overdue_at, greatest(job.run_at, job.created_at) + interval '1 second');
     END IF;
 
     -- The newest payload needs the key's highest id, and no other job of the key may start after it. A move can
     -- leave the open slot to a job of which that is not true.
-    needs_new_job := EXISTS (SELECT FROM stint._rivals(newer.queue, newer._open_debounce, job.tenant) AS r
-                             WHERE r.id > job.id OR r.id < job.id AND r._guarantee IS NULL AND r.run_at > now);
+    needs_new_job := EXISTS (
+        SELECT FROM stint._rivals(newer.queue, newer._open_debounce, stint._named_tenant(job.tenant, job._extras)) AS r
+        WHERE r.id > job.id OR r.id < job.id AND r._guarantee IS NULL AND r.run_at > now);
 
-    -- bound is the latest start that max_debounce allows. A steady stream of producers would keep the row locked
-    -- past it, and claims skip locked rows. So a job that has reached its bound, and could start, is moved out of
+    -- bound is the latest start that max_debounce and keep_earliest allow. A steady stream of producers would keep
+    -- the row locked past it, and claims skip locked rows. So a job that is overdue, and could start, is moved out of
     -- the open slot and left to the workers.
-    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused AND NOT needs_new_job THEN
+    IF overdue_at <= now AND NOT settings.paused AND NOT needs_new_job THEN
         needs_new_job :=
             EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
             AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant);
@@ -5110,11 +5481,18 @@ BEGIN
 
     newer.id := job.id;
     newer.run_at := least(coalesce(newer.run_at, now), bound);
-    newer.tenant := coalesce(job.tenant, newer.tenant);
+    job._extras := coalesce(job._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at);
+    -- A tenant that the job named stays. Otherwise the tenant follows the payload.
+    IF newer.tenant IS NULL OR stint._named_tenant(job.tenant, job._extras) IS NOT NULL THEN
+        newer.tenant := job.tenant;
+    ELSE
+        job._extras := (job._extras - 'inherited_tenant')
+            || jsonb_strip_nulls(jsonb_build_object('inherited_tenant', newer._extras -> 'inherited_tenant'));
+    END IF;
     UPDATE stint.jobs AS j
     SET payload = newer.payload, _bytes = newer._bytes, metadata = newer.metadata, options = newer.options,
         run_at = newer.run_at, _parked = false, tenant = newer.tenant, _lane = stint._lane(j.priority, newer.tenant),
-        _extras = coalesce(j._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at)
+        _extras = job._extras
     WHERE j.id = job.id;
     IF newer.options IS NOT NULL THEN
         PERFORM stint._on_enqueue(newer);
@@ -5149,6 +5527,7 @@ DECLARE
     now timestamptz := clock_timestamp();
     replayed bigint[];
     refused bigint[];
+    key_taken bigint[];
     risks jsonb; -- by id, why a dead letter needs force
     taken jsonb;
     follow_up record;
@@ -5176,6 +5555,11 @@ BEGIN
            coalesce(jsonb_object_agg(l.id, l.risks) FILTER (WHERE l.risks <> '{}'), '{}')
     INTO replayed, refused, risks FROM letters AS l;
 
+    key_taken := stint._retake_unique_keys(replayed);
+    IF key_taken <> '{}' THEN
+        replayed := ARRAY(SELECT unnest(replayed) EXCEPT SELECT unnest(key_taken) ORDER BY 1);
+    END IF;
+
     PERFORM stint._track_follow_up(d.id, d.queue, d.correlation_id)
     FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) AND NOT d._tracked;
     FOR follow_up IN SELECT f.job_id, f.follow_up_id FROM stint._follow_ups AS f WHERE f.job_id = ANY (replayed) LOOP
@@ -5184,6 +5568,8 @@ BEGIN
         IF force IS NOT TRUE THEN
             replayed := array_remove(replayed, follow_up.job_id);
             refused := refused || follow_up.job_id;
+            PERFORM stint._release_key(d.id, d.queue, d.options ->> 'unique_key', d._extras ->> 'topic', true)
+            FROM stint.dead_letters AS d WHERE d.id = follow_up.job_id AND d.options ? 'unique_key';
         ELSIF (risks -> follow_up.job_id::text ? 'followed_up') IS NOT TRUE THEN
             risks := risks || jsonb_build_object(
                 follow_up.job_id, coalesce(risks -> follow_up.job_id::text, '[]') || '"followed_up"');
@@ -5214,6 +5600,7 @@ BEGIN
 
     RETURN QUERY
     SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
+                      WHEN i.id IN (SELECT unnest(key_taken)) THEN 'key_taken'
                       WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE stint._not_dead(i.id) END
     FROM unnest(ids) AS i (id);
 END
@@ -5347,7 +5734,7 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(1937008947, 0) THEN
         RETURN;
     END IF;
-    PERFORM stint._expire();
+    PERFORM stint._expire_due('250 milliseconds');
     now := clock_timestamp();
 
     -- A connected worker holds an advisory lock on its id, and stint._heartbeat holds one on the negative while it
@@ -5524,6 +5911,28 @@ $$;
 
 COMMENT ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) IS 'Lets a paused schedule tick again. Returns false if it no longer has the timing that next_tick was worked out from. Access: operator, worker.';
 
+CREATE FUNCTION stint._retake_unique_keys(ids bigint[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    letter record;
+    refused bigint[] := '{}';
+BEGIN
+    -- In the order of stint.enqueue_many, so that the two cannot deadlock.
+    FOR letter IN
+        SELECT d.id, d.queue, (d.options ->> 'unique_key') COLLATE "C" AS key, d._extras ->> 'topic' AS topic
+        FROM stint.dead_letters AS d WHERE d.id = ANY (ids) AND d.options ? 'unique_key' ORDER BY 2, 3, 4, 1
+    LOOP
+        IF stint._take_unique_key(letter.id, letter.queue, letter.key, letter.topic) <> letter.id THEN
+            refused := refused || letter.id;
+        END IF;
+    END LOOP;
+    RETURN refused;
+END
+$$;
+
+COMMENT ON FUNCTION stint._retake_unique_keys(ids bigint[]) IS 'Takes the unique keys of dead letters that are about to be replayed. Returns those whose key a live job has.';
+
 CREATE FUNCTION stint._reused_ids(most integer) RETURNS SETOF bigint
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
@@ -5621,10 +6030,10 @@ CREATE FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) RET
     SELECT * FROM stint.jobs AS r
     WHERE r.queue = of_queue AND r._open_debounce >= open_slot AND r._open_debounce < open_slot || E'\x1ft'
       AND (r._open_debounce = open_slot OR starts_with(r._open_debounce, open_slot || E'\x1fs'))
-      AND (r.tenant <> of_tenant) IS NOT TRUE
+      AND (stint._named_tenant(r.tenant, r._extras) <> of_tenant) IS NOT TRUE
 $$;
 
-COMMENT ON FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) IS 'The live jobs of one debounce key, given its open stint._debounce_slot. A null tenant matches any.';
+COMMENT ON FUNCTION stint._rivals(of_queue text, open_slot text, of_tenant text) IS 'The live jobs of one debounce key, given its open stint._debounce_slot and a stint._named_tenant.';
 
 CREATE FUNCTION stint._role(name text) RETURNS regrole
     LANGUAGE plpgsql STABLE
@@ -5681,10 +6090,7 @@ BEGIN
     FROM (SELECT DISTINCT u.id FROM (
               SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
               UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
-              UNION SELECT k.job_id, k.queue FROM stint._keys AS k
-                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
-              UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
-                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.id, k.queue FROM stint._jobs_with_key(stint._queue_names(), term) AS k
               UNION SELECT j.id, j.queue FROM stint._live_jobs AS j WHERE j.correlation_id = term
               UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
               UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
@@ -5695,7 +6101,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer) IS 'The jobs with an id, idempotency key or correlation id, highest id first.';
+COMMENT ON FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer) IS 'The jobs with an id, a key or a correlation id, highest id first.';
 
 CREATE FUNCTION stint._sent_once(d stint.dead_letters) RETURNS boolean
     LANGUAGE plpgsql STABLE
@@ -5875,18 +6281,24 @@ CREATE FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone
     AS $$
 #variable_conflict use_variable
 DECLARE
+    late bigint[] := ARRAY(
+        SELECT j.id FROM stint.jobs AS j
+        WHERE j.ctid = ANY (tids) AND (j.options ->> 'expires_at')::timestamptz <= clock_timestamp());
     keys text[];
     debounced record;
 BEGIN
-    -- A job past its expiry ends here instead of starting.
-    PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
-    WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
+    -- A job past its expiry ends here instead of starting.
+    IF late <> '{}' THEN
+        left_behind := stint._expire_picked(late, cardinality(tids));
+        tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND (j.id <> ALL (late)) IS TRUE);
+    END IF;
 
     -- A debounced job may have failed while the enqueue of its newer payload was uncommitted, which leaves both
     -- waiting. Cancel the older. If another claim has it locked, the newer one must not start beside it.
     FOR debounced IN
-        SELECT j.ctid, j.id, j.tenant, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
+        SELECT j.ctid, j.id, stint._named_tenant(j.tenant, j._extras) AS tenant,
+               stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
         FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND j.debounce_key IS NOT NULL
     LOOP
         CONTINUE WHEN NOT EXISTS (
@@ -6148,11 +6560,10 @@ CREATE FUNCTION stint._take_idle(job_id bigint) RETURNS stint.jobs
     SET enable_seqscan TO 'off'
     AS $$
 DECLARE
+    locked bigint[] := stint._lock_unleased(ARRAY[job_id], wait => false);
     j stint.jobs;
 BEGIN
-    DELETE FROM stint.jobs AS d WHERE d.id = (
-        SELECT l.id FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED)
-    RETURNING * INTO j;
+    DELETE FROM stint.jobs AS d WHERE d.id = locked[1] RETURNING * INTO j;
     IF NOT FOUND THEN
         DELETE FROM stint._waiting_jobs AS d
         WHERE d.id = (SELECT l.id FROM stint._waiting_jobs AS l WHERE l.id = job_id FOR UPDATE SKIP LOCKED)
@@ -6184,6 +6595,7 @@ BEGIN
                               WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
             FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
         EXIT WHEN holders = ids;
+        CONTINUE WHEN stint._expire_now(holders);
 
         -- Free the keys that have no job, and try again: retention may have freed one since the insert, or someone
         -- deleted its job by hand. Jobs of this same list have no row yet and must be passed over. Their ids
@@ -6198,6 +6610,40 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) IS 'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
+
+CREATE FUNCTION stint._take_unique_key(job_id bigint, queue text, key text, topic text) RETURNS bigint
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    holder bigint;
+    state text;
+BEGIN
+    topic := coalesce(topic, '');
+    LOOP
+        INSERT INTO stint._unique_keys (job_id, queue, key, topic) VALUES (job_id, queue, key, topic)
+        ON CONFLICT DO NOTHING;
+        IF FOUND THEN
+            RETURN job_id;
+        END IF;
+
+        SELECT u.job_id, stint._state(u.job_id) INTO holder, state FROM stint._unique_keys AS u
+        WHERE u.queue = queue AND u.key = key AND u.topic = topic;
+        -- The holder has ended since the insert, or is past its expiry and ends now.
+        CONTINUE WHEN NOT FOUND OR stint._expire_now(ARRAY[holder]);
+        -- A dead letter has its key only in the transaction that is replaying it.
+        IF stint._is_live(state) OR state = 'dead' THEN
+            RETURN holder;
+        END IF;
+        -- Someone deleted the job by hand.
+        DELETE FROM stint._unique_keys AS u
+        WHERE u.queue = queue AND u.key = key AND u.topic = topic AND u.job_id = holder;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_unique_key(job_id bigint, queue text, key text, topic text) IS 'Gives a unique key to a job unless a live job has it, and returns the id of the one that has it then.';
 
 CREATE FUNCTION stint._tell_waiters(note stint._wait_notes) RETURNS boolean
     LANGUAGE plpgsql
@@ -6316,6 +6762,31 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) IS 'Looks for the follow-up of a dead letter that is not _tracked or was discarded, and records it.';
+
+CREATE FUNCTION stint._unindex_finished() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    IF TG_OP = 'TRUNCATE' THEN
+        DELETE FROM stint._expired_jobs;
+        DELETE FROM stint._ended_keys AS k WHERE NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = k.job_id);
+        RETURN NULL;
+    END IF;
+    IF OLD.state = 'expired' THEN
+        DELETE FROM stint._expired_jobs AS x
+        WHERE x.queue = OLD.queue AND x.finished_at = OLD.finished_at AND x.job_id = OLD.id;
+    END IF;
+    -- stint._keep_outcome does this for an idempotency key.
+    IF OLD.debounce_key IS NOT NULL OR OLD.options ? 'unique_key' THEN
+        DELETE FROM stint._ended_keys AS k WHERE k.job_id = OLD.id;
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._unindex_finished() IS 'Clears the side tables that index the history, when retention or anything else deletes from it.';
 
 CREATE FUNCTION stint._unpark(queue text, want integer) RETURNS bigint[]
     LANGUAGE plpgsql
@@ -6747,6 +7218,7 @@ CREATE FUNCTION stint.enqueue_many(jobs jsonb) RETURNS TABLE(id bigint, duplicat
 DECLARE
     producer text := nullif(current_setting('application_name'), '');
     inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    inherited_tenant text := nullif(current_setting('stint.tenant', true), '');
     -- Whether any job has a debounce key or an option. Such jobs are placed one by one, and the rest at once.
     mixed boolean := stint._check_items(jobs);
     ids bigint[] := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
@@ -6761,18 +7233,25 @@ DECLARE
     item record;
     j stint.jobs;
 BEGIN
+    IF octet_length(inherited_tenant) > 512 THEN
+        PERFORM stint._refuse('tenant');
+    END IF;
     INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, _extras)
     SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
-           stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
-           i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
+           stint._lane(i.priority, coalesce(i.tenant, inherited_tenant)), i.n = first_new, i.queue, i.payload, producer,
+           i.max_attempts, i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key,
+           coalesce(i.tenant, inherited_tenant),
+           -- As in stint._inherit_tenant.
+           CASE WHEN inherited_tenant IS NOT NULL AND i.tenant IS NULL AND i.idempotency_key IS NOT NULL
+                THEN '{"inherited_tenant": true}'::jsonb END
     FROM stint._items(jobs, now) AS i
     WHERE holders[i.n] = ids[i.n] AND (NOT mixed OR i.debounce_key IS NULL AND i.options IS NULL);
 
     -- Sorted, so that two calls with the same keys cannot deadlock.
     FOR item IN
         SELECT * FROM stint._items(jobs, now) AS i WHERE mixed AND num_nonnulls(i.debounce_key, i.options) > 0
-        ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
+        ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", (i.options ->> 'unique_key') COLLATE "C", i.n
     LOOP
         j := stint._new_job(item.queue, item.payload, item.idempotency_key, item.run_at, item.priority,
                             item.max_attempts, item.correlation_id, item.metadata, item.ordering_key, item.tenant,
@@ -6862,6 +7341,44 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.erase(id bigint, note text) IS 'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. A dead letter is discarded. The idempotency key is kept and still deduplicates. Returns erased, not_finished or not_found. Access: operator.';
+
+CREATE FUNCTION stint.find(queue text, key text, topic text DEFAULT NULL::text) RETURNS bigint
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+DECLARE
+    -- The arguments may have a column's collation, which would clash with the tables' own.
+    of_queue text COLLATE "C" := queue;
+    of_key text COLLATE "C" := key;
+    of_topic text COLLATE "C" := topic;
+BEGIN
+    IF (octet_length(queue) BETWEEN 1 AND 128) IS NOT TRUE THEN
+        PERFORM stint._refuse('queue');
+    ELSIF topic IS NOT NULL THEN
+        PERFORM stint._check_topic(of_topic);
+    END IF;
+
+    RETURN coalesce(
+        -- One text may be a key of each kind. A live job comes first, and of a debounce key's jobs the newest.
+        (SELECT h.id
+         FROM (SELECT stint._key_owner(of_queue, of_key, of_topic)
+               UNION ALL
+               SELECT u.job_id FROM stint._unique_keys AS u
+               WHERE u.queue = of_queue AND u.key = of_key AND u.topic = coalesce(of_topic, '')
+               UNION ALL
+               SELECT r.id FROM stint._rivals(of_queue, stint._debounce_slot(of_key, of_topic), NULL) AS r) AS h (id),
+              stint._state(h.id) AS s (state)
+         WHERE s.state IS NOT NULL ORDER BY stint._is_live(s.state) DESC, h.id DESC LIMIT 1),
+        (SELECT e.job_id FROM stint._ended_keys AS e
+         WHERE e.queue = of_queue AND e.key = of_key AND e.topic = coalesce(of_topic, '')
+           AND stint._state(e.job_id) IS NOT NULL
+         ORDER BY e.job_id DESC LIMIT 1));
+END
+$$;
+
+COMMENT ON FUNCTION stint.find(queue text, key text, topic text) IS 'The id of the job that holds an idempotency, unique or debounce key, else of the latest in the history that had it, else null. A published job''s key needs its topic. Access: producer, reader.';
 
 CREATE FUNCTION stint.grant_access(role text, access text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -6970,7 +7487,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, key_taken, not_dead or not_found. Access: operator.';
 
 CREATE FUNCTION stint.reschedule(id bigint, run_at timestamp with time zone DEFAULT NULL::timestamp with time zone, priority integer DEFAULT NULL::integer, note text DEFAULT NULL::text) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
@@ -7120,11 +7637,14 @@ CREATE TABLE stint._outcomes (
     key text NOT NULL COLLATE pg_catalog."C",
     state text NOT NULL,
     result jsonb,
-    tenant text COLLATE pg_catalog."C"
+    tenant text COLLATE pg_catalog."C",
+    inherited_tenant boolean DEFAULT false NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0.05');
 
 COMMENT ON TABLE stint._outcomes IS 'What is left of a keyed job once its history is gone.';
+
+COMMENT ON COLUMN stint._outcomes.inherited_tenant IS 'The job named no tenant, so its key matches any.';
 
 CREATE TABLE stint._waiting_jobs (
     id bigint NOT NULL,
@@ -7416,12 +7936,54 @@ CREATE SEQUENCE stint._duplicates
 
 COMMENT ON SEQUENCE stint._duplicates IS 'Set by an enqueue that makes no job, so that its commit has something to wait for a standby with.';
 
+CREATE TABLE stint._ended_keys (
+    job_id bigint NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    topic text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+COMMENT ON TABLE stint._ended_keys IS 'The keys that dead and finished jobs no longer hold, so that stint.find reaches those jobs by index.';
+
+COMMENT ON COLUMN stint._ended_keys.topic IS 'Empty for a job that was not published.';
+
+CREATE TABLE stint._expired_jobs (
+    job_id bigint NOT NULL,
+    finished_at timestamp with time zone NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+COMMENT ON TABLE stint._expired_jobs IS 'The expired jobs among the finished, so that they can be listed by index.';
+
 CREATE TABLE stint._expiries (
     job_id bigint NOT NULL,
     expires_at timestamp with time zone NOT NULL
 );
 
 COMMENT ON TABLE stint._expiries IS 'The live jobs that have an expiry, so that stint._expire finds them by index.';
+
+CREATE TABLE stint._expiry_counts (
+    id bigint NOT NULL,
+    at timestamp with time zone NOT NULL,
+    arrived integer NOT NULL,
+    due_again integer NOT NULL,
+    expired integer NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (vacuum_truncate='false');
+
+COMMENT ON TABLE stint._expiry_counts IS 'What stint._count_expired has yet to add to stint._statistics.';
+
+ALTER TABLE stint._expiry_counts ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME stint._expiry_counts_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 
 CREATE TABLE stint._flushes (
     source bigint NOT NULL,
@@ -7629,7 +8191,8 @@ CREATE TABLE stint._statistics (
     wait jsonb,
     run jsonb,
     completion jsonb,
-    discarded bigint DEFAULT 0 NOT NULL
+    discarded bigint DEFAULT 0 NOT NULL,
+    expired bigint DEFAULT 0 NOT NULL
 )
 WITH (fillfactor='80');
 
@@ -7665,6 +8228,8 @@ COMMENT ON COLUMN stint._statistics.completion IS 'The same for the time from en
 
 COMMENT ON COLUMN stint._statistics.discarded IS 'Jobs that their handlers discarded.';
 
+COMMENT ON COLUMN stint._statistics.expired IS 'Jobs that ended because their expiry had passed.';
+
 CREATE TABLE stint._topic_keys (
     job_id bigint NOT NULL,
     queue text NOT NULL COLLATE pg_catalog."C",
@@ -7698,6 +8263,18 @@ ALTER TABLE stint._turns ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MAXVALUE
     CACHE 1
 );
+
+CREATE TABLE stint._unique_keys (
+    job_id bigint NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    topic text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (autovacuum_vacuum_scale_factor='0.05', vacuum_truncate='false');
+
+COMMENT ON TABLE stint._unique_keys IS 'The unique keys of live jobs.';
+
+COMMENT ON COLUMN stint._unique_keys.topic IS 'Empty for a job that was not published.';
 
 ALTER TABLE stint._wait_notes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME stint._wait_notes_id_seq
@@ -8303,8 +8880,17 @@ ALTER TABLE ONLY stint._declarations
 ALTER TABLE ONLY stint._depths
     ADD CONSTRAINT _depths_pkey PRIMARY KEY (queue, as_of_id);
 
+ALTER TABLE ONLY stint._ended_keys
+    ADD CONSTRAINT _ended_keys_pkey PRIMARY KEY (queue, key, topic, job_id);
+
+ALTER TABLE ONLY stint._expired_jobs
+    ADD CONSTRAINT _expired_jobs_pkey PRIMARY KEY (queue, finished_at, job_id);
+
 ALTER TABLE ONLY stint._expiries
     ADD CONSTRAINT _expiries_pkey PRIMARY KEY (job_id);
+
+ALTER TABLE ONLY stint._expiry_counts
+    ADD CONSTRAINT _expiry_counts_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY stint._flushes
     ADD CONSTRAINT _flushes_pkey PRIMARY KEY (source);
@@ -8338,6 +8924,9 @@ ALTER TABLE ONLY stint._topic_keys
 
 ALTER TABLE ONLY stint._turns
     ADD CONSTRAINT _turns_pkey PRIMARY KEY (queue, id);
+
+ALTER TABLE ONLY stint._unique_keys
+    ADD CONSTRAINT _unique_keys_pkey PRIMARY KEY (queue, key, topic);
 
 ALTER TABLE ONLY stint._wait_notes
     ADD CONSTRAINT _wait_notes_pkey PRIMARY KEY (due_at, id);
@@ -8378,6 +8967,8 @@ ALTER TABLE ONLY stint.workers
 CREATE INDEX _blockers_blocker ON stint._blockers USING btree (blocker_id, job_id);
 
 CREATE INDEX _dead_keys_job ON stint._dead_keys USING btree (job_id);
+
+CREATE INDEX _ended_keys_job ON stint._ended_keys USING btree (job_id);
 
 CREATE INDEX _expiries_due ON stint._expiries USING btree (expires_at);
 
@@ -8441,6 +9032,10 @@ CREATE TRIGGER keep_outcomes BEFORE TRUNCATE ON stint.finished_jobs FOR EACH STA
 
 CREATE CONSTRAINT TRIGGER release_lines AFTER UPDATE ON stint.queues DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((old.hold_on_dead AND (NOT new.hold_on_dead))) EXECUTE FUNCTION stint._release_lines_at_commit();
 
+CREATE TRIGGER unindex AFTER DELETE ON stint.finished_jobs FOR EACH ROW WHEN (((old.debounce_key IS NOT NULL) OR (old.options IS NOT NULL))) EXECUTE FUNCTION stint._unindex_finished();
+
+CREATE TRIGGER unindex_all AFTER TRUNCATE ON stint.finished_jobs FOR EACH STATEMENT EXECUTE FUNCTION stint._unindex_finished();
+
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint._wait_notes DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((new.queue IS NOT NULL)) EXECUTE FUNCTION stint._wake();
 
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint.jobs DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (new._wakes) EXECUTE FUNCTION stint._wake();
@@ -8485,6 +9080,8 @@ REVOKE ALL ON FUNCTION stint._check_casts(jobs jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._check_depth(queue text, newest_id bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._check_holder(holder bigint, named_tenant text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._check_items(jobs jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._check_reschedule(run_at timestamp with time zone, priority integer) FROM PUBLIC;
@@ -8506,6 +9103,8 @@ REVOKE ALL ON FUNCTION stint._claim_plain(claimer bigint, token bigint, lease_se
 REVOKE ALL ON FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, worker_version integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._count_dead() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._count_expired() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._count_live(now timestamp with time zone, since timestamp with time zone) FROM PUBLIC;
 
@@ -8553,6 +9152,8 @@ REVOKE ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key
 
 REVOKE ALL ON FUNCTION stint._enqueue_follow_up(dead_id bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._enqueue_many_for(inherited_tenant text, jobs jsonb) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._enqueue_many_plain(new_queue text, payloads jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, new_key text) FROM PUBLIC;
@@ -8564,6 +9165,12 @@ REVOKE ALL ON FUNCTION stint._erase_copies(erased bigint, correlation text, OUT 
 REVOKE ALL ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._expire(ids bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._expire_due(budget interval) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._expire_now(ids bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._expire_picked(late bigint[], picked integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._fail_waiter(j stint.jobs, blocker_id bigint, lost boolean) FROM PUBLIC;
 
@@ -8583,7 +9190,7 @@ REVOKE ALL ON FUNCTION stint._follow_up_started(follow_up bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._forget_dead(ids bigint[]) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._free_key(queue text, key text, job_id bigint) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._free_key(queue text, key text, job_id bigint, in_history boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._free_waiters(ids bigint[]) FROM PUBLIC;
 
@@ -8595,7 +9202,11 @@ REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double pre
 
 REVOKE ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._inherit_tenant(j stint.jobs, tenant text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._insert_job(j stint.jobs) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._insert_unique(j stint.jobs, topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._insert_waiter(j stint.jobs) FROM PUBLIC;
 
@@ -8610,6 +9221,8 @@ REVOKE ALL ON FUNCTION stint._is_time(given text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._items(jobs jsonb, now timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._job_of(d stint.dead_letters) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._jobs_with_key(queues text[], of_key text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._keep_blockers() FROM PUBLIC;
 
@@ -8661,6 +9274,8 @@ REVOKE ALL ON FUNCTION stint._new_job(queue text, payload jsonb, idempotency_key
 
 REVOKE ALL ON FUNCTION stint._not_dead(job_id bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._note_expired(ids bigint[]) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._note_failures(ids bigint[], dead boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._note_gap(s stint.schedules, cause text, first_tick timestamp with time zone, last_tick timestamp with time zone, ticks bigint) FROM PUBLIC;
@@ -8705,13 +9320,15 @@ REVOKE ALL ON FUNCTION stint._prune_queue(queue text, now timestamp with time zo
 
 REVOKE ALL ON FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb, options jsonb) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, subscribers jsonb, options jsonb, inherited_tenant text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._put_schedule(definition jsonb, new_source text, why text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._queue_names() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._read_key_options(j stint.jobs, given jsonb, place text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._read_options(j stint.jobs, given jsonb, place text) FROM PUBLIC;
 
@@ -8726,6 +9343,8 @@ REVOKE ALL ON FUNCTION stint._refuse(fault text, place text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._release_claim(token bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._release_key(job_id bigint, queue text, key text, topic text, is_unique boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._release_lines(of_queue text) FROM PUBLIC;
 
@@ -8754,6 +9373,8 @@ REVOKE ALL ON FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until
 REVOKE ALL ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._retake_unique_keys(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._reused_ids(most integer) FROM PUBLIC;
 
@@ -8799,6 +9420,8 @@ REVOKE ALL ON FUNCTION stint._take_idle(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._take_unique_key(job_id bigint, queue text, key text, topic text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._tell_waiters(note stint._wait_notes) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._tick_job(s stint.schedules, tick timestamp with time zone) FROM PUBLIC;
@@ -8806,6 +9429,8 @@ REVOKE ALL ON FUNCTION stint._tick_job(s stint.schedules, tick timestamp with ti
 REVOKE ALL ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._unindex_finished() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._unpark(queue text, want integer) FROM PUBLIC;
 
@@ -8838,6 +9463,8 @@ REVOKE ALL ON FUNCTION stint.enqueue(queue text, payload jsonb, idempotency_key 
 REVOKE ALL ON FUNCTION stint.enqueue_many(jobs jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.erase(id bigint, note text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint.find(queue text, key text, topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.grant_access(role text, access text) FROM PUBLIC;
 

@@ -21,22 +21,29 @@ func (h *history) enqueue() {
 	}
 	commits := draw(h, "commit", true, true, true, false)
 
+	// A handler's transaction has a tenant for the jobs that name none.
+	inherited := draw(h, "inherited tenant", "", "", "x", "y")
+
 	after, full, refused := h.clone(), false, false
 	jobs, duplicates := make([]*job, len(items)), make([]bool, len(items))
 	for i, it := range items {
+		if it.Tenant == "" && inherited != "" {
+			it.Tenant, it.inherited = inherited, true
+		}
 		jobs[i], duplicates[i] = after.enqueue(it)
 		refused = refused || jobs[i] == nil
 		full = full || !duplicates[i] && after.overfull(it.Queue)
 	}
 
 	sql := `SELECT jsonb_agg(e) FROM stint.enqueue_many($1) AS e`
-	if len(items) == 1 {
+	if it := items[0]; len(items) == 1 && it.UniqueKey == "" && it.ExpiresIn == "" && !it.KeepEarliest {
 		sql = `SELECT jsonb_agg(e) FROM stint._items($1, clock_timestamp()) AS i, stint._enqueue(
 			i.queue, i.payload, i.idempotency_key, i.run_at, i.priority, NULL, NULL, NULL, i.ordering_key, i.tenant, i.debounce_key) AS e`
 	}
 	tx, err := h.db.Begin(context.Background())
 	expect(h.t, "begin", err, nil)
 	defer tx.Rollback(context.Background())
+	testdb.Exec(h.t, tx, `SELECT set_config('stint.tenant', $1, true)`, inherited)
 	var refs []reference
 	err = tx.QueryRow(context.Background(), sql, items).Scan(&refs)
 	if refused && (!full || sqlState(err) != "ST429") {
@@ -189,6 +196,11 @@ func (h *history) replay() { h.revive(h.drawJob((*job).dead), draw(h, "force", t
 func (h *history) revive(j *job, force bool) {
 	want := "needs_force"
 	if force || !j.inDoubt() && !h.conflicts(j) {
+		if len(h.where(func(o *job) bool { return o.Queue == j.Queue && o.holdsUnique(j.UniqueKey) })) > 0 {
+			expectQuery(h.t, h.db, "key_taken", `SELECT stint.replay($1, force => $2)`, j.lease.ID, force)
+			return
+		}
+		j.ExpiresIn, j.late = "", false
 		want, j.forced, j.overtaken = "replayed", j.forced || j.inDoubt(), h.conflicts(j)
 		j.state, j.reason, j.attempts, j.crashes, j.claimed = "ready", "", 0, 0, false
 	}

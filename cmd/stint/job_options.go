@@ -37,6 +37,8 @@ const keyGroup = "key"
 var jobOptions = []jobOption{
 	{field: "idempotency_key", option: jobs.IdempotencyKey, group: keyGroup, help: "enqueue nothing if the queue has a job with this `key`"},
 	{field: "debounce_key", option: jobs.DebounceKey, group: keyGroup, help: "replace the payload of an unclaimed job with this `key`"},
+	{field: "unique_key", option: jobs.UniqueKey, group: keyGroup, help: "enqueue nothing while a job with this `key` is live"},
+	{field: "keep_earliest", option: jobs.KeepEarliest, help: "with --debounce-key, never put the waiting job off"},
 	{field: "ordering_key", option: jobs.OrderingKey, help: "run the queue's jobs with this `key` one at a time, in order"},
 	{field: "tenant", option: jobs.Tenant, help: "the `name` of whom the job is for; tenants take turns"},
 	{field: "correlation_id", option: jobs.CorrelationID, help: "an `id` that ties the job to others"},

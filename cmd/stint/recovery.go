@@ -143,6 +143,10 @@ func (r *recovery) perform(cmd *cobra.Command, conn jobs.DB, scope *jobs.Scope) 
 	if err == nil && progress.NeedForce > 0 {
 		err = withHint(fmt.Errorf("%s came to need force after the preview", wording.Plural(progress.NeedForce, "dead letter")), "run it again with --dry-run to see why")
 	}
+	if err == nil && progress.KeyTaken > 0 {
+		err = withHint(fmt.Errorf("%s stayed dead: a live job has the same unique key", wording.Plural(progress.KeyTaken, "job")),
+			"replay again once that job has ended, or discard the dead letter")
+	}
 	return progress, err
 }
 

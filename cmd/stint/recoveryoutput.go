@@ -86,7 +86,8 @@ func progressDetails(p jobs.Progress) string {
 		what  string
 	}{
 		{p.Succeeded, "succeeded"}, {p.Failed, "failed again"}, {p.Pending, "not yet ended"},
-		{p.NeedForce, "left for want of force"}, {p.Skipped - p.NeedForce, "taken by someone else"},
+		{p.NeedForce, "left for want of force"}, {p.KeyTaken, "left because a live job has the unique key"},
+		{p.Skipped - p.NeedForce - p.KeyTaken, "taken by someone else"},
 	} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprint(part.count, " ", part.what))

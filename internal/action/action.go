@@ -12,6 +12,7 @@ type Options struct {
 	Payload        string // JSON
 	NewOutboundKey bool
 	ForReplay      bool
+	Priority       *int
 	Err            error // why an option was refused
 }
 
@@ -25,6 +26,7 @@ const (
 	Payload
 	NewOutboundKey
 	ForReplay
+	Priority
 )
 
 // Apply returns what opts set. It refuses one that the call would otherwise ignore.
@@ -44,6 +46,8 @@ func Apply[Option ~func(*Options)](takes Takes, opts []Option) (Options, error) 
 		return o, store.Invalidf("only the replay of one job takes a new outbound key")
 	case o.ForReplay && takes&ForReplay == 0:
 		return o, store.Invalidf("only DeadScope takes ForReplay")
+	case o.Priority != nil && takes&Priority == 0:
+		return o, store.Invalidf("only a reschedule takes a new priority")
 	case o.Force && takes&Force == 0:
 		return o, store.Invalidf("this call takes no Force: that is for one dead letter, for DeadScope and for MoveQueue")
 	case o.Note == "":

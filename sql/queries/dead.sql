@@ -26,7 +26,8 @@ SELECT stint.erase(sqlc.arg(id)::bigint, nullif(sqlc.arg(note)::text, ''))::text
 
 -- name: ReplayMany :one
 SELECT json_build_object('taken', json_agg(id) FILTER (WHERE answer = 'replayed'),
-                         'need_force', count(*) FILTER (WHERE answer = 'needs_force'))::text
+                         'need_force', count(*) FILTER (WHERE answer = 'needs_force'),
+                         'key_taken', count(*) FILTER (WHERE answer = 'key_taken'))::text
 FROM stint._replay(ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb)::bigint), NULL,
                    sqlc.arg(force)::boolean, nullif(sqlc.arg(note)::text, ''),
                    sqlc.arg(died_before)::timestamptz, sqlc.arg(scope)::text::jsonb);

@@ -118,11 +118,12 @@ func scanBaseline(row pgx.Row, hooked bool) (*baseline, error) {
 }
 
 // setUp is a transaction's first query. It pins the isolation level, learns the transaction's id, has
-// jobs enqueued in SQL inherit the correlation id, and has the server free the locks of a worker that
-// dies or freezes: between statements, in one, or while it is sent a result.
+// jobs enqueued in SQL inherit the correlation id and the tenant, and has the server free the locks of a
+// worker that dies or freezes: between statements, in one, or while it is sent a result.
 func (b *baseline) setUp() string {
 	calls := []string{
 		setLocal("stint.correlation_id", "$1"), setLocal("idle_in_transaction_session_timeout", "$2"), setLocal("statement_timeout", "$3"),
+		setLocal("stint.tenant", "$4"),
 	}
 	if b.Linux { // Other servers refuse the first, or log a complaint about the second.
 		calls = append(calls, setLocal("client_connection_check_interval", "'1s'"))
@@ -154,7 +155,7 @@ func (b *baseline) setUpArgs(t *Task) []any {
 	if theirs := b.Timeouts["statement_timeout"]; theirs > 0 && theirs < limit {
 		statement = strconv.FormatInt(theirs, 10)
 	}
-	return []any{correlationID, transaction, statement}
+	return []any{correlationID, transaction, statement, t.tenant()}
 }
 
 // identity goes back to the session's own user and role. Setting the first may reset the second.

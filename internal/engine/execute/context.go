@@ -122,7 +122,7 @@ func (t *Task) setSession(s session, abort func()) {
 	t.session, t.abort = s, abort
 }
 
-// jobValues answers with the job's correlation id and, made on demand, its logger.
+// jobValues answers with the job's correlation id and tenant and, made on demand, its logger.
 type jobValues struct {
 	context.Context
 	task *Task
@@ -139,11 +139,23 @@ func (c *jobValues) Value(key any) any {
 			return attempts[0].CorrelationID
 		}
 		return nil
+	case correlation.TenantKey{}:
+		return c.task.tenant()
 	case loggerKey:
 		c.once.Do(func() { c.logged = c.task.logger().WithContext(c.Context) })
 		return c.logged.Value(key)
 	}
 	return c.Context.Value(key)
+}
+
+// tenant is what the jobs that the handler enqueues inherit. A batch has one only if all its jobs agree.
+func (t *Task) tenant() string {
+	for _, a := range t.Attempts[1:] {
+		if a.Tenant != t.Attempts[0].Tenant {
+			return ""
+		}
+	}
+	return t.Attempts[0].Tenant
 }
 
 // logger is what zerolog.Ctx gives the handler.

@@ -16,18 +16,24 @@ LANGUAGE plpgsql
 AS $$
 #variable_conflict use_variable
 DECLARE
+    late bigint[] := ARRAY(
+        SELECT j.id FROM stint.jobs AS j
+        WHERE j.ctid = ANY (tids) AND (j.options ->> 'expires_at')::timestamptz <= clock_timestamp());
     keys text[];
     debounced record;
 BEGIN
-    -- A job past its expiry ends here instead of starting.
-    PERFORM stint._expire(array_agg(j.id)) FROM stint.jobs AS j
-    WHERE j.ctid = ANY (tids) AND j.options ? 'expires_at' HAVING count(*) > 0;
     left_behind := false;
+    -- A job past its expiry ends here instead of starting.
+    IF late <> '{}' THEN
+        left_behind := stint._expire_picked(late, cardinality(tids));
+        tids := ARRAY(SELECT j.ctid FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND (j.id <> ALL (late)) IS TRUE);
+    END IF;
 
     -- A debounced job may have failed while the enqueue of its newer payload was uncommitted, which leaves both
     -- waiting. Cancel the older. If another claim has it locked, the newer one must not start beside it.
     FOR debounced IN
-        SELECT j.ctid, j.id, j.tenant, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
+        SELECT j.ctid, j.id, stint._named_tenant(j.tenant, j._extras) AS tenant,
+               stint._debounce_slot(j.debounce_key, j._extras ->> 'topic') AS slot
         FROM stint.jobs AS j WHERE j.ctid = ANY (tids) AND j.debounce_key IS NOT NULL
     LOOP
         CONTINUE WHEN NOT EXISTS (

@@ -4,9 +4,11 @@ AS $$
 DECLARE
     j stint.jobs;
 BEGIN
-    SELECT q.on_dead, d.correlation_id, 'stint', true,
-           jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error)
-    INTO j.queue, j.correlation_id, j.producer, j._follow_up, j.payload
+    SELECT q.on_dead, d.correlation_id, d.tenant, 'stint', true,
+           jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error,
+                              'may_have_had_effect', stint._needs_force(d.reason)
+                                  OR stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason))
+    INTO j.queue, j.correlation_id, j.tenant, j.producer, j._follow_up, j.payload
     FROM stint.dead_letters AS d JOIN stint.queues AS q ON q.name = d.queue
     -- An unrecorded job had its effect, so there is nothing to make up for.
     WHERE d.id = dead_id AND q.on_dead IS NOT NULL AND NOT d._follow_up AND d.reason <> 'unrecorded';

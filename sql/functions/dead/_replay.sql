@@ -17,6 +17,7 @@ DECLARE
     now timestamptz := clock_timestamp();
     replayed bigint[];
     refused bigint[];
+    key_taken bigint[];
     risks jsonb; -- by id, why a dead letter needs force
     taken jsonb;
     follow_up record;
@@ -44,6 +45,11 @@ BEGIN
            coalesce(jsonb_object_agg(l.id, l.risks) FILTER (WHERE l.risks <> '{}'), '{}')
     INTO replayed, refused, risks FROM letters AS l;
 
+    key_taken := stint._retake_unique_keys(replayed);
+    IF key_taken <> '{}' THEN
+        replayed := ARRAY(SELECT unnest(replayed) EXCEPT SELECT unnest(key_taken) ORDER BY 1);
+    END IF;
+
     PERFORM stint._track_follow_up(d.id, d.queue, d.correlation_id)
     FROM stint.dead_letters AS d WHERE d.id = ANY (replayed) AND NOT d._tracked;
     FOR follow_up IN SELECT f.job_id, f.follow_up_id FROM stint._follow_ups AS f WHERE f.job_id = ANY (replayed) LOOP
@@ -52,6 +58,8 @@ BEGIN
         IF force IS NOT TRUE THEN
             replayed := array_remove(replayed, follow_up.job_id);
             refused := refused || follow_up.job_id;
+            PERFORM stint._release_key(d.id, d.queue, d.options ->> 'unique_key', d._extras ->> 'topic', true)
+            FROM stint.dead_letters AS d WHERE d.id = follow_up.job_id AND d.options ? 'unique_key';
         ELSIF (risks -> follow_up.job_id::text ? 'followed_up') IS NOT TRUE THEN
             risks := risks || jsonb_build_object(
                 follow_up.job_id, coalesce(risks -> follow_up.job_id::text, '[]') || '"followed_up"');
@@ -82,6 +90,7 @@ BEGIN
 
     RETURN QUERY
     SELECT i.id, CASE WHEN i.id IN (SELECT unnest(replayed)) THEN 'replayed'
+                      WHEN i.id IN (SELECT unnest(key_taken)) THEN 'key_taken'
                       WHEN i.id IN (SELECT unnest(refused)) THEN 'needs_force' ELSE stint._not_dead(i.id) END
     FROM unnest(ids) AS i (id);
 END

@@ -45,7 +45,8 @@ BEGIN
         AND NOT stint._needs_force(reason);
     -- A debounced job with a newer payload behind it makes no dead letter: stint._supersede cancels it below.
     IF j._open_debounce IS NOT NULL AND NOT stint._needs_force(reason) THEN
-        IF (SELECT bool_or(r.id > j.id) FROM stint._rivals(j.queue, slot, j.tenant) AS r) THEN
+        IF (SELECT bool_or(r.id > j.id)
+            FROM stint._rivals(j.queue, slot, stint._named_tenant(j.tenant, j._extras)) AS r) THEN
             reason := NULL;
         END IF;
     END IF;
@@ -58,7 +59,7 @@ BEGIN
         IF slot IS NULL THEN
             RETURN 'waiting';
         END IF;
-        PERFORM stint._supersede(j.queue, slot, j.tenant);
+        PERFORM stint._supersede(j.queue, slot, stint._named_tenant(j.tenant, j._extras));
         RETURN CASE WHEN EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = j.id) THEN 'waiting' ELSE 'cancelled' END;
     END IF;
 

@@ -5,7 +5,8 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
-    WITH gone AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*)
+    WITH idle AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*),
+         waiting AS (DELETE FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) RETURNING w.*)
     INSERT INTO stint.finished_jobs (
         id, run_at, created_at, finished_at, attempts, crashes, priority, possible_duplicate, state, queue, payload,
         producer, max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, debounce_key, errors,
@@ -13,7 +14,7 @@ BEGIN
     SELECT j.id, j.run_at, j.created_at, now, j.attempts, j.crashes, j.priority, j.possible_duplicate, new_state,
            j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata,
            j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
-    FROM gone AS j;
+    FROM (TABLE idle UNION ALL TABLE waiting) AS j;
     PERFORM stint._on_end(ids);
 END
 $$;

@@ -11,13 +11,17 @@ BEGIN
         DELETE FROM stint.finished_jobs AS f WHERE f.idempotency_key IS NOT NULL;
         RETURN NULL;
     END IF;
-    INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant)
-    SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant
+    INSERT INTO stint._outcomes (job_id, completed_at, queue, key, state, result, tenant, inherited_tenant)
+    SELECT OLD.id, OLD.finished_at, OLD.queue, OLD.idempotency_key, OLD.state, OLD.result, OLD.tenant,
+           OLD._extras -> 'inherited_tenant' IS NOT NULL
     WHERE EXISTS (SELECT FROM stint._keys AS k
                   WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
        OR EXISTS (SELECT FROM stint._topic_keys AS k
                   WHERE (k.queue, k.key, k.job_id) = (OLD.queue, OLD.idempotency_key, OLD.id))
     ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        DELETE FROM stint._ended_keys AS k WHERE k.job_id = OLD.id;
+    END IF;
     RETURN NULL;
 END
 $$;

@@ -12,6 +12,7 @@ SET enable_bitmapscan = off
 AS $$
 DECLARE
     e record;
+    expiring bigint[];
     failed bigint[];
     linked bigint[];
 BEGIN
@@ -31,7 +32,7 @@ BEGIN
               AND j.may_have_had_effect AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
             ON CONFLICT DO NOTHING
         )
-        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.options, j.extras) > 0
+        SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.debounce_key, j.options, j.extras) > 0
     LOOP
         IF e.state <> 'succeeded' THEN
             failed := failed || e.id;
@@ -39,18 +40,29 @@ BEGIN
             linked := linked || e.id;
         END IF;
         IF e.options ? 'expires_at' THEN
-            DELETE FROM stint._expiries AS x WHERE x.job_id = e.id;
+            expiring := expiring || e.id;
+        END IF;
+        IF e.debounce_key IS NOT NULL OR e.options ? 'unique_key' THEN
+            PERFORM stint._release_key(e.id, e.queue, coalesce(e.debounce_key, e.options ->> 'unique_key'),
+                                       e.extras ->> 'topic', is_unique => e.debounce_key IS NULL);
         END IF;
         IF dead THEN
             PERFORM stint._enqueue_follow_up(e.id);
         ELSIF NOT e.may_have_had_effect THEN
             -- The job had no effect, so its key may be used again. If it was a follow-up, it no longer stands in
             -- the way of replaying its dead letter.
-            PERFORM stint._free_key(e.queue, e.idempotency_key, e.id) WHERE e.idempotency_key IS NOT NULL;
-            DELETE FROM stint._follow_ups AS f WHERE e.producer = 'stint' AND f.job_id = ANY (ARRAY(
-                SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+            IF e.idempotency_key IS NOT NULL THEN
+                PERFORM stint._free_key(e.queue, e.idempotency_key, e.id, in_history => true);
+            END IF;
+            IF e.producer = 'stint' THEN
+                DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
+                    SELECT l.job_id FROM stint._follow_ups AS l WHERE l.follow_up_id = e.id FOR UPDATE SKIP LOCKED));
+            END IF;
         END IF;
     END LOOP;
+    IF expiring IS NOT NULL THEN
+        DELETE FROM stint._expiries AS x WHERE x.job_id = ANY (expiring);
+    END IF;
     IF linked IS NOT NULL THEN
         PERFORM stint._free_waiters(linked);
     END IF;

@@ -39,7 +39,8 @@ BEGIN
             WHERE f.queue = queue AND f.finished_at > settings._keys_freed_to AND f.finished_at < keys_to
             ORDER BY f.finished_at FETCH FIRST batch ROWS WITH TIES
         LOOP
-            PERFORM stint._free_key(queue, expired.key, expired.job_id) WHERE expired.key IS NOT NULL;
+            PERFORM stint._free_key(queue, expired.key, expired.job_id, in_history => true)
+            WHERE expired.key IS NOT NULL;
             freed_to := expired.finished_at;
             pruned := pruned + 1;
         END LOOP;

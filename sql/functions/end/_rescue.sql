@@ -25,7 +25,7 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(1937008947, 0) THEN
         RETURN;
     END IF;
-    PERFORM stint._expire();
+    PERFORM stint._expire_due('250 milliseconds');
     now := clock_timestamp();
 
     -- A connected worker holds an advisory lock on its id, and stint._heartbeat holds one on the negative while it

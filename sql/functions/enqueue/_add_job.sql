@@ -18,7 +18,8 @@ BEGIN
         END IF;
         EXIT WHEN FOUND;
         SELECT k.job_id, k.state INTO id, state
-        FROM stint._key_holder(j.queue, j.idempotency_key, topic, j.tenant) AS k;
+        FROM stint._key_holder(j.queue, j.idempotency_key, topic, stint._named_tenant(j.tenant, j._extras)) AS k;
+        CONTINUE WHEN stint._is_live(state) AND stint._expire_now(ARRAY[id]);
         IF state IS NOT NULL THEN
             PERFORM stint._await_standby();
             duplicate := true;
@@ -29,7 +30,7 @@ BEGIN
         PERFORM stint._free_key(j.queue, j.idempotency_key, id);
     END LOOP;
 
-    -- A debounce returns the id of the waiting job whose payload it replaced.
+    -- A debounce returns the id of the waiting job whose payload it replaced, and a unique key that of its holder.
     id := stint._place_job(j, topic);
     duplicate := id <> j.id;
     -- The sequence is a flag that is cheap to read: it has a value once any queue has had a max_depth.

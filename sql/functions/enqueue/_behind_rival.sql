@@ -5,7 +5,8 @@ AS $$
 #variable_conflict use_variable
 BEGIN
     RETURN EXISTS (
-        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'), tenant) AS r
+        SELECT FROM stint._rivals(queue, stint._debounce_slot(key, extras ->> 'topic'),
+                                  stint._named_tenant(tenant, extras)) AS r
         WHERE r.id <> job_id
           AND (r._lease_token IS NOT NULL
                OR r.id < job_id AND r._guarantee IS NULL AND r.run_at <= clock_timestamp()

@@ -43,7 +43,7 @@ BEGIN
         PERFORM stint._check_casts(jobs);
     ELSIF bad.fault IS NOT NULL THEN
         -- A misspelt field, which may be why the queue is missing, is the better thing to report.
-        PERFORM stint._read_options(NULL, i.options, format('job %s: ', bad.n))
+        PERFORM stint._read_options(NULL, i.options - 'keep_earliest', format('job %s: ', bad.n))
         FROM stint._items(jsonb_build_array(jobs -> (bad.n::integer - 1)), now()) AS i WHERE i.options IS NOT NULL;
         PERFORM stint._refuse(bad.fault, format('job %s: ', bad.n));
     END IF;

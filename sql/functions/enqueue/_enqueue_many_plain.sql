@@ -8,6 +8,8 @@ AS $$
 DECLARE
     application text := nullif(current_setting('application_name'), '');
     inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    inherited_tenant text := nullif(current_setting('stint.tenant', true), '');
+    lane smallint := stint._lane(0, inherited_tenant);
     now timestamptz := clock_timestamp();
     ids bigint[];
     largest integer;
@@ -15,15 +17,15 @@ DECLARE
 BEGIN
     WITH inserted AS (
         INSERT INTO stint.jobs AS j (
-            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id)
-        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, 0, p.n = 1,
-               new_queue, p.payload, application, inherited
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer, correlation_id, tenant)
+        SELECT nextval('stint._job_ids'), now, now, octet_length(p.payload::text), 0, lane, p.n = 1,
+               new_queue, p.payload, application, inherited, inherited_tenant
         FROM jsonb_array_elements(payloads) WITH ORDINALITY AS p (payload, n)
         RETURNING j.id, j._bytes
     )
     SELECT array_agg(i.id), max(i._bytes) INTO ids, largest FROM inserted AS i;
 
-    fault := stint._fault(new_queue, largest, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    fault := stint._fault(new_queue, largest, NULL, NULL, NULL, NULL, NULL, NULL, NULL, inherited_tenant, NULL);
     IF fault IS NOT NULL THEN
         PERFORM stint._refuse(fault);
     END IF;

@@ -10,7 +10,9 @@ DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
     IF (bytes <= 1048576 AND new_queue <> '' AND octet_length(new_queue) <= 128
-        AND (new_key IS NULL OR new_key <> '' AND octet_length(new_key) <= 512)) IS NOT TRUE THEN
+        AND (new_key IS NULL OR new_key <> '' AND octet_length(new_key) <= 512)) IS NOT TRUE
+        OR current_setting('stint.tenant', true) <> ''
+    THEN
         RETURN NULL;
     ELSIF new_key IS NOT NULL THEN
         INSERT INTO stint._keys (job_id, queue, key) VALUES (new_id, new_queue, new_key) ON CONFLICT DO NOTHING;
@@ -34,5 +36,5 @@ $$;
 
 COMMENT ON FUNCTION stint._enqueue_plain IS
     'Enqueues a job with no option but a key, and returns its id. '
-    'If the key is taken or a rule is broken it does nothing and returns null, for the general path to explain. '
-    'Access: producer.';
+    'If the key is taken, a rule is broken or there is a tenant to inherit, it does nothing and returns null, '
+    'and leaves the job to the general path. Access: producer.';

@@ -24,6 +24,9 @@ BEGIN
     IF options IS NOT NULL THEN
         j.options := stint._read_options(j, options, place COLLATE "default");
     END IF;
+    IF tenant IS NULL AND current_setting('stint.tenant', true) <> '' THEN
+        RETURN stint._inherit_tenant(j, current_setting('stint.tenant'));
+    END IF;
     RETURN j;
 END
 $$;

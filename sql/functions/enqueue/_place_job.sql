@@ -4,6 +4,8 @@ AS $$
 BEGIN
     IF j.debounce_key IS NOT NULL THEN
         RETURN stint._debounce(j, topic);
+    ELSIF j.options ? 'unique_key' THEN
+        RETURN stint._insert_unique(j, topic);
     END IF;
     RETURN stint._insert_job(j);
 END

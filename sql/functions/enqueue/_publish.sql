@@ -1,7 +1,7 @@
 CREATE OR REPLACE FUNCTION stint._publish(
     topic text, payload jsonb, idempotency_key text, run_at timestamptz, priority integer, max_attempts integer,
     correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text,
-    subscribers jsonb DEFAULT NULL, options jsonb DEFAULT NULL
+    subscribers jsonb DEFAULT NULL, options jsonb DEFAULT NULL, inherited_tenant text DEFAULT NULL
 ) RETURNS TABLE (queue text, id bigint, duplicate boolean, state text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -17,6 +17,9 @@ BEGIN
     -- Before the loop: a bad call must not go unnoticed until the topic gets its first subscriber.
     j := stint._new_job(topic, payload, idempotency_key, run_at, priority, max_attempts,
                         correlation_id, metadata, ordering_key, tenant, debounce_key, options);
+    IF tenant IS NULL AND inherited_tenant <> '' THEN
+        j := stint._inherit_tenant(j, inherited_tenant);
+    END IF;
 
     -- In one order, so that two publishers of one key cannot deadlock.
     FOR queue IN

@@ -4,7 +4,7 @@ LANGUAGE plpgsql
 SET TimeZone = 'UTC'
 AS $$
 DECLARE
-    known constant text[] := '{after, expires_at, expires_in, regardless}';
+    known constant text[] := '{after, expires_at, expires_in, keep_earliest, regardless, unique_key}';
     options jsonb := '{}';
     expires_at timestamptz;
 BEGIN
@@ -44,6 +44,9 @@ BEGIN
 
     IF given ?| '{after, regardless}' THEN
         options := options || stint._read_blockers(j, given, place);
+    END IF;
+    IF given ?| '{unique_key, keep_earliest}' THEN
+        options := options || stint._read_key_options(j, given, place);
     END IF;
 
     RETURN nullif(options, '{}');

@@ -6,6 +6,7 @@ DECLARE
     settings stint.queues;
     job record;
     bound timestamptz;
+    overdue_at timestamptz;
     needs_new_job boolean;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = newer.queue;
@@ -14,17 +15,24 @@ BEGIN
     INTO STRICT job FROM stint.jobs AS j WHERE j.queue = newer.queue AND j._open_debounce = newer._open_debounce;
     IF settings.max_debounce IS NOT NULL THEN
         bound := greatest(job.first_run_at, job.created_at + settings.max_debounce);
+        overdue_at := greatest(bound, job.run_at);
+    END IF;
+    IF newer.options ? 'keep_earliest' THEN
+        bound := least(bound, job.run_at);
+        -- Workers get a second to take it as they would any job.
+        overdue_at := least(overdue_at, greatest(job.run_at, job.created_at) + interval '1 second');
     END IF;
 
     -- The newest payload needs the key's highest id, and no other job of the key may start after it. A move can
     -- leave the open slot to a job of which that is not true.
-    needs_new_job := EXISTS (SELECT FROM stint._rivals(newer.queue, newer._open_debounce, job.tenant) AS r
-                             WHERE r.id > job.id OR r.id < job.id AND r._guarantee IS NULL AND r.run_at > now);
+    needs_new_job := EXISTS (
+        SELECT FROM stint._rivals(newer.queue, newer._open_debounce, stint._named_tenant(job.tenant, job._extras)) AS r
+        WHERE r.id > job.id OR r.id < job.id AND r._guarantee IS NULL AND r.run_at > now);
 
-    -- bound is the latest start that max_debounce allows. A steady stream of producers would keep the row locked
-    -- past it, and claims skip locked rows. So a job that has reached its bound, and could start, is moved out of
+    -- bound is the latest start that max_debounce and keep_earliest allow. A steady stream of producers would keep
+    -- the row locked past it, and claims skip locked rows. So a job that is overdue, and could start, is moved out of
     -- the open slot and left to the workers.
-    IF greatest(bound, job.run_at) <= now AND bound IS NOT NULL AND NOT settings.paused AND NOT needs_new_job THEN
+    IF overdue_at <= now AND NOT settings.paused AND NOT needs_new_job THEN
         needs_new_job :=
             EXISTS (SELECT FROM stint.workers AS w WHERE newer.queue = ANY (w.queues) AND w.expires_at > now)
             AND NOT stint._behind_rival(job.id, newer.queue, job.debounce_key, job._extras, job.tenant);
@@ -37,11 +45,18 @@ BEGIN
 
     newer.id := job.id;
     newer.run_at := least(coalesce(newer.run_at, now), bound);
-    newer.tenant := coalesce(job.tenant, newer.tenant);
+    job._extras := coalesce(job._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at);
+    -- A tenant that the job named stays. Otherwise the tenant follows the payload.
+    IF newer.tenant IS NULL OR stint._named_tenant(job.tenant, job._extras) IS NOT NULL THEN
+        newer.tenant := job.tenant;
+    ELSE
+        job._extras := (job._extras - 'inherited_tenant')
+            || jsonb_strip_nulls(jsonb_build_object('inherited_tenant', newer._extras -> 'inherited_tenant'));
+    END IF;
     UPDATE stint.jobs AS j
     SET payload = newer.payload, _bytes = newer._bytes, metadata = newer.metadata, options = newer.options,
         run_at = newer.run_at, _parked = false, tenant = newer.tenant, _lane = stint._lane(j.priority, newer.tenant),
-        _extras = coalesce(j._extras, '{}') || jsonb_build_object('first_run_at', job.first_run_at)
+        _extras = job._extras
     WHERE j.id = job.id;
     IF newer.options IS NOT NULL THEN
         PERFORM stint._on_enqueue(newer);

@@ -20,6 +20,7 @@ BEGIN
                               WHERE k.queue = i.queue AND k.key = i.idempotency_key) END
             FROM stint._items(jobs, NULL) AS i ORDER BY i.n);
         EXIT WHEN holders = ids;
+        CONTINUE WHEN stint._expire_now(holders);
 
         -- Free the keys that have no job, and try again: retention may have freed one since the insert, or someone
         -- deleted its job by hand. Jobs of this same list have no row yet and must be passed over. Their ids

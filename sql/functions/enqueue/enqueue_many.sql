@@ -10,6 +10,7 @@ AS $$
 DECLARE
     producer text := nullif(current_setting('application_name'), '');
     inherited text := nullif(current_setting('stint.correlation_id', true), '');
+    inherited_tenant text := nullif(current_setting('stint.tenant', true), '');
     -- Whether any job has a debounce key or an option. Such jobs are placed one by one, and the rest at once.
     mixed boolean := stint._check_items(jobs);
     ids bigint[] := ARRAY(SELECT nextval('stint._job_ids') FROM generate_series(1, jsonb_array_length(jobs)));
@@ -24,18 +25,25 @@ DECLARE
     item record;
     j stint.jobs;
 BEGIN
+    IF octet_length(inherited_tenant) > 512 THEN
+        PERFORM stint._refuse('tenant');
+    END IF;
     INSERT INTO stint.jobs (id, run_at, created_at, _bytes, priority, _lane, _wakes, queue, payload, producer,
-                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant)
+                            max_attempts, idempotency_key, correlation_id, metadata, ordering_key, tenant, _extras)
     SELECT ids[i.n], i.run_at, now, octet_length(i.payload::text), coalesce(i.priority, 0),
-           stint._lane(i.priority, i.tenant), i.n = first_new, i.queue, i.payload, producer, i.max_attempts,
-           i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key, i.tenant
+           stint._lane(i.priority, coalesce(i.tenant, inherited_tenant)), i.n = first_new, i.queue, i.payload, producer,
+           i.max_attempts, i.idempotency_key, coalesce(i.correlation_id, inherited), i.metadata, i.ordering_key,
+           coalesce(i.tenant, inherited_tenant),
+           -- As in stint._inherit_tenant.
+           CASE WHEN inherited_tenant IS NOT NULL AND i.tenant IS NULL AND i.idempotency_key IS NOT NULL
+                THEN '{"inherited_tenant": true}'::jsonb END
     FROM stint._items(jobs, now) AS i
     WHERE holders[i.n] = ids[i.n] AND (NOT mixed OR i.debounce_key IS NULL AND i.options IS NULL);
 
     -- Sorted, so that two calls with the same keys cannot deadlock.
     FOR item IN
         SELECT * FROM stint._items(jobs, now) AS i WHERE mixed AND num_nonnulls(i.debounce_key, i.options) > 0
-        ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", i.n
+        ORDER BY i.queue COLLATE "C", i.debounce_key COLLATE "C", (i.options ->> 'unique_key') COLLATE "C", i.n
     LOOP
         j := stint._new_job(item.queue, item.payload, item.idempotency_key, item.run_at, item.priority,
                             item.max_attempts, item.correlation_id, item.metadata, item.ordering_key, item.tenant,

@@ -51,6 +51,13 @@ BEGIN
         WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue)
                FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
         ORDER BY 1 DESC LIMIT most;
+    ELSIF of_state = 'expired' THEN
+        RETURN QUERY
+        SELECT x.job_id, x.finished_at FROM unnest(names) AS n (queue), LATERAL (
+            SELECT x.job_id, x.finished_at FROM stint._expired_jobs AS x
+            WHERE x.queue = n.queue AND (x.finished_at, x.job_id) < (from_at, coalesce(after_id, 0))
+            ORDER BY 2 DESC, 1 DESC LIMIT most) AS x
+        ORDER BY 2 DESC, 1 DESC LIMIT most;
     ELSE
         RETURN QUERY
         SELECT j.id, j.at FROM unnest(names) AS n (queue), LATERAL (

@@ -10,10 +10,7 @@ BEGIN
     FROM (SELECT DISTINCT u.id FROM (
               SELECT j.id, j.queue FROM stint.all_jobs AS j WHERE j.id = term_id
               UNION SELECT o.job_id, o.queue FROM stint._outcomes AS o WHERE o.job_id = term_id
-              UNION SELECT k.job_id, k.queue FROM stint._keys AS k
-                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
-              UNION SELECT k.job_id, k.queue FROM stint._topic_keys AS k
-                    WHERE k.queue = ANY (stint._queue_names()) AND k.key = term
+              UNION SELECT k.id, k.queue FROM stint._jobs_with_key(stint._queue_names(), term) AS k
               UNION SELECT j.id, j.queue FROM stint._live_jobs AS j WHERE j.correlation_id = term
               UNION SELECT d.id, d.queue FROM stint.dead_letters AS d WHERE d.correlation_id = term
               UNION SELECT f.id, f.queue FROM stint.finished_jobs AS f WHERE f.correlation_id = term) AS u
@@ -24,4 +21,4 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._search_jobs IS 'The jobs with an id, idempotency key or correlation id, highest id first.';
+COMMENT ON FUNCTION stint._search_jobs IS 'The jobs with an id, a key or a correlation id, highest id first.';

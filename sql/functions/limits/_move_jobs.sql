@@ -43,6 +43,10 @@ BEGIN
     SELECT k.job_id, target, k.key, k.topic, k.moved_from || k.queue
     FROM stint._topic_keys AS k JOIN unnest(ids) AS i (id) ON k.job_id = i.id WHERE k.queue = source ORDER BY k.key;
 
+    -- A unique key goes with its job, and is then free in the source.
+    UPDATE stint._unique_keys AS k SET queue = target
+    FROM unnest(ids) AS i (id) WHERE k.queue = source AND k.job_id = i.id;
+
     -- These jobs drew no new ids, so the target's last count no longer bounds its depth.
     DELETE FROM stint._depths AS d WHERE d.queue = target;
 END

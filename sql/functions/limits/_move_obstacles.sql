@@ -11,6 +11,10 @@ BEGIN
             WHEN l.id IS NULL THEN 'running'
             WHEN j.idempotency_key IS NOT NULL
                  AND stint._key_owner(target, j.idempotency_key, t.topic) <> j.id THEN 'key_taken'
+            WHEN j.options ? 'unique_key' AND (
+                SELECT true FROM stint._unique_keys AS u
+                WHERE u.queue = target AND u.key = j.options ->> 'unique_key'
+                  AND u.topic = coalesce(j._extras ->> 'topic', '')) THEN 'key_taken'
             WHEN j.possible_duplicate AND force IS NOT TRUE THEN 'possible_duplicate' END AS obstacle
         FROM stint._live_jobs AS j
         LEFT JOIN unnest(locked) AS l (id) ON l.id = j.id

@@ -3,11 +3,10 @@ LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
 DECLARE
+    locked bigint[] := stint._lock_unleased(ARRAY[job_id], wait => false);
     j stint.jobs;
 BEGIN
-    DELETE FROM stint.jobs AS d WHERE d.id = (
-        SELECT l.id FROM stint.jobs AS l WHERE l.id = job_id AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED)
-    RETURNING * INTO j;
+    DELETE FROM stint.jobs AS d WHERE d.id = locked[1] RETURNING * INTO j;
     IF NOT FOUND THEN
         DELETE FROM stint._waiting_jobs AS d
         WHERE d.id = (SELECT l.id FROM stint._waiting_jobs AS l WHERE l.id = job_id FOR UPDATE SKIP LOCKED)

@@ -1,0 +1,23 @@
+CREATE OR REPLACE FUNCTION stint._note_expired(ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    WITH expired AS MATERIALIZED (
+        SELECT f.id, f.queue, f.finished_at, f.attempts,
+               least(greatest(f.run_at, f.created_at), f.finished_at) AS due_at
+        FROM stint.finished_jobs AS f WHERE f.id = ANY (ids)
+    ), listed AS (
+        INSERT INTO stint._expired_jobs (job_id, finished_at, queue)
+        SELECT e.id, e.finished_at, e.queue FROM expired AS e
+    )
+    -- Like an attempt, a job counts in for the minute when it came due, and out for the one when it ended.
+    INSERT INTO stint._expiry_counts (queue, at, arrived, due_again, expired)
+    SELECT e.queue, date_trunc('minute', c.at), count(*) FILTER (WHERE NOT c.ended AND e.attempts = 0),
+           count(*) FILTER (WHERE NOT c.ended AND e.attempts > 0), count(*) FILTER (WHERE c.ended)
+    FROM expired AS e, LATERAL (VALUES (e.due_at, false), (e.finished_at, true)) AS c (at, ended)
+    GROUP BY 1, 2;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_expired IS 'Records jobs that have just expired, for the job lists and the statistics.';
