@@ -42,7 +42,7 @@ func besideExpiry(t *trial) error {
 	}
 	var expired float64
 	elapsed := time.Since(start)
-	if err := t.db.QueryRow(t.ctx, `SELECT count(*) FROM stint._expired_jobs`).Scan(&expired); err != nil {
+	if err := t.db.QueryRow(t.ctx, `SELECT count(*) FROM stint._unsuccessful`).Scan(&expired); err != nil {
 		return err
 	}
 	t.set(expiredRate, expired/elapsed.Seconds())

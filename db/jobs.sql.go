@@ -107,3 +107,15 @@ func (q *Queries) JobIsLive(ctx context.Context, id int64) (bool, error) {
 	err := row.Scan(&column_1)
 	return column_1, err
 }
+
+const jobLogs = `-- name: JobLogs :one
+SELECT coalesce(json_agg(l ORDER BY l.started_at), '[]')::text
+FROM stint.logs AS l WHERE l.job_id = $1::bigint
+`
+
+func (q *Queries) JobLogs(ctx context.Context, id int64) (string, error) {
+	row := q.db.QueryRow(ctx, jobLogs, id)
+	var column_1 string
+	err := row.Scan(&column_1)
+	return column_1, err
+}

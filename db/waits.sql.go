@@ -9,6 +9,17 @@ import (
 	"context"
 )
 
+const deadBlockers = `-- name: DeadBlockers :one
+SELECT coalesce(json_agg(b), '[]')::text FROM stint._dead_blockers(100) AS b
+`
+
+func (q *Queries) DeadBlockers(ctx context.Context) (string, error) {
+	row := q.db.QueryRow(ctx, deadBlockers)
+	var column_1 string
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const listBlockers = `-- name: ListBlockers :one
 SELECT coalesce(stint._list_blockers($1::bigint, $2::bigint)::text, '')::text
 `

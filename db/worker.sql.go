@@ -49,17 +49,24 @@ func (q *Queries) Busy(ctx context.Context, queues []string) (bool, error) {
 }
 
 const checkpoint = `-- name: Checkpoint :one
-SELECT stint._checkpoint($1::bigint, $2::bigint, $3::text::jsonb)::boolean
+SELECT stint._checkpoint($1::bigint, $2::bigint, $3::text::jsonb,
+                         $4::boolean)::boolean
 `
 
 type CheckpointParams struct {
 	ID       int64
 	Token    int64
 	Progress string
+	Apart    bool
 }
 
 func (q *Queries) Checkpoint(ctx context.Context, arg CheckpointParams) (bool, error) {
-	row := q.db.QueryRow(ctx, checkpoint, arg.ID, arg.Token, arg.Progress)
+	row := q.db.QueryRow(ctx, checkpoint,
+		arg.ID,
+		arg.Token,
+		arg.Progress,
+		arg.Apart,
+	)
 	var column_1 bool
 	err := row.Scan(&column_1)
 	return column_1, err
@@ -216,6 +223,33 @@ SELECT stint._release_claim($1::bigint)::integer
 func (q *Queries) ReleaseClaim(ctx context.Context, token int64) (int32, error) {
 	row := q.db.QueryRow(ctx, releaseClaim, token)
 	var column_1 int32
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const report = `-- name: Report :one
+SELECT stint._report($1::bigint, $2::bigint, nullif($3::bigint, -1),
+                     $4::bigint, nullif($5::text, ''))::boolean
+`
+
+type ReportParams struct {
+	ID    int64
+	Token int64
+	Done  int64
+	Total int64
+	Log   string
+}
+
+// A negative done, and an empty log, change nothing.
+func (q *Queries) Report(ctx context.Context, arg ReportParams) (bool, error) {
+	row := q.db.QueryRow(ctx, report,
+		arg.ID,
+		arg.Token,
+		arg.Done,
+		arg.Total,
+		arg.Log,
+	)
+	var column_1 bool
 	err := row.Scan(&column_1)
 	return column_1, err
 }

@@ -57,6 +57,9 @@ type facts struct {
 	damage    []schema.Damage
 	overdue   []overdueSchedule
 	followUps []wrongFollowUps
+	// breakers has the oldest open one of each queue.
+	breakers     []jobs.TenantStatus
+	deadBlockers []DeadBlocker
 }
 
 type hourCounts struct {
@@ -83,6 +86,8 @@ var checks = []check{
 	{"followed_up_in_error", "dead-letters", eachQueue(followedUpInError)},
 	{"queue_full", "backlog", eachQueue(queueFull)},
 	{"line_held", "oldest-age", eachQueue(lineHeld)},
+	{"dead_blocker", "dead-letters", eachQueue(deadBlocker)},
+	{"breaker_open", "failure-rate", eachQueue(breakerOpen)},
 	{"retry_storm", "failure-rate", eachQueue(retryStorm)},
 	{"slots_full", "backlog", eachQueue(slotsFull)},
 	{"falling_behind", "backlog", eachQueue(fallingBehind)},
@@ -164,5 +169,9 @@ func gather(ctx context.Context, db jobs.DB) (f *facts, err error) {
 	if f.followUps, err = store.Decode[[]wrongFollowUps](store.Queries(db).FollowedUpInError(ctx)); err != nil {
 		return nil, fmt.Errorf("read the follow-ups: %w", err)
 	}
-	return f, nil
+	if f.breakers, err = store.Decode[[]jobs.TenantStatus](store.Queries(db).OpenBreakers(ctx)); err != nil {
+		return nil, fmt.Errorf("read the breakers: %w", err)
+	}
+	f.deadBlockers, err = DeadBlockers(ctx, db)
+	return f, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/stintq/stint/internal/store"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -19,6 +20,7 @@ type QueueStatus struct {
 	Owner     string `json:"owner"`
 	Paused    bool   `json:"paused"`
 
+	Waiting     int64   `json:"waiting"`   // for other jobs
 	Ready       int64   `json:"ready"`     // due, and held by no worker
 	InLine      int64   `json:"in_line"`   // the part of Ready that is set aside until its ordering key's turn
 	Scheduled   int64   `json:"scheduled"` // not due yet, retries included
@@ -30,6 +32,9 @@ type QueueStatus struct {
 	// find the job that kills its process.
 	Suspects   int64   `json:"suspects"`
 	SuspectIDs []int64 `json:"suspect_ids"` // the ten lowest
+
+	PausedTenants int64 `json:"paused_tenants"`
+	OpenBreakers  int64 `json:"open_breakers"` // jobs with no tenant count as one tenant
 
 	InPerMinute      float64 `json:"in_per_minute"`  // enqueued or replayed; a scheduled job counts when it is due
 	OutPerMinute     float64 `json:"out_per_minute"` // succeeded or died
@@ -50,7 +55,7 @@ type QueueStatus struct {
 	HeldBy []Hold `json:"held_by"`
 
 	// Estimated has the JSON names of the fields that are estimates, since there were too many
-	// jobs to count: ready, in_line, scheduled, running, dead, suspects or in_per_minute.
+	// jobs to count: waiting, ready, in_line, scheduled, running, dead, suspects or in_per_minute.
 	Estimated []string `json:"estimated"`
 }
 
@@ -68,10 +73,13 @@ const (
 	HoldMaxRunning          Hold = "max_running"
 	HoldMaxRunningPerTenant Hold = "max_running_per_tenant"
 	HoldRate                Hold = "rate"
-	HoldSuspects            Hold = "suspects"  // several jobs have crashed twice, and a worker runs one at a time
-	HoldInLine              Hold = "in_line"   // jobs wait for their ordering key's turn
-	HoldLineHeld            Hold = "line_held" // a dead letter keeps its ordering key's turn
-	HoldMaxDepth            Hold = "max_depth" // it is producers that wait: enqueue is refused
+	HoldTenantLimit         Hold = "tenant_limit" // a tenant is at its rate, or at a max_running of its own
+	HoldTenantPaused        Hold = "tenant_paused"
+	HoldBreakerOpen         Hold = "breaker_open" // a tenant's jobs keep failing, and are tried one at a time
+	HoldSuspects            Hold = "suspects"     // several jobs have crashed twice, and a worker runs one at a time
+	HoldInLine              Hold = "in_line"      // jobs wait for their ordering key's turn
+	HoldLineHeld            Hold = "line_held"    // a dead letter keeps its ordering key's turn
+	HoldMaxDepth            Hold = "max_depth"    // it is producers that wait: enqueue is refused
 )
 
 var holdTexts = map[Hold]string{
@@ -81,6 +89,9 @@ var holdTexts = map[Hold]string{
 	HoldMaxRunning:          "at max_running",
 	HoldMaxRunningPerTenant: "at max_running_per_tenant",
 	HoldRate:                "at its rate",
+	HoldTenantLimit:         "a tenant is at its limit",
+	HoldTenantPaused:        "a tenant is paused",
+	HoldBreakerOpen:         "a breaker is open",
 	HoldSuspects:            "suspects run one at a time",
 	HoldInLine:              "in line by ordering key",
 	HoldLineHeld:            "a dead letter holds a line",
@@ -102,4 +113,30 @@ func Status(ctx context.Context, db jobs.DB) ([]QueueStatus, error) {
 		return nil, fmt.Errorf("read the queues' status: %w", err)
 	}
 	return queues, nil
+}
+
+// DeadBlocker is a dead letter that other jobs wait for.
+type DeadBlocker struct {
+	ID    int64  `json:"id"`
+	Queue string `json:"queue"`
+	// Holds counts the jobs that wait for it, directly or not. HoldsMore says that there were too many to count.
+	Holds     int64 `json:"holds"`
+	HoldsMore bool  `json:"holds_more"`
+}
+
+// DeadBlockers returns the first 100 dead letters that hold other jobs, by id.
+func DeadBlockers(ctx context.Context, db jobs.DB) ([]DeadBlocker, error) {
+	blockers, err := store.Decode[[]DeadBlocker](store.Queries(db).DeadBlockers(ctx))
+	if err != nil {
+		return nil, fmt.Errorf("find the dead letters that hold other jobs: %w", err)
+	}
+	return blockers, nil
+}
+
+// Held is how many jobs it holds, such as "3 jobs" or "over 10000 jobs".
+func (b DeadBlocker) Held() string {
+	if b.HoldsMore {
+		return "over " + wording.Plural(b.Holds, "job")
+	}
+	return wording.Plural(b.Holds, "job")
 }

@@ -19,6 +19,7 @@ type QueueTotals struct {
 	Retried            int64  `json:"retried"` // attempts that failed and were to be tried again
 	Died               int64  `json:"died"`
 	Discarded          int64  `json:"discarded"` // by their handlers
+	Expired            int64  `json:"expired"`
 	LeasesLost         int64  `json:"leases_lost"`
 	PossibleDuplicates int64  `json:"possible_duplicates"` // successes whose outside effect may have happened twice
 

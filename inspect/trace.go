@@ -19,9 +19,22 @@ const maxTraced = 1000
 type Timeline struct {
 	CorrelationID string `json:"correlation_id"`
 	Jobs          int    `json:"jobs"`
-	// Truncated is set if there are more than 1,000 jobs. One asked for by id is among those kept.
+	// Truncated is set if over 1,000 jobs have events, or there are over 20,000 in all. One asked for by id
+	// is among those kept.
 	Truncated bool    `json:"truncated"`
 	Events    []Event `json:"events"` // oldest first
+	// Groups sum up, in place of their events, the jobs of each queue that has over 50. Its first five dead
+	// letters have events instead.
+	Groups []TraceGroup `json:"groups"`
+}
+
+// TraceGroup is many jobs of one queue and state.
+type TraceGroup struct {
+	Queue           string     `json:"queue"`
+	State           jobs.State `json:"state"`
+	Jobs            int        `json:"jobs"`
+	FirstEnqueuedAt time.Time  `json:"first_enqueued_at"`
+	LastEndedAt     time.Time  `json:"last_ended_at,omitzero"`
 }
 
 // Event is one moment of a job's life. What does not apply to it is zero.
@@ -32,7 +45,7 @@ type Event struct {
 
 	// Kind is enqueued, started, failed, dead or succeeded; or what someone did: replayed, resolved,
 	// discarded, cancelled, "cancel requested", or another action of stint.audit_log. A live job
-	// ends with its state: ready or scheduled at its due time, or running at the present.
+	// ends with its state: ready or scheduled at its due time, or running or waiting at the present.
 	Kind string `json:"kind"`
 
 	Attempt int     `json:"attempt,omitzero"`      // from 1, and anew after a replay
@@ -47,7 +60,7 @@ type Event struct {
 	PossibleDuplicate bool        `json:"possible_duplicate,omitzero"` // on a job's success
 }
 
-// Trace returns the timeline of a correlation id, or that of the job with the given id, or
+// Trace returns the timeline of a correlation id, or that of the job with the given id and of its blockers, or
 // [jobs.ErrNotFound]. It reaches as far as the jobs are kept, and a job keeps its first failure
 // and its last 19.
 func Trace(ctx context.Context, conn jobs.DB, idOrCorrelationID string) (*Timeline, error) {
@@ -66,12 +79,15 @@ func Trace(ctx context.Context, conn jobs.DB, idOrCorrelationID string) (*Timeli
 	if err != nil {
 		return nil, fmt.Errorf("trace %q: %w", idOrCorrelationID, err)
 	}
-	if len(found.Jobs) == 0 {
+	if len(found.Jobs)+len(found.Groups) == 0 {
 		return nil, store.NotFoundf("no job has the id or correlation id %q: it was never committed, or it finished and retention has removed it", idOrCorrelationID)
 	}
 
 	timeline := &found.Timeline
-	timeline.Jobs = len(found.Jobs)
+	timeline.Jobs, timeline.Events = len(found.Jobs), []Event{}
+	for _, group := range timeline.Groups {
+		timeline.Jobs += group.Jobs
+	}
 	for _, job := range found.Jobs {
 		for _, event := range job.events(found.Now) {
 			event.JobID, event.Queue = job.ID, job.Queue
@@ -94,6 +110,7 @@ type tracedJob struct {
 
 var actionKinds = map[string]string{
 	"replay": "replayed", "resolve": "resolved", "discard": "discarded", "cancel": "cancel requested", "erase": "erased", "move": "moved",
+	"reschedule": "rescheduled",
 }
 
 // events lists those of the same instant in the order that they happened.
@@ -137,7 +154,7 @@ func (j tracedJob) events(now time.Time) []Event {
 				end.At = event.At
 			}
 		}
-	case jobs.StateRunning:
+	case jobs.StateRunning, jobs.StateWaiting:
 		end.At, end.Attempt = now, j.Attempts+1
 	case jobs.StateSucceeded:
 		end.Attempt, end.PossibleDuplicate = j.Attempts, j.PossibleDuplicate

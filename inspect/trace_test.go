@@ -76,7 +76,8 @@ func TestTraceOfAHugeCorrelationKeepsTheJobAskedFor(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if last := timeline.Events[len(timeline.Events)-1]; !timeline.Truncated || timeline.Jobs != 1000 || last.JobID != 1500 {
+	if last := timeline.Events[len(timeline.Events)-1]; timeline.Truncated || timeline.Jobs != 1500 || last.JobID != 1500 ||
+		len(timeline.Events) != 2 || len(timeline.Groups) != 1 || timeline.Groups[0].Jobs != 1499 {
 		t.Errorf("truncated is %v with %d jobs, ending in %s", timeline.Truncated, timeline.Jobs, show(last))
 	}
 }

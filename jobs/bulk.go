@@ -13,7 +13,7 @@ import (
 // ErrReplayStopped is why [Scope.Replay] ends when the jobs that it replays fail, or do not run.
 var ErrReplayStopped = errors.New("the replay stopped")
 
-// Bulk says how to go through a [Scope]. The zero Bulk goes as fast as it can.
+// Bulk says how to go through a [Scope] or a [Plan]. The zero Bulk goes as fast as it can.
 //
 // Canary and StopAfterFailures watch the replayed jobs. One has failed as soon as an attempt
 // fails, though it may yet be retried: waiting for it to die again could take hours.

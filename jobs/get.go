@@ -21,7 +21,7 @@ const (
 	StateDead      State = "dead"      // a dead letter
 	StateSucceeded State = "succeeded"
 	StateCancelled State = "cancelled"
-	StateDiscarded State = "discarded" // a dead letter that someone gave up on
+	StateDiscarded State = "discarded" // its handler, or whoever found its dead letter, gave up on it
 	StateExpired   State = "expired"   // its expiry passed while it waited
 )
 
@@ -33,6 +33,12 @@ type Info struct {
 	Payload    json.RawMessage `json:"payload"`
 	Result     json.RawMessage `json:"result,omitzero"`
 	Checkpoint json.RawMessage `json:"checkpoint,omitzero"` // the progress that a handler last stored
+
+	// Progress is what a running job's handler has last reported, or zero.
+	Progress JobProgress `json:"progress,omitzero"`
+	// RerunOf is the job that this one repeats, and RerunAs the one that repeats it. See [BulkRerun].
+	RerunOf int64 `json:"rerun_of,omitzero"`
+	RerunAs int64 `json:"rerun_as,omitzero"`
 
 	Attempts          int       `json:"attempts"`           // those that have ended since it was enqueued or replayed
 	Crashes           int       `json:"crashes"`            // leases and connections lost, which use no attempt
@@ -63,6 +69,12 @@ type Info struct {
 	Regardless bool          `json:"regardless,omitzero"` // any ending of theirs counts
 	Waiters    int           `json:"waiters,omitzero"`    // how many jobs wait or waited for it
 	WaiterIDs  []int64       `json:"waiter_ids,omitzero"` // the first ten of them
+}
+
+// JobProgress is how far a running job has got. A Total of zero is not known.
+type JobProgress struct {
+	Done  int64 `json:"done"`
+	Total int64 `json:"total"`
 }
 
 // Failure is an attempt that did not succeed.

@@ -51,7 +51,7 @@ func (s *Scope) run(ctx context.Context, conn DB, how Bulk, opts []ActionOption,
 	}
 	err = r.canaries(ctx)
 	if err == nil {
-		err = r.rest(ctx)
+		err = r.others(ctx)
 	}
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
@@ -71,7 +71,7 @@ func (r *bulkRun) canaries(ctx context.Context) error {
 	return r.watch(ctx, 1, func() bool { return r.Pending == 0 })
 }
 
-func (r *bulkRun) rest(ctx context.Context) error {
+func (r *bulkRun) others(ctx context.Context) error {
 	limit := r.StopAfterFailures
 	room := func() int {
 		if limit == 0 {
@@ -95,11 +95,7 @@ func (r *bulkRun) step(ctx context.Context, n int, watch bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	n = min(n, r.Remaining, bulkBatch)
-	started := time.Now()
-	if r.Rate > 0 {
-		n = max(1, int(min(float64(n), r.Rate/10)))
-	}
+	n, started := r.batch(min(n, r.Remaining, bulkBatch)), time.Now()
 	ids := r.scope.ids[len(r.scope.ids)-r.Remaining:][:n]
 
 	graceful, cancel := withGrace(ctx)
@@ -121,10 +117,26 @@ func (r *bulkRun) step(ctx context.Context, n int, watch bool) error {
 		r.Pending = len(r.watched)
 	}
 	r.report()
-	if r.Rate == 0 || r.Remaining == 0 {
+	if r.Remaining == 0 {
 		return nil
 	}
-	return pause(ctx, time.Duration(float64(len(taken))/r.Rate*float64(time.Second))-time.Since(started))
+	return r.rest(ctx, len(taken), started)
+}
+
+// batch is how many of n jobs to take at once: under a rate, a tenth of a second's worth.
+func (b Bulk) batch(n int) int {
+	if b.Rate == 0 {
+		return n
+	}
+	return max(1, int(min(float64(n), b.Rate/10)))
+}
+
+// rest waits until the rate allows for the jobs that have been taken since a time.
+func (b Bulk) rest(ctx context.Context, taken int, since time.Time) error {
+	if b.Rate == 0 {
+		return nil
+	}
+	return pause(ctx, time.Duration(float64(taken)/b.Rate*float64(time.Second))-time.Since(since))
 }
 
 // watch follows the watched jobs until enough is true, and stops the run at maxFailures.

@@ -12,7 +12,7 @@ import (
 // Settings is a queue's row of stint.queues. A limit of zero is no limit. Each holds across all workers.
 //
 // In JSON it is as "stint queue list --json" prints it: what is not set is null, and the durations
-// are max_debounce_seconds, keep_finished_seconds and keep_keys_seconds.
+// are in seconds, under names such as keep_finished_seconds.
 type Settings struct {
 	Name      string `json:"name"`
 	Guarantee string `json:"guarantee"` // that of the handler that last started; empty before any has
@@ -25,6 +25,10 @@ type Settings struct {
 	Burst               int     `json:"burst"`                  // of those, how many at once; zero is a tenth of Rate
 	LimitGroup          string  `json:"limit_group"`            // queues of one group share the four limits above
 	MaxDepth            int     `json:"max_depth"`              // live jobs at which enqueue returns ErrQueueFull
+
+	RatePerTenant float64       `json:"rate_per_tenant"` // jobs of one tenant that start in a second
+	BreakAfter    int           `json:"break_after"`     // different jobs of a tenant that fail in a row before the rest wait
+	BreakGrace    time.Duration `json:"-"`               // for how long failures then use no attempt; 24 hours by default
 
 	MaxDebounce  time.Duration `json:"-"`            // the longest that debouncing puts a job off
 	HoldOnDead   bool          `json:"hold_on_dead"` // a dead letter keeps its ordering key's turn
@@ -41,6 +45,9 @@ type Changes struct {
 	MaxRunningPerTenant *int
 	Rate                *float64
 	Burst               *int
+	RatePerTenant       *float64
+	BreakAfter          *int
+	BreakGrace          *time.Duration
 	LimitGroup          *string
 	MaxDepth            *int
 	MaxDebounce         *time.Duration

@@ -30,7 +30,7 @@ type Config struct {
 	// Timeout is how long a reading may take before stint_up is 0. Zero means 5 seconds.
 	Timeout time.Duration
 
-	// MaxQueues is the most queues that are exported, at about 65 series each. Those with dead letters
+	// MaxQueues is the most queues that are exported, at about 70 series each. Those with dead letters
 	// or ready jobs go first, and stint_queues_omitted counts the rest. Zero means 500.
 	MaxQueues int
 

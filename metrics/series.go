@@ -26,6 +26,8 @@ var gauges = []struct {
 	desc  *prometheus.Desc
 	value func(queue) float64
 }{
+	{describe("stint_jobs_waiting", "Jobs that wait for other jobs."),
+		func(q queue) float64 { return float64(q.Waiting) }},
 	{describe("stint_jobs_ready", "Jobs that are due and that no worker holds."),
 		func(q queue) float64 { return float64(q.Ready) }},
 	{describe("stint_jobs_in_line", "Those of the ready jobs that wait for their ordering key's turn."),
@@ -38,6 +40,10 @@ var gauges = []struct {
 		func(q queue) float64 { return float64(q.Suspects) }},
 	{describe("stint_dead_letters", "Dead letters."),
 		func(q queue) float64 { return float64(q.Dead) }},
+	{describe("stint_tenants_paused", "Tenants that are paused."),
+		func(q queue) float64 { return float64(q.PausedTenants) }},
+	{describe("stint_breakers_open", "Tenants whose breaker is open. Jobs with no tenant count as one."),
+		func(q queue) float64 { return float64(q.OpenBreakers) }},
 	{describe("stint_oldest_ready_seconds", "How long the oldest ready job has been due; 0 if none is ready."),
 		func(q queue) float64 { return float64(q.OldestReady) }},
 	{describe("stint_arrivals_per_second", "Jobs that came due for their first attempt, averaged over about five minutes."),
@@ -62,6 +68,8 @@ var counters = []struct {
 		func(q queue) int64 { return q.totals.Died }},
 	{describe("stint_jobs_discarded_total", "Jobs that their handlers discarded."),
 		func(q queue) int64 { return q.totals.Discarded }},
+	{describe("stint_jobs_expired_total", "Jobs that ended because their expiry had passed."),
+		func(q queue) int64 { return q.totals.Expired }},
 	{describe("stint_leases_lost_total", "Attempts that lost their lease or their connection."),
 		func(q queue) int64 { return q.totals.LeasesLost }},
 	{describe("stint_possible_duplicates_total", "Successes whose outside effect may have happened twice."),

@@ -250,14 +250,20 @@ ALTER TABLE stint._outcomes ADD COLUMN inherited_tenant boolean NOT NULL DEFAULT
 
 COMMENT ON COLUMN stint._outcomes.inherited_tenant IS 'The job named no tenant, so its key matches any.';
 
-CREATE TABLE stint._expired_jobs (
-    job_id      bigint NOT NULL,
-    finished_at timestamptz NOT NULL,
-    queue       text COLLATE "C" NOT NULL,
-    PRIMARY KEY (queue, finished_at, job_id)
+CREATE TABLE stint._unsuccessful (
+    job_id bigint PRIMARY KEY,
+    state  text COLLATE "C" NOT NULL,
+    queue  text COLLATE "C" NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 
-COMMENT ON TABLE stint._expired_jobs IS 'The expired jobs among the finished, so that they can be listed by index.';
+INSERT INTO stint._unsuccessful (job_id, state, queue)
+SELECT f.id, f.state, f.queue FROM stint.finished_jobs AS f
+WHERE f.state <> 'succeeded'
+  AND f.id = ANY (ARRAY(SELECT a.job_id FROM stint.audit_log AS a WHERE a.action IN ('cancel', 'discard')));
+
+CREATE INDEX _unsuccessful_state ON stint._unsuccessful (state, queue, job_id);
+
+COMMENT ON TABLE stint._unsuccessful IS 'The finished jobs that did not succeed, so that they can be listed by index.';
 
 -- A claim or a producer that expires a job must not lock a row of stint._statistics, so it inserts one here.
 CREATE TABLE stint._expiry_counts (
@@ -365,3 +371,163 @@ COMMENT ON COLUMN stint.dead_letters.reason IS
 
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint._wait_notes DEFERRABLE INITIALLY DEFERRED
 FOR EACH ROW WHEN (NEW.queue IS NOT NULL) EXECUTE FUNCTION stint._wake();
+
+ALTER TABLE stint.queues
+    ADD COLUMN rate_per_tenant double precision,
+    ADD COLUMN break_after     integer,
+    ADD COLUMN break_grace     interval NOT NULL DEFAULT '24 hours';
+
+COMMENT ON COLUMN stint.queues.rate_per_tenant IS
+    'The most jobs of one tenant that start in a second. Jobs with no tenant count as one.';
+COMMENT ON COLUMN stint.queues.break_after IS
+    'After this many different jobs of a tenant fail in a row, one at a time is tried until one succeeds.';
+COMMENT ON COLUMN stint.queues.break_grace IS 'For how long after a breaker opens those tries use no attempt.';
+
+CREATE TABLE stint.tenants (
+    queue       text COLLATE "C" NOT NULL,
+    name        text COLLATE "C" NOT NULL,
+    paused      boolean NOT NULL DEFAULT false,
+    max_running integer,
+    rate        double precision,
+    burst       integer,
+    _version    bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (queue, name)
+);
+
+CREATE INDEX tenants_limited ON stint.tenants (queue) WHERE max_running IS NOT NULL OR rate IS NOT NULL;
+
+COMMENT ON TABLE stint.tenants IS 'The tenants that have settings of their own in a queue. Access: reader, worker.';
+COMMENT ON COLUMN stint.tenants.queue IS 'The queue''s name.';
+COMMENT ON COLUMN stint.tenants.name IS 'The tenant''s name.';
+COMMENT ON COLUMN stint.tenants.paused IS 'None of its jobs starts while this is true.';
+COMMENT ON COLUMN stint.tenants.max_running IS 'Takes the place of the queue''s max_running_per_tenant.';
+COMMENT ON COLUMN stint.tenants.rate IS 'Takes the place of the queue''s rate_per_tenant.';
+COMMENT ON COLUMN stint.tenants.burst IS 'How many may start at once under its rate; null means a tenth of it.';
+COMMENT ON COLUMN stint.tenants._version IS 'Random, and new whenever max_running changes.';
+
+CREATE TABLE stint._tenant_states (
+    queue       text COLLATE "C" NOT NULL,
+    tenant      text COLLATE "C" NOT NULL,
+    tokens      double precision,
+    refilled_at timestamptz,
+    idle_at     timestamptz NOT NULL,
+    job_ids     bigint[],
+    version     bigint,
+    tried_at    timestamptz,
+    trial_id    bigint,
+    PRIMARY KEY (queue, tenant)
+) WITH (fillfactor = 50);
+
+CREATE INDEX _tenant_states_trials ON stint._tenant_states (queue) WHERE trial_id IS NOT NULL;
+
+COMMENT ON TABLE stint._tenant_states IS
+    'What claims have spent of each tenant''s limits. Only the holder of stint._lock_tenants writes it.';
+COMMENT ON COLUMN stint._tenant_states.tenant IS 'Empty for the jobs that have none.';
+COMMENT ON COLUMN stint._tenant_states.idle_at IS 'When its bucket of tokens is full again.';
+COMMENT ON COLUMN stint._tenant_states.job_ids IS 'The jobs leased under its own max_running, as of version.';
+COMMENT ON COLUMN stint._tenant_states.trial_id IS 'The job that was last tried, at tried_at, under its open breaker.';
+
+-- Rows are only inserted, and deleted with SKIP LOCKED, so no outcome waits for another.
+CREATE TABLE stint._failures (
+    id     bigint GENERATED ALWAYS AS IDENTITY,
+    job_id bigint NOT NULL,
+    at     timestamptz NOT NULL DEFAULT clock_timestamp(),
+    queue  text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    PRIMARY KEY (queue, tenant, id)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000, vacuum_truncate = false);
+
+COMMENT ON TABLE stint._failures IS
+    'The jobs of a tenant that have failed since its last success. With break_after of them, its breaker is open.';
+
+-- Apart from the job's row, which a handler above READ COMMITTED keeps locked.
+CREATE TABLE stint._progress (
+    job_id     bigint PRIMARY KEY,
+    token      bigint NOT NULL,
+    done       bigint,
+    total      bigint,
+    checkpoint jsonb
+) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
+COMMENT ON TABLE stint._progress IS 'How far the attempt with this token has got. It counts only while that runs.';
+
+CREATE TABLE stint.logs (
+    job_id     bigint NOT NULL,
+    _token     bigint NOT NULL,
+    attempt    integer NOT NULL,
+    started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    text       text NOT NULL,
+    PRIMARY KEY (job_id, _token)
+) WITH (autovacuum_vacuum_scale_factor = 0.05);
+
+COMMENT ON TABLE stint.logs IS
+    'What handlers that keep their logs have logged, in a job''s last 20 attempts. Access: reader.';
+COMMENT ON COLUMN stint.logs.job_id IS 'The job.';
+COMMENT ON COLUMN stint.logs._token IS 'That of the attempt''s lease.';
+COMMENT ON COLUMN stint.logs.attempt IS 'From 1. One that used no attempt shares its number with the next.';
+COMMENT ON COLUMN stint.logs.started_at IS 'When its first lines were stored.';
+COMMENT ON COLUMN stint.logs.text IS 'The last 64 KiB.';
+
+CREATE TABLE stint._quoted_errors (
+    job_id   bigint NOT NULL,
+    entry_id bigint NOT NULL,
+    PRIMARY KEY (job_id, entry_id)
+);
+
+INSERT INTO stint._quoted_errors (job_id, entry_id)
+SELECT (a.details #>> '{old_payload,job_id}')::bigint, a.id FROM stint.audit_log AS a
+WHERE a.action = 'replay' AND a.details #>> '{old_payload,last_error}' <> ''
+  AND a.details #>> '{old_payload,job_id}' ~ '^[0-9]{1,18}$';
+
+COMMENT ON TABLE stint._quoted_errors IS
+    'The audit entries that hold a job''s error in the old payload of its follow-up, for stint.erase to find.';
+
+CREATE TABLE stint.bulk_runs (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    action      text NOT NULL,
+    filter      jsonb,
+    options     jsonb NOT NULL,
+    note        text,
+    groups      jsonb NOT NULL DEFAULT '[]',
+    total       bigint NOT NULL DEFAULT 0,
+    done        bigint NOT NULL DEFAULT 0,
+    skipped     bigint NOT NULL DEFAULT 0,
+    missed      bigint NOT NULL DEFAULT 0,
+    planned_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+    started_at  timestamptz,
+    stepped_at  timestamptz,
+    finished_at timestamptz,
+    _key        bytea,
+    _entry      bigint,
+    _part       integer NOT NULL DEFAULT 0,
+    _taken      integer NOT NULL DEFAULT 0
+) WITH (fillfactor = 50);
+
+CREATE TABLE stint._bulk_parts (
+    run_id bigint NOT NULL,
+    part   integer NOT NULL,
+    ids    bigint[] NOT NULL,
+    PRIMARY KEY (run_id, part)
+);
+
+COMMENT ON TABLE stint.bulk_runs IS
+    'Actions on many jobs. One that has not started is kept for a day, and any other for 7 days after its last step. '
+    'Access: reader.';
+COMMENT ON COLUMN stint.bulk_runs.id IS 'What stint.continue_bulk takes.';
+COMMENT ON COLUMN stint.bulk_runs.action IS 'cancel, reschedule, rerun or erase.';
+COMMENT ON COLUMN stint.bulk_runs.filter IS 'What selected its jobs. That of an erasure is dropped when it finishes.';
+COMMENT ON COLUMN stint.bulk_runs.options IS 'run_at and priority for a reschedule, and force for a rerun.';
+COMMENT ON COLUMN stint.bulk_runs.note IS 'Why, in the actor''s words.';
+COMMENT ON COLUMN stint.bulk_runs.groups IS 'What the filter matched, as an array of {queue, state, left_out, count}.';
+COMMENT ON COLUMN stint.bulk_runs.total IS 'How many jobs it holds.';
+COMMENT ON COLUMN stint.bulk_runs.done IS 'How many of them it has acted on.';
+COMMENT ON COLUMN stint.bulk_runs.skipped IS 'How many had changed by their turn, so that it could not.';
+COMMENT ON COLUMN stint.bulk_runs.missed IS 'After the erasure of a tenant, the jobs that it has had since the plan.';
+COMMENT ON COLUMN stint.bulk_runs.planned_at IS 'When its jobs were fixed.';
+COMMENT ON COLUMN stint.bulk_runs.started_at IS 'When it took its first step.';
+COMMENT ON COLUMN stint.bulk_runs.stepped_at IS 'When it took its latest.';
+COMMENT ON COLUMN stint.bulk_runs.finished_at IS 'When it took its last.';
+COMMENT ON COLUMN stint.bulk_runs._key IS 'A hash by which the same request finds it again while it is unfinished.';
+COMMENT ON COLUMN stint.bulk_runs._entry IS 'The id of its entry in the audit log.';
+COMMENT ON COLUMN stint.bulk_runs._part IS 'The row of stint._bulk_parts that is next, of which _taken ids are done.';
+COMMENT ON TABLE stint._bulk_parts IS 'The ids of the jobs of each unfinished bulk run, up to 1,000 a row.';

@@ -280,10 +280,12 @@ COMMENT ON FUNCTION stint._advance_waits IS
     'Applies the notes that are due, for about 25 ms at most. Returns when to call it again; null if it has no note.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._all_due;
+
 -- sql/functions/claim/_all_due.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._all_due(
-    queue text, lane smallint, from_run_at timestamptz, now timestamptz, most integer, per_tenant integer, running jsonb
+    queue text, lane smallint, from_run_at timestamptz, now timestamptz, most integer, rules jsonb
 ) RETURNS tid[]
 LANGUAGE plpgsql STABLE
 AS $$
@@ -299,9 +301,10 @@ BEGIN
           ORDER BY j.run_at, j.id LIMIT most + 1) AS d;
     IF cardinality(tids) > most THEN
         RETURN NULL;
-    ELSIF per_tenant IS NOT NULL THEN
-        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t
-                   HAVING count(*) + coalesce((running -> t)::integer, 0) > per_tenant) THEN
+    ELSIF rules IS NOT NULL THEN
+        IF EXISTS (SELECT FROM (SELECT t, count(*) AS jobs FROM unnest(tenants) AS t GROUP BY t) AS c,
+                               stint._tenant_rule(queue, c.t, rules, now) AS r
+                   WHERE c.jobs > (r.rule -> 'room')::integer OR r.rule ? 'try_at') THEN
             RETURN NULL;
         END IF;
     END IF;
@@ -434,6 +437,47 @@ $$;
 COMMENT ON FUNCTION stint._allowance IS
     'How many jobs of a queue may start now, and if none, how many seconds to wait. '
     'It locks the limits it names until the claim commits.';
+-- +goose StatementEnd
+
+-- sql/functions/tenants/_any_unheld.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._any_unheld(queue text, now timestamptz) RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+DECLARE
+    held jsonb := (SELECT jsonb_object_agg(s.tenant, true) FROM stint.tenant_status AS s
+                   WHERE s.queue = queue AND (s.paused OR s.opened_at IS NOT NULL));
+    lane smallint;
+    tenant text;
+BEGIN
+    IF held IS NULL THEN
+        RETURN true;
+    END IF;
+    FOREACH lane IN ARRAY stint._lanes(queue) LOOP
+        tenant := '';
+        IF lane & 1 = 0 THEN
+            PERFORM FROM stint.jobs AS j
+            WHERE NOT held ? '' AND j.queue = queue AND j._lane = lane AND NOT j._parked AND j.run_at <= now LIMIT 1;
+        ELSE
+            LOOP
+                SELECT j.tenant INTO tenant FROM stint.jobs AS j
+                WHERE j.queue = queue AND j.priority = lane >> 1 AND j.tenant > tenant AND NOT j._parked
+                  AND j.run_at <= now
+                ORDER BY j.tenant LIMIT 1;
+                EXIT WHEN NOT FOUND OR NOT held ? tenant;
+            END LOOP;
+        END IF;
+        IF FOUND THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    RETURN false;
+END
+$$;
+
+COMMENT ON FUNCTION stint._any_unheld IS
+    'For a queue that has due jobs: whether any is of a tenant that is not paused, and whose breaker is closed.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_apply_cancellations.sql
@@ -599,24 +643,13 @@ BEGIN
         WHERE of_state = 'ready' AND j._parked AND j.ordering_key IS NOT NULL AND (of_queue = '' OR j.queue = of_queue)
           AND (j.run_at, j.id) > (from_at, after_id)
         ORDER BY 2, 1 LIMIT most;
-    ELSIF of_state IN ('cancelled', 'discarded') THEN
-        -- These are few among the finished, and the audit log names each.
+    ELSIF of_state NOT IN ('', 'dead', 'succeeded') THEN
         RETURN QUERY
-        SELECT a.job_id, NULL::timestamptz
-        FROM (SELECT DISTINCT a.job_id FROM stint.audit_log AS a
-              WHERE a.action IN ('cancel', 'discard') AND a.job_id >= (SELECT min(f.id) FROM stint.finished_jobs AS f)
-                AND (after_id IS NULL OR a.job_id < after_id)
-              ORDER BY 1 DESC) AS a
-        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue)
-               FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
+        SELECT u.job_id, NULL::timestamptz FROM unnest(names) AS n (queue), LATERAL (
+            SELECT u.job_id FROM stint._unsuccessful AS u
+            WHERE u.state = of_state AND u.queue = n.queue AND u.job_id < coalesce(after_id, 9223372036854775807)
+            ORDER BY 1 DESC LIMIT most) AS u
         ORDER BY 1 DESC LIMIT most;
-    ELSIF of_state = 'expired' THEN
-        RETURN QUERY
-        SELECT x.job_id, x.finished_at FROM unnest(names) AS n (queue), LATERAL (
-            SELECT x.job_id, x.finished_at FROM stint._expired_jobs AS x
-            WHERE x.queue = n.queue AND (x.finished_at, x.job_id) < (from_at, coalesce(after_id, 0))
-            ORDER BY 2 DESC, 1 DESC LIMIT most) AS x
-        ORDER BY 2 DESC, 1 DESC LIMIT most;
     ELSE
         RETURN QUERY
         SELECT j.id, j.at FROM unnest(names) AS n (queue), LATERAL (
@@ -652,6 +685,56 @@ $$;
 
 COMMENT ON FUNCTION stint._browse_jobs IS
     'A page of the jobs of a queue and state, where '''' means any, each with the time that it is sorted by.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_bulk_step.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._bulk_step(run stint.bulk_runs, ids bigint[], OUT done integer, OUT again bigint[])
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+DECLARE
+    idle bigint[];
+    erased bigint[];
+BEGIN
+    again := '{}';
+    IF run.action = 'rerun' THEN
+        done := stint._rerun(ids);
+        RETURN;
+    END IF;
+
+    idle := stint._lock_unleased(ids, wait => false);
+    IF run.action = 'reschedule' THEN
+        done := (SELECT count(*) FROM stint._reschedule(
+                     idle, (run.options ->> 'run_at')::timestamptz, (run.options -> 'priority')::integer) AS r
+                 WHERE r.answer = 'rescheduled');
+        -- Another transaction has these locked.
+        again := ARRAY(SELECT j.id FROM stint._live_jobs AS j
+                       WHERE j.id = ANY (ids) AND j._lease_token IS NULL EXCEPT SELECT unnest(idle));
+        RETURN;
+    END IF;
+
+    done := stint._cancel_many(ids, idle);
+    IF run.action = 'erase' THEN
+        -- A job that is running is erased once it has stopped.
+        again := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids));
+        ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(again) ORDER BY 1);
+        erased := (stint._erase(ids)).erased;
+        -- A dead letter may have been replayed just now.
+        again := again || ARRAY(SELECT j.id FROM stint.all_jobs AS j
+                                WHERE j.id = ANY (ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(erased))));
+        done := cardinality(erased);
+        IF stint._is_whole_tenant(run.filter) THEN
+            PERFORM stint._purge(ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(again)));
+        END IF;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._bulk_step IS
+    'Does a run''s action to some of its jobs. Returns on how many it acted, and those to come back to.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_bury.sql
@@ -705,14 +788,15 @@ BEGIN
         SELECT FROM unnest(queues) AS n (name)
         WHERE (SELECT q.paused FROM stint.queues AS q WHERE q.name = n.name) IS NOT TRUE
           AND ((SELECT true FROM stint._turns AS t WHERE t.queue = n.name LIMIT 1)
-            OR (SELECT true FROM stint.jobs AS j
+            OR (SELECT stint._any_unheld(n.name, now) FROM stint.jobs AS j
                 WHERE j.queue = n.name AND NOT j._parked AND j.run_at <= now LIMIT 1)))
         OR stint._waits_busy(queues, now);
 END
 $$;
 
 COMMENT ON FUNCTION stint._busy IS
-    'Whether any of these queues, unless paused, has a job that is due, running or being released. Access: worker.';
+    'Whether any of these queues has a job that is due, running or being released, '
+    'and that neither a pause nor a breaker holds. Access: worker.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_cancel_follow_up.sql
@@ -752,6 +836,29 @@ $$;
 
 COMMENT ON FUNCTION stint._cancel_follow_up IS
     'Cancels a follow-up that has not started. Returns whether it is now certain to have no effect.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_cancel_many.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._cancel_many(ids bigint[], idle bigint[]) RETURNS integer
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    asked bigint[];
+BEGIN
+    IF idle <> '{}' THEN
+        PERFORM stint._finish_many(idle, 'cancelled');
+    END IF;
+    asked := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids));
+    INSERT INTO stint._cancellations (job_id) SELECT a.id FROM unnest(asked) AS a (id)
+    WHERE (SELECT true FROM stint._cancellations AS c WHERE c.job_id = a.id LIMIT 1) IS NULL;
+    RETURN (SELECT count(*) FROM (SELECT unnest(idle) UNION SELECT unnest(asked)) AS j);
+END
+$$;
+
+COMMENT ON FUNCTION stint._cancel_many IS
+    'Cancels the idle jobs, which the caller has locked with stint._lock_unleased, and asks the other live ones '
+    'to stop. Returns how many there were of both.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_cause.sql
@@ -1002,9 +1109,13 @@ $$;
 COMMENT ON FUNCTION stint._check_reschedule IS 'Raises unless a job can be given this time and priority.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._check_setting;
+
 -- sql/functions/limits/_check_setting.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._check_setting(
+    queue text, name text, value jsonb, relation regclass DEFAULT 'stint.queues'
+) RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -1014,8 +1125,7 @@ DECLARE
         FROM pg_attribute AS a
         JOIN (VALUES ('text'::regtype, 'name'), ('boolean', 'boolean'), ('interval', 'duration'),
                      ('double precision', 'rate'), ('integer', 'count')) AS t (type, kind) ON t.type = a.atttypid
-        WHERE a.attrelid = CASE WHEN queue IS NULL THEN 'stint.settings'::regclass ELSE 'stint.queues'::regclass END
-          AND a.attname !~ '^(_.*|name|guarantee)$');
+        WHERE a.attrelid = relation AND a.attname !~ '^(_.*|name|queue|guarantee)$');
     kind text := kinds ->> name;
     type text := jsonb_typeof(value);
     given text := value #>> '{}';
@@ -1054,8 +1164,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_setting IS
-    'Raises unless a setting exists and can take this value. A null queue means a global setting.';
+COMMENT ON FUNCTION stint._check_setting IS 'Raises unless a table has this setting, and it can take this value.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_check_topic.sql
@@ -1159,21 +1268,39 @@ COMMENT ON FUNCTION stint._check_waiter IS
     'Returns false if a lock was in the way.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._checkpoint;
+
 -- sql/functions/claim/_checkpoint.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb) RETURNS boolean
+CREATE OR REPLACE FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb, apart boolean DEFAULT false)
+RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off
 AS $$
+#variable_conflict use_variable
 BEGIN
-    UPDATE stint.jobs AS j SET checkpoint = progress WHERE j.id = job_id AND j._lease_token = token;
+    IF apart THEN
+        INSERT INTO stint._progress AS p (job_id, token, checkpoint)
+        SELECT j.id, token, progress FROM stint.jobs AS j WHERE j.id = job_id AND j._lease_token = token
+        ON CONFLICT ON CONSTRAINT _progress_pkey DO UPDATE
+        SET token = excluded.token, checkpoint = progress, done = CASE WHEN p.token = token THEN p.done END;
+    ELSE
+        -- "began" tells stint._end_attempt which checkpoint this attempt started from.
+        UPDATE stint.jobs AS j
+        SET checkpoint = progress,
+            _extras = CASE WHEN j._guarantee <> 'l' OR j._extras -> 'began' ->> 0 = token::text THEN j._extras
+                           ELSE coalesce(j._extras, '{}') || jsonb_build_object(
+                               'began', jsonb_build_array(token::text, md5(j.checkpoint::text))) END
+        WHERE j.id = job_id AND j._lease_token = token;
+    END IF;
     RETURN FOUND;
 END
 $$;
 
 COMMENT ON FUNCTION stint._checkpoint IS
-    'Stores a running job''s progress. False if its lease was lost. Access: worker.';
+    'Stores a running job''s checkpoint, apart from its row if its handler has locked that. '
+    'False if its lease was lost. Access: worker.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._claim;
@@ -1181,7 +1308,7 @@ DROP FUNCTION IF EXISTS stint._claim;
 -- sql/functions/claim/_claim.sql
 -- +goose StatementBegin
 -- Leases due jobs to a worker. For each lane that the worker asks about, it
---   1. asks stint._allowance how many jobs the queue's limits allow,
+--   1. asks stint._allowance how many jobs the queue's limits allow, and stint._tenant_rules about its tenants,
 --   2. locks that many with stint._pick, or with stint._pick_fairly if the lane has tenants,
 --   3. lets stint._sift drop those that must not start now, and
 --   4. writes the lease on the rest, and returns them.
@@ -1200,7 +1327,9 @@ DROP FUNCTION IF EXISTS stint._claim;
 -- After the jobs comes one row with id 0. Its details list each lane that was tried, with the cursor {queue, lane,
 -- run_at, id, tenant} to resume from, and
 --   more     the lane may have further jobs to claim now
---   wait     seconds after which a limit may allow more
+--   wait     seconds after which the queue's limits may allow more
+--   held     the same for its tenants' rules, which hold back only this lane
+--   counted  the end of a job that was leased makes room for another of its tenant
 --   careful  the queue has jobs that cannot be prefetched, so the worker must reserve slots for them
 --   stray    a job was unparked and not leased, and may be behind the cursors
 CREATE OR REPLACE FUNCTION stint._claim(
@@ -1234,6 +1363,8 @@ DECLARE
     slots integer;
     lane integer;
     allowed record;
+    rules jsonb;
+    rule jsonb;
     picked record;
     sifted record;
     most integer;
@@ -1281,20 +1412,32 @@ BEGIN
                 unparked := stint._unpark(name, allowed.jobs);
             END IF;
 
+            rules := NULL;
+            rule := NULL;
+            IF num_nonnulls(allowed.per_tenant, settings.rate_per_tenant, settings.break_after) > 0
+               OR lane & 1 = 1 AND (SELECT true FROM stint.tenants AS t WHERE t.queue = request ->> 'queue' LIMIT 1)
+            THEN
+                settings.name := name;
+                rules := stint._tenant_rules(settings, claimer, allowed.per_tenant, allowed.running);
+            END IF;
+
             -- Odd lanes hold the jobs that have a tenant, and the worker lists them first within a priority. The
             -- jobs with no tenant then get as many places as one tenant, and half of the bytes are kept for them.
             kept_bytes := 0;
             IF lane & 1 = 1 THEN
                 with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
                 picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, worker_version, unparked,
-                                             with_untenanted, allowed.per_tenant, allowed.running);
+                                             with_untenanted, rules);
                 kept_bytes := CASE WHEN with_untenanted THEN byte_budget / 2 ELSE 0 END;
                 share := picked.share;
                 shared_lane := lane - 1;
             ELSE
                 most := least(allowed.jobs, CASE WHEN lane = shared_lane THEN share END);
                 CONTINUE WHEN most = 0;
-                most := greatest(least(most, allowed.per_tenant - coalesce((allowed.running -> '')::integer, 0)), 0);
+                IF rules IS NOT NULL THEN
+                    rule := (SELECT r.rule FROM stint._tenant_rule(name, '', rules, now) AS r);
+                    most := least(most, (rule -> 'room')::integer);
+                END IF;
                 picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
             tids := picked.tids;
@@ -1320,8 +1463,11 @@ BEGIN
             END IF;
             IF (note -> 'more')::boolean THEN
                 stop_after := lane >> 1;
-            ELSIF allowed.per_tenant IS NOT NULL THEN
-                note := note || '{"wait": 0.1}';
+            ELSIF picked.wait IS NOT NULL OR rule IS NOT NULL THEN
+                note := note || jsonb_build_object('held', least(picked.wait, (rule -> 'wait')::double precision, 1));
+            END IF;
+            IF rules @> '{"locked": true}' AND cardinality(tids) > 0 THEN
+                note := note || jsonb_build_object('counted', stint._spend_tenants(name, tids, rules, now));
             END IF;
             report := report || note;
             CONTINUE WHEN coalesce(cardinality(tids), 0) = 0;
@@ -1336,6 +1482,9 @@ BEGIN
                 -- A job with an ordering key stays at the head of its line from now on, also between retries.
                 _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
+                -- The mark has its success reach stint._close_breakers.
+                _extras = CASE WHEN settings.break_after IS NULL THEN j._extras
+                               ELSE coalesce(j._extras, '{}') || '{"breaker": true}' END,
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
@@ -1401,8 +1550,8 @@ BEGIN
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
           AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue
-                          AND (q.paused
-                               OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate) > 0))
+                          AND (q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate,
+                                                        q.rate_per_tenant, q.break_after) > 0))
           AND (SELECT true FROM stint._cancellations AS c ORDER BY c.job_id LIMIT 1) IS NULL
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE OF j SKIP LOCKED
@@ -1440,6 +1589,25 @@ AS $$
 $$;
 
 COMMENT ON FUNCTION stint._claimable IS 'Whether a claim may take a job that is due.';
+-- +goose StatementEnd
+
+-- sql/functions/tenants/_close_breakers.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._close_breakers(succeeded bigint[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF (SELECT true FROM stint._failures AS f ORDER BY f.queue LIMIT 1) THEN
+        DELETE FROM stint._failures AS f WHERE f.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint.finished_jobs AS j, LATERAL (
+                SELECT l.ctid FROM stint._failures AS l
+                WHERE l.queue = j.queue AND l.tenant = coalesce(j.tenant, '') FOR UPDATE SKIP LOCKED) AS l
+            WHERE j.id = ANY (succeeded)));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._close_breakers IS 'Forgets the failures of the tenants of jobs that have succeeded.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_count_dead.sql
@@ -1522,6 +1690,42 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._count_expired IS 'Adds the jobs that have expired since its last call to the statistics.';
+-- +goose StatementEnd
+
+-- sql/functions/tenants/_count_failure.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._count_failure(j stint.jobs, verdict jsonb) RETURNS jsonb
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    of_tenant text := coalesce(j.tenant, '');
+    reason text := coalesce(verdict ->> 'reason', 'exhausted');
+    settings stint.queues;
+    opened_at timestamptz;
+BEGIN
+    SELECT * INTO settings FROM stint.queues AS q WHERE q.name = j.queue;
+    -- The other endings say nothing about whether the tenant's jobs can be done.
+    IF settings.break_after IS NULL OR verdict ? 'discard' OR reason NOT IN ('exhausted', 'outcome_unknown')
+       OR (verdict ->> 'kind' IN ('error', 'timeout', 'panic')) IS NOT TRUE THEN
+        RETURN verdict;
+    END IF;
+
+    opened_at := stint._opened_at(j.queue, of_tenant, settings.break_after);
+    IF opened_at IS NULL THEN
+        INSERT INTO stint._failures (job_id, queue, tenant) SELECT j.id, j.queue, of_tenant
+        WHERE NOT EXISTS (SELECT FROM stint._failures AS f
+                          WHERE f.queue = j.queue AND f.tenant = of_tenant AND f.job_id = j.id);
+        opened_at := stint._opened_at(j.queue, of_tenant, settings.break_after);
+    END IF;
+    -- The delay puts the job behind the tenant's others, so that a different one is tried next.
+    RETURN CASE WHEN reason = 'exhausted' AND clock_timestamp() < opened_at + settings.break_grace
+                THEN '{"delay_us": 1000000}' || (verdict - '{charge, reason}'::text[]) ELSE verdict END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._count_failure IS
+    'Counts a failure toward its tenant''s breaker. Returns the verdict, uncharged if the breaker is open.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_count_live.sql
@@ -2215,6 +2419,32 @@ COMMENT ON FUNCTION stint._drop_due_ticks IS
     'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
 -- +goose StatementEnd
 
+-- sql/functions/end/_drop_logs.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._drop_logs() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+BEGIN
+    IF TG_OP = 'TRUNCATE' THEN
+        DELETE FROM stint.logs AS l WHERE NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = l.job_id);
+    ELSIF (SELECT true FROM stint.logs AS l ORDER BY l.job_id LIMIT 1) THEN
+        DELETE FROM stint.logs AS l WHERE l.job_id = ANY (ARRAY(SELECT g.id FROM gone AS g));
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._drop_logs IS 'Deletes the kept logs of jobs whose history is deleted.';
+
+CREATE OR REPLACE TRIGGER drop_logs AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone
+FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
+
+CREATE OR REPLACE TRIGGER drop_all_logs AFTER TRUNCATE ON stint.finished_jobs
+FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
+-- +goose StatementEnd
+
 -- sql/functions/access/_due_grants.sql
 -- +goose StatementBegin
 -- The comment on each function and relation ends by saying who may use it, as in
@@ -2292,11 +2522,21 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     now timestamptz := clock_timestamp();
-    reason text := verdict ->> 'reason';
+    reason text;
     slot text := stint._debounce_slot(j.debounce_key, j._extras ->> 'topic');
     cancelled boolean;
     throttled_since timestamptz;
 BEGIN
+    IF j._extras IS NOT NULL THEN
+        -- A long job that has got further does not die of its length.
+        IF verdict ->> 'kind' = 'timeout' AND j._guarantee = 'l' AND j._extras -> 'began' ->> 0 = j._lease_token::text
+           AND j._extras -> 'began' ->> 1 IS DISTINCT FROM md5(j.checkpoint::text) THEN
+            verdict := verdict - '{charge, reason, delay_us}'::text[] || '{"delay_us": 0}';
+        ELSIF j._extras ? 'breaker' THEN
+            verdict := stint._count_failure(j, verdict);
+        END IF;
+    END IF;
+    reason := verdict ->> 'reason';
     -- Being throttled by an outside service uses no attempt, so a time limit ends it instead. Consecutive refusals
     -- share one entry in errors, which keeps the time of the first.
     IF verdict ->> 'kind' = 'throttled' AND j.errors -> -1 ->> 'kind' = 'throttled' THEN
@@ -2540,6 +2780,68 @@ COMMENT ON FUNCTION stint._enqueue_plain IS
     'and leaves the job to the general path. Access: producer.';
 -- +goose StatementEnd
 
+-- sql/functions/dead/_erase.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._erase(ids bigint[], OUT erased bigint[], OUT copied boolean)
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+DECLARE
+    d stint.dead_letters;
+    j stint.jobs;
+BEGIN
+    FOR d IN DELETE FROM stint.dead_letters AS l WHERE l.id = ANY (ids) RETURNING * LOOP
+        -- stint._finish would free the key, so it is put back on the row afterwards.
+        j := stint._job_of(d);
+        j.idempotency_key := NULL;
+        j.payload := '{}';
+        PERFORM stint._finish(j, 'discarded', d.worker);
+        UPDATE stint.finished_jobs AS f SET idempotency_key = d.idempotency_key
+        WHERE f.id = d.id AND d.idempotency_key IS NOT NULL;
+        erased := erased || d.id;
+    END LOOP;
+    IF erased IS NOT NULL THEN
+        PERFORM stint._forget_dead(erased);
+    END IF;
+
+    WITH history AS (
+        UPDATE stint.finished_jobs AS f
+        SET payload = '{}', result = NULL, errors = NULL, metadata = NULL, checkpoint = NULL,
+            _extras = coalesce(f._extras, '{}') - 'began' || '{"erased": true}'
+        WHERE f.id = ANY (ids) RETURNING f.id
+    )
+    SELECT ARRAY(TABLE history) INTO erased;
+    -- In a statement of its own, since retention may have moved a result here while that one waited.
+    WITH kept AS (
+        UPDATE stint._outcomes AS o SET result = NULL WHERE o.job_id = ANY (ids) RETURNING o.job_id
+    ), quoted AS (
+        DELETE FROM stint._quoted_errors AS q WHERE q.job_id = ANY (ids) RETURNING q.entry_id
+    ), quotes AS (
+        UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
+        WHERE a.id = ANY (ARRAY(TABLE quoted)) AND a.job_id <> ALL (ids) RETURNING true
+    ), entries AS (
+        UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
+        WHERE a.job_id = ANY (ids) RETURNING true
+    ), for_waiters AS (
+        UPDATE stint._blocker_outcomes AS c SET result = NULL WHERE c.job_id = ANY (ids) RETURNING true
+    ), logs AS (
+        DELETE FROM stint.logs AS l WHERE l.job_id = ANY (ids)
+    ), progress AS (
+        DELETE FROM stint._progress AS p WHERE p.job_id = ANY (ids)
+    )
+    SELECT erased || ARRAY(TABLE kept), EXISTS (TABLE quotes UNION ALL TABLE entries UNION ALL TABLE for_waiters)
+    INTO erased, copied;
+END
+$$;
+
+COMMENT ON FUNCTION stint._erase IS
+    'Scrubs jobs that have ended, and their copies apart from those in follow-ups. '
+    'erased are those that it found, and copied says whether it found any copy.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_erase_at_commit.sql
 -- +goose StatementBegin
 -- Done any earlier, this would keep a follow-up from being claimed, renewed or acknowledged for as
@@ -2548,21 +2850,8 @@ CREATE OR REPLACE FUNCTION stint._erase_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    blank constant jsonb := '{"last_error": ""}';
-    follow_ups bigint[] := ARRAY(SELECT jsonb_array_elements(NEW.details -> 'follow_ups')::bigint);
 BEGIN
-    -- A follow-up may be moving between tables, so look until none is left.
-    WHILE EXISTS (SELECT FROM stint.all_jobs AS a
-                  WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
-        UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
-        WHERE j.id = ANY (follow_ups);
-        UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
-        UPDATE stint.finished_jobs AS f SET payload = f.payload || blank WHERE f.id = ANY (follow_ups);
-    END LOOP;
-    -- One that was replayed with a new payload left its old one here.
-    UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
-    WHERE a.job_id = ANY (follow_ups) AND a.details #>> '{old_payload,last_error}' <> '';
+    PERFORM stint._unquote(ARRAY(SELECT jsonb_array_elements(NEW.details -> 'follow_ups')::bigint));
     RETURN NULL;
 END
 $$;
@@ -2578,52 +2867,6 @@ BEGIN
     END IF;
 END
 $$;
--- +goose StatementEnd
-
-DROP FUNCTION IF EXISTS stint._erase_copies;
-
--- sql/functions/dead/_erase_copies.sql
--- +goose StatementBegin
--- A follow-up shares its dead letter's correlation id. Once that is forgotten, the tables are scanned.
-CREATE OR REPLACE FUNCTION stint._erase_copies(
-    erased bigint, correlation text, OUT copied boolean, OUT follow_ups bigint[]
-)
-LANGUAGE plpgsql
-SET plan_cache_mode = force_custom_plan
-AS $$
-DECLARE
-    about constant jsonb := jsonb_build_object('job_id', erased);
-BEGIN
-    follow_ups := ARRAY(
-        SELECT j.id FROM stint.jobs AS j
-        WHERE (correlation IS NULL OR j.correlation_id = correlation)
-          AND j._follow_up AND j.payload @> about AND j.payload ->> 'last_error' <> ''
-        UNION ALL
-        SELECT d.id FROM stint.dead_letters AS d
-        WHERE (correlation IS NULL OR d.correlation_id = correlation)
-          AND d._follow_up AND d.payload @> about AND d.payload ->> 'last_error' <> ''
-        UNION ALL
-        SELECT f.id FROM stint.finished_jobs AS f
-        WHERE (correlation IS NULL OR f.correlation_id = correlation)
-          AND f.producer = 'stint' AND f.payload @> about AND f.payload ->> 'last_error' <> '');
-
-    -- A follow-up that was replayed with a new payload left its old one here.
-    UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
-    WHERE a.details -> 'old_payload' @> about AND a.details #>> '{old_payload,last_error}' <> '';
-    copied := FOUND OR follow_ups <> '{}';
-
-    UPDATE stint.audit_log AS a SET details = (a.details - 'old_payload') #- '{scope,error}' #- '{scope,cause}'
-    WHERE a.job_id = erased;
-    copied := copied OR FOUND;
-
-    UPDATE stint._blocker_outcomes AS c SET result = NULL WHERE c.job_id = erased;
-    copied := copied OR FOUND;
-END
-$$;
-
-COMMENT ON FUNCTION stint._erase_copies IS
-    'Scrubs what the audit log and its waiters hold of a job, and finds the on_dead follow-ups that hold its error. '
-    'copied says whether any knew of it.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_excuse_restart.sql
@@ -2818,6 +3061,22 @@ COMMENT ON FUNCTION stint._expire_picked IS
     'Ends the jobs of a claim''s pick that are past their expiry. Returns whether it left some for the next claim.';
 -- +goose StatementEnd
 
+-- sql/functions/inspect/_extras_of.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._extras_of(of_id bigint) RETURNS jsonb
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT f._extras FROM stint.finished_jobs AS f WHERE f.id = of_id),
+        (SELECT l._extras FROM stint._live_jobs AS l WHERE l.id = of_id LIMIT 1),
+        (SELECT d._extras FROM stint.dead_letters AS d WHERE d.id = of_id), '{}');
+END
+$$;
+
+COMMENT ON FUNCTION stint._extras_of IS 'The _extras of a job in any state; an empty object if it has none.';
+-- +goose StatementEnd
+
 -- sql/functions/wait/_fail_waiter.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._fail_waiter(j stint.jobs, blocker_id bigint, lost boolean DEFAULT false)
@@ -2901,6 +3160,62 @@ $$;
 
 COMMENT ON FUNCTION stint._finish IS
     'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_finish_erasure.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._finish_erasure(run stint.bulk_runs) RETURNS bigint
+LANGUAGE plpgsql
+SET plan_cache_mode = force_custom_plan
+AS $$
+DECLARE
+    of_tenant text := run.filter ->> 'tenant';
+    of_queue text := run.filter ->> 'queue';
+    whole boolean := stint._is_whole_tenant(run.filter);
+    -- The jobs of which only a key, or a copy for a waiter, is left.
+    remains bigint[] := ARRAY(
+        SELECT o.job_id FROM stint._outcomes AS o WHERE whole AND o.tenant = of_tenant AND o.queue = coalesce(of_queue, o.queue)
+        UNION SELECT c.job_id FROM stint._blocker_outcomes AS c
+        WHERE whole AND c.tenant = of_tenant AND c.queue = coalesce(of_queue, c.queue)
+          AND NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = c.job_id));
+BEGIN
+    PERFORM stint._unquote(ARRAY(
+        SELECT f.id FROM stint._quoting_follow_ups(NULL) AS f WHERE f.job_id IN (
+            SELECT to_jsonb(unnest(p.ids)) FROM stint._bulk_parts AS p WHERE p.run_id = run.id
+            UNION ALL SELECT to_jsonb(unnest(remains)))));
+    -- Plans of the same erasure that were never confirmed have its filter too.
+    DELETE FROM stint._bulk_parts AS p USING stint.bulk_runs AS r
+    WHERE p.run_id = r.id AND r.id <> run.id AND r.started_at IS NULL AND r.filter = run.filter;
+    DELETE FROM stint.bulk_runs AS r WHERE r.id <> run.id AND r.started_at IS NULL AND r.filter = run.filter;
+    IF NOT whole THEN
+        RETURN 0;
+    END IF;
+
+    PERFORM stint._erase(remains);
+    PERFORM stint._purge(remains);
+    DELETE FROM stint._turns AS t WHERE t.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._turns AS l WHERE l.ordering_key <> ''
+          AND NOT EXISTS (SELECT FROM stint.jobs AS j WHERE j.queue = l.queue AND j.ordering_key = l.ordering_key)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM stint.tenants AS t WHERE t.name = of_tenant AND t.queue = coalesce(of_queue, t.queue);
+    DELETE FROM stint._failures AS f WHERE f.tenant = of_tenant AND f.queue = coalesce(of_queue, f.queue);
+    PERFORM pg_advisory_xact_lock(1937008948, hashtext(s.queue)) FROM stint._tenant_states AS s
+    WHERE s.tenant = of_tenant AND s.queue = coalesce(of_queue, s.queue);
+    DELETE FROM stint._tenant_states AS s WHERE s.tenant = of_tenant AND s.queue = coalesce(of_queue, s.queue);
+
+    IF of_queue IS NULL THEN
+        UPDATE stint.bulk_runs AS r SET filter = NULL, _key = NULL
+        WHERE r.id <> run.id AND r.filter ->> 'tenant' = of_tenant AND (r.action <> 'erase' OR r.finished_at IS NOT NULL);
+        UPDATE stint.audit_log AS a SET details = a.details - '{tenant, filter}'::text[]
+        WHERE of_tenant IN (a.details ->> 'tenant', a.details #>> '{filter,tenant}');
+    END IF;
+    RETURN (SELECT count(*) FROM stint._matching(run.filter));
+END
+$$;
+
+COMMENT ON FUNCTION stint._finish_erasure IS
+    'Scrubs the copies that only a scan finds, and for a whole tenant all else that names it. '
+    'Returns how many jobs that tenant has had since the plan.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_finish_many.sql
@@ -3177,7 +3492,7 @@ AS $$
 #variable_conflict use_variable
 BEGIN
     RETURN stint._decodable(coalesce(
-        (SELECT to_jsonb(j) FROM stint.all_jobs AS j WHERE j.id = job_id),
+        (SELECT to_jsonb(j) || stint._job_facts(job_id) FROM stint.all_jobs AS j WHERE j.id = job_id),
         (SELECT jsonb_build_object('id', o.job_id, 'queue', o.queue, 'state', o.state, 'result', o.result,
                                    'idempotency_key', o.key, 'finished_at', o.completed_at)
          FROM stint._outcomes AS o WHERE o.job_id = job_id))) || stint._wait_facts(job_id);
@@ -3381,6 +3696,31 @@ COMMENT ON FUNCTION stint._history IS
     'A queue''s recent past in equal steps, the last of which is under way. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/claim/_hold_leases.sql
+-- +goose StatementBegin
+-- Above READ COMMITTED, an acknowledgement fails if its job's row has changed since the transaction's snapshot, as
+-- it does at each renewal. So such a transaction locks the row first. stint._heartbeat and stint._rescue skip a locked
+-- row, and the transaction's timeouts end a holder that has frozen.
+CREATE OR REPLACE FUNCTION stint._hold_leases(ids bigint[], tokens bigint[]) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+BEGIN
+    IF cardinality(ids) > (SELECT count(*) FROM (
+        SELECT FROM stint.jobs AS j WHERE j.id = ANY (ids) AND j._lease_token = tokens[width_bucket(j.id, ids)]
+        FOR UPDATE) AS l)
+    THEN
+        RAISE EXCEPTION 'a job is no longer leased to this attempt' USING ERRCODE = 'ST410';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._hold_leases IS
+    'Locks the rows of leased jobs, given by ascending id, or raises if a lease was lost. Access: worker.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_inherit_tenant.sql
 -- +goose StatementBegin
 -- A worker sets stint.tenant in a transactional handler's transaction, as it does stint.correlation_id. A Go handler
@@ -3553,7 +3893,7 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT j.crashes = 0 AND NOT j.possible_duplicate
        AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                        j.checkpoint, j.options, nullif(j._extras, '{"linked": true}')) = 0
+                        j.checkpoint, j.options, nullif(j._extras - '{breaker, linked}'::text[], '{}')) = 0
 $$;
 
 COMMENT ON FUNCTION stint._is_plain IS
@@ -3586,6 +3926,17 @@ COMMENT ON FUNCTION stint._is_time IS
     'the year in full, the month beyond doubt, and a zone. Access: producer.';
 -- +goose StatementEnd
 
+-- sql/functions/bulk/_is_whole_tenant.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._is_whole_tenant(filter jsonb) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT filter ? 'tenant' AND filter - 'tenant' - 'queue' = '{}'
+$$;
+
+COMMENT ON FUNCTION stint._is_whole_tenant IS 'Whether a filter selects all of a tenant, in one queue or in every one.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._items;
 
 -- sql/functions/enqueue/_items.sql
@@ -3615,6 +3966,28 @@ AS $$
 $$;
 
 COMMENT ON FUNCTION stint._items IS 'The argument of stint.enqueue_many as rows.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_job_facts.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._job_facts(of_id bigint) RETURNS jsonb
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    extras jsonb := stint._extras_of(of_id);
+    running stint._progress;
+BEGIN
+    SELECT p.* INTO running FROM stint._progress AS p JOIN stint.jobs AS j ON j.id = of_id AND j._lease_token = p.token
+    WHERE p.job_id = of_id;
+    RETURN jsonb_strip_nulls(jsonb_build_object(
+        'rerun_of', extras -> 'rerun_of', 'rerun_as', extras -> 'rerun_as',
+        'progress', CASE WHEN running.done IS NOT NULL
+                         THEN jsonb_build_object('done', running.done, 'total', running.total) END))
+        || CASE WHEN running.checkpoint IS NULL THEN '{}' ELSE jsonb_build_object('checkpoint', running.checkpoint) END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._job_facts IS 'The fields of stint._get that are no columns of stint.all_jobs.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_job_of.sql
@@ -3888,6 +4261,15 @@ BEGIN
         reasons := '{slots_full}';
     END IF;
 
+    -- A tenant's latest claim took its last token, or its last place.
+    IF EXISTS (SELECT FROM stint._tenant_states AS s
+               LEFT JOIN stint.tenants AS t ON t.queue = s.queue AND t.name = s.tenant
+               WHERE s.queue = queue AND (s.tokens < 1 AND s.idle_at > now OR s.version = t._version
+                   AND t.max_running <= (SELECT count(j._lease_token) FROM stint.jobs AS j WHERE j.id = ANY (s.job_ids))))
+    THEN
+        reasons := reasons || '{tenant_limit}';
+    END IF;
+
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
     IF settings.limit_group IS NOT NULL THEN
         SELECT min(q.max_running), min(q.max_running_per_tenant), min(q.rate)
@@ -4076,6 +4458,19 @@ COMMENT ON FUNCTION stint._lock_lines IS
     'Tries for the right to park and unpark a queue''s ordered jobs, until the transaction ends.';
 -- +goose StatementEnd
 
+-- sql/functions/tenants/_lock_tenants.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._lock_tenants(queue text) RETURNS boolean
+LANGUAGE sql
+AS $$
+    SELECT pg_try_advisory_xact_lock(1937008948, hashtext(queue))
+$$;
+
+COMMENT ON FUNCTION stint._lock_tenants IS
+    'Tries for the right to write a queue''s rows of stint._tenant_states, until the transaction ends.';
+-- +goose StatementEnd
+
 -- sql/functions/control/_lock_unleased.sql
 -- +goose StatementBegin
 -- FOR UPDATE keeps its lock on a row that changed under it, even if the row no longer matches. So a caller that
@@ -4083,20 +4478,26 @@ COMMENT ON FUNCTION stint._lock_lines IS
 -- back to the start of a block is the only way to let go of such a lock.
 CREATE OR REPLACE FUNCTION stint._lock_unleased(ids bigint[], wait boolean) RETURNS bigint[]
 LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off
+SET enable_bitmapscan = off
 AS $$
 DECLARE
     locked bigint[];
+    waiting bigint[];
     claimed boolean;
 BEGIN
     LOOP
-        ids := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (ids) AND j._lease_token IS NULL);
+        ids := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids) AND j._lease_token IS NULL);
         BEGIN
+            -- The waiting ones first: one that is released meanwhile is then found among the others.
             IF wait THEN
+                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) ORDER BY 1 FOR UPDATE);
                 SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
                 FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
                       WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE) AS l;
             ELSE
+                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) FOR UPDATE SKIP LOCKED);
                 SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
                 FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
                       WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE SKIP LOCKED) AS l;
@@ -4104,7 +4505,7 @@ BEGIN
             IF claimed THEN
                 RAISE object_in_use;
             END IF;
-            RETURN coalesce(locked, '{}');
+            RETURN waiting || locked;
         EXCEPTION WHEN object_in_use THEN
             CONTINUE;
         END;
@@ -4214,6 +4615,59 @@ $$;
 
 COMMENT ON FUNCTION stint._mark_blocker IS
     'Makes sure that an unfinished job''s success reaches stint._free_waiters. False if it is locked or has finished.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_matching.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it and drops what is not asked.
+CREATE OR REPLACE FUNCTION stint._matching(filter jsonb) RETURNS SETOF stint.all_jobs
+LANGUAGE sql STABLE
+AS $$
+    SELECT * FROM stint.all_jobs AS j
+    WHERE (NOT filter ? 'queue' OR j.queue = filter ->> 'queue')
+      AND (NOT filter ? 'state' OR filter -> 'state' ? j.state)
+      AND (NOT filter ? 'tenant' OR j.tenant = filter ->> 'tenant')
+      AND (NOT filter ? 'correlation_id' OR j.correlation_id = filter ->> 'correlation_id')
+      AND (NOT filter ? 'since' OR j.created_at >= (SELECT (filter ->> 'since')::timestamptz))
+      AND (NOT filter ? 'until' OR j.created_at <= (SELECT (filter ->> 'until')::timestamptz))
+      AND (NOT filter ? 'payload' OR j.payload @> (filter -> 'payload'))
+      AND (NOT filter ? 'metadata' OR j.metadata @> (filter -> 'metadata'))
+$$;
+
+COMMENT ON FUNCTION stint._matching IS 'The jobs that a filter from stint._read_filter selects.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_matching_page.sql
+-- +goose StatementBegin
+-- Without sorting, each page resumes in the primary keys, and all pages together read the tables once.
+CREATE OR REPLACE FUNCTION stint._matching_page(filter jsonb, below_id bigint, most integer) RETURNS text
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan
+SET enable_sort = off
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    page text[] := '{}';
+    bytes integer := 0;
+    job text;
+BEGIN
+    filter := stint._read_filter(filter);
+    FOR job IN
+        SELECT stint._decodable(to_jsonb(l))
+        FROM (SELECT * FROM stint._matching(filter) AS j WHERE j.id < below_id ORDER BY j.id DESC LIMIT most) AS l
+    LOOP
+        page := array_append(page, job);
+        bytes := bytes + octet_length(job);
+        EXIT WHEN bytes >= 4194304;
+    END LOOP;
+    RETURN '[' || array_to_string(page, ',') || ']';
+END
+$$;
+
+COMMENT ON FUNCTION stint._matching_page IS
+    'The newest jobs below an id that a filter selects, as a JSON array. It stops early at 4 MiB. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_may_have_sent.sql
@@ -4434,12 +4888,9 @@ SET TimeZone = 'UTC'
 AS $$
 BEGIN
     WITH expired AS MATERIALIZED (
-        SELECT f.id, f.queue, f.finished_at, f.attempts,
+        SELECT f.queue, f.finished_at, f.attempts,
                least(greatest(f.run_at, f.created_at), f.finished_at) AS due_at
         FROM stint.finished_jobs AS f WHERE f.id = ANY (ids)
-    ), listed AS (
-        INSERT INTO stint._expired_jobs (job_id, finished_at, queue)
-        SELECT e.id, e.finished_at, e.queue FROM expired AS e
     )
     -- Like an attempt, a job counts in for the minute when it came due, and out for the one when it ended.
     INSERT INTO stint._expiry_counts (queue, at, arrived, due_again, expired)
@@ -4450,7 +4901,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._note_expired IS 'Records jobs that have just expired, for the job lists and the statistics.';
+COMMENT ON FUNCTION stint._note_expired IS 'Records jobs that have just expired, for the statistics.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_note_failures.sql
@@ -4574,7 +5025,7 @@ COMMENT ON FUNCTION stint._note_last_states IS
 -- +goose StatementBegin
 -- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
 -- letters of its keys are marked as overtaken, its side tables are cleared, a dead letter gets its follow-up,
--- and the jobs that wait for it are released or told.
+-- its tenant's breaker closes, and the jobs that wait for it are released or told.
 --
 -- Every way out of stint.jobs calls this once the jobs are in their new table. To stay fast, an acknowledgement
 -- calls it only for a job that has an ordering key, a debounce key, options or _extras.
@@ -4589,6 +5040,7 @@ DECLARE
     expiring bigint[];
     failed bigint[];
     linked bigint[];
+    healthy bigint[];
 BEGIN
     FOR e IN
         WITH ended AS (
@@ -4605,6 +5057,9 @@ BEGIN
             WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
               AND j.may_have_had_effect AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
             ON CONFLICT DO NOTHING
+        ), listed AS (
+            INSERT INTO stint._unsuccessful (job_id, state, queue)
+            SELECT j.id, j.state, j.queue FROM ended AS j WHERE j.state NOT IN ('succeeded', 'dead')
         )
         SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.debounce_key, j.options, j.extras) > 0
     LOOP
@@ -4612,6 +5067,9 @@ BEGIN
             failed := failed || e.id;
         ELSIF e.extras ? 'linked' THEN
             linked := linked || e.id;
+        END IF;
+        IF e.extras ? 'breaker' AND e.state = 'succeeded' THEN
+            healthy := healthy || e.id;
         END IF;
         IF e.options ? 'expires_at' THEN
             expiring := expiring || e.id;
@@ -4636,6 +5094,9 @@ BEGIN
     END LOOP;
     IF expiring IS NOT NULL THEN
         DELETE FROM stint._expiries AS x WHERE x.job_id = ANY (expiring);
+    END IF;
+    IF healthy IS NOT NULL THEN
+        PERFORM stint._close_breakers(healthy);
     END IF;
     IF linked IS NOT NULL THEN
         PERFORM stint._free_waiters(linked);
@@ -4664,6 +5125,21 @@ $$;
 
 COMMENT ON FUNCTION stint._on_enqueue IS
     'Fills the side tables that a job''s options need, when it is enqueued, debounced or replayed.';
+-- +goose StatementEnd
+
+-- sql/functions/tenants/_opened_at.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._opened_at(queue text, tenant text, break_after integer) RETURNS timestamptz
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN (SELECT f.at FROM stint._failures AS f WHERE f.queue = queue AND f.tenant = tenant
+            ORDER BY f.id OFFSET break_after - 1 LIMIT 1);
+END
+$$;
+
+COMMENT ON FUNCTION stint._opened_at IS 'When a tenant''s breaker opened; null if it is closed.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/_order_keys.sql
@@ -4877,11 +5353,12 @@ DROP FUNCTION IF EXISTS stint._pick;
 -- sql/functions/claim/_pick.sql
 -- +goose StatementBegin
 -- Step 2 of stint._claim. tids are the rows it locked, bytes the size of their payloads, and resume the new cursor.
--- more says that the lane may have further due jobs. share is always null here.
+-- more says that the lane may have further due jobs. share and wait are always null here.
 CREATE OR REPLACE FUNCTION stint._pick(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[],
-    OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer
+    OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer,
+    OUT wait double precision
 )
 LANGUAGE plpgsql
 AS $$
@@ -4939,12 +5416,13 @@ DROP FUNCTION IF EXISTS stint._pick_fairly;
 --
 -- A round gives one job to each tenant that has one due, in name order. It may span claims, so the cursor holds the
 -- tenant served last. If a whole round fits in one claim, the places left are shared evenly. Jobs with no tenant
--- take their share, in stint._pick, at the end of each round. running maps each tenant to its leased jobs, which
--- per_tenant limits.
+-- take their share, in stint._pick, at the end of each round. rules are from stint._tenant_rules, or null if
+-- there are none. wait is the seconds after which they may allow more.
 CREATE OR REPLACE FUNCTION stint._pick_fairly(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
-    unparked bigint[], with_untenanted boolean, per_tenant integer, running jsonb,
-    OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer
+    unparked bigint[], with_untenanted boolean, rules jsonb,
+    OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer,
+    OUT wait double precision
 )
 LANGUAGE plpgsql
 AS $$
@@ -4956,7 +5434,9 @@ DECLARE
     tenants text[];
     run_ats timestamptz[];
     ids bigint[];
+    rooms integer[];
     served integer;
+    last_tenant text;
     rest tid[];
 BEGIN
     IF cardinality(unparked) > 0 THEN
@@ -4966,7 +5446,7 @@ BEGIN
     -- A round has to read past every job that is scheduled for later, so skip it if all the due jobs may start.
     IF after = '' THEN
         tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
-                               want - coalesce(with_untenanted, false)::integer, per_tenant, running);
+                               want - coalesce(with_untenanted, false)::integer, rules);
         IF tids IS NOT NULL THEN
             SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.plain) INTO tids, bytes, plain
             FROM (SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain FROM stint.jobs AS j
@@ -4979,29 +5459,33 @@ BEGIN
         END IF;
     END IF;
 
-    -- A loose index scan: each step locks the first due job of the next tenant.
-    WITH RECURSIVE round AS (
-        SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id,
-               0 AS bytes, true AS plain
-        UNION ALL
-        SELECT h.* FROM round AS r,
-        LATERAL (
-            SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
-            FROM stint.jobs AS j
-            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
-              AND j.run_at BETWEEN from_run_at AND now
-              AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
-            ORDER BY j.tenant, j.run_at, j.id LIMIT 1
-            FOR UPDATE SKIP LOCKED) AS h
-    )
-    SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id),
-           count(*), sum(r.bytes), bool_and(r.plain)
-    INTO tids, tenants, run_ats, ids, served, bytes, plain
-    FROM (SELECT * FROM round AS r
-          WHERE r.tid IS NOT NULL AND (per_tenant IS NULL OR coalesce((running -> r.tenant)::integer, 0) < per_tenant)
-          LIMIT want) AS r;
+    IF rules IS NOT NULL THEN
+        SELECT r.* INTO tids, tenants, run_ats, ids, rooms, served, last_tenant, bytes, plain, wait
+        FROM stint._round_by_rules(
+            queue, priority, after, from_run_at, now, want, take_suspect, worker_version, rules) AS r;
+    ELSE
+        -- A loose index scan: each step locks the first due job of the next tenant.
+        WITH RECURSIVE round AS (
+            SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id,
+                   0 AS bytes, true AS plain
+            UNION ALL
+            SELECT h.* FROM round AS r,
+            LATERAL (
+                SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
+                FROM stint.jobs AS j
+                WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
+                  AND j.run_at BETWEEN from_run_at AND now
+                  AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
+                ORDER BY j.tenant, j.run_at, j.id LIMIT 1
+                FOR UPDATE SKIP LOCKED) AS h
+        )
+        SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id),
+               count(*), max(r.tenant), sum(r.bytes), bool_and(r.plain)
+        INTO tids, tenants, run_ats, ids, served, last_tenant, bytes, plain
+        FROM (SELECT * FROM round AS r WHERE r.tid IS NOT NULL LIMIT want) AS r;
+    END IF;
 
-    resume := jsonb_build_object('tenant', CASE WHEN served = want THEN tenants[served] ELSE '' END);
+    resume := jsonb_build_object('tenant', CASE WHEN served = want THEN last_tenant ELSE '' END);
     more := true;
     IF served = want THEN
         share := 0; -- The round is not over.
@@ -5013,7 +5497,7 @@ BEGIN
         -- A whole round fitted, so each tenant gets up to share jobs, one of which it already has.
         share := want / (served + coalesce(with_untenanted, false)::integer);
         SELECT array_agg(m.ctid), share = 1 OR coalesce(max(m.n) = share - 1, false) INTO rest, more
-        FROM unnest(tenants, run_ats, ids) AS t (tenant, run_at, id),
+        FROM unnest(tenants, run_ats, ids, rooms) AS t (tenant, run_at, id, room),
         LATERAL (
             SELECT l.ctid, row_number() OVER () AS n FROM (
                 SELECT j.ctid FROM stint.jobs AS j
@@ -5021,7 +5505,7 @@ BEGIN
                   AND (j.run_at, j.id) > (t.run_at, t.id) AND j.run_at <= now
                   AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
                 ORDER BY j.run_at, j.id
-                LIMIT least(share, per_tenant - coalesce((running -> t.tenant)::integer, 0)) - 1
+                LIMIT least(share, t.room) - 1
                 FOR UPDATE SKIP LOCKED) AS l) AS m;
         IF rest IS NOT NULL THEN
             tids := tids || rest;
@@ -5081,6 +5565,12 @@ BEGIN
     END IF;
     PERFORM stint._apply_cancellations();
     PERFORM stint._note_last_states();
+    PERFORM stint._prune_tenants(now);
+    PERFORM stint._prune_bulk_runs(now);
+    DELETE FROM stint._progress AS p WHERE p.job_id = ANY (ARRAY(
+        SELECT l.job_id FROM stint._progress AS l
+        WHERE (SELECT j._lease_token FROM stint.jobs AS j WHERE j.id = l.job_id) IS DISTINCT FROM l.token
+        ORDER BY l.job_id FOR UPDATE SKIP LOCKED));
     DELETE FROM stint._depths AS d WHERE d.ctid = ANY (ARRAY(
         SELECT o.ctid FROM stint._depths AS o
         WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
@@ -5128,13 +5618,13 @@ BEGIN
         RETURN 0;
     END IF;
     -- The oldest entries have the lowest ids. Those that say who shortened the log are never pruned,
-    -- and those that stint._browse_jobs and stint._sent_once read last as long as their job.
+    -- and those that stint._sent_once reads last as long as their job.
     DELETE FROM stint.audit_log AS a WHERE a.id = ANY (ARRAY(
         SELECT l.id FROM stint.audit_log AS l
         WHERE l.at < keep_from AND l.id = ANY (ARRAY(
             SELECT o.id FROM stint.audit_log AS o
             WHERE CASE WHEN o.at >= keep_from THEN true
-                       WHEN o.action IN ('cancel', 'discard') OR o.action = 'replay' AND o.details ? 'force'
+                       WHEN o.action = 'replay' AND o.details ? 'force'
                        THEN NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = o.job_id OFFSET 0)
                        ELSE o.action <> 'configure' END
             ORDER BY o.id LIMIT batch))
@@ -5178,6 +5668,26 @@ $$;
 
 COMMENT ON FUNCTION stint._prune_blockers IS
     'Forgets up to one batch of the blockers of jobs whose history is gone, and returns how many.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_prune_bulk_runs.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._prune_bulk_runs(now timestamptz) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    WITH runs AS (
+        DELETE FROM stint.bulk_runs AS r WHERE r.id = ANY (ARRAY(
+            SELECT l.id FROM stint.bulk_runs AS l
+            WHERE coalesce(l.stepped_at + interval '7 days', l.planned_at + interval '1 day') < now
+            ORDER BY l.id LIMIT 10 FOR UPDATE SKIP LOCKED))
+        RETURNING r.id
+    )
+    DELETE FROM stint._bulk_parts AS p WHERE p.run_id = ANY (ARRAY(TABLE runs));
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_bulk_runs IS 'stint._prune for bulk runs.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_prune_queue.sql
@@ -5260,6 +5770,34 @@ $$;
 COMMENT ON FUNCTION stint._prune_statistics IS 'stint._prune for statistics older than 7 days.';
 -- +goose StatementEnd
 
+-- sql/functions/tenants/_prune_tenants.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._prune_tenants(now timestamptz) RETURNS void
+LANGUAGE plpgsql
+SET enable_seqscan = on
+AS $$
+BEGIN
+    -- It reads both tables whole, so it is done once an hour.
+    INSERT INTO stint._chores AS c VALUES ('tenants', now + interval '1 hour')
+    ON CONFLICT (name) DO UPDATE SET due_at = excluded.due_at WHERE c.due_at NOT BETWEEN now AND excluded.due_at;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    DELETE FROM stint._failures AS f WHERE f.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._failures AS l
+        WHERE l.at < now - interval '30 days'
+           OR NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = l.queue AND q.break_after IS NOT NULL)
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM stint._tenant_states AS s
+    WHERE CASE WHEN s.idle_at < now - interval '1 hour' AND s.trial_id IS NULL
+                AND NOT EXISTS (SELECT FROM stint.tenants AS t WHERE t.queue = s.queue AND t.name = s.tenant)
+               THEN stint._lock_tenants(s.queue) END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_tenants IS 'Forgets the failures and the spending that no longer bear on any claim.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._publish;
 
 -- sql/functions/enqueue/_publish.sql
@@ -5307,6 +5845,31 @@ $$;
 
 COMMENT ON FUNCTION stint._publish IS
     'stint.publish, with a row for each subscriber. A caller that has read who they are may say so. Access: producer.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_purge.sql
+-- +goose StatementBegin
+-- A tenant's keys, its name and its correlation ids may all be personal, so nothing is kept of its jobs.
+CREATE OR REPLACE FUNCTION stint._purge(ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+BEGIN
+    PERFORM stint._free_key(f.queue, f.idempotency_key, f.id)
+    FROM stint.finished_jobs AS f WHERE f.id = ANY (ids) AND num_nonnulls(f.idempotency_key) = 1;
+    DELETE FROM stint.finished_jobs AS f WHERE f.id = ANY (ids);
+    PERFORM stint._free_key(o.queue, o.key, o.job_id) FROM stint._outcomes AS o WHERE o.job_id = ANY (ids);
+    DELETE FROM stint._outcomes AS o WHERE o.job_id = ANY (ids);
+    DELETE FROM stint._ended_keys AS k WHERE k.job_id = ANY (ids);
+    DELETE FROM stint._dead_keys AS k WHERE k.job_id = ANY (ids);
+    DELETE FROM stint.audit_log AS a WHERE a.job_id = ANY (ids);
+    UPDATE stint._blocker_outcomes AS c SET tenant = NULL, result = NULL WHERE c.job_id = ANY (ids);
+END
+$$;
+
+COMMENT ON FUNCTION stint._purge IS 'Deletes what is left of erased jobs: their history, keys and audit entries.';
 -- +goose StatementEnd
 
 -- sql/functions/schedules/_put_schedule.sql
@@ -5395,6 +5958,30 @@ COMMENT ON FUNCTION stint._queue_names IS
     'Every queue that has settings, a job in any state or a key, in order. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/dead/_quoting_follow_ups.sql
+-- +goose StatementBegin
+-- A follow-up shares its dead letter's correlation id. With none to go by, the tables are scanned.
+CREATE OR REPLACE FUNCTION stint._quoting_follow_ups(correlation text) RETURNS TABLE (id bigint, job_id jsonb)
+LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_custom_plan
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT j.id, j.payload -> 'job_id' FROM stint.jobs AS j
+    WHERE (correlation IS NULL OR j.correlation_id = correlation) AND j._follow_up AND j.payload ->> 'last_error' <> ''
+    UNION ALL
+    SELECT d.id, d.payload -> 'job_id' FROM stint.dead_letters AS d
+    WHERE (correlation IS NULL OR d.correlation_id = correlation) AND d._follow_up AND d.payload ->> 'last_error' <> ''
+    UNION ALL
+    SELECT f.id, f.payload -> 'job_id' FROM stint.finished_jobs AS f
+    WHERE (correlation IS NULL OR f.correlation_id = correlation)
+      AND f.producer = 'stint' AND f.payload ->> 'last_error' <> '';
+END
+$$;
+
+COMMENT ON FUNCTION stint._quoting_follow_ups IS 'The on_dead follow-ups that hold an error, each with its job''s id.';
+-- +goose StatementEnd
+
 -- sql/functions/wait/_read_blockers.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) RETURNS jsonb
@@ -5436,6 +6023,107 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._read_blockers IS 'The part of stint._read_options that reads after and regardless.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_read_bulk.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._read_bulk(action text, filter jsonb, options jsonb) RETURNS stint.bulk_runs
+LANGUAGE plpgsql STABLE
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    takes text[] := CASE action WHEN 'reschedule' THEN '{run_at, priority}' WHEN 'rerun' THEN '{force}' ELSE '{}' END;
+    run stint.bulk_runs;
+BEGIN
+    run.action := action;
+    run.filter := stint._read_filter(filter);
+    run.options := jsonb_strip_nulls(coalesce(options, '{}'));
+    IF (action IN ('cancel', 'reschedule', 'rerun', 'erase')) IS NOT TRUE THEN
+        RAISE EXCEPTION 'there is no bulk action "%"', left(action, 64) USING ERRCODE = 'ST400',
+            HINT = 'The actions are cancel, reschedule, rerun and erase.';
+    ELSIF run.filter = '{}' THEN
+        RAISE EXCEPTION 'the filter is empty, and would select every job' USING ERRCODE = 'ST400',
+            HINT = 'Name a queue, a state, a tenant, a correlation id, a time, or what the payload contains.';
+    ELSIF jsonb_typeof(run.options) <> 'object' THEN
+        PERFORM stint._refuse('options');
+    ELSIF run.options - takes <> '{}' THEN
+        RAISE EXCEPTION '% has no option "%"', action,
+            (SELECT left(min(k), 64) FROM jsonb_object_keys(run.options - takes) AS k) USING ERRCODE = 'ST400',
+            HINT = 'reschedule takes run_at and priority, and rerun takes force.';
+    ELSIF jsonb_typeof(run.options -> 'force') <> 'boolean' THEN
+        RAISE EXCEPTION 'force must be true or false' USING ERRCODE = 'ST400', HINT = 'Write it without quotes.';
+    ELSIF NOT stint._is_time(run.options ->> 'run_at') THEN
+        RAISE EXCEPTION 'run_at cannot be %', left(run.options ->> 'run_at', 64) USING ERRCODE = 'ST400',
+            HINT = 'Give "now", or a time with its zone, such as "2030-01-31T09:00:00Z".';
+    ELSIF run.options ->> 'priority' !~ '^-?[0-9]{1,3}(\.0+)?$' THEN
+        PERFORM stint._refuse('priority');
+    ELSIF action = 'reschedule' THEN
+        run.options := jsonb_strip_nulls(jsonb_build_object(
+            'run_at', (run.options ->> 'run_at')::timestamptz, 'priority', trim_scale((run.options ->> 'priority')::numeric)));
+        PERFORM stint._check_reschedule((run.options ->> 'run_at')::timestamptz, (run.options -> 'priority')::integer);
+    END IF;
+    RETURN run;
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_bulk IS 'Checks a request for a bulk action, and returns its action, filter and options.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_read_filter.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._read_filter(filter jsonb) RETURNS jsonb
+LANGUAGE plpgsql STABLE
+SET TimeZone = 'UTC'
+AS $$
+DECLARE
+    known constant text[] := '{queue, state, tenant, correlation_id, since, until, payload, metadata}';
+    states constant jsonb :=
+        '["waiting", "scheduled", "ready", "running", "succeeded", "dead", "cancelled", "discarded", "expired"]';
+    field record;
+    want text;
+BEGIN
+    IF jsonb_typeof(filter) IS DISTINCT FROM 'object' THEN
+        RAISE EXCEPTION 'the filter must be a JSON object' USING ERRCODE = 'ST400',
+            HINT = 'Pass something like ''{"queue": "emails", "state": "scheduled"}''.';
+    ELSIF jsonb_typeof(filter -> 'state') = 'string' THEN
+        filter := filter || jsonb_build_object('state', jsonb_build_array(filter -> 'state'));
+    END IF;
+
+    -- A null or an empty value is refused. It most likely comes from a variable that was never set, and to
+    -- ignore it would widen the filter.
+    FOR field IN SELECT f.key, f.value, jsonb_typeof(f.value) AS type, f.value #>> '{}' AS text FROM jsonb_each(filter) AS f
+    LOOP
+        IF field.key <> ALL (known) THEN
+            RAISE EXCEPTION 'the filter has no field "%"', left(field.key, 64) USING ERRCODE = 'ST400',
+                HINT = format('The fields are %s.', array_to_string(known, ', '));
+        END IF;
+        want := CASE
+            WHEN field.key = 'state' THEN CASE WHEN field.type <> 'array' OR field.value = '[]' OR NOT field.value <@ states
+                THEN format('one of %s, or an array of them', translate(states::text, '[]"', '')) END
+            WHEN field.key IN ('since', 'until') THEN CASE WHEN stint._is_time(field.text) IS NOT TRUE
+                THEN 'a time with its zone, such as "2030-01-31T09:00:00Z"' END
+            WHEN field.key IN ('payload', 'metadata') THEN CASE
+                WHEN field.type NOT IN ('object', 'array') OR field.value IN ('{}', '[]')
+                THEN 'JSON that it must contain, such as {"customer_id": 42}' END
+            WHEN field.type NOT IN ('string', 'number') OR field.text = '' THEN 'text that is not empty' END;
+        IF want IS NOT NULL THEN
+            RAISE EXCEPTION 'the filter''s % cannot be %', field.key, left(field.value::text, 64)
+                USING ERRCODE = 'ST400', HINT = format('Give %s, or leave the field out.', want);
+        ELSIF field.key IN ('since', 'until') THEN
+            filter := filter || jsonb_build_object(field.key, field.text::timestamptz);
+        ELSIF field.type = 'number' THEN
+            filter := filter || jsonb_build_object(field.key, field.text);
+        END IF;
+    END LOOP;
+
+    IF (filter ->> 'since')::timestamptz > (filter ->> 'until')::timestamptz THEN
+        RAISE EXCEPTION 'the filter''s since is after its until' USING ERRCODE = 'ST400', HINT = 'Swap them.';
+    END IF;
+    RETURN filter;
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_filter IS 'Checks a filter of jobs, and returns it as stint._matching takes it.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_read_key_options.sql
@@ -5566,6 +6254,40 @@ $$;
 
 COMMENT ON FUNCTION stint._read_pending IS
     'Of these blockers, ascending: those that hold their waiter, the first that cancels it, and the first lost.';
+-- +goose StatementEnd
+
+-- sql/functions/limits/_read_settings.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._read_settings(relation regclass, queue text, settings jsonb) RETURNS jsonb
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    reset record;
+    default_value jsonb;
+BEGIN
+    IF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
+        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400', HINT = format(
+            'Pass something like %L.', CASE WHEN queue IS NULL THEN '{"keep_audit": "365 days"}'
+                                            ELSE '{"max_running": 5}' END);
+    END IF;
+    -- Many languages write a whole number as 5.0, which the type integer does not read.
+    settings := settings || coalesce((SELECT jsonb_object_agg(s.key, trim_scale(s.value::numeric))
+                                      FROM jsonb_each(settings) AS s WHERE jsonb_typeof(s.value) = 'number'), '{}');
+    PERFORM stint._check_setting(queue, s.key, s.value, relation) FROM jsonb_each(settings) AS s;
+    FOR reset IN
+        SELECT a.attname, pg_get_expr(d.adbin, d.adrelid) AS expression
+        FROM pg_attrdef AS d JOIN pg_attribute AS a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
+        WHERE d.adrelid = relation AND settings -> a.attname::text = 'null'
+    LOOP
+        EXECUTE format('SELECT to_jsonb(%s)', reset.expression) INTO default_value;
+        settings := settings || jsonb_build_object(reset.attname, default_value);
+    END LOOP;
+    RETURN settings;
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_settings IS
+    'Checks changes to a table of settings, and returns them with each null replaced by its column''s default.';
 -- +goose StatementEnd
 
 -- sql/functions/access/_record_roles.sql
@@ -5928,10 +6650,8 @@ BEGIN
         ), ended_keys AS (
             UPDATE stint._ended_keys AS k SET job_id = m.id
             FROM (TABLE dead UNION ALL TABLE finished) AS m WHERE k.queue = m.queue AND k.job_id = old_id
-        ), expired AS (
-            UPDATE stint._expired_jobs AS x SET job_id = f.id
-            FROM finished AS f JOIN stint.finished_jobs AS was ON was.id = old_id
-            WHERE x.queue = f.queue AND x.finished_at = was.finished_at AND x.job_id = old_id
+        ), unsuccessful AS (
+            UPDATE stint._unsuccessful AS u SET job_id = f.id FROM finished AS f WHERE u.job_id = old_id
         ), follow_ups AS (
             UPDATE stint._follow_ups AS f SET job_id = d.id FROM dead AS d WHERE f.job_id = old_id
         ), dead_keys AS (
@@ -6161,6 +6881,7 @@ DECLARE
     key_taken bigint[];
     risks jsonb; -- by id, why a dead letter needs force
     taken jsonb;
+    entry bigint;
     follow_up record;
     letter stint.dead_letters;
 BEGIN
@@ -6225,7 +6946,11 @@ BEGIN
                 jsonb_strip_nulls(jsonb_build_object(
                     'reason', letter.reason, 'scope', scope, 'force', nullif(taken IS NOT NULL, false),
                     'conflicts', nullif(taken - 'in_doubt', '[]'), 'new_outbound_key', nullif(new_outbound_key, false)))
-                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', letter.payload) END);
+                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', letter.payload) END)
+        RETURNING audit_log.id INTO entry;
+        IF new_payload IS NOT NULL AND letter._follow_up AND letter.payload ->> 'job_id' ~ '^[0-9]{1,18}$' THEN
+            INSERT INTO stint._quoted_errors VALUES ((letter.payload ->> 'job_id')::bigint, entry);
+        END IF;
         PERFORM stint._revive(letter, now, new_payload, taken, new_outbound_key, wakes => letter.id = replayed[1]);
     END LOOP;
 
@@ -6307,6 +7032,81 @@ COMMENT ON FUNCTION stint._replay_conflicts IS
     'What has happened since a dead letter died that makes its replay need force.';
 -- +goose StatementEnd
 
+-- sql/functions/claim/_report.sql
+-- +goose StatementBegin
+-- This locks no job, so it neither waits for a handler's transaction nor makes one wait. A null changes nothing.
+CREATE OR REPLACE FUNCTION stint._report(of_id bigint, of_token bigint, now_done bigint, now_total bigint, log text)
+RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+DECLARE
+    number integer := (SELECT j.attempts + 1 FROM stint.jobs AS j WHERE j.id = of_id AND j._lease_token = of_token);
+BEGIN
+    IF number IS NULL THEN
+        RETURN false;
+    END IF;
+    IF now_done IS NOT NULL THEN
+        INSERT INTO stint._progress AS p (job_id, token, done, total) VALUES (of_id, of_token, now_done, now_total)
+        ON CONFLICT (job_id) DO UPDATE SET token = of_token, done = now_done, total = now_total,
+                                           checkpoint = CASE WHEN p.token = of_token THEN p.checkpoint END;
+    END IF;
+    IF log IS NOT NULL THEN
+        INSERT INTO stint.logs (job_id, _token, attempt, text) VALUES (of_id, of_token, number, log)
+        ON CONFLICT (job_id, _token) DO UPDATE SET text = log;
+        DELETE FROM stint.logs AS l WHERE l.job_id = of_id AND l._token = ANY (ARRAY(
+            SELECT o._token FROM stint.logs AS o WHERE o.job_id = of_id ORDER BY o.started_at DESC OFFSET 20));
+    END IF;
+    PERFORM set_config('synchronous_commit', 'off', true);
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._report IS
+    'Stores a running job''s progress and its log so far. False if its lease was lost. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_rerun.sql
+-- +goose StatementBegin
+-- Each finished job is marked with the id of its rerun, so it gets only one. The ids are drawn in the order of the
+-- old ones, which keeps the order of a line.
+CREATE OR REPLACE FUNCTION stint._rerun(ids bigint[]) RETURNS integer
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    queues text[];
+    last_id bigint;
+    made integer;
+BEGIN
+    WITH old AS (
+        UPDATE stint.finished_jobs AS f
+        SET _extras = coalesce(f._extras, '{}') || jsonb_build_object('rerun_as', nextval('stint._job_ids'))
+        WHERE f.id = ANY (ids) AND (f._extras ?| '{erased, rerun_as}') IS NOT TRUE
+        RETURNING f.*
+    ), new AS (
+        INSERT INTO stint.jobs AS j (
+            id, run_at, created_at, _bytes, priority, _lane, _wakes, _follow_up, queue, payload, producer, max_attempts,
+            correlation_id, metadata, ordering_key, tenant, options, _extras)
+        SELECT (o._extras -> 'rerun_as')::bigint, now, now, octet_length(o.payload::text), o.priority,
+               stint._lane(o.priority, o.tenant), row_number() OVER () = 1,
+               (o.producer = 'stint' AND o.payload ? 'last_error') IS TRUE, o.queue, o.payload, o.producer,
+               o.max_attempts, coalesce(o.correlation_id, o.id::text), o.metadata, o.ordering_key, o.tenant,
+               nullif(o.options - '{expires_at, keep_earliest, unique_key}'::text[], '{}'),
+               jsonb_build_object('rerun_of', o.id)
+        FROM old AS o
+        RETURNING j.id, j.queue
+    )
+    SELECT array_agg(DISTINCT n.queue), max(n.id), count(*) INTO queues, last_id, made FROM new AS n;
+    PERFORM stint._check_depth(q.name, last_id) FROM stint.queues AS q WHERE q.name = ANY (queues) AND q.max_depth > 0;
+    RETURN made;
+END
+$$;
+
+COMMENT ON FUNCTION stint._rerun IS 'Makes a new job from each of these finished ones, and returns how many.';
+-- +goose StatementEnd
+
 -- sql/functions/control/_reschedule.sql
 -- +goose StatementBegin
 -- The answer for each job is one of
@@ -6316,7 +7116,10 @@ COMMENT ON FUNCTION stint._replay_conflicts IS
 CREATE OR REPLACE FUNCTION stint._reschedule(ids bigint[], new_run_at timestamptz, new_priority integer)
 RETURNS TABLE (id bigint, answer text)
 LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
 AS $$
 #variable_conflict use_column
 DECLARE
@@ -6337,7 +7140,13 @@ BEGIN
                       j.queue, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic'),
                       stint._named_tenant(j.tenant, j._extras)) AS r) THEN 'too_late'
               ELSE 'rescheduled' END AS answer
-          FROM stint.jobs AS j WHERE j.id = ANY (ids) OFFSET 0) AS a;
+          FROM stint._live_jobs AS j WHERE j.id = ANY (ids) OFFSET 0) AS a;
+
+    -- A job that waits for others runs when both its wait and its new delay are over.
+    UPDATE stint._waiting_jobs AS w
+    SET run_at = coalesce(new_run_at, w.run_at), priority = coalesce(new_priority, w.priority),
+        _lane = stint._lane(coalesce(new_priority, w.priority), w.tenant)
+    WHERE w.id = ANY (moving);
 
     WITH moved AS (
         UPDATE stint.jobs AS j
@@ -6602,15 +7411,19 @@ COMMENT ON FUNCTION stint._resume_schedule IS
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._retake_unique_keys(ids bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql
+SET enable_seqscan = off
+SET enable_sort = on
 AS $$
 DECLARE
     letter record;
     refused bigint[] := '{}';
 BEGIN
-    -- In the order of stint.enqueue_many, so that the two cannot deadlock.
+    -- In the order of stint.enqueue_many, so that the two cannot deadlock. An expression keeps the planner from
+    -- getting that order by reading every dead letter of the index on queue.
     FOR letter IN
         SELECT d.id, d.queue, (d.options ->> 'unique_key') COLLATE "C" AS key, d._extras ->> 'topic' AS topic
-        FROM stint.dead_letters AS d WHERE d.id = ANY (ids) AND d.options ? 'unique_key' ORDER BY 2, 3, 4, 1
+        FROM stint.dead_letters AS d WHERE d.id = ANY (ids) AND d.options ? 'unique_key'
+        ORDER BY d.queue || '' COLLATE "C", 3, 4, 1
     LOOP
         IF stint._take_unique_key(letter.id, letter.queue, letter.key, letter.topic) <> letter.id THEN
             refused := refused || letter.id;
@@ -6766,6 +7579,67 @@ $$;
 COMMENT ON FUNCTION stint._role IS 'The role with exactly this name.';
 -- +goose StatementEnd
 
+-- sql/functions/tenants/_round_by_rules.sql
+-- +goose StatementBegin
+-- The round of stint._pick_fairly for a queue whose tenants have rules. A tenant with no room costs one step of the
+-- index, whatever its backlog, and none of its jobs is locked. The arrays have an element for each job that is to
+-- be leased. served also counts the trials that were over the bound, of which the longest overdue are kept.
+CREATE OR REPLACE FUNCTION stint._round_by_rules(
+    queue text, priority smallint, after text, from_run_at timestamptz, now timestamptz, want integer,
+    take_suspect boolean, worker_version integer, rules jsonb
+) RETURNS TABLE (
+    tids tid[], tenants text[], run_ats timestamptz[], ids bigint[], rooms integer[], served integer, last_tenant text,
+    bytes bigint, plain boolean, wait double precision
+)
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN QUERY
+    WITH RECURSIVE round AS (
+        SELECT after COLLATE "C" AS tenant, NULL::jsonb AS rule, NULL::tid AS tid, NULL::timestamptz AS run_at,
+               NULL::bigint AS id, 0 AS bytes, true AS plain, 0 AS served
+        UNION ALL
+        SELECT h.tenant, t.rule, l.*, r.served + (l.id IS NOT NULL)::integer
+        FROM round AS r
+        CROSS JOIN LATERAL (
+            SELECT j.tenant, j.run_at, j.id FROM stint.jobs AS j
+            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
+              AND j.run_at BETWEEN from_run_at AND now AND NOT j._parked AND j._lease_token IS NULL
+            ORDER BY j.tenant, j.run_at, j.id LIMIT 1) AS h
+        CROSS JOIN LATERAL stint._tenant_rule(queue, h.tenant, rules, now) AS t
+        LEFT JOIN LATERAL (
+            SELECT j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j) FROM stint.jobs AS j
+            WHERE (t.rule -> 'room' = '0') IS NOT TRUE
+              AND j.queue = queue AND j.priority = priority AND j.tenant = h.tenant
+              AND (j.run_at, j.id) >= (h.run_at, h.id) AND j.run_at <= now
+              AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
+            ORDER BY j.run_at, j.id LIMIT 1
+            FOR UPDATE SKIP LOCKED) AS l ON true
+        WHERE r.served < want
+    ), kept AS (
+        SELECT * FROM round AS r WHERE r.id IS NOT NULL AND (r.rule ? 'try_at') IS NOT TRUE
+        UNION ALL
+        (SELECT * FROM round AS r WHERE r.id IS NOT NULL AND r.rule ? 'try_at'
+         ORDER BY (r.rule ->> 'try_at')::timestamptz LIMIT greatest((rules -> 'trials')::integer, 0))
+    )
+    SELECT k.tids, k.tenants, k.run_ats, k.ids, k.rooms, m.served, m.last_tenant, k.bytes, k.plain,
+           -- The more tenants there are to step over, the less often an idle worker does it.
+           CASE WHEN m.wait IS NOT NULL
+                THEN least(greatest(least(m.wait, greatest(0.1, m.held / 2000.0)), m.held / 10000.0), 1) END
+    FROM (SELECT array_agg(r.tid) AS tids, array_agg(r.tenant) AS tenants, array_agg(r.run_at) AS run_ats,
+                 array_agg(r.id) AS ids, array_agg((r.rule -> 'room')::integer) AS rooms, sum(r.bytes) AS bytes,
+                 bool_and(r.plain) AS plain
+          FROM kept AS r) AS k,
+         (SELECT max(r.served) AS served, max(r.tenant) AS last_tenant, count(*) FILTER (WHERE r.id IS NULL) AS held,
+                 min((r.rule -> 'wait')::double precision) AS wait
+          FROM round AS r) AS m;
+END
+$$;
+
+COMMENT ON FUNCTION stint._round_by_rules IS 'Locks the first due job of each next tenant that has room for one.';
+-- +goose StatementEnd
+
 -- sql/functions/schedules/_run_schedule.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._run_schedule(schedule text, why text DEFAULT NULL) RETURNS bigint
@@ -6790,6 +7664,40 @@ $$;
 COMMENT ON FUNCTION stint._run_schedule IS
     'Enqueues a schedule''s job now, beside its ticks, and returns its id; null if there is no such schedule. '
     'Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/_scope.sql
+-- +goose StatementBegin
+-- A rerun repeats a job's effect. That is known to be the job's own business only if the effect is in this database.
+CREATE OR REPLACE FUNCTION stint._scope(run stint.bulk_runs)
+RETURNS TABLE (id bigint, queue text, state text, left_out text)
+LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_custom_plan
+SET jit = off
+AS $$
+DECLARE
+    action text := run.action;
+    filter jsonb := run.filter;
+    force boolean := run.options @> '{"force": true}';
+    transactional jsonb := (SELECT jsonb_object_agg(q.name, true) FROM stint.queues AS q WHERE q.guarantee = 'transactional');
+BEGIN
+    RETURN QUERY
+    SELECT j.id, j.queue::text, j.state, CASE
+        WHEN action = 'erase' THEN NULL
+        WHEN action <> 'rerun' THEN CASE
+            WHEN NOT stint._is_live(j.state) THEN 'ended' WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
+        WHEN stint._is_live(j.state) OR j.state = 'dead' THEN 'not_finished'
+        ELSE (SELECT CASE
+                  WHEN stint._was_erased(f) THEN 'erased'
+                  WHEN f._extras ? 'rerun_as' THEN 'rerun_before'
+                  WHEN NOT force AND ((transactional ? f.queue) IS NOT TRUE OR f._extras ?| '{flow, parent, undoes}')
+                  THEN 'needs_force' END
+              FROM stint.finished_jobs AS f WHERE f.id = j.id) END
+    FROM stint._matching(filter) AS j;
+END
+$$;
+
+COMMENT ON FUNCTION stint._scope IS 'The jobs that a bulk run''s filter selects, each with why it is left out, if it is.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_search_jobs.sql
@@ -7143,6 +8051,47 @@ COMMENT ON FUNCTION stint._spend IS
     'Counts jobs that are about to be leased against the limits that stint._allowance locked.';
 -- +goose StatementEnd
 
+-- sql/functions/tenants/_spend_tenants.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._spend_tenants(queue text, tids tid[], rules jsonb, now timestamptz) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    counted boolean;
+BEGIN
+    WITH taken AS MATERIALIZED (
+        SELECT t.tenant, t.ids, r.rule, (r.rule -> 'tokens')::double precision - cardinality(t.ids) AS tokens
+        FROM (SELECT coalesce(j.tenant, '') AS tenant, array_agg(j.id) AS ids
+              FROM stint.jobs AS j WHERE j.ctid = ANY (tids) GROUP BY 1) AS t,
+             stint._tenant_rule(queue, t.tenant, rules, now) AS r
+        WHERE r.rule ?| '{tokens, job_ids, try_at}'
+    ), spent AS (
+        INSERT INTO stint._tenant_states AS s (
+            queue, tenant, tokens, refilled_at, idle_at, job_ids, version, tried_at, trial_id)
+        SELECT queue, t.tenant, t.tokens, now,
+               now + make_interval(secs => coalesce(least(
+                   ((t.rule -> 'burst')::integer - t.tokens) / (t.rule -> 'rate')::double precision, 1e9), 0)),
+               CASE WHEN t.rule ? 'job_ids'
+                    THEN ARRAY(SELECT jsonb_array_elements(t.rule -> 'job_ids')::bigint) || t.ids END,
+               (t.rule -> 'version')::bigint,
+               CASE WHEN t.rule ? 'try_at' THEN now END, CASE WHEN t.rule ? 'try_at' THEN t.ids[1] END
+        FROM taken AS t
+        ON CONFLICT ON CONSTRAINT _tenant_states_pkey DO UPDATE
+        SET tokens = excluded.tokens, refilled_at = excluded.refilled_at, idle_at = excluded.idle_at,
+            job_ids = excluded.job_ids, version = excluded.version, tried_at = excluded.tried_at,
+            trial_id = excluded.trial_id
+    )
+    SELECT bool_or(t.rule ?| '{job_ids, try_at}') INTO counted FROM taken AS t;
+    RETURN counted IS TRUE;
+END
+$$;
+
+COMMENT ON FUNCTION stint._spend_tenants IS
+    'Counts jobs that are about to be leased against their tenants'' limits. '
+    'Returns whether the end of any of them makes room for another.';
+-- +goose StatementEnd
+
 -- sql/functions/wait/_start_waiting.sql
 -- +goose StatementBegin
 -- How a job waits for others:
@@ -7354,9 +8303,7 @@ DECLARE
 BEGIN
     DELETE FROM stint.jobs AS d WHERE d.id = locked[1] RETURNING * INTO j;
     IF NOT FOUND THEN
-        DELETE FROM stint._waiting_jobs AS d
-        WHERE d.id = (SELECT l.id FROM stint._waiting_jobs AS l WHERE l.id = job_id FOR UPDATE SKIP LOCKED)
-        RETURNING * INTO j;
+        DELETE FROM stint._waiting_jobs AS d WHERE d.id = locked[1] RETURNING * INTO j;
     END IF;
     RETURN j;
 END
@@ -7489,6 +8436,142 @@ COMMENT ON FUNCTION stint._tell_waiters IS
     'Passes a job''s ending on to one page of its waiters, and leaves a note for the next page. No lock puts it off.';
 -- +goose StatementEnd
 
+-- sql/functions/tenants/_tenant_room.sql
+-- +goose StatementBegin
+-- The answer has room, and wait: the seconds after which there may be more. For stint._spend_tenants it also has the
+-- tenant's tokens and rate, its job_ids and their version, and try_at if its breaker is open.
+CREATE OR REPLACE FUNCTION stint._tenant_room(queue text, tenant text, rules jsonb, now timestamptz) RETURNS jsonb
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+DECLARE
+    own stint.tenants;
+    state stint._tenant_states;
+    opened_at timestamptz;
+    try_at timestamptz;
+    room integer;
+    wait double precision;
+BEGIN
+    SELECT * INTO own FROM stint.tenants AS t WHERE t.queue = queue AND t.name = tenant;
+    SELECT * INTO state FROM stint._tenant_states AS s WHERE s.queue = queue AND s.tenant = tenant;
+    own.rate := coalesce(own.rate, (rules -> 'rate')::double precision);
+    IF rules ? 'break_after' THEN
+        opened_at := stint._opened_at(queue, tenant, (rules -> 'break_after')::integer);
+    END IF;
+    IF num_nonnulls(own.max_running, own.rate, opened_at) > 0 AND NOT rules @> '{"locked": true}' THEN
+        RETURN '{"room": 0, "wait": 0.005}';
+    END IF;
+
+    IF own.max_running IS NOT NULL THEN
+        -- A new limit counts the leases that were taken before it. From then on each claim adds its own.
+        state.job_ids := CASE WHEN state.version = own._version
+            THEN ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (state.job_ids) AND j._lease_token IS NOT NULL)
+            ELSE ARRAY(SELECT j.id FROM stint.jobs AS j
+                       WHERE j.queue = queue AND j.tenant = tenant AND NOT j._parked AND j._lease_token IS NOT NULL
+                         AND j.priority = ANY (ARRAY(SELECT l >> 1 FROM unnest(stint._lanes(queue)) AS l))) END;
+        room := own.max_running - cardinality(state.job_ids);
+    ELSE
+        state.job_ids := NULL;
+        room := (rules -> 'max_running')::integer - coalesce((rules -> 'running' -> tenant)::integer, 0);
+    END IF;
+    wait := CASE WHEN room IS NOT NULL THEN 0.1 END;
+
+    IF own.rate IS NULL THEN
+        state.tokens := NULL;
+    ELSE
+        own.burst := coalesce(own.burst, ceil(own.rate / 10));
+        -- refilled_at is in the future if the clock was set back.
+        state.tokens := CASE WHEN state.refilled_at > now + interval '1 second' THEN own.burst ELSE least(
+            own.burst, state.tokens + own.rate * greatest(date_part('epoch', now - state.refilled_at), 0)) END;
+        room := least(room, floor(state.tokens));
+        wait := least(wait, greatest((floor(state.tokens) + 1 - state.tokens) / own.rate, 0.005));
+    END IF;
+
+    IF opened_at IS NOT NULL THEN
+        -- Each wait is half as long as the breaker has been open, from a second to a minute.
+        try_at := greatest(opened_at, state.tried_at);
+        try_at := try_at + least(greatest((try_at - opened_at) / 2, interval '1 second'), interval '1 minute');
+        room := least(room, (state.trial_id IS NULL AND (rules -> 'trials')::integer > 0
+                             AND try_at NOT BETWEEN now AND now + interval '61 seconds')::integer);
+        wait := greatest(date_part('epoch', try_at - now), 0.1);
+    END IF;
+
+    RETURN CASE WHEN room IS NOT NULL THEN jsonb_strip_nulls(jsonb_build_object(
+        'room', greatest(room, 0), 'wait', wait, 'tokens', state.tokens, 'rate', own.rate, 'burst', own.burst,
+        'job_ids', state.job_ids, 'version', CASE WHEN state.job_ids IS NOT NULL THEN own._version END,
+        'try_at', try_at)) END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._tenant_room IS 'stint._tenant_rule for a tenant that has limits or failures.';
+-- +goose StatementEnd
+
+-- sql/functions/tenants/_tenant_rule.sql
+-- +goose StatementBegin
+-- Most tenants have no rule of their own, and cost two probes of small indexes. The rule is null if nothing limits
+-- the tenant, and otherwise as from stint._tenant_room.
+--
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._tenant_rule(of_queue text, of_tenant text, rules jsonb, now timestamptz)
+RETURNS TABLE (rule jsonb)
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE (SELECT t.paused FROM stint.tenants AS t WHERE t.queue = of_queue AND t.name = of_tenant)
+        WHEN true THEN '{"room": 0, "wait": 1}'
+        WHEN false THEN stint._tenant_room(of_queue, of_tenant, rules, now)
+        ELSE CASE
+            WHEN rules ? 'rate' OR rules ? 'break_after' AND (
+                SELECT true FROM stint._failures AS f WHERE f.queue = of_queue AND f.tenant = of_tenant LIMIT 1)
+            THEN stint._tenant_room(of_queue, of_tenant, rules, now)
+            WHEN rules ? 'max_running' THEN jsonb_build_object('wait', 0.1, 'room', greatest(
+                (rules -> 'max_running')::integer - coalesce((rules -> 'running' -> of_tenant)::integer, 0), 0))
+        END
+    END
+    OFFSET 0
+$$;
+
+COMMENT ON FUNCTION stint._tenant_rule IS 'How many jobs of a tenant may start now. An empty name is for no tenant.';
+-- +goose StatementEnd
+
+-- sql/functions/tenants/_tenant_rules.sql
+-- +goose StatementBegin
+-- What a claim needs in order to ask stint._tenant_rule about any tenant of a queue. The fields are
+--   max_running, running  the queue's max_running_per_tenant, and each tenant's leased jobs, from stint._allowance
+--   rate                  the queue's rate_per_tenant
+--   break_after           the queue's, if any of its tenants has failures
+--   trials                how many more jobs may be tried under open breakers
+--   locked                this claim may spend tenants' limits. If another has that right, it serves the other tenants.
+CREATE OR REPLACE FUNCTION stint._tenant_rules(settings stint.queues, claimer bigint, per_tenant integer, running jsonb)
+RETURNS jsonb
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    failing boolean := settings.break_after IS NOT NULL
+        AND (SELECT true FROM stint._failures AS f WHERE f.queue = settings.name LIMIT 1) IS NOT NULL;
+    limited boolean := (SELECT true FROM stint.tenants AS t
+                        WHERE t.queue = settings.name AND (t.max_running IS NOT NULL OR t.rate IS NOT NULL) LIMIT 1);
+    locked boolean := CASE WHEN failing OR limited OR settings.rate_per_tenant IS NOT NULL
+                           THEN stint._lock_tenants(settings.name) END;
+    trials integer;
+BEGIN
+    IF failing AND locked THEN
+        UPDATE stint._tenant_states AS s SET trial_id = NULL
+        WHERE s.queue = settings.name AND s.trial_id IS NOT NULL
+          AND (SELECT j._lease_token FROM stint.jobs AS j WHERE j.id = s.trial_id) IS NULL;
+        -- A trial may hang until its timeout, so all of them together get a tenth of one worker's slots.
+        trials := greatest(1, (SELECT (w.handlers -> settings.name ->> 'concurrency')::integer / 10
+                               FROM stint.workers AS w WHERE w.id = claimer))
+            - (SELECT count(*) FROM stint._tenant_states AS s WHERE s.queue = settings.name AND s.trial_id IS NOT NULL);
+    END IF;
+    RETURN jsonb_strip_nulls(jsonb_build_object(
+        'max_running', per_tenant, 'running', running, 'rate', settings.rate_per_tenant,
+        'break_after', CASE WHEN failing THEN settings.break_after END, 'trials', trials, 'locked', locked));
+END
+$$;
+
+COMMENT ON FUNCTION stint._tenant_rules IS 'The rules that hold for every tenant of a queue, during one claim.';
+-- +goose StatementEnd
+
 -- sql/functions/schedules/_tick_job.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._tick_job(s stint.schedules, tick timestamptz) RETURNS bigint
@@ -7512,7 +8595,10 @@ COMMENT ON FUNCTION stint._tick_job IS
 
 -- sql/functions/inspect/_trace.sql
 -- +goose StatementBegin
--- A correlation id that is a job's own id is not stored, so a number is also looked up as an id.
+-- A correlation id that is a job's own id is not stored, so a number is also looked up as an id. The blockers of the
+-- job asked for are traced with it, whatever their correlation ids.
+--
+-- Where a queue has over 50 of the jobs, they are summed up by state. Only its first 5 dead letters are told in full.
 CREATE OR REPLACE FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) RETURNS jsonb
 LANGUAGE plpgsql STABLE SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -7522,23 +8608,38 @@ SET jit = off
 SET TimeZone = 'UTC'
 AS $$
 DECLARE
+    most_counted constant integer := 20000;
     correlation text := coalesce((SELECT j.correlation_id FROM stint.all_jobs AS j WHERE j.id = of_id), of_correlation);
     origin bigint := CASE WHEN correlation ~ '^[1-9][0-9]{0,17}$' THEN correlation::bigint END;
+    related bigint[];
     ids bigint[];
+    groups jsonb;
 BEGIN
-    ids := ARRAY(
+    related := ARRAY(
         SELECT f.id FROM (
             SELECT j.id FROM stint.all_jobs AS j WHERE j.id IN (of_id, origin) AND j.correlation_id = correlation
-            UNION (SELECT j.id FROM stint.jobs AS j
-                   WHERE j.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
-            UNION (SELECT d.id FROM stint.dead_letters AS d
-                   WHERE d.correlation_id IN (correlation, of_correlation) LIMIT most + 1)
-            UNION (SELECT l.id FROM stint.finished_jobs AS l
-                   WHERE l.correlation_id IN (correlation, of_correlation) LIMIT most + 1)) AS f
-        ORDER BY f.id <> of_id, f.id LIMIT most + 1);
+            UNION (SELECT j.id FROM stint._live_jobs AS j WHERE j.correlation_id = correlation LIMIT most_counted + 1)
+            UNION (SELECT d.id FROM stint.dead_letters AS d WHERE d.correlation_id = correlation LIMIT most_counted + 1)
+            UNION (SELECT l.id FROM stint.finished_jobs AS l WHERE l.correlation_id = correlation LIMIT most_counted + 1)
+            UNION (SELECT e.blocker_id FROM stint._blockers AS e WHERE e.job_id = of_id LIMIT most_counted + 1)) AS f
+        ORDER BY f.id <> of_id, f.id LIMIT most_counted + 1);
+
+    WITH found AS MATERIALIZED (
+        SELECT j.id, j.queue, j.state, j.created_at, j.finished_at,
+               count(*) OVER (PARTITION BY j.queue) > 50 AND j.id <> of_id
+               AND (j.state <> 'dead' OR row_number() OVER (PARTITION BY j.queue, j.state ORDER BY j.id) > 5) AS summed
+        FROM stint.all_jobs AS j WHERE j.id = ANY (related[:most_counted])
+    )
+    SELECT ARRAY(SELECT f.id FROM found AS f WHERE NOT f.summed ORDER BY f.id <> of_id, f.id LIMIT most + 1),
+           (SELECT coalesce(jsonb_agg(g ORDER BY g.first_enqueued_at, g.queue, g.state), '[]') FROM (
+               SELECT f.queue, f.state, count(*) AS jobs, min(f.created_at) AS first_enqueued_at,
+                      max(f.finished_at) AS last_ended_at
+               FROM found AS f WHERE f.summed GROUP BY 1, 2) AS g)
+    INTO ids, groups;
 
     RETURN jsonb_build_object(
-        'correlation_id', correlation, 'now', statement_timestamp(), 'truncated', cardinality(ids) > most,
+        'correlation_id', correlation, 'now', statement_timestamp(), 'groups', groups,
+        'truncated', cardinality(ids) > most OR cardinality(related) > most_counted,
         'jobs', ARRAY(
             SELECT to_jsonb(t) FROM (
                 SELECT j.id, j.queue, j.state, j.attempts, j.reason, j.errors,
@@ -7593,13 +8694,12 @@ SET enable_seqscan = off
 AS $$
 BEGIN
     IF TG_OP = 'TRUNCATE' THEN
-        DELETE FROM stint._expired_jobs;
+        DELETE FROM stint._unsuccessful;
         DELETE FROM stint._ended_keys AS k WHERE NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = k.job_id);
         RETURN NULL;
     END IF;
-    IF OLD.state = 'expired' THEN
-        DELETE FROM stint._expired_jobs AS x
-        WHERE x.queue = OLD.queue AND x.finished_at = OLD.finished_at AND x.job_id = OLD.id;
+    IF OLD.state <> 'succeeded' THEN
+        DELETE FROM stint._unsuccessful AS u WHERE u.job_id = OLD.id;
     END IF;
     -- stint._keep_outcome does this for an idempotency key.
     IF OLD.debounce_key IS NOT NULL OR OLD.options ? 'unique_key' THEN
@@ -7613,7 +8713,8 @@ COMMENT ON FUNCTION stint._unindex_finished IS
     'Clears the side tables that index the history, when retention or anything else deletes from it.';
 
 CREATE OR REPLACE TRIGGER unindex AFTER DELETE ON stint.finished_jobs
-FOR EACH ROW WHEN (OLD.debounce_key IS NOT NULL OR OLD.options IS NOT NULL) EXECUTE FUNCTION stint._unindex_finished();
+FOR EACH ROW WHEN (OLD.state <> 'succeeded' OR OLD.debounce_key IS NOT NULL OR OLD.options IS NOT NULL)
+EXECUTE FUNCTION stint._unindex_finished();
 
 CREATE OR REPLACE TRIGGER unindex_all AFTER TRUNCATE ON stint.finished_jobs
 FOR EACH STATEMENT EXECUTE FUNCTION stint._unindex_finished();
@@ -7674,6 +8775,31 @@ $$;
 
 COMMENT ON FUNCTION stint._unpark IS
     'Lets the first job of each line that has moved be claimed, and returns up to want of their ids.';
+-- +goose StatementEnd
+
+-- sql/functions/dead/_unquote.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._unquote(follow_ups bigint[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    blank constant jsonb := '{"last_error": ""}';
+BEGIN
+    -- A follow-up may be moving between tables, so look until none is left.
+    WHILE EXISTS (SELECT FROM stint.all_jobs AS a
+                  WHERE a.id = ANY (follow_ups) AND a.payload ->> 'last_error' <> '') LOOP
+        UPDATE stint.jobs AS j SET payload = j.payload || blank, _bytes = octet_length((j.payload || blank)::text)
+        WHERE j.id = ANY (follow_ups);
+        UPDATE stint.dead_letters AS d SET payload = d.payload || blank WHERE d.id = ANY (follow_ups);
+        UPDATE stint.finished_jobs AS f SET payload = f.payload || blank WHERE f.id = ANY (follow_ups);
+    END LOOP;
+    -- One that was replayed with a new payload left its old one here.
+    UPDATE stint.audit_log AS a SET details = jsonb_set(a.details, '{old_payload,last_error}', '""')
+    WHERE a.job_id = ANY (follow_ups) AND a.details #>> '{old_payload,last_error}' <> '';
+END
+$$;
+
+COMMENT ON FUNCTION stint._unquote IS 'Scrubs from on_dead follow-ups the errors of the jobs that they are about.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_unrecorded_late.sql
@@ -7750,10 +8876,8 @@ DECLARE
     facts jsonb := '{}';
 BEGIN
     IF EXISTS (SELECT FROM stint._blockers AS e WHERE e.job_id = of_id) THEN
-        SELECT jsonb_build_object('blockers', jsonb_object_agg(c.state, c.jobs), 'regardless', coalesce(
-            (SELECT l._extras FROM stint._live_jobs AS l WHERE l.id = of_id LIMIT 1),
-            (SELECT d._extras FROM stint.dead_letters AS d WHERE d.id = of_id),
-            (SELECT f._extras FROM stint.finished_jobs AS f WHERE f.id = of_id), '{}') ? 'regardless')
+        SELECT jsonb_build_object('blockers', jsonb_object_agg(c.state, c.jobs),
+                                  'regardless', stint._extras_of(of_id) ? 'regardless')
         INTO facts
         FROM (SELECT b.state, count(*) AS jobs FROM stint.blockers AS b WHERE b.job_id = of_id GROUP BY b.state) AS c;
     END IF;
@@ -7877,6 +9001,23 @@ END
 $$;
 -- +goose StatementEnd
 
+-- sql/functions/bulk/_was_erased.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._was_erased(f stint.finished_jobs) RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF f._extras ? 'erased' OR f.payload <> '{}' THEN
+        RETURN (f._extras ? 'erased') IS TRUE;
+    END IF;
+    -- Schema version 2 recorded an erasure only here.
+    RETURN EXISTS (SELECT FROM stint.audit_log AS a WHERE a.job_id = f.id AND a.action = 'erase');
+END
+$$;
+
+COMMENT ON FUNCTION stint._was_erased IS 'Whether a finished job''s payload has been scrubbed.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_withdraw_follow_up.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._withdraw_follow_up(dead_id bigint) RETURNS void
@@ -7967,11 +9108,7 @@ DECLARE
     before interval;
     after interval;
 BEGIN
-    IF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
-        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400',
-            HINT = 'Pass something like ''{"keep_audit": "365 days"}''.';
-    END IF;
-    PERFORM stint._check_setting(NULL, s.key, s.value) FROM jsonb_each(settings) AS s;
+    settings := stint._read_settings('stint.settings', NULL, settings);
     after := settings ->> 'keep_audit';
     -- As in stint.configure_queue, a call that changes nothing waits for nobody.
     IF NOT settings ? 'keep_audit' OR after IS NOT DISTINCT FROM (SELECT s.keep_audit FROM stint.settings AS s) THEN
@@ -8002,28 +9139,11 @@ DECLARE
     queue_name constant text COLLATE "C" := queue;
     before stint.queues;
     after stint.queues;
-    reset record;
-    default_value jsonb;
 BEGIN
     IF queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN
         PERFORM stint._refuse('queue');
-    ELSIF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
-        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400',
-            HINT = 'Pass something like ''{"max_running": 5}''.';
     END IF;
-    -- Many languages write a whole number as 5.0, which the type integer does not read.
-    settings := settings || coalesce((SELECT jsonb_object_agg(s.key, trim_scale(s.value::numeric))
-                                      FROM jsonb_each(settings) AS s WHERE jsonb_typeof(s.value) = 'number'), '{}');
-    PERFORM stint._check_setting(queue_name COLLATE "default", s.key, s.value) FROM jsonb_each(settings) AS s;
-    -- A null stands for the column's default, if it has one.
-    FOR reset IN
-        SELECT a.attname, pg_get_expr(d.adbin, d.adrelid) AS expression
-        FROM pg_attrdef AS d JOIN pg_attribute AS a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
-        WHERE d.adrelid = 'stint.queues'::regclass AND settings -> a.attname::text = 'null'
-    LOOP
-        EXECUTE format('SELECT to_jsonb(%s)', reset.expression) INTO default_value;
-        settings := settings || jsonb_build_object(reset.attname, default_value);
-    END LOOP;
+    settings := stint._read_settings('stint.queues', queue_name COLLATE "default", settings);
 
     -- A worker that starts repeats its file's settings, and must not wait for an open transaction to do so.
     SELECT * INTO before FROM stint.queues AS q WHERE q.name = queue_name;
@@ -8066,6 +9186,139 @@ $$;
 
 COMMENT ON FUNCTION stint.configure_queue IS
     'Changes the settings named, which are columns of stint.queues; null resets one. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/tenants/configure_tenant.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.configure_tenant(queue text, tenant text, settings jsonb, note text DEFAULT NULL)
+RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    of_queue constant text COLLATE "C" := queue;
+    of_tenant constant text COLLATE "C" := tenant;
+    before stint.tenants;
+    after stint.tenants;
+    closed boolean := false;
+BEGIN
+    IF (octet_length(queue) BETWEEN 1 AND 128) IS NOT TRUE THEN
+        PERFORM stint._refuse('queue');
+    ELSIF (octet_length(tenant) BETWEEN 1 AND 512) IS NOT TRUE THEN
+        RAISE EXCEPTION 'a tenant''s name must be 1 to 512 bytes' USING ERRCODE = 'ST400',
+            HINT = 'To limit every tenant, give the queue max_running_per_tenant or rate_per_tenant.';
+    END IF;
+    settings := stint._read_settings('stint.tenants', of_queue COLLATE "default", settings);
+
+    -- To resume a tenant is also to close its breaker.
+    IF settings -> 'paused' = 'false' THEN
+        DELETE FROM stint._failures AS f WHERE f.ctid = ANY (ARRAY(
+            SELECT l.ctid FROM stint._failures AS l
+            WHERE l.queue = of_queue AND l.tenant = of_tenant FOR UPDATE SKIP LOCKED));
+        closed := FOUND;
+    END IF;
+
+    -- A worker that starts repeats its file's settings, and must not wait for an open transaction to do so.
+    SELECT * INTO before FROM stint.tenants AS t WHERE t.queue = of_queue AND t.name = of_tenant;
+    before.paused := before.paused IS TRUE;
+    IF jsonb_populate_record(before, settings) IS NOT DISTINCT FROM before AND NOT closed THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO stint.tenants AS t (queue, name) VALUES (of_queue, of_tenant)
+    ON CONFLICT ON CONSTRAINT tenants_pkey DO UPDATE SET paused = t.paused RETURNING * INTO before;
+    after := jsonb_populate_record(before, settings);
+    IF after.paused OR num_nonnulls(after.max_running, after.rate, after.burst) > 0 THEN
+        UPDATE stint.tenants AS t
+        SET paused = after.paused, max_running = after.max_running, rate = after.rate, burst = after.burst,
+            _version = CASE WHEN after.max_running = before.max_running THEN t._version
+                            ELSE hashtextextended(gen_random_uuid()::text, 0) END
+        WHERE t.queue = of_queue AND t.name = of_tenant;
+    ELSE
+        DELETE FROM stint.tenants AS t WHERE t.queue = of_queue AND t.name = of_tenant;
+    END IF;
+
+    INSERT INTO stint.audit_log (action, queue, note, details)
+    SELECT 'configure_tenant', of_queue, note, jsonb_build_object('tenant', of_tenant,
+        'before', jsonb_object_agg(k, to_jsonb(before) -> k), 'after', jsonb_object_agg(k, to_jsonb(after) -> k))
+    FROM jsonb_object_keys(settings) AS k;
+    IF current_setting('stint.notify', true) IS DISTINCT FROM 'off' THEN
+        PERFORM pg_notify('stint', '');
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint.configure_tenant IS
+    'Changes paused, max_running, rate or burst for one tenant of a queue; null resets one. '
+    'Setting paused to false also closes its breaker. Access: operator, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/continue_bulk.sql
+-- +goose StatementBegin
+-- Each step commits with the run's position. So a run that is interrupted, or that two callers drive at once, acts on
+-- each job once.
+CREATE OR REPLACE FUNCTION stint.continue_bulk(id bigint, most integer DEFAULT 1000) RETURNS stint.bulk_runs
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    run stint.bulk_runs;
+    ids bigint[];
+    step record;
+BEGIN
+    SELECT * INTO run FROM stint.bulk_runs AS r WHERE r.id = id FOR UPDATE;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'there is no bulk run %', id USING ERRCODE = 'ST404',
+            HINT = 'A plan that has not started is kept for a day. Make another with stint.plan_bulk.';
+    ELSIF (most >= 1) IS NOT TRUE THEN
+        RAISE EXCEPTION 'most must be at least 1' USING ERRCODE = 'ST400', HINT = 'A step takes up to 1,000 jobs.';
+    ELSIF run.finished_at IS NOT NULL THEN
+        RETURN run;
+    ELSIF run.started_at IS NULL THEN
+        -- The filter of an erasure may spell out what is to be erased.
+        INSERT INTO stint.audit_log AS a (action, queue, note, details)
+        VALUES ('bulk_' || run.action, run.filter ->> 'queue', run.note, run.options || jsonb_build_object(
+            'run', id, 'total', run.total, 'filter', CASE WHEN run.action <> 'erase' THEN run.filter
+                ELSE (SELECT jsonb_agg(k) FROM jsonb_object_keys(run.filter) AS k) END))
+        RETURNING a.id, a.at INTO run._entry, run.started_at;
+    END IF;
+
+    SELECT p.ids INTO ids FROM stint._bulk_parts AS p WHERE p.run_id = id AND p.part = run._part;
+    IF FOUND THEN
+        most := least(most, cardinality(ids) - run._taken);
+        step := stint._bulk_step(run, ids[run._taken + 1:run._taken + most]);
+        run.done := run.done + step.done;
+        run.skipped := run.skipped + most - step.done - cardinality(step.again);
+        run._taken := (run._taken + most) % cardinality(ids);
+        run._part := run._part + (run._taken = 0)::integer;
+        INSERT INTO stint._bulk_parts (run_id, part, ids)
+        SELECT id, max(p.part) + 1, step.again FROM stint._bulk_parts AS p WHERE p.run_id = id HAVING step.again <> '{}';
+    END IF;
+
+    IF run.done + run.skipped = run.total THEN
+        IF run.action = 'erase' THEN
+            run.missed := stint._finish_erasure(run);
+            run.filter := NULL;
+        END IF;
+        DELETE FROM stint._bulk_parts AS p WHERE p.run_id = id;
+        UPDATE stint.audit_log AS a SET details = a.details || jsonb_build_object('done', run.done) WHERE a.id = run._entry;
+        run.finished_at := clock_timestamp();
+        run._key := NULL;
+    END IF;
+    UPDATE stint.bulk_runs AS r
+    SET filter = run.filter, done = run.done, skipped = run.skipped, missed = run.missed, started_at = run.started_at,
+        stepped_at = clock_timestamp(), finished_at = run.finished_at, _key = run._key, _entry = run._entry,
+        _part = run._part, _taken = run._taken
+    WHERE r.id = id RETURNING * INTO run;
+    RETURN run;
+END
+$$;
+
+COMMENT ON FUNCTION stint.continue_bulk IS
+    'Acts on the next jobs of a bulk run, up to 1,000, and returns its row. '
+    'Call it, a transaction each time, until finished_at is set. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/dead/discard.sql
@@ -8225,54 +9478,39 @@ DECLARE
     state text COLLATE "C";
     queue text COLLATE "C";
     correlation text COLLATE "C";
-    d stint.dead_letters;
-    j stint.jobs;
-    copies record;
+    found_in record;
+    follow_ups bigint[];
 BEGIN
     -- The job may be moving between tables, so look until it is caught in one.
     LOOP
+        INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+        SELECT 'discard', d.queue, id, note, jsonb_build_object('reason', d.reason)
+        FROM stint.dead_letters AS d WHERE d.id = id FOR UPDATE;
         state := stint._state(id);
-        EXIT WHEN state IS NULL;
         IF stint._is_live(state) THEN
             RETURN 'not_finished';
         END IF;
-
-        DELETE FROM stint.dead_letters AS l WHERE l.id = id RETURNING * INTO d;
-        IF FOUND THEN
-            -- stint._finish would free the key, so it is put back on the row below.
-            j := stint._job_of(d);
-            j.idempotency_key := NULL;
-            j.payload := '{}';
-            PERFORM stint._finish(j, 'discarded', d.worker);
-            PERFORM stint._forget_dead(ARRAY[id]);
-            INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-            VALUES ('discard', d.queue, id, note, jsonb_build_object('reason', d.reason));
-        END IF;
-
-        UPDATE stint.finished_jobs AS f
-        SET payload = '{}', result = NULL, errors = NULL, metadata = NULL, checkpoint = NULL,
-            idempotency_key = coalesce(f.idempotency_key, d.idempotency_key)
-        WHERE f.id = id RETURNING f.queue, coalesce(f.correlation_id, f.id::text) INTO queue, correlation;
-        EXIT WHEN FOUND;
-        UPDATE stint._outcomes AS o SET result = NULL WHERE o.job_id = id RETURNING o.queue INTO queue;
-        EXIT WHEN FOUND;
+        found_in := stint._erase(ARRAY[id]);
+        EXIT WHEN state IS NULL OR found_in.erased <> '{}';
     END LOOP;
 
+    SELECT f.queue, coalesce(f.correlation_id, f.id::text) INTO queue, correlation
+    FROM stint.finished_jobs AS f WHERE f.id = id;
+    queue := coalesce(queue, (SELECT o.queue FROM stint._outcomes AS o WHERE o.job_id = id));
     -- The copies may outlive the job's own history.
-    copies := stint._erase_copies(id, correlation);
-    IF state IS NULL AND NOT copies.copied THEN
+    follow_ups := ARRAY(SELECT f.id FROM stint._quoting_follow_ups(correlation) AS f WHERE f.job_id = to_jsonb(id));
+    IF state IS NULL AND NOT found_in.copied AND follow_ups = '{}' THEN
         RETURN 'not_found';
     END IF;
     -- stint._erase_at_commit scrubs the follow-ups that this lists.
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-    VALUES ('erase', queue, id, note,
-            CASE WHEN copies.follow_ups <> '{}' THEN jsonb_build_object('follow_ups', copies.follow_ups) END);
+    VALUES ('erase', queue, id, note, CASE WHEN follow_ups <> '{}' THEN jsonb_build_object('follow_ups', follow_ups) END);
     RETURN 'erased';
 END
 $$;
 
 COMMENT ON FUNCTION stint.erase IS
-    'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint and result everywhere. '
+    'Scrubs a finished or dead job''s payload, errors, metadata, checkpoint, logs and result everywhere. '
     'A dead letter is discarded. The idempotency key is kept and still deduplicates. '
     'Returns erased, not_finished or not_found. Access: operator.';
 -- +goose StatementEnd
@@ -8346,6 +9584,25 @@ COMMENT ON FUNCTION stint.grant_access IS
     'Only the schema''s owner may call it.';
 -- +goose StatementEnd
 
+-- sql/functions/bulk/matching.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.matching(filter jsonb) RETURNS SETOF stint.all_jobs
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan
+SET jit = off
+AS $$
+BEGIN
+    filter := stint._read_filter(filter);
+    RETURN QUERY SELECT * FROM stint._matching(filter);
+END
+$$;
+
+COMMENT ON FUNCTION stint.matching IS
+    'The rows of stint.all_jobs that a filter selects: by queue, state, tenant, correlation_id, since and until '
+    '(when they were enqueued), and what their payload or metadata contains. Access: reader.';
+-- +goose StatementEnd
+
 -- sql/functions/limits/move_queue.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint.move_queue(
@@ -8406,6 +9663,73 @@ COMMENT ON FUNCTION stint.move_queue IS
     'Moves a queue''s waiting jobs, with their keys, to another. '
     'Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. '
     'Access: operator.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/plan_bulk.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.plan_bulk(
+    action text, filter jsonb, options jsonb DEFAULT NULL, note text DEFAULT NULL, key text DEFAULT NULL
+) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    run stint.bulk_runs := stint._read_bulk(action COLLATE "default", filter, options);
+    request bytea := sha256(convert_to(jsonb_build_array(
+        action, coalesce(to_jsonb(key), jsonb_build_array(filter, coalesce(options, '{}'))))::text, 'UTF8'));
+BEGIN
+    SELECT r.id INTO run.id FROM stint.bulk_runs AS r
+    WHERE r._key = request AND r.started_at IS NOT NULL ORDER BY r.id LIMIT 1;
+    IF FOUND THEN
+        RETURN run.id;
+    END IF;
+
+    INSERT INTO stint.bulk_runs AS r (action, filter, options, note, _key)
+    VALUES (run.action, run.filter, run.options, note, request) RETURNING r.id INTO run.id;
+    WITH scope AS MATERIALIZED (
+        SELECT * FROM stint._scope(run)
+    ), parts AS (
+        INSERT INTO stint._bulk_parts (run_id, part, ids)
+        SELECT run.id, t.n / 1000, array_agg(t.id ORDER BY t.id)
+        FROM (SELECT s.id, row_number() OVER (ORDER BY s.id) - 1 AS n FROM scope AS s WHERE s.left_out IS NULL) AS t
+        GROUP BY 2
+    ), counts AS (
+        SELECT s.queue, s.state, s.left_out, count(*) FROM scope AS s GROUP BY 1, 2, 3
+    )
+    UPDATE stint.bulk_runs AS r
+    SET groups = (SELECT coalesce(jsonb_agg(c ORDER BY c.queue, c.state, c.left_out NULLS FIRST), '[]') FROM counts AS c),
+        total = (SELECT coalesce(sum(c.count), 0) FROM counts AS c WHERE c.left_out IS NULL)
+    WHERE r.id = run.id;
+    RETURN run.id;
+END
+$$;
+
+COMMENT ON FUNCTION stint.plan_bulk IS
+    'Fixes the jobs that a cancel, reschedule, rerun or erase will take, and returns the id of its row of '
+    'stint.bulk_runs. It changes no job. If the same request, or one with the same key, has started and not finished, '
+    'it returns that one. Access: operator.';
+-- +goose StatementEnd
+
+-- sql/functions/bulk/preview_bulk.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.preview_bulk(action text, filter jsonb, options jsonb DEFAULT NULL)
+RETURNS TABLE (queue text, state text, left_out text, count bigint)
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT s.queue, s.state, s.left_out, count(*)
+    FROM stint._scope(stint._read_bulk(action COLLATE "default", filter, options)) AS s
+    GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 NULLS FIRST;
+END
+$$;
+
+COMMENT ON FUNCTION stint.preview_bulk IS
+    'What stint.plan_bulk would take now, and in the rows with a left_out what it would not. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/publish.sql
@@ -8490,12 +9814,12 @@ BEGIN
     -- It may lose its lease, or be replayed, between the two looks.
     WHILE stint._lock_unleased(ARRAY[id], wait => true) = '{}' LOOP
         state := stint._state(id);
-        CONTINUE WHEN state IN ('scheduled', 'ready');
+        CONTINUE WHEN state IN ('waiting', 'scheduled', 'ready');
         RETURN CASE WHEN state IS NULL THEN 'not_found' WHEN state = 'running' THEN 'running' ELSE 'too_late' END;
     END LOOP;
 
     SELECT j.queue, j.run_at, j.priority, j.options ->> 'expires_at' AS expires_at INTO was
-    FROM stint.jobs AS j WHERE j.id = id;
+    FROM stint._live_jobs AS j WHERE j.id = id;
     SELECT r.answer INTO answer FROM stint._reschedule(ARRAY[id], run_at, priority) AS r;
     IF answer = 'expires_first' THEN
         RAISE EXCEPTION 'job % would expire before it is due', id USING ERRCODE = 'ST400',
@@ -8769,6 +10093,32 @@ COMMENT ON COLUMN stint.idempotency_keys.completed_at IS 'When that job finished
 COMMENT ON COLUMN stint.idempotency_keys.topic IS 'The topic within which a published job''s key is unique.';
 -- +goose StatementEnd
 
+-- sql/views/tenant_status.sql
+-- +goose StatementBegin
+CREATE OR REPLACE VIEW stint.tenant_status AS
+SELECT s.queue, s.tenant, bool_or(s.paused) AS paused, min(s.max_running) AS max_running, min(s.rate) AS rate,
+       min(s.burst) AS burst, count(s.failed_at) AS failures,
+       (array_agg(s.failed_at ORDER BY s.id))[min(s.break_after)] AS opened_at
+FROM (SELECT t.queue, t.name AS tenant, t.paused, t.max_running, t.rate, t.burst,
+             NULL::bigint AS id, NULL::timestamptz AS failed_at, NULL::integer AS break_after
+      FROM stint.tenants AS t
+      UNION ALL
+      SELECT f.queue, f.tenant, false, NULL, NULL, NULL, f.id, f.at, q.break_after
+      FROM stint._failures AS f JOIN stint.queues AS q ON q.name = f.queue WHERE q.break_after IS NOT NULL) AS s
+GROUP BY s.queue, s.tenant;
+
+COMMENT ON VIEW stint.tenant_status IS
+    'Each tenant of a queue that has settings of its own, or failures toward its breaker. Access: reader, worker.';
+COMMENT ON COLUMN stint.tenant_status.queue IS 'The queue''s name.';
+COMMENT ON COLUMN stint.tenant_status.tenant IS 'The tenant''s name; empty for the jobs that have none.';
+COMMENT ON COLUMN stint.tenant_status.paused IS 'None of its jobs starts while this is true.';
+COMMENT ON COLUMN stint.tenant_status.max_running IS 'Its own limit, if it has one.';
+COMMENT ON COLUMN stint.tenant_status.rate IS 'Its own limit, if it has one.';
+COMMENT ON COLUMN stint.tenant_status.burst IS 'Its own, if it has one.';
+COMMENT ON COLUMN stint.tenant_status.failures IS 'How many different jobs have failed in a row, up to break_after.';
+COMMENT ON COLUMN stint.tenant_status.opened_at IS 'When its breaker opened; null if it is closed.';
+-- +goose StatementEnd
+
 -- sql/views/queue_status.sql
 -- +goose StatementBegin
 CREATE OR REPLACE VIEW stint.queue_status AS
@@ -8796,6 +10146,9 @@ WITH clock AS (
     SELECT n.queue, count(*)::integer AS workers
     FROM stint.workers AS w, unnest(w.queues) AS n (queue) WHERE w.expires_at > statement_timestamp()
     GROUP BY n.queue
+), held AS MATERIALIZED (
+    SELECT t.queue, count(*) FILTER (WHERE t.paused) AS paused, count(t.opened_at) AS broken
+    FROM stint.tenant_status AS t GROUP BY t.queue
 ), counts AS (
     SELECT coalesce(l.queue, d.queue, w.queue) COLLATE "C" AS queue, coalesce(w.waiting, 0) AS waiting,
            coalesce(l.ready, 0) AS ready, coalesce(l.in_line, 0) AS in_line,
@@ -8829,15 +10182,18 @@ SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
                   c.now) END
            || ARRAY[
            CASE WHEN cardinality(n.suspect_ids) > 1 AND n.ready > n.in_line THEN 'suspects' END,
+           CASE WHEN h.paused > 0 THEN 'tenant_paused' END,
+           CASE WHEN h.broken > 0 THEN 'breaker_open' END,
            CASE WHEN n.in_line > 0 THEN 'in_line' END,
            CASE WHEN n.holds_line THEN 'line_held' END,
            CASE WHEN n.waiting + n.ready + n.scheduled + n.running >= q.max_depth THEN 'max_depth' END],
            NULL) AS held_by,
        n.estimated, cardinality(n.suspect_ids)::bigint AS suspects, n.suspect_ids[:10] AS suspect_ids,
-       n.waiting
+       n.waiting, coalesce(h.paused, 0) AS paused_tenants, coalesce(h.broken, 0) AS open_breakers
 FROM counts AS n
 CROSS JOIN clock AS c
 LEFT JOIN stint.queues AS q ON q.name = n.queue
+LEFT JOIN held AS h ON h.queue = n.queue
 LEFT JOIN recent AS r ON r.queue = n.queue
 LEFT JOIN staff AS s ON s.queue = n.queue;
 
@@ -8874,16 +10230,20 @@ COMMENT ON COLUMN stint.queue_status.largest_payload_bytes IS
     'The largest payload among the jobs counted and the attempts that ended.';
 COMMENT ON COLUMN stint.queue_status.workers IS 'Live workers that have a handler for the queue.';
 COMMENT ON COLUMN stint.queue_status.held_by IS
-    'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, suspects, '
-    'in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
+    'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, tenant_limit, suspects, '
+    'tenant_paused, breaker_open, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
 COMMENT ON COLUMN stint.queue_status.estimated IS
     'The columns whose value is an estimate, since there were too many jobs to count.';
 COMMENT ON COLUMN stint.queue_status.suspects IS
     'Live jobs with two or more crashes. A worker runs one at a time, to find the job that kills its process.';
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
 COMMENT ON COLUMN stint.queue_status.waiting IS 'Jobs that wait for other jobs.';
+COMMENT ON COLUMN stint.queue_status.paused_tenants IS 'Tenants that are paused.';
+COMMENT ON COLUMN stint.queue_status.open_breakers IS 'Tenants whose breaker is open. Jobs with no tenant count as one.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._count_jobs;
+
+DROP FUNCTION IF EXISTS stint._erase_copies;
 
 SELECT stint._apply_grants();

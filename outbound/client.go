@@ -25,6 +25,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -46,6 +47,10 @@ type Client struct {
 	// TLS is for a client certificate or a private authority. Nil means crypto/tls's defaults.
 	TLS *tls.Config
 
+	// DiscardStatuses end the job as discarded, such as the 410 of an endpoint that is gone. They overrule both.
+	DiscardStatuses []int
+
+	dialGuarded             func(ctx context.Context, network, address string) (net.Conn, error)
 	start                   sync.Once
 	atLeastOnce, atMostOnce *http.Transport
 }
@@ -121,6 +126,11 @@ func (c *Client) transport(atMostOnce bool) *http.Transport {
 		// A request that crosses the server's closing of an idle connection needs a person to decide
 		// it. Servers wait two seconds or more, so the client closes first.
 		c.atMostOnce = newTransport(c.TLS, time.Second)
+		if c.dialGuarded != nil {
+			for _, t := range []*http.Transport{c.atLeastOnce, c.atMostOnce} {
+				t.Proxy, t.DialContext, t.MaxIdleConns = nil, c.dialGuarded, 1024
+			}
+		}
 	})
 	if atMostOnce {
 		return c.atMostOnce

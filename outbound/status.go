@@ -94,6 +94,10 @@ func (c *Client) verdict(call *requests.Call, e *StatusError) error {
 	status, once := e.StatusCode, call.AtMostOnce()
 	listed := slices.Contains(c.RetryStatuses, status)
 	switch {
+	case slices.Contains(c.DiscardStatuses, status) && status/100 == 4:
+		return call.Refused(worker.Discard(worker.NotSent(err)))
+	case slices.Contains(c.DiscardStatuses, status):
+		return worker.Discard(err)
 	case slices.Contains(c.PermanentStatuses, status):
 	case status == http.StatusTooManyRequests && invited:
 		return call.Refused(worker.Throttled(wait, err))

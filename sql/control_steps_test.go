@@ -6,7 +6,7 @@ import (
 	"github.com/stintq/stint/internal/dev/testdb"
 )
 
-// The model's steps for rescheduling, expiry and stint.find.
+// The model's steps for rescheduling, expiry, stint.find, tenants' settings and bulk actions.
 
 func (h *history) reschedule() {
 	j := h.drawJob(func(j *job) bool { return !j.forgotten })
@@ -46,4 +46,26 @@ func (h *history) sweep() {
 func (h *history) findByKey() {
 	j := h.drawJob(func(j *job) bool { return j.key() != "" })
 	expectQuery(h.t, h.db, h.find(j.Queue, j.key()), `SELECT coalesce(stint.find($1, $2), 0)`, j.Queue, j.key())
+}
+
+func (h *history) configureTenant() {
+	queue := h.drawQueue()
+	s := h.queues[queue]
+	s.xPaused, s.xRunning = draw(h, "paused", false, false, true), draw(h, "max_running", 0, 1, 2)
+	testdb.Exec(h.t, h.db, `SELECT stint.configure_tenant($1, 'x', jsonb_build_object('paused', $2::boolean, 'max_running', nullif($3, 0)))`,
+		queue, s.xPaused, s.xRunning)
+}
+
+// cancelMany cancels a tenant's jobs in one queue, a few at a time.
+func (h *history) cancelMany() {
+	queue, tenant := h.drawQueue(), draw(h, "tenant", "x", "y")
+	live := h.where(func(j *job) bool { return j.live() && j.Queue == queue && j.Tenant == tenant })
+	run := testdb.Value[int64](h.t, h.db, `SELECT stint.plan_bulk('cancel', jsonb_build_object('queue', $1::text, 'tenant', $2::text))`, queue, tenant)
+	testdb.Await(h.t, h.db, `SELECT finished_at IS NOT NULL FROM stint.continue_bulk($1, 2)`, run)
+	expectQuery(h.t, h.db, len(live), `SELECT done FROM stint.bulk_runs WHERE id = $1`, run)
+	for _, j := range live {
+		if j.cancelling = j.running(); !j.cancelling {
+			h.finish(j, "cancelled")
+		}
+	}
 }

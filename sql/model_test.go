@@ -30,6 +30,9 @@ type settings struct {
 	maxRunning, perTenant, maxDepth int
 	group                           string
 	dropHistory, dropKeys           bool
+	// The settings of tenant x.
+	xPaused  bool
+	xRunning int
 }
 
 type job struct {
@@ -177,6 +180,11 @@ func (m *model) obstacle(j *job) string {
 	if own.paused {
 		return "its queue is paused"
 	}
+	ownLimit := j.Tenant == "x" && own.xRunning > 0
+	if j.Tenant == "x" && own.xPaused ||
+		ownLimit && len(m.where(func(o *job) bool { return o.running() && o.Queue == j.Queue && o.Tenant == "x" })) >= own.xRunning {
+		return "its tenant is held"
+	}
 	for _, o := range slices.DeleteFunc(m.rivals(j.item), j.clashesWith) {
 		if o.running() || o.lease.ID < j.lease.ID && o.state == "ready" && !o.claimed {
 			return "another job has its debounce key"
@@ -188,7 +196,7 @@ func (m *model) obstacle(j *job) string {
 	running := m.where(func(o *job) bool { return o.running() && shares(o.Queue) })
 	ofTenant := m.where(func(o *job) bool { return o.running() && shares(o.Queue) && o.Tenant == j.Tenant })
 	for queue, s := range m.queues {
-		if shares(queue) && (exceeds(len(running)+1, s.maxRunning) || exceeds(len(ofTenant)+1, s.perTenant)) {
+		if shares(queue) && (exceeds(len(running)+1, s.maxRunning) || !ownLimit && exceeds(len(ofTenant)+1, s.perTenant)) {
 			return "a running limit is reached"
 		}
 	}

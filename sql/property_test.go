@@ -27,6 +27,7 @@ func checkHistories(t *testing.T, pool *pgxpool.Pool) {
 			{"cancel", 1, h.cancel}, {"replay", 2, h.replay}, {"close", 1, h.close},
 			{"configure", 2, h.configure}, {"wait", 1, h.wait}, {"prune", 1, h.retain},
 			{"reschedule", 2, h.reschedule}, {"outlive", 1, h.outlive}, {"find", 2, h.findByKey},
+			{"configure tenant", 1, h.configureTenant}, {"cancel many", 1, h.cancelMany},
 		}
 		actions := map[string]func(*rapid.T){"": func(*rapid.T) {
 			h.sweep()
@@ -69,6 +70,7 @@ func newHistory(t shrinkable, pool *pgxpool.Pool) *history {
 		DELETE FROM stint._keys; DELETE FROM stint._outcomes; DELETE FROM stint.queues; DELETE FROM stint.workers;
 		DELETE FROM stint._turns; DELETE FROM stint._cancellations; DELETE FROM stint._limits; DELETE FROM stint._depths;
 		DELETE FROM stint._unique_keys; DELETE FROM stint._ended_keys; DELETE FROM stint._expiries;
+		DELETE FROM stint.tenants; DELETE FROM stint._tenant_states; DELETE FROM stint._wait_notes;
 		DELETE FROM stint._dead_keys; DELETE FROM stint.audit_log; SELECT setval('stint._job_ids', 1, false)`)
 	h := &history{model: model{queues: map[string]*settings{}}, t: t, db: pool, workers: map[string]worker{}}
 	for _, queue := range queueNames {
@@ -131,7 +133,8 @@ func (h *history) compare() {
 // drain works off all that is left, under the limits that are set: no job may be stranded.
 func (h *history) drain() {
 	for _, queue := range queueNames {
-		h.queues[queue].paused = false
+		h.queues[queue].paused, h.queues[queue].xPaused = false, false
+		configureTenant(h.t, h.db, queue, "x", `{"paused": false}`)
 		configure(h.t, h.db, queue, `{"paused": false}`)
 	}
 	for _, j := range h.where((*job).dead) {

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
+	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/engine/conn"
 	"github.com/stintq/stint/internal/engine/execute"
 	"github.com/stintq/stint/internal/engine/job"
@@ -33,10 +34,11 @@ type runner struct {
 func newRunner(t testing.TB, pool *pgxpool.Pool, h *execute.Handler) *runner {
 	r := &runner{changed: conn.NewSignal(), outcomes: map[int64]*Outcome{}, endings: map[*job.Attempt]job.Ending{}}
 	r.executor = execute.New(execute.Config{
-		Handlers: []*execute.Handler{h}, Pool: pool, Own: pool, Last: checkSameTx,
+		Handlers: []*execute.Handler{h}, Pool: pool, Own: pool, Last: checkSameTx, Unstored: true,
 		BaseCtx: context.WithoutCancel(t.Context()), HooksCtx: t.Context(),
 		Slots: r, SaveCheckpoint: r.checkpoint, Report: func(job.EventKind, job.Ending) {}, OnReady: func() {},
-		Log: zerolog.New(t.Output()).Level(zerolog.InfoLevel),
+		SaveReport: func(context.Context, db.ReportParams) error { return nil },
+		Log:        zerolog.New(t.Output()).Level(zerolog.InfoLevel),
 	})
 	return r
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/stintq/stint/internal/logs"
 	"github.com/stintq/stint/internal/stderr"
 )
 
@@ -36,6 +38,9 @@ type Config struct {
 	// than waited for if their reader stalls. The worker waits for any other logger's writes.
 	Logger *zerolog.Logger
 
+	// LogHandler takes the place of Logger for an application that uses log/slog. See also [Slog].
+	LogHandler slog.Handler
+
 	// Middleware wraps every call of a handler, the first outermost.
 	Middleware []Middleware
 
@@ -54,13 +59,17 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("Config.Lease is %v; give at least %v, or zero for 15s", c.Lease, minLease)
 	case c.ShutdownGrace < 0:
 		return c, fmt.Errorf("Config.ShutdownGrace is %v; give a positive duration, or zero for 25s", c.ShutdownGrace)
+	case c.Logger != nil && c.LogHandler != nil:
+		return c, errors.New("Config.Logger and Config.LogHandler are both set; keep one")
 	case slices.ContainsFunc(c.Middleware, func(m Middleware) bool { return m == nil }):
 		return c, errors.New("Config.Middleware holds a nil function; leave it out")
 	}
 	c.Concurrency = min(cmp.Or(c.Concurrency, 100), math.MaxInt32/2)
 	c.Lease = cmp.Or(c.Lease, 15*time.Second)
 	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, 25*time.Second)
-	if c.Logger == nil {
+	if c.LogHandler != nil {
+		c.Logger = new(logs.Zerolog(c.LogHandler))
+	} else if c.Logger == nil {
 		c.Logger = new(zerolog.New(stderr.Log).Level(zerolog.InfoLevel).With().Timestamp().Logger())
 	}
 	return c, nil

@@ -84,7 +84,8 @@ func (w *Worker) newEngine(ctx context.Context, drain bool) (_ *engine, err erro
 		Handlers: w.handlers, Middleware: middleware, WorkerName: w.name,
 		Pool: w.pool, Own: e.pools.Shared, Last: execute.Acknowledge,
 		BaseCtx: e.baseCtx, HooksCtx: hooksCtx, ErrCancelled: jobs.ErrCancelled, SinceOutage: e.pools.SinceOutage,
-		Slots: e.slots, Report: reporter.Report, SaveCheckpoint: e.settler.Checkpoint, OnReady: inbox.Wake, Log: e.log,
+		Slots: e.slots, Report: reporter.Report, SaveCheckpoint: e.settler.Checkpoint, SaveReport: e.settler.SaveReport,
+		OnReady: inbox.Wake, Log: e.log, LogHandler: c.LogHandler,
 	})
 	e.claimer = claim.New(claim.Config{
 		Pools: e.pools, WorkerID: id, Lease: c.Lease, Queues: queues,

@@ -27,6 +27,6 @@ func TestSubscribersFailApartAndEachDeathHasAFollowUp(t *testing.T) {
 	r.expect("a succeeded", `SELECT string_agg(queue || ' ' || state, ', ') FROM stint.finished_jobs`)
 	r.expect("b exhausted, c permanent, d outcome_unknown, e undecodable", `
 		SELECT string_agg(d.queue || ' ' || d.reason, ', ' ORDER BY d.queue) FROM stint.dead_letters AS d JOIN stint.jobs AS j
-		ON j.queue = 'alerts' AND j.payload = jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error)`)
+		ON j.queue = 'alerts' AND j.payload - 'may_have_had_effect' = jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error)`)
 	r.expect("1", `SELECT count(DISTINCT correlation_id) FROM stint.all_jobs`)
 }

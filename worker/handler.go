@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -24,8 +25,8 @@ type Handler execute.Sealed
 // Transactional handles jobs whose effect is in this database. What fn does in tx
 // commits together with the job's acknowledgement, or not at all, so it happens once.
 //
-// The transaction is READ COMMITTED and belongs to the worker: return nil to commit
-// it, or an error to roll it back. tx.Commit refuses.
+// The transaction is READ COMMITTED, unless [Isolation] says otherwise, and belongs to the worker:
+// return nil to commit it, or an error to roll it back. tx.Commit refuses.
 func Transactional[A any](queue jobs.Queue[A], fn func(ctx context.Context, tx pgx.Tx, job *Job[A]) error, options ...Option) Handler {
 	h := newHandler(queue, job.Transactional, fn == nil, options, func(ctx context.Context, t *execute.Task) error {
 		return fn(ctx, t.Tx, t.Attempts[0].Job.(*Job[A]))
@@ -96,15 +97,14 @@ func outsideHandler[A any](queue jobs.Queue[A], g job.Guarantee, fn func(context
 		}
 		return nil
 	})
-	h.OwnsTx = false
 	return Handler(execute.Seal(h))
 }
 
-// newHandler returns a handler that runs in a transaction of the worker's. missing says that its function is nil.
+// newHandler returns a handler that, if g is fenced, runs in a transaction of the worker's. missing says that its function is nil.
 func newHandler[A any](queue jobs.Queue[A], g job.Guarantee, missing bool, options []Option, call func(context.Context, *execute.Task) error) execute.Handler {
 	p := policy{execute.Handler{Queue: job.DefaultQueue, Decode: decode[A], Call: call, Advise: advise}}
 	h := &p.handler
-	h.Name, h.Guarantee, h.OwnsTx = queue.Name(), g, true
+	h.Name, h.Guarantee, h.OwnsTx = queue.Name(), g, g.Fenced()
 	for _, option := range options {
 		if option == nil {
 			h.Err = errors.New("an Option is nil; leave it out")
@@ -124,11 +124,21 @@ func newHandler[A any](queue jobs.Queue[A], g job.Guarantee, missing bool, optio
 func decode[A any](a *job.Attempt) (any, error) {
 	j := newJob[A](&a.Info)
 	j.attempt = a
-	if err := json.Unmarshal(a.Payload, &j.Payload); err != nil {
+	unmarshal := json.Unmarshal
+	if a.Queue.Strict {
+		unmarshal = unmarshalStrictly
+	}
+	if err := unmarshal(a.Payload, &j.Payload); err != nil {
 		return nil, fmt.Errorf("the payload does not fit %v: %w", reflect.TypeFor[A](), err)
 	}
 	if err := store.ValidatePayload(&j.Payload); err != nil {
 		return nil, fmt.Errorf("the payload is not valid: %w", err)
 	}
 	return j, nil
+}
+
+func unmarshalStrictly(text []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stintq/stint/internal/engine/job"
 	"github.com/stintq/stint/internal/jsonb"
+	"github.com/stintq/stint/jobs"
 )
 
 // A Job is one attempt at a job, as its handler sees it. A Job literal is safe to
@@ -104,6 +105,9 @@ func (j *Job[A]) OnSuccess(fn func(ctx context.Context, tx pgx.Tx) error) {
 // Checkpoint stores v, as JSON of up to 1 MiB, as the job's progress. It commits at once, outside
 // any transaction of the handler's, and returns [ErrLeaseLost] if the job is no longer this attempt's.
 //
+// Under [AtLeastOnce], an attempt that times out after storing a new checkpoint is not counted, so a long
+// job that advances never dies of its length.
+//
 // An outside handler's next attempt finds it in LastCheckpoint. A transactional handler's does not,
 // since the work that it describes was rolled back: there it only shows how far the job has got.
 func (j *Job[A]) Checkpoint(ctx context.Context, v any) error {
@@ -113,6 +117,22 @@ func (j *Job[A]) Checkpoint(ctx context.Context, v any) error {
 	}
 	if err != nil {
 		return fmt.Errorf("checkpoint job %d: %w", j.ID, err)
+	}
+	return nil
+}
+
+// Progress says that done of total parts are finished, for "stint show", the dashboard and [jobs.Get]. A
+// total of zero is not known. It does not wait for the database, and the latest values are stored twice a
+// second, so it may be called in a tight loop. It returns [ErrLeaseLost] once that is known.
+func (j *Job[A]) Progress(ctx context.Context, done, total int) error {
+	err := context.Cause(ctx)
+	if done < 0 || total < 0 {
+		err = fmt.Errorf("%w: %d of %d is negative", jobs.ErrInvalid, done, total)
+	} else if a := j.attempt; err == nil && a != nil {
+		err = a.Reporter.SetProgress(a, int64(done), int64(total))
+	}
+	if err != nil {
+		return fmt.Errorf("report the progress of job %d: %w", j.ID, err)
 	}
 	return nil
 }

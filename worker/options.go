@@ -1,9 +1,13 @@
 package worker
 
 import (
+	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/stintq/stint/internal/engine/execute"
 )
@@ -81,6 +85,55 @@ func Reserve(n int) Option {
 			return fmt.Errorf("Reserve is %d; give at least 1", n)
 		}
 		p.handler.Concurrency, p.handler.Reserved = n, n
+		return nil
+	}
+}
+
+// Rank decides which queue gets a slot that several want: the one with the lowest rank. The default is 0,
+// and equals share evenly. A queue that always has jobs keeps those of a higher rank waiting, unless its
+// [Concurrency] leaves them slots.
+func Rank(n int) Option {
+	return func(p *policy) error {
+		p.handler.Rank = n
+		return nil
+	}
+}
+
+// Isolation runs a transactional handler at [pgx.RepeatableRead] or [pgx.Serializable]. After a
+// serialization failure or a deadlock the handler is called again at once, up to 8 times in one attempt.
+//
+// Such a transaction keeps its job's row locked, so the job of a frozen worker goes on only after its [Timeout].
+func Isolation(level pgx.TxIsoLevel) Option {
+	levels := map[pgx.TxIsoLevel]sql.IsolationLevel{
+		pgx.ReadCommitted: sql.LevelDefault, pgx.RepeatableRead: sql.LevelRepeatableRead, pgx.Serializable: sql.LevelSerializable,
+	}
+	return func(p *policy) error {
+		isolation, known := levels[level]
+		switch {
+		case !known:
+			return fmt.Errorf("Isolation is %q; give pgx.ReadCommitted, pgx.RepeatableRead or pgx.Serializable", level)
+		case !p.handler.OwnsTx:
+			return errors.New("Isolation is for a transactional handler, and this one has no transaction")
+		}
+		p.handler.Isolation = isolation
+		return nil
+	}
+}
+
+// Strict makes a payload with a field that its type lacks a dead letter, undecodable. By default the field is
+// ignored, so that producers can be deployed first. A type's own UnmarshalJSON decides for itself.
+func Strict() Option {
+	return func(p *policy) error {
+		p.handler.Strict = true
+		return nil
+	}
+}
+
+// KeepLogs stores what the handler logs, from the info level up, with its attempt: the last 64 KiB of each of
+// the last 20. "stint show" and the dashboard show it. The lines still go to the worker's log.
+func KeepLogs() Option {
+	return func(p *policy) error {
+		p.handler.KeepLogs = true
 		return nil
 	}
 }

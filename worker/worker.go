@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -21,7 +23,7 @@ type Worker struct {
 	handlers []*execute.Handler
 	name     string
 	running  atomic.Bool
-	current  atomic.Pointer[execute.Executor]
+	current  atomic.Pointer[engine]
 }
 
 // New checks its arguments and returns a Worker. It does no I/O. Its errors wrap
@@ -92,7 +94,7 @@ func (w *Worker) work(ctx context.Context, drain bool) error {
 		}
 		return fmt.Errorf("start worker: %w", err)
 	}
-	w.current.Store(e.executor)
+	w.current.Store(e)
 	defer w.current.Store(nil)
 	defer context.AfterFunc(ctx, e.slots.Close)() // A claim may take a while to return.
 	drained := e.claimer.Run(ctx, drain)
@@ -109,8 +111,29 @@ func (w *Worker) work(ctx context.Context, drain bool) error {
 //
 // It does no I/O, and may be called from any goroutine, such as a health check's.
 func (w *Worker) Ready() error {
-	if executor := w.current.Load(); executor != nil {
-		return executor.Ready()
+	if e := w.current.Load(); e != nil {
+		return e.executor.Ready()
 	}
 	return nil
+}
+
+// Health is what [Worker.Health] reports.
+type Health struct {
+	// Live says that the worker is running, and that its loops turn. An outage of the database leaves it
+	// true, so a restart can help if it stays false. Stuck then says what a loop has stopped doing.
+	Live  bool
+	Stuck string
+	// Connected says that the database answered the worker's latest call.
+	Connected bool
+}
+
+// Health does no I/O, and may be called from any goroutine. A loop counts as stuck after four leases, as
+// when OnEvent or the logger blocks for that long. A handler that hangs does not count.
+func (w *Worker) Health() Health {
+	e := w.current.Load()
+	if e == nil {
+		return Health{}
+	}
+	stuck := slices.Compact(slices.Sorted(slices.Values(e.pools.Stuck())))
+	return Health{Live: len(stuck) == 0, Stuck: strings.Join(stuck, ", "), Connected: e.pools.Reached()}
 }

@@ -19,6 +19,7 @@ var flagChoices = map[string][]string{
 	"log-level": {"debug", "info", "warn", "error"},
 	"missed":    {"latest", "all", "none"},
 	"reason":    catalog.ReasonNames(),
+	"state":     catalog.StateNames(),
 }
 
 // addCompletions adds "stint completion", and tells the shell what flags and arguments may be.

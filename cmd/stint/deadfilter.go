@@ -29,13 +29,8 @@ func deadFilterFlags(cmd *cobra.Command, filter *jobs.DeadFilter) {
 
 // checkDeadFilter returns a usage error for a filter that is wrong, and whether any was given.
 func checkDeadFilter(cmd *cobra.Command, filter jobs.DeadFilter) (given bool, err error) {
-	for _, name := range deadFilterNames {
-		flag := cmd.Flag(name)
-		// An unset shell variable must not widen a command to every dead letter.
-		if flag.Changed && flag.Value.String() == "" {
-			return true, usageErrorf("--%s is empty", name)
-		}
-		given = given || flag.Changed
+	if given, err = checkNotEmpty(cmd, deadFilterNames); err != nil {
+		return given, err
 	}
 	if err := filter.Validate(); err != nil {
 		return given, usageError{err}
@@ -47,6 +42,7 @@ func checkDeadFilter(cmd *cobra.Command, filter jobs.DeadFilter) (given bool, er
 type boundValue struct {
 	at    *time.Time
 	upper bool
+	typed string
 }
 
 func (*boundValue) Type() string { return "time" }
@@ -54,6 +50,7 @@ func (*boundValue) Type() string { return "time" }
 func (v *boundValue) String() string { return timestamp(*v.at) }
 
 func (v *boundValue) Set(text string) (err error) {
+	v.typed = text
 	*v.at, err = parseBound(text, v.upper, time.Now())
 	return err
 }

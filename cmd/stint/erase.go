@@ -13,36 +13,27 @@ import (
 func init() { register(eraseCommand) }
 
 func eraseCommand() *cobra.Command {
-	var note string
-	var yes, asJSON bool
-	cmd := &cobra.Command{
-		Use:   "erase ID",
-		Short: "Scrub a finished or dead job's data",
-		Long: `Scrub a finished or dead job's payload, errors, metadata, checkpoint and result from every
+	b := &bulkCommand{action: jobs.BulkErase, past: "erased"}
+	b.byID = func(cmd *cobra.Command, ids []int64) error {
+		if err := erase(cmd, ids[0], b.note, b.yes); err != nil {
+			return err
+		}
+		return printOutcome(cmd, b.asJSON, fmt.Sprint("erased job ", ids[0]), map[string]any{"id": ids[0], "erased": true})
+	}
+	return b.attach(&cobra.Command{
+		Use:   "erase [ID]",
+		Short: "Scrub the data of a job, of many, or of a tenant",
+		Long: `Scrub a finished or dead job's payload, errors, metadata, checkpoint, logs and result from every
 table, the audit log included. It cannot be undone, so it asks.
 
-A dead letter is discarded. The job's idempotency key is kept, and still deduplicates.`,
-		Example: `  stint erase 812 --note "erasure request 77"`,
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			id, err := parseID(args[0])
-			if err != nil {
-				return err
-			}
-			if err := erase(cmd, id, note, yes); err != nil {
-				return err
-			}
-			if asJSON {
-				return printJSON(cmd, map[string]any{"id": id, "erased": true})
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "erased job %d\n", id)
-			return err
-		},
-	}
-	noteFlag(cmd, &note)
-	yesFlag(cmd, &yes)
-	jsonFlag(cmd, &asJSON)
-	return cmd
+A dead letter is discarded. The job's idempotency key is kept, and still deduplicates.
+
+A filter takes live jobs too, and cancels them first. With --tenant, and at most --queue beside it,
+nothing is left of that tenant: its jobs, keys, settings and audit entries are deleted.`,
+		Example: `  stint erase 812 --note "erasure request 77"
+  stint erase --tenant acme --note "erasure request 78"`,
+		Args: cobra.MaximumNArgs(1),
+	})
 }
 
 func erase(cmd *cobra.Command, id int64, note string, yes bool) error {

@@ -175,8 +175,8 @@ func (g *givenOptions) connect(cmd *cobra.Command) (*pgxpool.Pool, error) {
 	return pool, nil
 }
 
-func readTimeFlag(cmd *cobra.Command, pool *pgxpool.Pool, flag string) (time.Time, error) {
-	at, err := db.New(pool).ReadTime(cmd.Context(), cmd.Flag(flag).Value.String())
+func readTimeFlag(cmd *cobra.Command, conn db.DBTX, flag string) (time.Time, error) {
+	at, err := db.New(conn).ReadTime(cmd.Context(), cmd.Flag(flag).Value.String())
 	pgErr, _ := errors.AsType[*pgconn.PgError](err)
 	malformed := errors.Is(err, pgx.ErrNoRows) || pgErr != nil && strings.HasPrefix(pgErr.Code, "22")
 	if at = at.UTC(); malformed || err == nil && (at.Year() < 1 || at.Year() > 9999) {

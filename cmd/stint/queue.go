@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/db"
+	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/store"
 	"github.com/stintq/stint/jobs"
 )
@@ -52,7 +53,7 @@ func queueListCommand() *cobra.Command {
 			}
 			t := newTable(cmd.OutOrStdout(), "QUEUE", "GUARANTEE", "SETTINGS")
 			for _, q := range queues {
-				t.row(q.Name, q.Guarantee, settingsText(q))
+				t.row(q.Name, q.Guarantee, settingsText(catalog.QueueSettings, q))
 			}
 			return t.flush()
 		}),

@@ -32,7 +32,7 @@ func queueSetCommand() *cobra.Command {
 			return usageErrorf("name a setting to change, such as --max-running 5")
 		}
 		return configureQueue(cmd, args[0], changes, note, asJSON, func(now jobs.Settings) string {
-			return fmt.Sprintf("queue %q now has %s", args[0], cmp.Or(settingsText(now), "the default settings"))
+			return fmt.Sprintf("queue %q now has %s", args[0], cmp.Or(settingsText(catalog.QueueSettings, now), "the default settings"))
 		})
 	}
 	noteFlag(cmd, &note)
@@ -65,10 +65,10 @@ func configureQueue(cmd *cobra.Command, name string, changes jobs.Changes, note 
 }
 
 // settingsText lists the settings that are not the default, spelled as their flags are.
-func settingsText(q jobs.Settings) string {
+func settingsText(table []catalog.Setting, settings any) string {
 	var words []string
-	for _, s := range catalog.QueueSettings {
-		value, name := s.Get(q), s.Flag()
+	for _, s := range table {
+		value, name := s.Get(settings), s.Flag()
 		if value == s.Default {
 			continue
 		}

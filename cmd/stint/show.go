@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/internal/engine/conn"
 	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
@@ -22,7 +26,7 @@ func showCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show all that is known of a job",
-		Long:  "Show a job in any state: its options, payload, result, checkpoint and errors. Times are in UTC.",
+		Long:  "Show a job in any state: its options, payload, progress, result, errors and kept logs. Times are in UTC.",
 		Example: `  stint show 812
   stint show 812 --json | jq .payload`,
 		Args: cobra.ExactArgs(1),
@@ -47,14 +51,18 @@ func showCommand() *cobra.Command {
 			if err := pool.QueryRow(cmd.Context(), "SELECT clock_timestamp()").Scan(&now); err != nil {
 				return err
 			}
-			return showJob(cmd.OutOrStdout(), job, now)
+			logs, err := inspect.Logs(cmd.Context(), pool, id)
+			if conn.SQLState(err) == "42501" { // A producer may look a job up, but not read its logs.
+				err = nil
+			}
+			return cmp.Or(showJob(cmd.OutOrStdout(), job, logs, now), err)
 		},
 	}
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
-func showJob(out io.Writer, job *jobs.Info, now time.Time) error {
+func showJob(out io.Writer, job *jobs.Info, logs []inspect.Log, now time.Time) error {
 	var text strings.Builder
 	if err := showFields(&text, job, now); err != nil {
 		return err
@@ -82,6 +90,9 @@ func showJob(out io.Writer, job *jobs.Info, now time.Time) error {
 		}
 		showBlock(&text, title, failure.Error)
 	}
+	for _, log := range logs {
+		showBlock(&text, fmt.Sprintf("Log of attempt %d, from %s", log.Attempt, showTime(log.StartedAt, now)), log.Text)
+	}
 	_, err := io.WriteString(out, text.String())
 	return err
 }
@@ -99,7 +110,8 @@ func showFields(out io.Writer, job *jobs.Info, now time.Time) error {
 	}
 	t := newTable(out)
 	for _, field := range [][2]any{
-		{"Job", job.ID}, {"Queue", job.Queue}, {"State", job.State}, {"Reason", job.Reason},
+		{"Job", job.ID}, {"Queue", job.Queue}, {"State", job.State}, {"Reason", job.Reason}, {"Progress", progressBar(job.Progress)},
+		{"Blockers", blockersText(job)}, {"Waiters", waitersText(job)}, {"Rerun of", job.RerunOf}, {"Rerun as", job.RerunAs},
 		{"Attempts", attempts}, {"Crashes", job.Crashes}, {"Possible duplicate", job.PossibleDuplicate},
 		{"Created", showTime(job.CreatedAt, now)}, {"Due", showTime(job.RunAt, now)}, {"Leased until", showTime(job.LeasedUntil, now)},
 		{"Started", showTime(job.StartedAt, now)}, {finished, showTime(job.FinishedAt, now)},
@@ -107,7 +119,7 @@ func showFields(out io.Writer, job *jobs.Info, now time.Time) error {
 		{"Idempotency key", job.IdempotencyKey}, {"Ordering key", job.OrderingKey}, {"Debounce key", job.DebounceKey},
 		{"Tenant", job.Tenant}, {"Correlation id", job.CorrelationID},
 	} {
-		if value := field[1]; value != "" && value != 0 && value != false {
+		if value := field[1]; value != "" && value != 0 && value != int64(0) && value != false {
 			t.row(field[:]...)
 		}
 	}
@@ -115,6 +127,43 @@ func showFields(out io.Writer, job *jobs.Info, now time.Time) error {
 		t.row(option.Label, option.Value)
 	}
 	return t.flush()
+}
+
+func progressBar(p jobs.JobProgress) string {
+	switch {
+	case p == jobs.JobProgress{}:
+		return ""
+	case p.Total == 0:
+		return fmt.Sprint(p.Done)
+	}
+	const width = 20
+	share := min(float64(p.Done)/float64(p.Total), 1)
+	return fmt.Sprintf("[%-*s] %d of %d (%d%%)", width, strings.Repeat("#", int(share*width)), p.Done, p.Total, int(share*100))
+}
+
+func blockersText(job *jobs.Info) string {
+	total, counts := 0, []string{}
+	for _, state := range append(catalog.StateNames(), string(jobs.Lost)) {
+		if n := job.Blockers[jobs.State(state)]; n > 0 {
+			total, counts = total+n, append(counts, fmt.Sprint(n, " ", state))
+		}
+	}
+	if total == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%d: %s", total, strings.Join(counts, ", "))
+	if job.Regardless {
+		text += "; any ending counts"
+	}
+	return text
+}
+
+func waitersText(job *jobs.Info) string {
+	text := strings.Trim(fmt.Sprint(job.WaiterIDs), "[]")
+	if more := job.Waiters - len(job.WaiterIDs); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
 }
 
 func showTime(t, now time.Time) string {

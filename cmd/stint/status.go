@@ -27,9 +27,9 @@ func statusCommand() *cobra.Command {
 		Short: "Show each queue's jobs, rates and times, and why its jobs wait",
 		Long: `Show each queue's jobs, rates and times, and why its jobs wait.
 
-Rates and times cover the last five minutes. WAIT is from due to started, RUN is one attempt, and
-COMPLETION is from enqueue to success. A figure with "~" is an estimate, since there were too many jobs
-to count. In SQL, the same is the view stint.queue_status.`,
+WAITING jobs wait for other jobs. Rates and times cover the last five minutes. WAIT is from due to started,
+RUN is one attempt, and COMPLETION is from enqueue to success. A figure with "~" is an estimate, since there
+were too many jobs to count. In SQL, the same is the view stint.queue_status.`,
 		Example: `  stint status
   stint status charges --watch
   stint status --json | jq '.[] | select(.dead > 0) | .queue'`,
@@ -52,7 +52,7 @@ to count. In SQL, the same is the view stint.queue_status.`,
 			if asJSON {
 				return printJSON(cmd, queues)
 			}
-			return printStatus(cmd.OutOrStdout(), queues)
+			return cmp.Or(printStatus(cmd.OutOrStdout(), queues), printDeadBlockers(cmd, cmd.OutOrStdout(), pool, queues))
 		},
 	}
 	jsonFlag(cmd, &asJSON)
@@ -90,7 +90,7 @@ func watchStatus(cmd *cobra.Command, db jobs.DB, names []string, asJSON bool, ev
 				return err
 			}
 		default:
-			if err := printFrame(out, queues); err != nil {
+			if err := printFrame(cmd, db, queues); err != nil {
 				return err
 			}
 		}
@@ -103,7 +103,8 @@ func watchStatus(cmd *cobra.Command, db jobs.DB, names []string, asJSON bool, ev
 }
 
 // printFrame replaces what a terminal shows, in one write so that it does not flicker.
-func printFrame(out io.Writer, queues []inspect.QueueStatus) error {
+func printFrame(cmd *cobra.Command, db jobs.DB, queues []inspect.QueueStatus) error {
+	out := cmd.OutOrStdout()
 	var frame bytes.Buffer
 	if isTerminal(out) {
 		frame.WriteString("\x1b[H\x1b[2J")
@@ -111,6 +112,9 @@ func printFrame(out io.Writer, queues []inspect.QueueStatus) error {
 	frame.WriteString(time.Now().Format(time.DateTime) + "\n\n")
 	if err := printStatus(&frame, queues); err != nil {
 		return err
+	}
+	if err := printDeadBlockers(cmd, &frame, db, queues); err != nil && cmd.Context().Err() == nil {
+		report(cmd, err)
 	}
 	frame.WriteString("\n")
 	_, err := frame.WriteTo(out)
@@ -122,7 +126,7 @@ func printStatus(out io.Writer, queues []inspect.QueueStatus) error {
 		_, err := fmt.Fprintln(out, `no queues yet: one appears with its first job or worker, as in: stint enqueue emails '{}'`)
 		return err
 	}
-	counts := newTable(out, "QUEUE", "GUARANTEE", "OWNER", "READY", "SCHEDULED", "RUNNING", "DEAD", "OLDEST", "WORKERS", "HELD BY")
+	counts := newTable(out, "QUEUE", "GUARANTEE", "OWNER", "READY", "SCHEDULED", "RUNNING", "DEAD", "OLDEST", "WORKERS", "WAITING", "HELD BY")
 	rates := newTable(out, "QUEUE", "IN/MIN", "OUT/MIN", "RETRIED/MIN", "DIED/MIN", "WAIT P50/P99", "RUN P50/P99", "COMPLETION P50/P99")
 	for _, q := range queues {
 		mark := func(field string, value any) string {
@@ -140,13 +144,30 @@ func printStatus(out io.Writer, queues []inspect.QueueStatus) error {
 			holds = append(holds, hold.Text())
 		}
 		counts.row(q.Queue, q.Guarantee, q.Owner, mark("ready", q.Ready), mark("scheduled", q.Scheduled), mark("running", q.Running),
-			mark("dead", q.Dead), oldest, q.Workers, strings.Join(holds, ", "))
+			mark("dead", q.Dead), oldest, q.Workers, mark("waiting", q.Waiting), strings.Join(holds, ", "))
 		rates.row(q.Queue, mark("in_per_minute", perMinute(q.InPerMinute)), perMinute(q.OutPerMinute), perMinute(q.RetriedPerMinute),
 			perMinute(q.DiedPerMinute), percentiles(q.WaitP50, q.WaitP99), percentiles(q.RunP50, q.RunP99), percentiles(q.CompletionP50, q.CompletionP99))
 	}
 	err := counts.flush()
 	_, blank := fmt.Fprintln(out)
 	return cmp.Or(err, blank, rates.flush(), printSuspects(out, queues))
+}
+
+// printDeadBlockers names those of any queue, since what holds a queue's jobs may be in another.
+func printDeadBlockers(cmd *cobra.Command, out io.Writer, db jobs.DB, queues []inspect.QueueStatus) error {
+	if !slices.ContainsFunc(queues, func(q inspect.QueueStatus) bool { return q.Waiting+q.Dead > 0 }) {
+		return nil
+	}
+	blockers, err := inspect.DeadBlockers(cmd.Context(), db)
+	if len(blockers) == 0 {
+		return err
+	}
+	_, err = fmt.Fprintln(out, "\nOther jobs wait for these dead letters to be replayed or resolved:")
+	t := newTable(out, "ID", "QUEUE", "HOLDS")
+	for _, b := range blockers {
+		t.row(b.ID, b.Queue, b.Held())
+	}
+	return cmp.Or(err, t.flush())
 }
 
 func printSuspects(out io.Writer, queues []inspect.QueueStatus) error {

@@ -22,7 +22,8 @@ func traceCommand() *cobra.Command {
 		Short: "Show the timeline of a job and of the jobs related to it",
 		Long: `Show what happened to every job of a correlation id, from enqueue to result: each attempt, and
 each replay with who asked for it. Given a job's id, it traces that job's correlation id, which
-the jobs that its handler enqueued share. Times are in UTC.`,
+the jobs that its handler enqueued share, and the jobs that it waits for. Where a queue has many of
+them, they are summed up by state. Times are in UTC.`,
 		Example: `  stint trace 812
   stint trace order-42 --json`,
 		Args: cobra.ExactArgs(1),
@@ -44,14 +45,20 @@ the jobs that its handler enqueued share. Times are in UTC.`,
 }
 
 func printTimeline(cmd *cobra.Command, timeline *inspect.Timeline) error {
-	t := newTable(cmd.OutOrStdout(), "TIME", "AFTER", "JOB", "QUEUE", "EVENT", "ATTEMPT", "BY", "DETAIL")
-	for _, e := range timeline.Events {
+	if err := printGroups(cmd, timeline); err != nil {
+		return err
+	}
+	t := newTable(cmd.OutOrStdout())
+	for i, e := range timeline.Events {
+		if i == 0 {
+			t.row("TIME", "AFTER", "JOB", "QUEUE", "EVENT", "ATTEMPT", "BY", "DETAIL")
+		}
 		attempt := ""
 		if e.Attempt > 0 {
 			attempt = fmt.Sprint(e.Attempt)
 		}
 		after := inspect.Seconds(e.At.Sub(timeline.Events[0].At).Seconds())
-		t.row(e.At.UTC().Format("2006-01-02 15:04:05.000"), "+"+after.String(), e.JobID, e.Queue, e.Kind, attempt, e.By, eventDetail(e))
+		t.row(e.At.UTC().Format(traceTime), "+"+after.String(), e.JobID, e.Queue, e.Kind, attempt, e.By, eventDetail(e))
 	}
 	if err := t.flush(); err != nil {
 		return err
@@ -60,6 +67,26 @@ func printTimeline(cmd *cobra.Command, timeline *inspect.Timeline) error {
 		cmd.PrintErrf("this shows only %d of the jobs with the correlation id %s\n", timeline.Jobs, escapeControls(timeline.CorrelationID))
 	}
 	return nil
+}
+
+const traceTime = "2006-01-02 15:04:05.000"
+
+func printGroups(cmd *cobra.Command, timeline *inspect.Timeline) error {
+	if len(timeline.Groups) == 0 {
+		return nil
+	}
+	t := newTable(cmd.OutOrStdout(), "JOBS", "QUEUE", "STATE", "FIRST ENQUEUED", "LAST ENDED")
+	for _, g := range timeline.Groups {
+		ended := ""
+		if !g.LastEndedAt.IsZero() {
+			ended = g.LastEndedAt.UTC().Format(traceTime)
+		}
+		t.row(g.Jobs, g.Queue, g.State, g.FirstEnqueuedAt.UTC().Format(traceTime), ended)
+	}
+	if len(timeline.Events) > 0 {
+		t.row()
+	}
+	return t.flush()
 }
 
 func eventDetail(e inspect.Event) string {

@@ -82,7 +82,7 @@ type workOptions struct {
 func (o *workOptions) flags(cmd *cobra.Command, defaultPath string) {
 	cmd.Flags().StringVarP(&o.path, "config", "c", defaultPath, "the YAML `file` of queues and their handlers")
 	cmd.Flags().BoolVar(&o.drain, "drain", false, "exit once no job of the file's queues is due or running")
-	cmd.Flags().StringVar(&o.listen, "listen", "", "serve /metrics and /healthz at this `address`, such as :9090; /metrics needs reader access too")
+	cmd.Flags().StringVar(&o.listen, "listen", "", "serve /metrics, /healthz and /livez at this `address`, such as :9090; /metrics needs reader access too")
 	cmd.Flags().StringVar(&o.logLevel, "log-level", "info", "the least `level` to log: debug, which shows every job, info, warn or error")
 }
 

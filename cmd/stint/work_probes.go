@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	stdlog "log"
 	"net"
 	"net/http"
@@ -15,13 +16,20 @@ import (
 	"github.com/stintq/stint/worker"
 )
 
-// serveProbes serves /healthz and /metrics until stop is called. The worker is not healthy once ctx has
-// ended, or while it cannot run a queue's jobs.
+// serveProbes serves /livez, /healthz and /metrics until stop is called. The worker is not healthy once ctx
+// has ended, or while it cannot run a queue's jobs.
 func serveProbes(ctx context.Context, address string, pool *pgxpool.Pool, work *worker.Worker) (stop func(), err error) {
 	log := zerolog.Ctx(ctx)
 	probes := metrics.Handler(pool, metrics.Config{Logger: log})
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch health := r.URL.Path == "/healthz"; {
+		case r.URL.Path == "/livez":
+			// A worker that is still starting has no loops yet, and exits by itself if it cannot start.
+			if stuck := work.Health().Stuck; stuck != "" {
+				http.Error(w, "stuck: this worker has ceased to "+stuck, http.StatusServiceUnavailable)
+			} else {
+				_, _ = io.WriteString(w, "ok\n")
+			}
 		case health && ctx.Err() != nil:
 			http.Error(w, "stopping", http.StatusServiceUnavailable)
 		case health && work.Ready() != nil:

@@ -13,6 +13,8 @@ type Options struct {
 	NewOutboundKey bool
 	ForReplay      bool
 	Priority       *int
+	RunAt          string // as SQL takes it
+	ResumeKey      string
 	Err            error // why an option was refused
 }
 
@@ -27,6 +29,7 @@ const (
 	NewOutboundKey
 	ForReplay
 	Priority
+	Bulk // RunAt and ResumeKey
 )
 
 // Apply returns what opts set. It refuses one that the call would otherwise ignore.
@@ -48,6 +51,8 @@ func Apply[Option ~func(*Options)](takes Takes, opts []Option) (Options, error) 
 		return o, store.Invalidf("only DeadScope takes ForReplay")
 	case o.Priority != nil && takes&Priority == 0:
 		return o, store.Invalidf("only a reschedule takes a new priority")
+	case (o.RunAt != "" || o.ResumeKey != "") && takes&Bulk == 0:
+		return o, store.Invalidf("only PlanBulk takes NewRunAt or ResumeKey")
 	case o.Force && takes&Force == 0:
 		return o, store.Invalidf("this call takes no Force: that is for one dead letter, for DeadScope and for MoveQueue")
 	case o.Note == "":

@@ -63,18 +63,14 @@ func TestGoAndSQLHaveTheSameStates(t *testing.T) {
 func TestEveryFinishedStateCanBeListed(t *testing.T) {
 	t.Parallel()
 	pool := testdb.New(t)
-	for id, state := range catalog.States {
+	for _, state := range catalog.States {
 		if state.Phase != catalog.Finished {
 			continue
 		}
-		testdb.Exec(t, pool, `
-			INSERT INTO stint.finished_jobs (id, state, queue, payload, run_at, created_at, finished_at,
-			                                 attempts, crashes, priority, possible_duplicate)
-			VALUES ($1, $2, 'q', '{}', now(), now(), now(), 0, 0, 0, false)`, id, state.Name)
-		// Cancelled and discarded jobs are found through the audit log.
-		testdb.Exec(t, pool, `INSERT INTO stint.audit_log (action, job_id) VALUES ('cancel', $1)`, id)
+		id := testdb.Value[int64](t, pool, `SELECT stint.enqueue('q')`)
+		testdb.Exec(t, pool, `SELECT stint._finish_many(ARRAY[$1::bigint], $2)`, id, state.Name)
 		page, err := inspect.Jobs(t.Context(), pool, inspect.JobFilter{State: jobs.State(state.Name)})
-		if err != nil || len(page.Jobs) != 1 || page.Jobs[0].ID != int64(id) {
+		if err != nil || len(page.Jobs) != 1 || page.Jobs[0].ID != id {
 			t.Errorf("%s: got %+v and %v, want job %d", state.Name, page, err, id)
 		}
 	}

@@ -19,10 +19,10 @@ const (
 	Duration                 // time.Duration, interval: not negative
 )
 
-// A Setting is a column of stint.queues or of stint.settings.
+// A Setting is a column of stint.queues, stint.tenants or stint.settings.
 type Setting struct {
 	Name    string // of the column, and of the key in the config file
-	Field   string // of jobs.Settings and jobs.Changes, or of their global counterparts
+	Field   string // of jobs.Settings and jobs.Changes, or of their counterparts
 	Kind    Kind
 	Default any    // nil if the setting is unset by default
 	Label   string // in the dashboard's list; empty leaves it out
@@ -39,6 +39,9 @@ var QueueSettings = []Setting{
 	{"max_running_per_tenant", "MaxRunningPerTenant", Count, nil, "Per tenant", "the same for each tenant"},
 	{"rate", "Rate", Rate, nil, "Rate", "the most jobs that start in a second, such as 20 or 0.5"},
 	{"burst", "Burst", Count, nil, "Burst", "how many may start at once under --rate (default a tenth of it)"},
+	{"rate_per_tenant", "RatePerTenant", Rate, nil, "Rate per tenant", "the most jobs of one tenant that start in a second"},
+	{"break_after", "BreakAfter", Count, nil, "Break after", "hold a tenant's jobs once this many different ones fail in a row"},
+	{"break_grace", "BreakGrace", Duration, day, "Break grace", "for how long a held tenant's failures use no attempt (default 1d)"},
 	{"limit_group", "LimitGroup", Name, nil, "Limit group", "share running and rate limits with the queues of this `group`"},
 	{"max_depth", "MaxDepth", Count, nil, "Max depth", "refuse enqueues while the queue has this many jobs"},
 	{"max_debounce", "MaxDebounce", Duration, nil, "Max debounce", "the longest that debouncing puts a job off"},
@@ -47,6 +50,14 @@ var QueueSettings = []Setting{
 	{"keep_finished", "KeepFinished", Duration, day, "Keep finished", "how long finished jobs are kept (default 1d)"},
 	{"keep_keys", "KeepKeys", Duration, 30 * day, "Keep keys",
 		"how long a key and its result are kept after the job ends (default 30d)"},
+}
+
+// TenantSettings are those that one tenant of a queue can have.
+var TenantSettings = []Setting{
+	{"paused", "Paused", Bool, false, "", "keep its jobs from starting"},
+	{"max_running", "MaxRunning", Count, nil, "Max running", "the most of its jobs that run at once, across all workers"},
+	{"rate", "Rate", Rate, nil, "Rate", "the most of its jobs that start in a second, such as 20 or 0.5"},
+	{"burst", "Burst", Count, nil, "Burst", "how many may start at once under its rate (default a tenth of it)"},
 }
 
 // GlobalSettings are those that belong to no one queue.

@@ -47,3 +47,13 @@ func StateOf[Name ~string](name Name) State {
 func StateNames() []string {
 	return namesWhere(States, func(s State) (string, bool) { return s.Name, true })
 }
+
+// LeftOut explains each cause for which a bulk action leaves a job out.
+var LeftOut = map[string]string{
+	"ended":        "they have ended",
+	"running":      "they are running",
+	"not_finished": "they have not finished; a dead letter can be replayed",
+	"erased":       "their payloads were erased",
+	"rerun_before": "each has been rerun before; rerun the newer job",
+	"needs_force":  "they may repeat an outside effect, so they need force",
+}

@@ -54,6 +54,18 @@ func (s *Set) Add(label, value string) {
 }
 
 // forms is value as it is, quoted and escaped. One that is too short to hide has none.
+// With returns a copy of s that also has values, under one label.
+func (s *Set) With(label string, values ...string) *Set {
+	more := &Set{}
+	if s != nil {
+		more.labels = maps.Clone(s.labels)
+	}
+	for _, value := range values {
+		more.Add(label, value)
+	}
+	return more
+}
+
 func forms(value string) []string {
 	if value = strings.TrimSpace(value); len(value) < minLength {
 		return nil

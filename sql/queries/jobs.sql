@@ -19,3 +19,7 @@ SELECT array_to_string(stint._enqueue_many_plain(sqlc.arg(queue)::text, sqlc.arg
 
 -- name: EnqueueRows :many
 SELECT id::bigint, duplicate::boolean, state::text FROM stint.enqueue_many(sqlc.arg(jobs)::text::jsonb);
+
+-- name: JobLogs :one
+SELECT coalesce(json_agg(l ORDER BY l.started_at), '[]')::text
+FROM stint.logs AS l WHERE l.job_id = sqlc.arg(id)::bigint;

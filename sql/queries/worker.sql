@@ -18,7 +18,13 @@ SELECT stint._succeed_late(sqlc.arg(id)::bigint, sqlc.arg(token)::bigint, sqlc.a
                            nullif(sqlc.arg(result)::text, '')::jsonb)::text;
 
 -- name: Checkpoint :one
-SELECT stint._checkpoint(sqlc.arg(id)::bigint, sqlc.arg(token)::bigint, sqlc.arg(progress)::text::jsonb)::boolean;
+SELECT stint._checkpoint(sqlc.arg(id)::bigint, sqlc.arg(token)::bigint, sqlc.arg(progress)::text::jsonb,
+                         sqlc.arg(apart)::boolean)::boolean;
+
+-- A negative done, and an empty log, change nothing.
+-- name: Report :one
+SELECT stint._report(sqlc.arg(id)::bigint, sqlc.arg(token)::bigint, nullif(sqlc.arg(done)::bigint, -1),
+                     sqlc.arg(total)::bigint, nullif(sqlc.arg(log)::text, ''))::boolean;
 
 -- name: Register :exec
 SELECT stint._register(sqlc.arg(id)::bigint, sqlc.arg(name)::text, sqlc.arg(handlers)::text::jsonb,

@@ -23,6 +23,9 @@ WITH clock AS (
     SELECT n.queue, count(*)::integer AS workers
     FROM stint.workers AS w, unnest(w.queues) AS n (queue) WHERE w.expires_at > statement_timestamp()
     GROUP BY n.queue
+), held AS MATERIALIZED (
+    SELECT t.queue, count(*) FILTER (WHERE t.paused) AS paused, count(t.opened_at) AS broken
+    FROM stint.tenant_status AS t GROUP BY t.queue
 ), counts AS (
     SELECT coalesce(l.queue, d.queue, w.queue) COLLATE "C" AS queue, coalesce(w.waiting, 0) AS waiting,
            coalesce(l.ready, 0) AS ready, coalesce(l.in_line, 0) AS in_line,
@@ -56,15 +59,18 @@ SELECT n.queue, q.guarantee, q.owner, coalesce(q.paused, false) AS paused,
                   c.now) END
            || ARRAY[
            CASE WHEN cardinality(n.suspect_ids) > 1 AND n.ready > n.in_line THEN 'suspects' END,
+           CASE WHEN h.paused > 0 THEN 'tenant_paused' END,
+           CASE WHEN h.broken > 0 THEN 'breaker_open' END,
            CASE WHEN n.in_line > 0 THEN 'in_line' END,
            CASE WHEN n.holds_line THEN 'line_held' END,
            CASE WHEN n.waiting + n.ready + n.scheduled + n.running >= q.max_depth THEN 'max_depth' END],
            NULL) AS held_by,
        n.estimated, cardinality(n.suspect_ids)::bigint AS suspects, n.suspect_ids[:10] AS suspect_ids,
-       n.waiting
+       n.waiting, coalesce(h.paused, 0) AS paused_tenants, coalesce(h.broken, 0) AS open_breakers
 FROM counts AS n
 CROSS JOIN clock AS c
 LEFT JOIN stint.queues AS q ON q.name = n.queue
+LEFT JOIN held AS h ON h.queue = n.queue
 LEFT JOIN recent AS r ON r.queue = n.queue
 LEFT JOIN staff AS s ON s.queue = n.queue;
 
@@ -101,11 +107,13 @@ COMMENT ON COLUMN stint.queue_status.largest_payload_bytes IS
     'The largest payload among the jobs counted and the attempts that ended.';
 COMMENT ON COLUMN stint.queue_status.workers IS 'Live workers that have a handler for the queue.';
 COMMENT ON COLUMN stint.queue_status.held_by IS
-    'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, suspects, '
-    'in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
+    'Why jobs wait: paused, no_worker, slots_full, max_running, max_running_per_tenant, rate, tenant_limit, suspects, '
+    'tenant_paused, breaker_open, in_line or line_held (by a dead letter); and max_depth if enqueue is refused.';
 COMMENT ON COLUMN stint.queue_status.estimated IS
     'The columns whose value is an estimate, since there were too many jobs to count.';
 COMMENT ON COLUMN stint.queue_status.suspects IS
     'Live jobs with two or more crashes. A worker runs one at a time, to find the job that kills its process.';
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
 COMMENT ON COLUMN stint.queue_status.waiting IS 'Jobs that wait for other jobs.';
+COMMENT ON COLUMN stint.queue_status.paused_tenants IS 'Tenants that are paused.';
+COMMENT ON COLUMN stint.queue_status.open_breakers IS 'Tenants whose breaker is open. Jobs with no tenant count as one.';

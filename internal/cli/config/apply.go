@@ -7,23 +7,28 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/stintq/stint/internal/cli/handler"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/schedule"
 )
 
-// CheckStatements has the database parse each sql handler's statement. Those it refuses are [Problems].
+// CheckStatements has the database parse each handler's statement. Those it refuses are [Problems].
+// It also gives the pool to the handlers that look things up, so it precedes the first job.
 func (f *File) CheckStatements(ctx context.Context, pool *pgxpool.Pool) error {
+	if f.blockers != nil {
+		f.blockers.DB = pool
+	}
 	var problems Problems
 	for _, q := range f.Queues {
-		sql, ok := q.Kind.(*handler.SQL)
+		sql, ok := q.Kind.(interface {
+			Check(context.Context, *pgxpool.Pool) error
+		})
 		if !ok {
 			continue
 		}
 		if err := sql.Check(ctx, pool); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			problems = append(problems, &Problem{File: f.Path, Line: q.Line, Key: "queues." + q.Name + ".sql", Message: err.Error()})
+			problems = append(problems, &Problem{File: f.Path, Line: q.Line, Key: "queues." + q.Name + "." + q.kindKey, Message: err.Error()})
 		}
 	}
 	if len(problems) > 0 {
@@ -42,6 +47,11 @@ func (f *File) Apply(ctx context.Context, pool *pgxpool.Pool) (stop func(), err 
 		}
 	}
 	for _, q := range f.Queues {
+		for _, t := range q.Tenants {
+			if err := jobs.ConfigureTenant(ctx, pool, q.Name, t.Name, t.Settings, note); err != nil {
+				return nil, f.Secrets.HideIn(err)
+			}
+		}
 		if q.Settings == nil {
 			continue
 		}

@@ -33,6 +33,8 @@ type File struct {
 	// Secrets has what the file took from the environment.
 	Secrets *secret.Set
 
+	// blockers is nil unless a queue has with_blockers.
+	blockers *handler.Blockers
 	// readers has, for each variable that may hold a secret, the queues that read it.
 	readers map[string]map[string]bool
 }
@@ -151,13 +153,18 @@ const (
 	// server allows 100 by default.
 	sharedConnections  = 10
 	defaultConcurrency = 100
+	// lookupConnections serves the queues that look up an endpoint or blockers, each for a moment.
+	lookupConnections = 2
 )
 
 // Connections is the size of pool that the file needs. Only sql handlers hold a connection, and the
 // worker leaves one free, which serves schedules and metrics.
 func (f *File) Connections() int {
-	stated, shared := 0, 0
+	stated, shared, lookups := 0, 0, 0
 	for _, q := range f.Queues {
+		if _, ok := q.Kind.(*handler.Endpoints); ok || f.blockers != nil {
+			lookups = lookupConnections
+		}
 		if _, ok := q.Kind.(*handler.SQL); !ok {
 			continue
 		}
@@ -169,5 +176,5 @@ func (f *File) Connections() int {
 	if slots == 0 {
 		slots = defaultConcurrency
 	}
-	return max(min(stated+shared, slots), 1) + 1
+	return max(min(stated+shared, slots), 1) + 1 + lookups
 }

@@ -62,7 +62,7 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 			{len(f.Handlers()), 4},
 			{f.Connections(), 4 + 10 + 1},
 			{f.Queues[1].Kind.(*handler.SQL).Batch, 500},
-			{[]any{hooks.AtMostOnce, hooks.Header.Get("Authorization"), len(hooks.Signers)}, []any{true, "Bearer " + token, 1}},
+			{[]any{hooks.AtMostOnce, hooks.Header.Get("Authorization"), len(hooks.SigningSecrets)}, []any{true, "Bearer " + token, 1}},
 			{[]any{reports.AtMostOnce, reports.Args[1:], reports.Env}, []any{false, []string{"-c", "echo ${HOME} small"}, []string{"MODE=" + token}}},
 			{f.Queues[4].Settings, &jobs.Changes{
 				Owner: new("Zoë"), MaxRunning: new(5), MaxRunningPerTenant: new(2), Rate: new(0.5), Burst: new(3), LimitGroup: new("stripe"),

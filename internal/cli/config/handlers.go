@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -17,10 +18,11 @@ var kinds = []string{"sql", "http", "command"}
 
 // handlersOf says which kinds of handler each key goes with.
 var handlersOf = map[string][]string{
-	"sql": {"sql"}, "batch": {"sql"},
+	"sql": {"sql"}, "batch": {"sql"}, "isolation": {"sql"},
 	"http": {"http"}, "headers": {"http"}, "secret": {"http"}, "retry_statuses": {"http"}, "permanent_statuses": {"http"},
-	"command": {"command"}, "env": {"command"}, "dir": {"command"},
-	"guarantee": kinds, "max_attempts": kinds, "timeout": kinds, "concurrency": kinds, "backoff": kinds, "schema": kinds,
+	"discard_statuses": {"http"}, "with_blockers": {"http", "command"},
+	"command": {"command"}, "env": {"command"}, "dir": {"command"}, "discard_exit_codes": {"command"}, "keep_logs": {"command"},
+	"guarantee": kinds, "max_attempts": kinds, "timeout": kinds, "concurrency": kinds, "backoff": kinds, "schema": kinds, "rank": kinds,
 }
 
 const missingGuarantee = `%q needs a guarantee. After a crash or a timeout nobody knows whether the job had its effect, so choose:
@@ -47,13 +49,18 @@ func (keys handlerKeys) atMostOnce() bool {
 	return v.given() && v.choice("at-least-once", "at-most-once") == "at-most-once"
 }
 
+func (keys handlerKeys) blockers() *handler.Blockers {
+	v := keys["with_blockers"]
+	if !v.given() || !v.boolean() {
+		return nil
+	}
+	v.file.blockers = cmp.Or(v.file.blockers, &handler.Blockers{})
+	return v.file.blockers
+}
+
 func (keys handlerKeys) sql() *handler.SQL {
 	v := keys["sql"]
-	statement, err := handler.ParseStatement(v.statement())
-	if err != nil {
-		v.fail("%v", err)
-	}
-	h := &handler.SQL{Statement: statement, Secrets: v.file.Secrets}
+	h := &handler.SQL{Statement: v.parsedStatement(), Secrets: v.file.Secrets}
 	if v := keys["batch"]; v.given() {
 		h.Batch = v.count(maxBatch)
 	}
@@ -63,11 +70,19 @@ func (keys handlerKeys) sql() *handler.SQL {
 	return h
 }
 
+func (v value) parsedStatement() handler.Statement {
+	statement, err := handler.ParseStatement(v.statement())
+	if err != nil {
+		v.fail("%v", err)
+	}
+	return statement
+}
+
 var variableName = regexp.MustCompile(`^[^=\x00]+$`)
 
 func (keys handlerKeys) command() *handler.Command {
 	v := keys["command"]
-	h := &handler.Command{Dir: v.dir, AtMostOnce: keys.atMostOnce(), Secrets: v.file.Secrets}
+	h := &handler.Command{Dir: v.dir, AtMostOnce: keys.atMostOnce(), Blockers: keys.blockers(), Secrets: v.file.Secrets}
 	if v := keys["dir"]; v.given() {
 		h.Dir = beside(v.dir, v.label())
 		if info, err := os.Stat(h.Dir); err != nil || !info.IsDir() {
@@ -80,6 +95,11 @@ func (keys handlerKeys) command() *handler.Command {
 				entry.fail("this cannot be the name of an environment variable")
 			}
 			h.Env = append(h.Env, entry.key+"="+entry.text())
+		}
+	}
+	if v := keys["discard_exit_codes"]; v.given() {
+		for _, item := range v.items() {
+			h.DiscardCodes = append(h.DiscardCodes, item.count(255))
 		}
 	}
 	h.Args = v.arguments()

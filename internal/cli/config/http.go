@@ -3,15 +3,17 @@ package config
 import (
 	"encoding/base64"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/stintq/stint/internal/cli/handler"
+	"github.com/stintq/stint/outbound"
 )
 
 var (
@@ -21,9 +23,47 @@ var (
 	credentialHeader = regexp.MustCompile(`(?i)(authorization|cookie|token|secret|password|(api|auth|access|subscription)-?key)$`)
 )
 
-func (keys handlerKeys) http() *handler.HTTP {
+func (keys handlerKeys) http() Kind {
 	v := keys["http"]
-	h := &handler.HTTP{URL: v.url(), Header: http.Header{}, AtMostOnce: keys.atMostOnce(), Secrets: v.file.Secrets}
+	if v.node.Kind != yaml.MappingNode {
+		return keys.posts(v.url())
+	}
+	h, found := &handler.Endpoints{HTTP: *keys.posts(nil)}, false
+	understood := v.fields(fields{
+		"endpoint": func(v value) { h.Lookup, found = v.parsedStatement(), true },
+		"allow": func(v value) {
+			for _, item := range v.items() {
+				h.Allow = append(h.Allow, item.addresses())
+			}
+		},
+	})
+	if understood && !found {
+		v.fail(`want a URL, or "endpoint" with a statement that selects each job's URL and secret`)
+	}
+	if h.Blockers != nil {
+		keys["with_blockers"].fail("other jobs' results and errors are not for a customer; have a job of yours enqueue the webhook")
+	}
+	if v := keys["secret"]; v.given() {
+		v.fail("each endpoint has its own secret; select it after the URL")
+	}
+	return h
+}
+
+// addresses reads one address, or a range.
+func (v value) addresses() netip.Prefix {
+	if address, err := netip.ParseAddr(v.word()); err == nil {
+		return netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
+	}
+	prefix, err := netip.ParsePrefix(v.word())
+	if err != nil {
+		v.fail("want an address or a range, such as 127.0.0.1 or 10.1.0.0/16, not %.40q; a name may come to mean any address", v.node.Value)
+	}
+	return prefix
+}
+
+func (keys handlerKeys) posts(to *url.URL) *handler.HTTP {
+	v := keys["http"]
+	h := &handler.HTTP{URL: to, Header: http.Header{}, AtMostOnce: keys.atMostOnce(), Blockers: keys.blockers(), Secrets: v.file.Secrets}
 	if v := keys["headers"]; v.given() {
 		for _, entry := range v.entries() {
 			// A secret that was read from a file often ends in a newline.
@@ -48,9 +88,12 @@ func (keys handlerKeys) http() *handler.HTTP {
 	}
 	if v := keys["secret"]; v.given() {
 		for _, item := range v.items() {
-			h.Signers = append(h.Signers, item.signer())
+			h.SigningSecrets = append(h.SigningSecrets, item.text())
+			if err := outbound.Sign(http.Header{}, "", nil, item.text()); err != nil {
+				item.fail("%v", err)
+			}
 		}
-		if len(h.Signers) == 0 {
+		if len(h.SigningSecrets) == 0 {
 			v.fail("the list is empty; give a secret, or remove this line to send no signature")
 		}
 	}
@@ -65,6 +108,11 @@ func (keys handlerKeys) http() *handler.HTTP {
 			item.fail("%d is also in retry_statuses; keep one", status)
 		}
 	})
+	h.DiscardStatuses = keys["discard_statuses"].statuses(func(item value, status int) {
+		if slices.Contains(h.RetryStatuses, status) || slices.Contains(h.PermanentStatuses, status) {
+			item.fail("%d is also in retry_statuses or permanent_statuses; keep one", status)
+		}
+	})
 	return h
 }
 
@@ -74,22 +122,6 @@ func (v value) hideCredential(label, sent string) {
 	if secrets := v.file.Secrets; len(sent) >= 8 && secrets.Hide(sent) == sent {
 		secrets.Add(label, sent)
 	}
-}
-
-// minSecretBytes is the least that Standard Webhooks allows. Anyone who sees one request can guess a short secret.
-const minSecretBytes = 24
-
-func (v value) signer() *webhooks.Webhook {
-	const fix = `"openssl rand -base64 32" makes one`
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(v.text()), "whsec_"))
-	if err != nil {
-		v.fail(`want base64, with or without "whsec_" in front; %s`, fix)
-	} else if len(key) < minSecretBytes {
-		v.fail("a secret needs %d bytes or more, and this base64 holds %d; %s", minSecretBytes, len(key), fix)
-	}
-	signer, err := webhooks.NewWebhookRaw(key)
-	v.failOn(err, "a secret")
-	return signer
 }
 
 // statuses reads a list of the statuses of replies that failed, if it is given.

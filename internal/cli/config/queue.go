@@ -3,7 +3,11 @@ package config
 import (
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
@@ -23,8 +27,12 @@ type Queue struct {
 	// Settings is nil if the file gives none.
 	Settings *jobs.Changes
 
+	// Tenants has the settings of single tenants, in the file's order.
+	Tenants []Tenant
+
 	options     []worker.Option
 	concurrency int
+	kindKey     string
 }
 
 func readQueue(v value) Queue {
@@ -49,7 +57,7 @@ func readQueue(v value) Queue {
 		}
 	}
 	if kind == "" {
-		if understood && (len(keys) > 0 || q.Settings == nil) {
+		if understood && (len(keys) > 0 || q.Settings == nil && q.Tenants == nil) {
 			v.fail(`it has no handler; give it "sql", "http" or "command"`)
 		}
 		return q
@@ -62,7 +70,7 @@ func readQueue(v value) Queue {
 	if kind != "sql" && understood && !keys["guarantee"].given() {
 		v.fail(missingGuarantee, kind)
 	}
-	q.Kind = keys.read(kind)
+	q.Kind, q.kindKey = keys.read(kind), kind
 	q.readOptions(keys)
 	return q
 }
@@ -84,6 +92,20 @@ func (q *Queue) readOptions(keys handlerKeys) {
 	}
 	if v := keys["backoff"]; v.given() {
 		q.options = append(q.options, readBackoff(v))
+	}
+	if v := keys["rank"]; v.given() {
+		rank, err := strconv.Atoi(v.word())
+		if err != nil {
+			v.fail("want a whole number, such as -1 for a queue that goes first, not %.40q", v.node.Value)
+		}
+		q.options = append(q.options, worker.Rank(rank))
+	}
+	if v := keys["isolation"]; v.given() {
+		level := v.choice("read-committed", "repeatable-read", "serializable")
+		q.options = append(q.options, worker.Isolation(pgx.TxIsoLevel(strings.ReplaceAll(level, "-", " "))))
+	}
+	if v := keys["keep_logs"]; v.given() && v.boolean() {
+		q.options = append(q.options, worker.KeepLogs())
 	}
 	if v := keys["schema"]; v.given() {
 		q.options = append(q.options, worker.Validate(readSchema(v)))

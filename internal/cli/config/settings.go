@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/internal/store"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -29,7 +30,33 @@ func (q *Queue) settingFields() fields {
 	known["paused"] = func(v value) {
 		v.fail(`each restart would undo what an operator decided; use "stint queue pause" and "stint queue resume"`)
 	}
+	known["tenants"] = func(v value) {
+		for _, entry := range v.entries() {
+			q.Tenants = append(q.Tenants, readTenant(entry))
+		}
+	}
 	return known
+}
+
+// A Tenant is one entry of a queue's "tenants".
+type Tenant struct {
+	Name     string
+	Settings jobs.TenantChanges
+}
+
+func readTenant(v value) Tenant {
+	t, known := Tenant{Name: v.key}, fields{}
+	if store.CheckText("a tenant", t.Name, store.MaxKey) != nil {
+		v.fail("a tenant's name must be 1 to 512 bytes")
+	}
+	for _, setting := range catalog.TenantSettings {
+		known[setting.Name] = func(v value) { v.change(setting, &t.Settings, &t.Settings.Reset) }
+	}
+	known["paused"] = func(v value) {
+		v.fail(`each restart would undo what an operator decided; use "stint tenant pause" and "stint tenant resume"`)
+	}
+	v.fields(known)
+	return t
 }
 
 // change gives setting the value v in changes, or lists it in reset if v is null.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stintq/stint/internal/jsonb"
+	"github.com/stintq/stint/internal/logs"
 	"github.com/stintq/stint/internal/secret"
 	"github.com/stintq/stint/worker"
 )
@@ -39,15 +41,18 @@ type Command struct {
 	Env        []string
 	AtMostOnce bool
 	Secrets    *secret.Set
+	Blockers   *Blockers
+	// DiscardCodes are the exit codes by which the program says that the job no longer matters.
+	DiscardCodes []int
 	// Stopping is closed once the worker has been told to stop.
 	Stopping <-chan struct{}
 }
 
 // Handler returns the handler for queue.
 func (c *Command) Handler(queue string, options ...worker.Option) worker.Handler {
-	return outside(queue, c.AtMostOnce, func(ctx context.Context, j *job) error {
+	return outside(queue, c.AtMostOnce, c.Blockers.around(func(ctx context.Context, j *job) error {
 		return c.Secrets.HideIn(c.run(ctx, j))
-	}, options)
+	}), options)
 }
 
 func (c *Command) run(ctx context.Context, j *job) error {
@@ -69,6 +74,9 @@ func (c *Command) run(ctx context.Context, j *job) error {
 	succeeded := err == nil || errors.Is(err, exec.ErrWaitDelay)
 	signalled := !succeeded && ctx.Err() == nil && group.signalled()
 	group.kill()
+	if len(stderr.kept) > 0 {
+		_, _ = io.WriteString(logs.Kept(ctx), c.Secrets.Hide(string(stderr.kept))) // It cannot fail.
+	}
 	if succeeded {
 		setResult(j, stdout.kept, c.Secrets)
 		return nil
@@ -86,6 +94,8 @@ func (c *Command) run(ctx context.Context, j *job) error {
 		err = fmt.Errorf("%w, and its program was signalled too: %w", worker.ErrStopped, err)
 	}
 	switch code := cmd.ProcessState.ExitCode(); {
+	case slices.Contains(c.DiscardCodes, code) && !stopped:
+		return worker.Discard(err)
 	case code == exitPermanent && !stopped:
 		return worker.Permanent(err)
 	case code == exitNotSent:

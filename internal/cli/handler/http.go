@@ -12,10 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
-	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/stintq/stint/internal/jsonb"
 	"github.com/stintq/stint/internal/secret"
@@ -28,12 +26,13 @@ type HTTP struct {
 	URL *url.URL
 	// Header is sent with every request. Its keys are canonical, and none is a [ReservedHeader].
 	Header http.Header
-	// Signers each add a Standard Webhooks signature. There are two while a secret is being replaced.
-	Signers    []*webhooks.Webhook
-	AtMostOnce bool
-	Secrets    *secret.Set
-	// RetryStatuses and PermanentStatuses are those of [outbound.Client].
-	RetryStatuses, PermanentStatuses []int
+	// SigningSecrets each add a Standard Webhooks signature. There are two while one is being replaced.
+	SigningSecrets []string
+	AtMostOnce     bool
+	Secrets        *secret.Set
+	Blockers       *Blockers
+	// The statuses are those of [outbound.Client].
+	RetryStatuses, PermanentStatuses, DiscardStatuses []int
 }
 
 // ReservedHeader reports whether the handler, or HTTP itself, decides the header of this canonical name.
@@ -48,21 +47,27 @@ func ReservedHeader(name string) bool {
 
 // Handler returns the handler for queue.
 func (h *HTTP) Handler(queue string, options ...worker.Option) worker.Handler {
-	client := &outbound.Client{RetryStatuses: h.RetryStatuses, PermanentStatuses: h.PermanentStatuses}
-	return outside(queue, h.AtMostOnce, func(ctx context.Context, j *job) error {
-		return h.Secrets.HideIn(h.post(ctx, client, j))
-	}, options)
+	client := &outbound.Client{}
+	h.setStatuses(client)
+	return outside(queue, h.AtMostOnce, h.Blockers.around(func(ctx context.Context, j *job) error {
+		request := h.request(j, h.URL, true)
+		if err := outbound.Sign(request.Header, j.OutboundKey, j.Payload, h.SigningSecrets...); err != nil {
+			return worker.NotSent(err)
+		}
+		return h.Secrets.HideIn(post(j, client.Do, request.WithContext(ctx), h.Secrets))
+	}), options)
 }
 
-func (h *HTTP) post(ctx context.Context, client *outbound.Client, j *job) error {
-	request, err := h.request(j)
-	if err != nil {
-		return worker.NotSent(err)
-	}
-	reply, err := client.Do(request.WithContext(ctx))
+func (h *HTTP) setStatuses(client *outbound.Client) {
+	client.RetryStatuses, client.PermanentStatuses, client.DiscardStatuses = h.RetryStatuses, h.PermanentStatuses, h.DiscardStatuses
+}
+
+// post makes the reply the job's result.
+func post(j *job, do func(*http.Request) (*http.Response, error), request *http.Request, secrets *secret.Set) error {
+	reply, err := do(request)
 	if refusal, ok := errors.AsType[*outbound.StatusError](err); ok {
 		// Its text cuts the body short, perhaps within a secret.
-		refusal.Body = h.Secrets.Hide(refusal.Body)
+		refusal.Body = secrets.Hide(refusal.Body)
 	}
 	if err != nil {
 		return err
@@ -75,15 +80,15 @@ func (h *HTTP) post(ctx context.Context, client *outbound.Client, j *job) error 
 	body, err := io.ReadAll(io.LimitReader(outbound.Text(reply), jsonb.MaxPayload+1))
 	if err != nil {
 		// The status says that it was done, so sending it again would be a duplicate.
-		zerolog.Ctx(ctx).Warn().Err(h.Secrets.HideIn(err)).Msg("the reply was a success but broke off; the job has no result")
+		zerolog.Ctx(request.Context()).Warn().Err(secrets.HideIn(err)).Msg("the reply was a success but broke off; the job has no result")
 		return nil
 	}
-	setResult(j, body, h.Secrets)
+	setResult(j, body, secrets)
 	return nil
 }
 
-func (h *HTTP) request(j *job) (*http.Request, error) {
-	now := time.Now()
+// request tells the job's id, queue and correlation id only to a service that is the application's own.
+func (h *HTTP) request(j *job, to *url.URL, own bool) *http.Request {
 	// The names below are canonical already, and the values share one allocation.
 	const most = 12
 	header, values := make(http.Header, most+len(h.Header)), make([]string, 0, most)
@@ -94,10 +99,12 @@ func (h *HTTP) request(j *job) (*http.Request, error) {
 	set("Content-Type", "application/json")
 	set("User-Agent", "stint")
 	set("Idempotency-Key", j.OutboundKey)
-	set("Stint-Job-Id", strconv.FormatInt(j.ID, 10))
-	set("Stint-Queue", headerValue(j.Queue))
 	set("Stint-Attempt", strconv.Itoa(j.Attempt))
-	set("Stint-Correlation-Id", headerValue(j.CorrelationID))
+	if own {
+		set("Stint-Job-Id", strconv.FormatInt(j.ID, 10))
+		set("Stint-Queue", headerValue(j.Queue))
+		set("Stint-Correlation-Id", headerValue(j.CorrelationID))
+	}
 	maps.Copy(header, h.Header)
 	if j.PossibleDuplicate {
 		set("Stint-Possible-Duplicate", "true")
@@ -105,22 +112,10 @@ func (h *HTTP) request(j *job) (*http.Request, error) {
 	if tick := tickOf(j); tick != "" {
 		set("Stint-Tick", tick)
 	}
-	if len(h.Signers) > 0 {
-		signatures := make([]string, len(h.Signers))
-		for i, signer := range h.Signers {
-			var err error
-			if signatures[i], err = signer.Sign(j.OutboundKey, now, j.Payload); err != nil {
-				return nil, fmt.Errorf("sign the request: %w", err)
-			}
-		}
-		set("Webhook-Id", j.OutboundKey)
-		set("Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10))
-		set("Webhook-Signature", strings.Join(signatures, " "))
-	}
 	return &http.Request{
-		Method: http.MethodPost, URL: h.URL, Header: header,
+		Method: http.MethodPost, URL: to, Header: header,
 		Body: io.NopCloser(bytes.NewReader(j.Payload)), ContentLength: int64(len(j.Payload)),
-	}, nil
+	}
 }
 
 // headerValue percent-encodes all but visible ASCII, and the percent sign.

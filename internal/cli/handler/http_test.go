@@ -134,7 +134,8 @@ func TestHTTPOutcomes(t *testing.T) {
 func TestHTTPRequestIsSignedAndNamesItsJob(t *testing.T) {
 	t.Parallel()
 	var signers []*webhooks.Webhook
-	for _, key := range []string{"whsec_b2xkIGtleQ==", "bmV3IGtleQ=="} {
+	keys := []string{"whsec_" + strings.Repeat("b2xk", 8), strings.Repeat("bmV3", 8)}
+	for _, key := range keys {
 		signer, err := webhooks.NewWebhook(key)
 		if err != nil {
 			t.Fatal(err)
@@ -159,7 +160,7 @@ func TestHTTPRequestIsSignedAndNamesItsJob(t *testing.T) {
 	target.User = url.UserPassword("a", "b")
 	pool := testdb.New(t)
 	id := testdb.Value[int64](t, pool, `SELECT stint.enqueue('q', '{"url": "/é"}', correlation_id => E'é%\r\nX: y')`)
-	h := (&HTTP{URL: target, Signers: signers, Header: http.Header{"X-Team": {"billing"}}}).Handler("q", slowRetry)
+	h := (&HTTP{URL: target, SigningSecrets: keys, Header: http.Header{"X-Team": {"billing"}}}).Handler("q", slowRetry)
 	drain(t, pool, h)
 	testdb.Exec(t, pool, `UPDATE stint.jobs SET run_at = now()`)
 	drain(t, pool, h)

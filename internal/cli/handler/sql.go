@@ -17,8 +17,11 @@ import (
 	"github.com/stintq/stint/worker"
 )
 
-// statePermanent is the SQLSTATE by which a statement says that trying again cannot help.
-const statePermanent = "ST422"
+// The SQLSTATEs by which a statement says that trying again cannot help, and that the job no longer matters.
+const (
+	statePermanent = "ST422"
+	stateDiscard   = "ST204"
+)
 
 // SQL runs a statement in the transaction that acknowledges the job.
 type SQL struct {
@@ -40,18 +43,13 @@ func (s *SQL) Handler(queue string, options ...worker.Option) worker.Handler {
 // Check has the database parse the statement, without running it, so that a misspelled name costs
 // no job its attempts.
 func (s *SQL) Check(ctx context.Context, pool *pgxpool.Pool) error {
-	return s.Secrets.HideIn(pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-		description, err := conn.Conn().PgConn().Prepare(ctx, "", s.Statement.text, nil)
-		if err != nil {
-			return err
+	fields, err := s.Statement.describe(ctx, pool)
+	for _, field := range fields {
+		if field.DataTypeOID == pgtype.RecordOID || field.DataTypeOID == pgtype.RecordArrayOID {
+			return errors.New("it returns a record with no names, which cannot be a result; write SELECT * FROM f($1), or wrap the value in to_jsonb()")
 		}
-		for _, field := range description.Fields {
-			if field.DataTypeOID == pgtype.RecordOID || field.DataTypeOID == pgtype.RecordArrayOID {
-				return errors.New("it returns a record with no names, which cannot be a result; write SELECT * FROM f($1), or wrap the value in to_jsonb()")
-			}
-		}
-		return nil
-	}))
+	}
+	return s.Secrets.HideIn(err)
 }
 
 func (s *SQL) runOne(ctx context.Context, tx pgx.Tx, j *job) error {
@@ -80,12 +78,8 @@ func (s *SQL) runBatch(ctx context.Context, tx pgx.Tx, batch []*job) error {
 	return err
 }
 
-// run passes JSON as text, which works in each of pgx's exec modes.
 func (s *SQL) run(ctx context.Context, tx pgx.Tx, argument func(parameter) string) (json.RawMessage, error) {
-	args := make([]any, len(s.Statement.parameters))
-	for i, p := range s.Statement.parameters {
-		args[i] = argument(p)
-	}
+	args := s.Statement.arguments(argument)
 	if only, ok := tx.(execute.OneShot); ok && s.Statement.rowless {
 		return nil, s.explain(only.ExecOnly(ctx, execute.Statement{SQL: s.Statement.text, Args: args}))
 	}
@@ -104,8 +98,11 @@ func (s *SQL) run(ctx context.Context, tx pgx.Tx, argument func(parameter) strin
 // explain says what the statement's error, if any, means for its job.
 func (s *SQL) explain(err error) error {
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		if err = secret.Quoting("SQLSTATE "+pgErr.Code, err); pgErr.Code == statePermanent {
+		switch err = secret.Quoting("SQLSTATE "+pgErr.Code, err); pgErr.Code {
+		case statePermanent:
 			err = worker.Permanent(err)
+		case stateDiscard:
+			err = worker.Discard(err)
 		}
 	}
 	return s.Secrets.HideIn(err)

@@ -1,11 +1,15 @@
 package handler
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/stintq/stint/internal/sqltoken"
 )
@@ -88,4 +92,25 @@ func (s *Statement) use(p parameter) (string, error) {
 		s.parameters = append(s.parameters, p)
 	}
 	return fmt.Sprintf("($%d::jsonb)", slices.Index(s.parameters, p)+1), nil
+}
+
+// arguments passes JSON as text, which works in each of pgx's exec modes.
+func (s *Statement) arguments(value func(parameter) string) []any {
+	args := make([]any, len(s.parameters))
+	for i, p := range s.parameters {
+		args[i] = value(p)
+	}
+	return args
+}
+
+// describe has the database parse the statement, without running it, and returns its columns.
+func (s *Statement) describe(ctx context.Context, pool *pgxpool.Pool) (fields []pgconn.FieldDescription, err error) {
+	err = pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		description, err := conn.Conn().PgConn().Prepare(ctx, "", s.text, nil)
+		if err == nil {
+			fields = description.Fields
+		}
+		return err
+	})
+	return fields, err
 }

@@ -36,7 +36,8 @@ func parseObject(file, text string) (object, error) {
 }
 
 // sourceObjects returns every function, and then every view. PL/pgSQL resolves names when it runs,
-// so only views and plain SQL functions depend on their order, which is by file name, whatever the folder.
+// so only views and plain SQL functions depend on their order. That is by file name, whatever the folder,
+// except that a view goes before those that read it.
 func sourceObjects(root fs.FS) (objects []object, err error) {
 	for _, pattern := range []string{"sql/functions/*/*.sql", "sql/views/*.sql"} {
 		files, err := fs.Glob(root, pattern)
@@ -54,7 +55,13 @@ func sourceObjects(root fs.FS) (objects []object, err error) {
 			if err != nil {
 				return nil, err
 			}
-			objects = append(objects, o)
+			at := slices.IndexFunc(objects, func(reader object) bool {
+				return o.kind == "VIEW" && reader.kind == "VIEW" && strings.Contains(reader.text, o.name+" AS ")
+			})
+			if at < 0 {
+				at = len(objects)
+			}
+			objects = slices.Insert(objects, at, o)
 		}
 	}
 	return objects, nil

@@ -46,6 +46,9 @@ type laneReport struct {
 	More  bool   `json:"more"`
 	// Wait is for how many seconds a limit or a pause holds the queue back.
 	Wait float64 `json:"wait"`
+	// Held is the same for the rules of the lane's tenants. Counted says that they count the jobs leased.
+	Held    float64 `json:"held"`
+	Counted bool    `json:"counted"`
 	// NoPrefetch: the queue is limited or has jobs that crashed, so its jobs are claimed only for free slots.
 	NoPrefetch bool `json:"careful"`
 	// NeedsSweep: a job was unparked behind the cursors. Such a report is of no lane.
@@ -79,8 +82,13 @@ func (c *Claimer) claim(ctx context.Context, demand job.Demand, announced bool) 
 
 	now := time.Now()
 	c.OnClock(dbNow, lease.ClaimedAt)
+	counted := map[string]bool{}
+	for _, n := range reports {
+		counted[n.Queue] = counted[n.Queue] || n.Counted
+	}
 	for i := range c.claimed {
 		c.claimed[i].SetStartBy(dbNow)
+		c.claimed[i].Counted = counted[c.claimed[i].Queue.Name]
 	}
 	noPrefetch, more := c.moveCursors(reports, dbNow, now)
 	c.admit(noPrefetch)
@@ -114,7 +122,7 @@ func (c *Claimer) admit(noPrefetch map[*job.Queue]bool) {
 // onlyLimited reports whether a claim tried only limited queues. Its coming up short then says
 // nothing of the worker's other queues, which a rest would keep waiting.
 func onlyLimited(reports []laneReport) bool {
-	return !slices.ContainsFunc(reports, func(n laneReport) bool { return !n.NoPrefetch && n.Wait == 0 })
+	return !slices.ContainsFunc(reports, func(n laneReport) bool { return !n.NoPrefetch && !n.Counted && n.Wait == 0 })
 }
 
 // moveCursors returns each tried queue's NoPrefetch, and whether any lane has more to claim.
@@ -133,7 +141,8 @@ func (c *Claimer) moveCursors(reports []laneReport, dbNow, now time.Time) (noPre
 
 		l := q.lanes.get(n.Lane)
 		l.moveTo(n.RunAt, n.ID, dbNow)
-		l.Tenant, l.due = n.Tenant, n.More || n.Wait > 0
+		l.Tenant, l.due = n.Tenant, n.More || n.Wait > 0 || n.Held > 0
+		l.heldUntil = now.Add(time.Duration(n.Held * float64(time.Second)))
 		if n.Wait > 0 {
 			q.notBefore = now.Add(time.Duration(min(n.Wait, slowPoll.Seconds()) * float64(time.Second)))
 		}
@@ -148,7 +157,7 @@ func (c *Claimer) fetch(ctx context.Context, lease job.Info, d job.Demand) (repo
 	requests := make([]request, len(d.Queues))
 	for i, want := range d.Queues {
 		q := c.byName[want.Queue.Name]
-		requests[i] = request{q.Name, q.Guarantee.Code(), want.Want, want.Slots, q.lanes.toClaim()}
+		requests[i] = request{q.Name, q.Guarantee.Code(), want.Want, want.Slots, q.lanes.toClaim(lease.ClaimedAt)}
 	}
 	text, err := json.Marshal(requests)
 	if err != nil {
@@ -194,7 +203,7 @@ func (c *Claimer) fetch(ctx context.Context, lease job.Info, d job.Demand) (repo
 // It leaves the cursor for the next look to move. If it brings no jobs, that says nothing of the lane.
 func (c *Claimer) fetchPlain(ctx context.Context, lease job.Info, d job.Demand) error {
 	q, want := c.byName[d.Queues[0].Queue.Name], d.Queues[0].Want
-	due := q.lanes.toClaim()
+	due := q.lanes.toClaim(lease.ClaimedAt)
 	if !q.plain || len(due) != 1 || due[0].Lane != 0 {
 		return nil
 	}

@@ -83,6 +83,7 @@ func New(config Config) *Claimer {
 // Run claims until ctx ends or, with drain set, until no job is due or running, which it reports.
 func (c *Claimer) Run(ctx context.Context, drain bool) (drained bool) {
 	for ctx.Err() == nil && !drained {
+		c.caller.Turn()
 		var wait time.Duration
 		var err error
 		if wait, drained, err = c.step(ctx, drain); err != nil {
@@ -94,6 +95,7 @@ func (c *Claimer) Run(ctx context.Context, drain bool) (drained bool) {
 			conn.Sleep(ctx, wait, c.Inbox.wake)
 		}
 	}
+	c.caller.Rest()
 	if c.unanswered != 0 {
 		_ = c.caller.Call(context.WithoutCancel(ctx), c.releaseUnanswered) // Failing that, the leases run out.
 	}
@@ -147,24 +149,24 @@ func (c *Claimer) step(ctx context.Context, drain bool) (wait time.Duration, dra
 	return time.Until(wake), false, nil
 }
 
-// dueQueues lists those to claim from now, the longest unserved first, and says when the
-// next that a limit or a fault holds back may be tried.
+// dueQueues lists those to claim from now, by rank and then the longest unserved first, and says when
+// the next that a limit or a fault holds back may be tried.
 func (c *Claimer) dueQueues(now time.Time) (due []*job.Queue, wake time.Time) {
 	for _, q := range c.queues {
-		if !q.lanes.anyDue() {
+		at, hasJobs := q.lanes.firstDue()
+		if !hasJobs {
 			continue
 		}
-		at := c.RetryAt(q.Queue)
-		if q.notBefore.After(at) {
-			at = q.notBefore
-		}
+		at = slices.MaxFunc([]time.Time{at, q.notBefore, c.RetryAt(q.Queue)}, time.Time.Compare)
 		if now.Before(at) {
 			wake = conn.Earliest(wake, at)
 		} else {
 			due = append(due, q.Queue)
 		}
 	}
-	slices.SortStableFunc(due, func(a, b *job.Queue) int { return cmp.Compare(c.byName[a.Name].turn, c.byName[b.Name].turn) })
+	slices.SortStableFunc(due, func(a, b *job.Queue) int {
+		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(c.byName[a.Name].turn, c.byName[b.Name].turn))
+	})
 	return due, wake
 }
 

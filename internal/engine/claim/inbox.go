@@ -73,6 +73,9 @@ func (c *Claimer) readInbox() (announced bool) {
 		c.poller.sweepBy(now)
 		for _, q := range c.queues {
 			q.notBefore = time.Time{}
+			for _, l := range q.lanes {
+				l.heldUntil = time.Time{}
+			}
 		}
 	}
 	for name := range n.queues {

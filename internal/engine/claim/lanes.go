@@ -28,7 +28,7 @@ const fewLanes = 4
 // expectJobs has the next claim try the queue without looking first.
 func (q *queue) expectJobs() {
 	for _, l := range q.lanes {
-		l.due = l.due || l.Lane == 0 || len(q.lanes) <= fewLanes
+		l.due, l.heldUntil = l.due || l.Lane == 0 || len(q.lanes) <= fewLanes, time.Time{}
 	}
 }
 
@@ -53,6 +53,8 @@ type lane struct {
 	ID     int64     `json:"id"`
 	Tenant string    `json:"tenant,omitempty"`
 	due    bool
+	// heldUntil is when its tenants' rules may let a job start, if they have just let none.
+	heldUntil time.Time
 }
 
 func (l *lane) moveTo(runAt time.Time, id int64, now time.Time) {
@@ -74,13 +76,19 @@ func (ls *lanes) get(number int32) *lane {
 	return (*ls)[i]
 }
 
-func (ls lanes) anyDue() bool {
-	return slices.ContainsFunc(ls, func(l *lane) bool { return l.due })
+// firstDue returns the time from which a lane is worth a claim, which may be zero, and whether any is due at all.
+func (ls lanes) firstDue() (at time.Time, due bool) {
+	for _, l := range ls {
+		if l.due && (!due || l.heldUntil.Before(at)) {
+			at, due = l.heldUntil, true
+		}
+	}
+	return at, due
 }
 
-// toClaim lists the due lanes by priority, the one with tenants first in each.
-func (ls lanes) toClaim() []*lane {
-	due := slices.DeleteFunc(slices.Clone(ls), func(l *lane) bool { return !l.due })
+// toClaim lists the lanes to claim from by priority, the one with tenants first in each.
+func (ls lanes) toClaim(now time.Time) []*lane {
+	due := slices.DeleteFunc(slices.Clone(ls), func(l *lane) bool { return !l.due || l.heldUntil.After(now) })
 	slices.SortFunc(due, func(a, b *lane) int { return cmp.Compare(a.Lane^1, b.Lane^1) })
 	return due
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,8 @@ type Pools struct {
 	lease    time.Duration
 	log      zerolog.Logger
 	outageAt Moment
+	cutOff   atomic.Bool
+	callers  sync.Map // a set of *Caller
 	onOutage atomic.Pointer[context.CancelFunc]
 }
 

@@ -23,6 +23,8 @@ func SQLState(err error) string {
 
 // The codes that the engine acts on.
 const (
+	StateDeadlock           = "40P01"
+	StateSerialization      = "40001"
 	StateDiskFull           = "53100"
 	StateLeaseLost          = "ST410"
 	StateLockTimeout        = "55P03"

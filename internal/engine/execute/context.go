@@ -3,12 +3,8 @@ package execute
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
-	"github.com/stintq/stint/internal/correlation"
 	"github.com/stintq/stint/internal/engine/job"
 )
 
@@ -120,65 +116,4 @@ func (t *Task) setSession(s session, abort func()) {
 	t.sessionMu.Lock()
 	defer t.sessionMu.Unlock()
 	t.session, t.abort = s, abort
-}
-
-// jobValues answers with the job's correlation id and tenant and, made on demand, its logger.
-type jobValues struct {
-	context.Context
-	task *Task
-
-	once   sync.Once
-	logged context.Context
-}
-
-func (c *jobValues) Value(key any) any {
-	attempts := c.task.Attempts
-	switch key {
-	case correlation.Key{}:
-		if len(attempts) == 1 {
-			return attempts[0].CorrelationID
-		}
-		return nil
-	case correlation.TenantKey{}:
-		return c.task.tenant()
-	case loggerKey:
-		c.once.Do(func() { c.logged = c.task.logger().WithContext(c.Context) })
-		return c.logged.Value(key)
-	}
-	return c.Context.Value(key)
-}
-
-// tenant is what the jobs that the handler enqueues inherit. A batch has one only if all its jobs agree.
-func (t *Task) tenant() string {
-	for _, a := range t.Attempts[1:] {
-		if a.Tenant != t.Attempts[0].Tenant {
-			return ""
-		}
-	}
-	return t.Attempts[0].Tenant
-}
-
-// logger is what zerolog.Ctx gives the handler.
-func (t *Task) logger() zerolog.Logger {
-	if len(t.Attempts) == 1 {
-		return t.executor.Log.With().EmbedObject(&t.Attempts[0].Info).Logger()
-	}
-	return t.executor.Log.With().Str("queue", t.queue.Name).Int("jobs", len(t.Attempts)).Logger()
-}
-
-// loggerKey is the context key that zerolog.Ctx asks for, which zerolog does not export.
-var loggerKey = func() any {
-	spy := &keySpy{Context: context.Background()}
-	zerolog.Ctx(spy)
-	return spy.key
-}()
-
-type keySpy struct {
-	context.Context
-	key any
-}
-
-func (s *keySpy) Value(key any) any {
-	s.key = key
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -73,6 +74,8 @@ type Config struct {
 	Own  db.DBTX
 	// Last is what each task's Last starts as.
 	Last LastStatement
+	// Unstored says that the jobs are a test's, and have no rows.
+	Unstored bool
 
 	// BaseCtx has the values for handlers' contexts, and never ends. HooksCtx has them too, and ends when
 	// the worker is stopping and can wait no longer for OnSuccess functions.
@@ -85,6 +88,9 @@ type Config struct {
 	Slots          Slots
 	Report         func(job.EventKind, job.Ending)
 	SaveCheckpoint func(ctx context.Context, a *job.Attempt, progress string) error
+	SaveReport     func(context.Context, db.ReportParams) error
+	// LogHandler is the application's, if Log writes to one.
+	LogHandler slog.Handler
 	// OnReady is called when a queue's fault has passed.
 	OnReady func()
 	Log     zerolog.Logger

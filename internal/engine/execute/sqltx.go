@@ -41,7 +41,9 @@ func (t *Task) inSQLTx(ctx context.Context) job.Failure {
 	}
 	tx := &sqlTx{task: t, conn: c, inSavepoint: t.queue.inSavepoint.Load()}
 	defer tx.close()
-	if err := tx.begin(ctx); err != nil {
+	if err := tx.begin(ctx); conn.SQLState(err) == conn.StateSerialization || conn.SQLState(err) == conn.StateLeaseLost {
+		return holdFailure(err)
+	} else if err != nil {
 		return t.cannotBegin(ctx, err)
 	}
 
@@ -76,7 +78,7 @@ func (tx *sqlTx) begin(ctx context.Context) error {
 		return err
 	}
 	tx.beganAt = time.Now()
-	if tx.Tx, err = tx.conn.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}); err != nil {
+	if tx.Tx, err = tx.conn.BeginTx(ctx, &sql.TxOptions{Isolation: t.isolation()}); err != nil {
 		return err
 	}
 	opening := []string{utf8SQL, guardSQL(0)}
@@ -95,6 +97,9 @@ func (tx *sqlTx) begin(ctx context.Context) error {
 		if err = tx.QueryRowContext(ctx, conn.WritableSQL).Scan(&readOnly); readOnly == "on" {
 			err = conn.ErrReadOnly
 		}
+	}
+	if hold := t.holdSQL(); err == nil && hold != "" {
+		_, err = tx.ExecContext(ctx, hold)
 	}
 	if err == nil && tx.inSavepoint {
 		_, err = tx.ExecContext(ctx, savepointSQL)

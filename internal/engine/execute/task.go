@@ -5,9 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -19,6 +21,9 @@ import (
 	"github.com/stintq/stint/internal/requests"
 	"github.com/stintq/stint/internal/secret"
 )
+
+// serializeTries is how often one attempt may run a transaction that Postgres cannot serialize.
+const serializeTries = 8
 
 var errGoexit = errors.New("the handler called runtime.Goexit")
 
@@ -38,6 +43,7 @@ type Task struct {
 	startedAt, deadline time.Time
 	// failure is how it went, as far as the goroutine that runs it knows.
 	failure job.Failure
+	report  atomic.Pointer[report]
 
 	mu          sync.Mutex
 	ctx         context.Context
@@ -61,6 +67,9 @@ func (t *Task) Run() {
 	t.failure = job.Fail(job.CausePanic, errGoexit)
 	defer func() {
 		t.leave()
+		if r := t.report.Load(); r != nil {
+			r.close()
+		}
 		t.conclude()
 	}()
 
@@ -69,21 +78,55 @@ func (t *Task) Run() {
 		t.failure = job.Failure{Cause: job.CauseUnstarted}
 	case !t.queue.OwnsTx:
 		t.failure = t.invoke(ctx)
-	case t.queue.SQLDB != nil:
-		t.failure = t.inSQLTx(ctx)
 	default:
-		t.failure = t.inTx(ctx, func(tx *jobTx) job.Failure {
-			t.Tx = tx
-			if f := t.invoke(ctx); f.Cause != "" {
-				return f
-			}
-			return t.runHooks(ctx, tx)
-		})
+		t.failure = t.transact(ctx)
 	}
 	if f := t.failure; f.Cause == job.CauseUnstarted && conn.SQLState(f.Err) == conn.StateDiskFull {
 		t.executor.beginLog.Warn().Err(f.Err).Msg("cannot acknowledge a job; giving it back")
 		conn.Sleep(ctx, time.Second, nil) // So as not to spin.
 	}
+}
+
+// transact runs the handler in a transaction of the worker's. Above READ COMMITTED, Postgres expects a
+// transaction that it could not serialize to be run again, so that is done at once and uncharged, a few times.
+func (t *Task) transact(ctx context.Context) (f job.Failure) {
+	for try := 1; ; try++ {
+		if t.queue.SQLDB != nil {
+			f = t.inSQLTx(ctx)
+		} else {
+			f = t.inTx(ctx, t.handleIn(ctx))
+		}
+		conflict := conn.SQLState(f.Err) == conn.StateSerialization || conn.SQLState(f.Err) == conn.StateDeadlock
+		if t.queue.Isolation == 0 || !conflict || try == serializeTries || !t.reset() ||
+			!conn.Sleep(ctx, rand.N(time.Millisecond<<try), nil) {
+			return f
+		}
+	}
+}
+
+func (t *Task) handleIn(ctx context.Context) func(*jobTx) job.Failure {
+	return func(tx *jobTx) job.Failure {
+		if t.Tx = tx; t.queue.Isolation != 0 {
+			if err := tx.begin(ctx, ""); err != nil {
+				return holdFailure(err)
+			}
+		}
+		if f := t.invoke(ctx); f.Cause != "" {
+			return f
+		}
+		return t.runHooks(ctx, tx)
+	}
+}
+
+// reset gives the handler its jobs afresh, without what it did to them in a transaction that was rolled back.
+func (t *Task) reset() bool {
+	for _, a := range t.Attempts {
+		a.Result, a.ResultErr, a.OnSuccess = "", nil, nil
+		if t.protect(func() error { return t.decode(a) }).Cause != "" {
+			return false
+		}
+	}
+	return true
 }
 
 // decodeAll takes the jobs that cannot be decoded out of the task. It reports whether any is left.
@@ -130,7 +173,7 @@ func (t *Task) decode(a *job.Attempt) (err error) {
 			return fmt.Errorf("the payload is not valid: %w", err)
 		}
 	}
-	a.SaveCheckpoint = t.executor.SaveCheckpoint
+	a.SaveCheckpoint, a.Reporter = t.executor.SaveCheckpoint, t
 	a.Job, err = t.queue.Decode(a)
 	return err
 }
@@ -141,6 +184,9 @@ func (t *Task) invoke(ctx context.Context) job.Failure {
 		t.executor.Report(job.EventStarted, job.Ending{Attempt: a})
 	}
 	f := t.protect(func() error { return t.callMiddleware(ctx) })
+	if r := t.report.Load(); r != nil {
+		r.flush()
+	}
 	if f.Cause != "" {
 		return f
 	}

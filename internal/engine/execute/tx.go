@@ -88,9 +88,12 @@ func (tx *jobTx) beginWith(ctx context.Context, statements ...*pgx.QueuedQuery) 
 func (tx *jobTx) sendBegin(ctx context.Context, statements []*pgx.QueuedQuery) (_ pgx.BatchResults, err error) {
 	tx.beganAt = time.Now()
 	// A batch's text is parsed before any of it runs, so another encoding must be changed first.
-	if tx.beginning == oneByOne || !speaksUTF8(tx.conn) || tx.inSavepoint {
-		if _, err = tx.conn.Exec(ctx, conn.BeginSQL+`; `+utf8SQL); err == nil {
+	if tx.beginning == oneByOne || !speaksUTF8(tx.conn) || tx.inSavepoint || tx.task.queue.Isolation != 0 {
+		if _, err = tx.conn.Exec(ctx, tx.task.beginSQL()+`; `+utf8SQL); err == nil {
 			err = tx.conn.QueryRow(ctx, tx.baseline.setUpSQL, tx.baseline.setUpArgs(tx.task)...).Scan(&tx.xid, nil)
+		}
+		if hold := tx.task.holdSQL(); err == nil && hold != "" {
+			_, err = tx.conn.Exec(ctx, hold)
 		}
 		if err == nil && tx.inSavepoint {
 			_, err = tx.conn.Exec(ctx, savepointSQL)

@@ -37,6 +37,8 @@ type Info struct {
 	ClaimedAt time.Time
 	// StartBy is when the job expires, by this worker's monotonic clock. Zero means never.
 	StartBy time.Time
+	// Counted says that the job may count against a limit of its tenant's, so that its end makes room.
+	Counted bool
 }
 
 // Details are the parts of a job that most jobs do not have. stint._claim returns them as one JSON
@@ -145,6 +147,12 @@ type Attempt struct {
 	// OnSuccess is to run in the transaction that acknowledges the job.
 	OnSuccess      []func(context.Context, pgx.Tx) error
 	SaveCheckpoint func(ctx context.Context, a *Attempt, progress string) error
+	Reporter       Reporter
+}
+
+// A Reporter takes an attempt's progress, from any goroutine, and does not block.
+type Reporter interface {
+	SetProgress(a *Attempt, done, total int64) error
 }
 
 // AbandonAfter is how long an interrupted handler gets to return and say what happened.

@@ -45,6 +45,12 @@ type Queue struct {
 	Timeout, BackoffBase, BackoffCap    time.Duration
 	// Reserved is how many of the pool's connections are kept for this queue alone.
 	Reserved int
+	// Rank decides who gets a contested slot: the lowest.
+	Rank int
+	// Isolation is the level of the handler's transaction, if that is above READ COMMITTED.
+	Isolation sql.IsolationLevel
+	// Strict refuses a payload's unknown fields, and KeepLogs stores what the handler logs.
+	Strict, KeepLogs bool
 }
 
 // DefaultQueue has the values that a handler's options start from.

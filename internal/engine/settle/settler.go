@@ -148,8 +148,10 @@ func (s *Settler) Run(ctx context.Context) {
 
 func (s *Settler) loop(ctx context.Context, wake conn.Signal) {
 	r := recorder{s, s.Pools.Caller("record outcomes")}
+	r.caller.Rest()
 	var batch, failures []job.Ending
-	for conn.Sleep(ctx, time.Hour, wake) {
+	for ; conn.Sleep(ctx, time.Hour, wake); r.caller.Rest() {
+		r.caller.Turn()
 		s.linger(ctx)
 		s.mu.Lock()
 		batch, s.pending = s.pending, batch[:0]
@@ -189,6 +191,17 @@ func (s *Settler) linger(ctx context.Context) {
 
 // Checkpoint stores a running job's progress. It returns job.ErrLeaseLost if the job is no longer the attempt's.
 func (s *Settler) Checkpoint(ctx context.Context, a *job.Attempt, progress string) error {
+	return s.store(ctx, func() (bool, error) {
+		return s.queries.Checkpoint(ctx, db.CheckpointParams{ID: a.ID, Token: a.Token, Progress: progress, Apart: a.Queue.Isolation != 0})
+	})
+}
+
+// SaveReport stores a running job's progress and log, and fails as Checkpoint does.
+func (s *Settler) SaveReport(ctx context.Context, report db.ReportParams) error {
+	return s.store(ctx, func() (bool, error) { return s.queries.Report(ctx, report) })
+}
+
+func (s *Settler) store(ctx context.Context, write func() (held bool, err error)) error {
 	select {
 	case s.checkpoints <- struct{}{}:
 		defer func() { <-s.checkpoints }()
@@ -196,7 +209,7 @@ func (s *Settler) Checkpoint(ctx context.Context, a *job.Attempt, progress strin
 		return ctx.Err()
 	}
 	for {
-		held, err := s.queries.Checkpoint(ctx, db.CheckpointParams{ID: a.ID, Token: a.Token, Progress: progress})
+		held, err := write()
 		if err == nil && !held {
 			return job.ErrLeaseLost
 		}

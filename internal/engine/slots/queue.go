@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"cmp"
 	"database/sql"
 	"time"
 
@@ -58,6 +59,11 @@ func newQueues(config Config) map[*job.Queue]*queue {
 }
 
 func (q *queue) empty() bool { return len(q.buffer) == 0 && len(q.splits) == 0 }
+
+// outranks reports whether a contested slot goes to q.
+func (q *queue) outranks(other *queue) bool {
+	return cmp.Or(cmp.Compare(q.Rank, other.Rank), cmp.Compare(q.running+q.reserved, other.running+other.reserved)) < 0
+}
 
 // room is how many more slots its own limits allow it.
 func (q *queue) room() int {

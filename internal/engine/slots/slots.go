@@ -149,8 +149,8 @@ func (s *Slots) unreserve(q *queue) {
 	q.reserved = 0
 }
 
-// dispatch gives each free slot to the queue that has the fewest. If that queue has yet to claim a job
-// for it, the slot is reserved.
+// dispatch gives each free slot to the queue of the lowest rank that has the fewest. If that queue has yet
+// to claim a job for it, the slot is reserved.
 func (s *Slots) dispatch() {
 	for s.free > 0 && !s.closed && !s.backedUp() {
 		q := s.neediest()
@@ -179,7 +179,7 @@ func (s *Slots) neediest() *queue {
 			s.active = slices.Delete(s.active, i, i+1)
 			i--
 		case q.room() <= 0 || q.empty() && (!q.waiting || q.reserved >= maxPrefetch):
-		case best < 0 || q.running+q.reserved < s.active[best].running+s.active[best].reserved:
+		case best < 0 || q.outranks(s.active[best]):
 			best = i
 		}
 	}

@@ -23,13 +23,14 @@ func (k *Keeper) Wake() { k.wake.Send() }
 // keepLeases renews leases, stops jobs that were cancelled or lost, gives back those that
 // have waited too long for a slot, and shows that the worker is alive.
 func (k *Keeper) keepLeases(ctx context.Context) {
-	c := k.Pools.Caller("renew leases")
+	c := k.renewer
 	c.Limit = k.untilSilent
 	renewAfter := k.Lease / 3
 	tick := min(reviewEvery, renewAfter/2)
 	beatAt, wasConnected := time.Now(), false
 
 	for wait := tick; conn.Sleep(ctx, wait, k.wake); {
+		c.Turn()
 		now := time.Now()
 		due, running, holding := k.Slots.Review(renewAfter)
 		connected := k.connected.Load()
@@ -74,6 +75,7 @@ func (k *Keeper) NoteStall() {
 	}
 	k.protectedAt.Mark()
 	k.stalled.Send()
+	k.renewer.Turn()
 }
 
 func (k *Keeper) heartbeat(ctx context.Context, due []*job.Attempt, running map[string]int, connected bool) error {

@@ -72,6 +72,7 @@ type Keeper struct {
 	queries   *db.Queries
 	startedAt time.Time
 	scheduler *scheduler
+	renewer   *conn.Caller
 
 	// wake has the leases reviewed now.
 	wake conn.Signal
@@ -86,6 +87,7 @@ type Keeper struct {
 // New does no I/O.
 func New(config Config) *Keeper {
 	k := &Keeper{Config: config, queries: db.New(config.Pools.Shared), startedAt: time.Now(), wake: conn.NewSignal(), stalled: conn.NewSignal()}
+	k.renewer = k.Pools.Caller("renew leases")
 	k.scheduler = &scheduler{
 		keeper: k, caller: k.Pools.Caller("fire schedules"), wake: conn.NewSignal(),
 		log: k.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}),

@@ -1,5 +1,5 @@
 CREATE OR REPLACE FUNCTION stint._all_due(
-    queue text, lane smallint, from_run_at timestamptz, now timestamptz, most integer, per_tenant integer, running jsonb
+    queue text, lane smallint, from_run_at timestamptz, now timestamptz, most integer, rules jsonb
 ) RETURNS tid[]
 LANGUAGE plpgsql STABLE
 AS $$
@@ -15,9 +15,10 @@ BEGIN
           ORDER BY j.run_at, j.id LIMIT most + 1) AS d;
     IF cardinality(tids) > most THEN
         RETURN NULL;
-    ELSIF per_tenant IS NOT NULL THEN
-        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t
-                   HAVING count(*) + coalesce((running -> t)::integer, 0) > per_tenant) THEN
+    ELSIF rules IS NOT NULL THEN
+        IF EXISTS (SELECT FROM (SELECT t, count(*) AS jobs FROM unnest(tenants) AS t GROUP BY t) AS c,
+                               stint._tenant_rule(queue, c.t, rules, now) AS r
+                   WHERE c.jobs > (r.rule -> 'room')::integer OR r.rule ? 'try_at') THEN
             RETURN NULL;
         END IF;
     END IF;

@@ -1,5 +1,5 @@
 -- Leases due jobs to a worker. For each lane that the worker asks about, it
---   1. asks stint._allowance how many jobs the queue's limits allow,
+--   1. asks stint._allowance how many jobs the queue's limits allow, and stint._tenant_rules about its tenants,
 --   2. locks that many with stint._pick, or with stint._pick_fairly if the lane has tenants,
 --   3. lets stint._sift drop those that must not start now, and
 --   4. writes the lease on the rest, and returns them.
@@ -18,7 +18,9 @@
 -- After the jobs comes one row with id 0. Its details list each lane that was tried, with the cursor {queue, lane,
 -- run_at, id, tenant} to resume from, and
 --   more     the lane may have further jobs to claim now
---   wait     seconds after which a limit may allow more
+--   wait     seconds after which the queue's limits may allow more
+--   held     the same for its tenants' rules, which hold back only this lane
+--   counted  the end of a job that was leased makes room for another of its tenant
 --   careful  the queue has jobs that cannot be prefetched, so the worker must reserve slots for them
 --   stray    a job was unparked and not leased, and may be behind the cursors
 CREATE OR REPLACE FUNCTION stint._claim(
@@ -52,6 +54,8 @@ DECLARE
     slots integer;
     lane integer;
     allowed record;
+    rules jsonb;
+    rule jsonb;
     picked record;
     sifted record;
     most integer;
@@ -99,20 +103,32 @@ BEGIN
                 unparked := stint._unpark(name, allowed.jobs);
             END IF;
 
+            rules := NULL;
+            rule := NULL;
+            IF num_nonnulls(allowed.per_tenant, settings.rate_per_tenant, settings.break_after) > 0
+               OR lane & 1 = 1 AND (SELECT true FROM stint.tenants AS t WHERE t.queue = request ->> 'queue' LIMIT 1)
+            THEN
+                settings.name := name;
+                rules := stint._tenant_rules(settings, claimer, allowed.per_tenant, allowed.running);
+            END IF;
+
             -- Odd lanes hold the jobs that have a tenant, and the worker lists them first within a priority. The
             -- jobs with no tenant then get as many places as one tenant, and half of the bytes are kept for them.
             kept_bytes := 0;
             IF lane & 1 = 1 THEN
                 with_untenanted := (request -> 'lanes' -> (l + 1) -> 'lane')::integer = lane - 1;
                 picked := stint._pick_fairly(name, cursor, now, allowed.jobs, take_suspect, worker_version, unparked,
-                                             with_untenanted, allowed.per_tenant, allowed.running);
+                                             with_untenanted, rules);
                 kept_bytes := CASE WHEN with_untenanted THEN byte_budget / 2 ELSE 0 END;
                 share := picked.share;
                 shared_lane := lane - 1;
             ELSE
                 most := least(allowed.jobs, CASE WHEN lane = shared_lane THEN share END);
                 CONTINUE WHEN most = 0;
-                most := greatest(least(most, allowed.per_tenant - coalesce((allowed.running -> '')::integer, 0)), 0);
+                IF rules IS NOT NULL THEN
+                    rule := (SELECT r.rule FROM stint._tenant_rule(name, '', rules, now) AS r);
+                    most := least(most, (rule -> 'room')::integer);
+                END IF;
                 picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
             tids := picked.tids;
@@ -138,8 +154,11 @@ BEGIN
             END IF;
             IF (note -> 'more')::boolean THEN
                 stop_after := lane >> 1;
-            ELSIF allowed.per_tenant IS NOT NULL THEN
-                note := note || '{"wait": 0.1}';
+            ELSIF picked.wait IS NOT NULL OR rule IS NOT NULL THEN
+                note := note || jsonb_build_object('held', least(picked.wait, (rule -> 'wait')::double precision, 1));
+            END IF;
+            IF rules @> '{"locked": true}' AND cardinality(tids) > 0 THEN
+                note := note || jsonb_build_object('counted', stint._spend_tenants(name, tids, rules, now));
             END IF;
             report := report || note;
             CONTINUE WHEN coalesce(cardinality(tids), 0) = 0;
@@ -154,6 +173,9 @@ BEGIN
                 -- A job with an ordering key stays at the head of its line from now on, also between retries.
                 _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
+                -- The mark has its success reach stint._close_breakers.
+                _extras = CASE WHEN settings.break_after IS NULL THEN j._extras
+                               ELSE coalesce(j._extras, '{}') || '{"breaker": true}' END,
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)

@@ -24,8 +24,8 @@ BEGIN
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
           AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue
-                          AND (q.paused
-                               OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate) > 0))
+                          AND (q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate,
+                                                        q.rate_per_tenant, q.break_after) > 0))
           AND (SELECT true FROM stint._cancellations AS c ORDER BY c.job_id LIMIT 1) IS NULL
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE OF j SKIP LOCKED

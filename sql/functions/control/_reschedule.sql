@@ -5,7 +5,10 @@
 CREATE OR REPLACE FUNCTION stint._reschedule(ids bigint[], new_run_at timestamptz, new_priority integer)
 RETURNS TABLE (id bigint, answer text)
 LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
 AS $$
 #variable_conflict use_column
 DECLARE
@@ -26,7 +29,13 @@ BEGIN
                       j.queue, stint._debounce_slot(j.debounce_key, j._extras ->> 'topic'),
                       stint._named_tenant(j.tenant, j._extras)) AS r) THEN 'too_late'
               ELSE 'rescheduled' END AS answer
-          FROM stint.jobs AS j WHERE j.id = ANY (ids) OFFSET 0) AS a;
+          FROM stint._live_jobs AS j WHERE j.id = ANY (ids) OFFSET 0) AS a;
+
+    -- A job that waits for others runs when both its wait and its new delay are over.
+    UPDATE stint._waiting_jobs AS w
+    SET run_at = coalesce(new_run_at, w.run_at), priority = coalesce(new_priority, w.priority),
+        _lane = stint._lane(coalesce(new_priority, w.priority), w.tenant)
+    WHERE w.id = ANY (moving);
 
     WITH moved AS (
         UPDATE stint.jobs AS j

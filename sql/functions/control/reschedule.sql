@@ -16,12 +16,12 @@ BEGIN
     -- It may lose its lease, or be replayed, between the two looks.
     WHILE stint._lock_unleased(ARRAY[id], wait => true) = '{}' LOOP
         state := stint._state(id);
-        CONTINUE WHEN state IN ('scheduled', 'ready');
+        CONTINUE WHEN state IN ('waiting', 'scheduled', 'ready');
         RETURN CASE WHEN state IS NULL THEN 'not_found' WHEN state = 'running' THEN 'running' ELSE 'too_late' END;
     END LOOP;
 
     SELECT j.queue, j.run_at, j.priority, j.options ->> 'expires_at' AS expires_at INTO was
-    FROM stint.jobs AS j WHERE j.id = id;
+    FROM stint._live_jobs AS j WHERE j.id = id;
     SELECT r.answer INTO answer FROM stint._reschedule(ARRAY[id], run_at, priority) AS r;
     IF answer = 'expires_first' THEN
         RAISE EXCEPTION 'job % would expire before it is due', id USING ERRCODE = 'ST400',

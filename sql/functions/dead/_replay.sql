@@ -20,6 +20,7 @@ DECLARE
     key_taken bigint[];
     risks jsonb; -- by id, why a dead letter needs force
     taken jsonb;
+    entry bigint;
     follow_up record;
     letter stint.dead_letters;
 BEGIN
@@ -84,7 +85,11 @@ BEGIN
                 jsonb_strip_nulls(jsonb_build_object(
                     'reason', letter.reason, 'scope', scope, 'force', nullif(taken IS NOT NULL, false),
                     'conflicts', nullif(taken - 'in_doubt', '[]'), 'new_outbound_key', nullif(new_outbound_key, false)))
-                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', letter.payload) END);
+                || CASE WHEN new_payload IS NULL THEN '{}' ELSE jsonb_build_object('old_payload', letter.payload) END)
+        RETURNING audit_log.id INTO entry;
+        IF new_payload IS NOT NULL AND letter._follow_up AND letter.payload ->> 'job_id' ~ '^[0-9]{1,18}$' THEN
+            INSERT INTO stint._quoted_errors VALUES ((letter.payload ->> 'job_id')::bigint, entry);
+        END IF;
         PERFORM stint._revive(letter, now, new_payload, taken, new_outbound_key, wakes => letter.id = replayed[1]);
     END LOOP;
 

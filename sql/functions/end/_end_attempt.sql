@@ -11,11 +11,21 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     now timestamptz := clock_timestamp();
-    reason text := verdict ->> 'reason';
+    reason text;
     slot text := stint._debounce_slot(j.debounce_key, j._extras ->> 'topic');
     cancelled boolean;
     throttled_since timestamptz;
 BEGIN
+    IF j._extras IS NOT NULL THEN
+        -- A long job that has got further does not die of its length.
+        IF verdict ->> 'kind' = 'timeout' AND j._guarantee = 'l' AND j._extras -> 'began' ->> 0 = j._lease_token::text
+           AND j._extras -> 'began' ->> 1 IS DISTINCT FROM md5(j.checkpoint::text) THEN
+            verdict := verdict - '{charge, reason, delay_us}'::text[] || '{"delay_us": 0}';
+        ELSIF j._extras ? 'breaker' THEN
+            verdict := stint._count_failure(j, verdict);
+        END IF;
+    END IF;
+    reason := verdict ->> 'reason';
     -- Being throttled by an outside service uses no attempt, so a time limit ends it instead. Consecutive refusals
     -- share one entry in errors, which keeps the time of the first.
     IF verdict ->> 'kind' = 'throttled' AND j.errors -> -1 ->> 'kind' = 'throttled' THEN

@@ -4,12 +4,9 @@ SET TimeZone = 'UTC'
 AS $$
 BEGIN
     WITH expired AS MATERIALIZED (
-        SELECT f.id, f.queue, f.finished_at, f.attempts,
+        SELECT f.queue, f.finished_at, f.attempts,
                least(greatest(f.run_at, f.created_at), f.finished_at) AS due_at
         FROM stint.finished_jobs AS f WHERE f.id = ANY (ids)
-    ), listed AS (
-        INSERT INTO stint._expired_jobs (job_id, finished_at, queue)
-        SELECT e.id, e.finished_at, e.queue FROM expired AS e
     )
     -- Like an attempt, a job counts in for the minute when it came due, and out for the one when it ended.
     INSERT INTO stint._expiry_counts (queue, at, arrived, due_again, expired)
@@ -20,4 +17,4 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._note_expired IS 'Records jobs that have just expired, for the job lists and the statistics.';
+COMMENT ON FUNCTION stint._note_expired IS 'Records jobs that have just expired, for the statistics.';

@@ -1,6 +1,6 @@
 -- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
 -- letters of its keys are marked as overtaken, its side tables are cleared, a dead letter gets its follow-up,
--- and the jobs that wait for it are released or told.
+-- its tenant's breaker closes, and the jobs that wait for it are released or told.
 --
 -- Every way out of stint.jobs calls this once the jobs are in their new table. To stay fast, an acknowledgement
 -- calls it only for a job that has an ordering key, a debounce key, options or _extras.
@@ -15,6 +15,7 @@ DECLARE
     expiring bigint[];
     failed bigint[];
     linked bigint[];
+    healthy bigint[];
 BEGIN
     FOR e IN
         WITH ended AS (
@@ -31,6 +32,9 @@ BEGIN
             WHERE (SELECT true FROM stint._dead_keys AS k ORDER BY k.job_id LIMIT 1)
               AND j.may_have_had_effect AND num_nonnulls(j.ordering_key, j.debounce_key) > 0
             ON CONFLICT DO NOTHING
+        ), listed AS (
+            INSERT INTO stint._unsuccessful (job_id, state, queue)
+            SELECT j.id, j.state, j.queue FROM ended AS j WHERE j.state NOT IN ('succeeded', 'dead')
         )
         SELECT * FROM ended AS j WHERE j.state <> 'succeeded' OR num_nonnulls(j.debounce_key, j.options, j.extras) > 0
     LOOP
@@ -38,6 +42,9 @@ BEGIN
             failed := failed || e.id;
         ELSIF e.extras ? 'linked' THEN
             linked := linked || e.id;
+        END IF;
+        IF e.extras ? 'breaker' AND e.state = 'succeeded' THEN
+            healthy := healthy || e.id;
         END IF;
         IF e.options ? 'expires_at' THEN
             expiring := expiring || e.id;
@@ -62,6 +69,9 @@ BEGIN
     END LOOP;
     IF expiring IS NOT NULL THEN
         DELETE FROM stint._expiries AS x WHERE x.job_id = ANY (expiring);
+    END IF;
+    IF healthy IS NOT NULL THEN
+        PERFORM stint._close_breakers(healthy);
     END IF;
     IF linked IS NOT NULL THEN
         PERFORM stint._free_waiters(linked);

@@ -17,6 +17,12 @@ BEGIN
     END IF;
     PERFORM stint._apply_cancellations();
     PERFORM stint._note_last_states();
+    PERFORM stint._prune_tenants(now);
+    PERFORM stint._prune_bulk_runs(now);
+    DELETE FROM stint._progress AS p WHERE p.job_id = ANY (ARRAY(
+        SELECT l.job_id FROM stint._progress AS l
+        WHERE (SELECT j._lease_token FROM stint.jobs AS j WHERE j.id = l.job_id) IS DISTINCT FROM l.token
+        ORDER BY l.job_id FOR UPDATE SKIP LOCKED));
     DELETE FROM stint._depths AS d WHERE d.ctid = ANY (ARRAY(
         SELECT o.ctid FROM stint._depths AS o
         WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)

@@ -40,24 +40,13 @@ BEGIN
         WHERE of_state = 'ready' AND j._parked AND j.ordering_key IS NOT NULL AND (of_queue = '' OR j.queue = of_queue)
           AND (j.run_at, j.id) > (from_at, after_id)
         ORDER BY 2, 1 LIMIT most;
-    ELSIF of_state IN ('cancelled', 'discarded') THEN
-        -- These are few among the finished, and the audit log names each.
+    ELSIF of_state NOT IN ('', 'dead', 'succeeded') THEN
         RETURN QUERY
-        SELECT a.job_id, NULL::timestamptz
-        FROM (SELECT DISTINCT a.job_id FROM stint.audit_log AS a
-              WHERE a.action IN ('cancel', 'discard') AND a.job_id >= (SELECT min(f.id) FROM stint.finished_jobs AS f)
-                AND (after_id IS NULL OR a.job_id < after_id)
-              ORDER BY 1 DESC) AS a
-        WHERE (SELECT f.state = of_state AND of_queue IN ('', f.queue)
-               FROM stint.finished_jobs AS f WHERE f.id = a.job_id)
+        SELECT u.job_id, NULL::timestamptz FROM unnest(names) AS n (queue), LATERAL (
+            SELECT u.job_id FROM stint._unsuccessful AS u
+            WHERE u.state = of_state AND u.queue = n.queue AND u.job_id < coalesce(after_id, 9223372036854775807)
+            ORDER BY 1 DESC LIMIT most) AS u
         ORDER BY 1 DESC LIMIT most;
-    ELSIF of_state = 'expired' THEN
-        RETURN QUERY
-        SELECT x.job_id, x.finished_at FROM unnest(names) AS n (queue), LATERAL (
-            SELECT x.job_id, x.finished_at FROM stint._expired_jobs AS x
-            WHERE x.queue = n.queue AND (x.finished_at, x.job_id) < (from_at, coalesce(after_id, 0))
-            ORDER BY 2 DESC, 1 DESC LIMIT most) AS x
-        ORDER BY 2 DESC, 1 DESC LIMIT most;
     ELSE
         RETURN QUERY
         SELECT j.id, j.at FROM unnest(names) AS n (queue), LATERAL (

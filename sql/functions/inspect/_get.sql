@@ -7,7 +7,7 @@ AS $$
 #variable_conflict use_variable
 BEGIN
     RETURN stint._decodable(coalesce(
-        (SELECT to_jsonb(j) FROM stint.all_jobs AS j WHERE j.id = job_id),
+        (SELECT to_jsonb(j) || stint._job_facts(job_id) FROM stint.all_jobs AS j WHERE j.id = job_id),
         (SELECT jsonb_build_object('id', o.job_id, 'queue', o.queue, 'state', o.state, 'result', o.result,
                                    'idempotency_key', o.key, 'finished_at', o.completed_at)
          FROM stint._outcomes AS o WHERE o.job_id = job_id))) || stint._wait_facts(job_id);

@@ -8,10 +8,8 @@ DECLARE
     facts jsonb := '{}';
 BEGIN
     IF EXISTS (SELECT FROM stint._blockers AS e WHERE e.job_id = of_id) THEN
-        SELECT jsonb_build_object('blockers', jsonb_object_agg(c.state, c.jobs), 'regardless', coalesce(
-            (SELECT l._extras FROM stint._live_jobs AS l WHERE l.id = of_id LIMIT 1),
-            (SELECT d._extras FROM stint.dead_letters AS d WHERE d.id = of_id),
-            (SELECT f._extras FROM stint.finished_jobs AS f WHERE f.id = of_id), '{}') ? 'regardless')
+        SELECT jsonb_build_object('blockers', jsonb_object_agg(c.state, c.jobs),
+                                  'regardless', stint._extras_of(of_id) ? 'regardless')
         INTO facts
         FROM (SELECT b.state, count(*) AS jobs FROM stint.blockers AS b WHERE b.job_id = of_id GROUP BY b.state) AS c;
     END IF;

@@ -1,4 +1,6 @@
-CREATE OR REPLACE FUNCTION stint._check_setting(queue text, name text, value jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._check_setting(
+    queue text, name text, value jsonb, relation regclass DEFAULT 'stint.queues'
+) RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -8,8 +10,7 @@ DECLARE
         FROM pg_attribute AS a
         JOIN (VALUES ('text'::regtype, 'name'), ('boolean', 'boolean'), ('interval', 'duration'),
                      ('double precision', 'rate'), ('integer', 'count')) AS t (type, kind) ON t.type = a.atttypid
-        WHERE a.attrelid = CASE WHEN queue IS NULL THEN 'stint.settings'::regclass ELSE 'stint.queues'::regclass END
-          AND a.attname !~ '^(_.*|name|guarantee)$');
+        WHERE a.attrelid = relation AND a.attname !~ '^(_.*|name|queue|guarantee)$');
     kind text := kinds ->> name;
     type text := jsonb_typeof(value);
     given text := value #>> '{}';
@@ -48,5 +49,4 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._check_setting IS
-    'Raises unless a setting exists and can take this value. A null queue means a global setting.';
+COMMENT ON FUNCTION stint._check_setting IS 'Raises unless a table has this setting, and it can take this value.';

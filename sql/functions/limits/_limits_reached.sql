@@ -23,6 +23,15 @@ BEGIN
         reasons := '{slots_full}';
     END IF;
 
+    -- A tenant's latest claim took its last token, or its last place.
+    IF EXISTS (SELECT FROM stint._tenant_states AS s
+               LEFT JOIN stint.tenants AS t ON t.queue = s.queue AND t.name = s.tenant
+               WHERE s.queue = queue AND (s.tokens < 1 AND s.idle_at > now OR s.version = t._version
+                   AND t.max_running <= (SELECT count(j._lease_token) FROM stint.jobs AS j WHERE j.id = ANY (s.job_ids))))
+    THEN
+        reasons := reasons || '{tenant_limit}';
+    END IF;
+
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
     IF settings.limit_group IS NOT NULL THEN
         SELECT min(q.max_running), min(q.max_running_per_tenant), min(q.rate)

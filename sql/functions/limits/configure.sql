@@ -6,11 +6,7 @@ DECLARE
     before interval;
     after interval;
 BEGIN
-    IF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
-        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400',
-            HINT = 'Pass something like ''{"keep_audit": "365 days"}''.';
-    END IF;
-    PERFORM stint._check_setting(NULL, s.key, s.value) FROM jsonb_each(settings) AS s;
+    settings := stint._read_settings('stint.settings', NULL, settings);
     after := settings ->> 'keep_audit';
     -- As in stint.configure_queue, a call that changes nothing waits for nobody.
     IF NOT settings ? 'keep_audit' OR after IS NOT DISTINCT FROM (SELECT s.keep_audit FROM stint.settings AS s) THEN

@@ -6,28 +6,11 @@ DECLARE
     queue_name constant text COLLATE "C" := queue;
     before stint.queues;
     after stint.queues;
-    reset record;
-    default_value jsonb;
 BEGIN
     IF queue IS NULL OR octet_length(queue) NOT BETWEEN 1 AND 128 THEN
         PERFORM stint._refuse('queue');
-    ELSIF jsonb_typeof(settings) IS DISTINCT FROM 'object' THEN
-        RAISE EXCEPTION 'settings must be a JSON object' USING ERRCODE = 'ST400',
-            HINT = 'Pass something like ''{"max_running": 5}''.';
     END IF;
-    -- Many languages write a whole number as 5.0, which the type integer does not read.
-    settings := settings || coalesce((SELECT jsonb_object_agg(s.key, trim_scale(s.value::numeric))
-                                      FROM jsonb_each(settings) AS s WHERE jsonb_typeof(s.value) = 'number'), '{}');
-    PERFORM stint._check_setting(queue_name COLLATE "default", s.key, s.value) FROM jsonb_each(settings) AS s;
-    -- A null stands for the column's default, if it has one.
-    FOR reset IN
-        SELECT a.attname, pg_get_expr(d.adbin, d.adrelid) AS expression
-        FROM pg_attrdef AS d JOIN pg_attribute AS a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
-        WHERE d.adrelid = 'stint.queues'::regclass AND settings -> a.attname::text = 'null'
-    LOOP
-        EXECUTE format('SELECT to_jsonb(%s)', reset.expression) INTO default_value;
-        settings := settings || jsonb_build_object(reset.attname, default_value);
-    END LOOP;
+    settings := stint._read_settings('stint.queues', queue_name COLLATE "default", settings);
 
     -- A worker that starts repeats its file's settings, and must not wait for an open transaction to do so.
     SELECT * INTO before FROM stint.queues AS q WHERE q.name = queue_name;

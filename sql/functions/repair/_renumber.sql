@@ -41,10 +41,8 @@ BEGIN
         ), ended_keys AS (
             UPDATE stint._ended_keys AS k SET job_id = m.id
             FROM (TABLE dead UNION ALL TABLE finished) AS m WHERE k.queue = m.queue AND k.job_id = old_id
-        ), expired AS (
-            UPDATE stint._expired_jobs AS x SET job_id = f.id
-            FROM finished AS f JOIN stint.finished_jobs AS was ON was.id = old_id
-            WHERE x.queue = f.queue AND x.finished_at = was.finished_at AND x.job_id = old_id
+        ), unsuccessful AS (
+            UPDATE stint._unsuccessful AS u SET job_id = f.id FROM finished AS f WHERE u.job_id = old_id
         ), follow_ups AS (
             UPDATE stint._follow_ups AS f SET job_id = d.id FROM dead AS d WHERE f.job_id = old_id
         ), dead_keys AS (

@@ -8,9 +8,7 @@ DECLARE
 BEGIN
     DELETE FROM stint.jobs AS d WHERE d.id = locked[1] RETURNING * INTO j;
     IF NOT FOUND THEN
-        DELETE FROM stint._waiting_jobs AS d
-        WHERE d.id = (SELECT l.id FROM stint._waiting_jobs AS l WHERE l.id = job_id FOR UPDATE SKIP LOCKED)
-        RETURNING * INTO j;
+        DELETE FROM stint._waiting_jobs AS d WHERE d.id = locked[1] RETURNING * INTO j;
     END IF;
     RETURN j;
 END

@@ -1,0 +1,130 @@
+package execute
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stintq/stint/db"
+	"github.com/stintq/stint/internal/engine/job"
+)
+
+const (
+	// reportEvery is how often a task's progress and log are stored, if they have changed.
+	reportEvery = 500 * time.Millisecond
+
+	maxLogBytes = 64 << 10
+	logCutMark  = "[earlier lines are cut]\n"
+)
+
+// A report is the progress and the log of a running task. Any goroutine may add to it, and none waits for the database.
+type report struct {
+	task *Task
+	// saving is held while it is stored, so that an older state never follows a newer.
+	saving sync.Mutex
+
+	mu       sync.Mutex
+	progress map[*job.Attempt][2]int64 // done and total, if they are yet to be stored
+	log      []byte
+	cut      bool
+	logged   bool        // log is yet to be stored
+	timer    *time.Timer // set while a save is due
+	savedAt  time.Time
+	closed   bool
+	lost     bool
+}
+
+func (t *Task) reporter() *report {
+	if t.report.Load() == nil {
+		t.report.CompareAndSwap(nil, &report{task: t, progress: map[*job.Attempt][2]int64{}})
+	}
+	return t.report.Load()
+}
+
+// SetProgress implements [job.Reporter].
+func (t *Task) SetProgress(a *job.Attempt, done, total int64) error {
+	r := t.reporter()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lost {
+		return job.ErrLeaseLost
+	}
+	r.progress[a] = [2]int64{done, total}
+	r.saveSoon()
+	return nil
+}
+
+// Write adds to the log, of which it keeps the end.
+func (r *report) Write(text []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.log, r.logged = append(r.log, text...), true; len(r.log) > 2*maxLogBytes {
+		r.log, r.cut = append(r.log[:0], r.log[len(r.log)-maxLogBytes:]...), true
+	}
+	r.saveSoon()
+	return len(text), nil
+}
+
+// saveSoon needs r.mu. A job that ends at once stores no progress.
+func (r *report) saveSoon() {
+	if r.timer == nil && !r.closed {
+		r.timer = time.AfterFunc(max(reportEvery-time.Since(r.savedAt), reportEvery/10), r.save)
+	}
+}
+
+// flush stores the rest of the log once the handler has returned, since that must precede the job's ending.
+func (r *report) flush() {
+	r.mu.Lock()
+	clear(r.progress)
+	r.mu.Unlock()
+	r.save()
+}
+
+func (r *report) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed = true; r.timer != nil {
+		r.timer.Stop()
+	}
+}
+
+func (r *report) save() {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	ctx, cancel := context.WithTimeout(r.task.executor.BaseCtx, job.AbandonAfter/2)
+	defer cancel()
+	for _, params := range r.take() {
+		err := r.task.executor.SaveReport(ctx, params)
+		r.mu.Lock()
+		// A report is no reason to fail a job. A log that could not be stored goes with the next save.
+		r.lost, r.logged = r.lost || errors.Is(err, job.ErrLeaseLost), r.logged || err != nil && params.Log != ""
+		r.mu.Unlock()
+	}
+}
+
+// take returns what has changed. Each job of a batch gets the batch's log.
+func (r *report) take() (changed []db.ReportParams) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var log string
+	if r.logged {
+		log = strings.ReplaceAll(strings.ToValidUTF8(string(r.log), "\uFFFD"), "\x00", "\uFFFD")
+		if r.cut || len(log) > maxLogBytes {
+			log = logCutMark + strings.ToValidUTF8(log[max(len(log)-maxLogBytes+len(logCutMark), 0):], "")
+		}
+	}
+	for _, a := range r.task.Attempts {
+		if progress, ok := r.progress[a]; ok {
+			changed = append(changed, db.ReportParams{ID: a.ID, Token: a.Token, Done: progress[0], Total: progress[1], Log: log})
+		} else if log != "" {
+			changed = append(changed, db.ReportParams{ID: a.ID, Token: a.Token, Done: -1, Log: log})
+		}
+	}
+	if clear(r.progress); r.timer != nil {
+		r.timer.Stop()
+	}
+	r.logged, r.timer, r.savedAt = false, nil, time.Now()
+	return changed
+}
