@@ -41,6 +41,7 @@ const (
 	opMigrate = "migrate" // install the schema
 	opWork    = "work"    // start the worker
 	opProduce = "produce" // start enqueueing jobs 0, 1, 2, … up to Limit
+	opGraph   = "graph"   // pg-boss only: enqueue Jobs[0] chains of Jobs[1] jobs, and with Jobs[2] one that waits for all
 	opCount   = "count"   // only reply, after raising a producer's Limit
 	opHold    = "hold"    // enqueue each of Jobs in a transaction of its own, and leave it open
 	opCommit  = "commit"  // commit the held Jobs, all at once

@@ -24,6 +24,7 @@ type trial struct {
 	db       *pgx.Conn // the harness's own connection
 	children []*child
 	firstLSN string
+	tallies  []reply // the workers', once they have finished
 }
 
 // size scales a number of jobs.
@@ -166,6 +167,7 @@ func (t *trial) finish(workers crew, total int) (tallies []reply, err error) {
 	if tallies, _, err = workers.ask(opStop); err != nil {
 		return nil, err
 	}
+	t.tallies = tallies
 	for _, c := range workers {
 		if mb := c.peakMegabytes(); mb > t.result.Values[memory] {
 			t.set(memory, mb)

@@ -20,10 +20,12 @@ func TestEverySettingIsSetReadAndReset(t *testing.T) {
 	wantErr(t, jobs.Configure(ctx, pool, "q", jobs.Changes{
 		Owner: new("payments"), Paused: new(true), MaxRunning: new(1), MaxRunningPerTenant: new(2), Rate: new(0.5), Burst: new(3),
 		LimitGroup: new("bank"), MaxDepth: new(4), MaxDebounce: new(1500 * time.Millisecond), HoldOnDead: new(true),
+		RatePerTenant: new(1.5), BreakAfter: new(5), BreakGrace: new(time.Hour),
 		OnDead: new("alerts"), KeepFinished: new(time.Duration(0)), KeepKeys: new(1_000_000 * time.Hour),
 	}, jobs.Note("launch")), nil)
 	wantEqual(t, must(jobs.ListSettings(ctx, pool)), []jobs.Settings{{
 		Name: "q", Owner: "payments", Paused: true, MaxRunning: 1, MaxRunningPerTenant: 2, Rate: 0.5, Burst: 3, LimitGroup: "bank",
+		RatePerTenant: 1.5, BreakAfter: 5, BreakGrace: time.Hour,
 		MaxDepth: 4, MaxDebounce: 1500 * time.Millisecond, HoldOnDead: true, OnDead: "alerts", KeepKeys: 1_000_000 * time.Hour,
 	}})
 	wantRow(t, pool, "launch", `SELECT note FROM stint.audit_log WHERE queue = 'q'`)

@@ -256,10 +256,6 @@ CREATE TABLE stint._unsuccessful (
     queue  text COLLATE "C" NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 
-INSERT INTO stint._unsuccessful (job_id, state, queue)
-SELECT f.id, f.state, f.queue FROM stint.finished_jobs AS f
-WHERE f.state <> 'succeeded'
-  AND f.id = ANY (ARRAY(SELECT a.job_id FROM stint.audit_log AS a WHERE a.action IN ('cancel', 'discard')));
 
 CREATE INDEX _unsuccessful_state ON stint._unsuccessful (state, queue, job_id);
 
@@ -474,13 +470,17 @@ CREATE TABLE stint._quoted_errors (
     PRIMARY KEY (job_id, entry_id)
 );
 
-INSERT INTO stint._quoted_errors (job_id, entry_id)
-SELECT (a.details #>> '{old_payload,job_id}')::bigint, a.id FROM stint.audit_log AS a
-WHERE a.action = 'replay' AND a.details #>> '{old_payload,last_error}' <> ''
-  AND a.details #>> '{old_payload,job_id}' ~ '^[0-9]{1,18}$';
 
 COMMENT ON TABLE stint._quoted_errors IS
     'The audit entries that hold a job''s error in the old payload of its follow-up, for stint.erase to find.';
+
+-- A migration reads no large table, so workers do that afterwards.
+CREATE TABLE stint._unindexed_audit (last_id bigint PRIMARY KEY);
+
+INSERT INTO stint._unindexed_audit SELECT a.id FROM stint.audit_log AS a ORDER BY a.id DESC LIMIT 1;
+
+COMMENT ON TABLE stint._unindexed_audit IS
+    'The newest audit entry of schema version 2 that stint._index_audit has yet to read, if there is any.';
 
 CREATE TABLE stint.bulk_runs (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -529,5 +529,6 @@ COMMENT ON COLUMN stint.bulk_runs.stepped_at IS 'When it took its latest.';
 COMMENT ON COLUMN stint.bulk_runs.finished_at IS 'When it took its last.';
 COMMENT ON COLUMN stint.bulk_runs._key IS 'A hash by which the same request finds it again while it is unfinished.';
 COMMENT ON COLUMN stint.bulk_runs._entry IS 'The id of its entry in the audit log.';
-COMMENT ON COLUMN stint.bulk_runs._part IS 'The row of stint._bulk_parts that is next, of which _taken ids are done.';
+COMMENT ON COLUMN stint.bulk_runs._part IS 'The row of stint._bulk_parts that is next.';
+COMMENT ON COLUMN stint.bulk_runs._taken IS 'How many of that row''s ids are behind it.';
 COMMENT ON TABLE stint._bulk_parts IS 'The ids of the jobs of each unfinished bulk run, up to 1,000 a row.';

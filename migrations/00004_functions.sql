@@ -2793,6 +2793,7 @@ DECLARE
     d stint.dead_letters;
     j stint.jobs;
 BEGIN
+    PERFORM stint._index_audit(NULL, wait => true);
     FOR d IN DELETE FROM stint.dead_letters AS l WHERE l.id = ANY (ids) RETURNING * LOOP
         -- stint._finish would free the key, so it is put back on the row afterwards.
         j := stint._job_of(d);
@@ -3174,7 +3175,8 @@ DECLARE
     whole boolean := stint._is_whole_tenant(run.filter);
     -- The jobs of which only a key, or a copy for a waiter, is left.
     remains bigint[] := ARRAY(
-        SELECT o.job_id FROM stint._outcomes AS o WHERE whole AND o.tenant = of_tenant AND o.queue = coalesce(of_queue, o.queue)
+        SELECT o.job_id FROM stint._outcomes AS o
+        WHERE whole AND o.tenant = of_tenant AND o.queue = coalesce(of_queue, o.queue)
         UNION SELECT c.job_id FROM stint._blocker_outcomes AS c
         WHERE whole AND c.tenant = of_tenant AND c.queue = coalesce(of_queue, c.queue)
           AND NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = c.job_id));
@@ -3205,7 +3207,8 @@ BEGIN
 
     IF of_queue IS NULL THEN
         UPDATE stint.bulk_runs AS r SET filter = NULL, _key = NULL
-        WHERE r.id <> run.id AND r.filter ->> 'tenant' = of_tenant AND (r.action <> 'erase' OR r.finished_at IS NOT NULL);
+        WHERE r.id <> run.id AND r.filter ->> 'tenant' = of_tenant
+          AND (r.action <> 'erase' OR r.finished_at IS NOT NULL);
         UPDATE stint.audit_log AS a SET details = a.details - '{tenant, filter}'::text[]
         WHERE of_tenant IN (a.details ->> 'tenant', a.details #>> '{filter,tenant}');
     END IF;
@@ -3721,6 +3724,56 @@ COMMENT ON FUNCTION stint._hold_leases IS
     'Locks the rows of leased jobs, given by ascending id, or raises if a lease was lost. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/repair/_index_audit.sql
+-- +goose StatementBegin
+-- Schema version 2 kept no stint._unsuccessful and no stint._quoted_errors, but its audit log has what they need.
+CREATE OR REPLACE FUNCTION stint._index_audit(batch bigint, wait boolean) RETURNS integer
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+DECLARE
+    newest bigint;
+    oldest bigint;
+    entries integer;
+BEGIN
+    IF wait THEN
+        SELECT u.last_id INTO newest FROM stint._unindexed_audit AS u ORDER BY 1 FOR UPDATE;
+    ELSE
+        SELECT u.last_id INTO newest FROM stint._unindexed_audit AS u ORDER BY 1 FOR UPDATE SKIP LOCKED;
+    END IF;
+    IF NOT FOUND THEN
+        RETURN 0;
+    END IF;
+
+    WITH page AS MATERIALIZED (
+        SELECT a.id, a.job_id, a.action, a.details #>> '{old_payload,job_id}' AS quoted,
+               a.details #>> '{old_payload,last_error}' <> '' AS quotes
+        FROM stint.audit_log AS a WHERE a.id <= newest ORDER BY a.id DESC LIMIT batch
+    ), unsuccessful AS (
+        INSERT INTO stint._unsuccessful (job_id, state, queue)
+        SELECT f.id, f.state, f.queue FROM stint.finished_jobs AS f
+        WHERE f.id = ANY (ARRAY(SELECT p.job_id FROM page AS p WHERE p.action IN ('cancel', 'discard')))
+          AND f.state <> 'succeeded'
+        ON CONFLICT DO NOTHING
+    ), quoted AS (
+        INSERT INTO stint._quoted_errors (job_id, entry_id)
+        SELECT p.quoted::bigint, p.id FROM page AS p WHERE p.quotes AND p.quoted ~ '^[0-9]{1,18}$'
+    )
+    SELECT min(p.id), count(*) INTO oldest, entries FROM page AS p;
+
+    IF entries = batch THEN
+        UPDATE stint._unindexed_audit AS u SET last_id = oldest - 1 WHERE u.last_id = newest;
+    ELSE
+        DELETE FROM stint._unindexed_audit AS u WHERE u.last_id = newest;
+    END IF;
+    RETURN entries;
+END
+$$;
+
+COMMENT ON FUNCTION stint._index_audit IS
+    'Reads the next audit entries from before the upgrade, or with a null batch all, and returns how many.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_inherit_tenant.sql
 -- +goose StatementBegin
 -- A worker sets stint.tenant in a transactional handler's transaction, as it does stint.correlation_id. A Go handler
@@ -3893,7 +3946,8 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT j.crashes = 0 AND NOT j.possible_duplicate
        AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                        j.checkpoint, j.options, nullif(j._extras - '{breaker, linked}'::text[], '{}')) = 0
+                        j.checkpoint, j.options) = 0
+       AND (j._extras <@ '{"breaker": true, "linked": true}') IS NOT FALSE
 $$;
 
 COMMENT ON FUNCTION stint._is_plain IS
@@ -4265,7 +4319,8 @@ BEGIN
     IF EXISTS (SELECT FROM stint._tenant_states AS s
                LEFT JOIN stint.tenants AS t ON t.queue = s.queue AND t.name = s.tenant
                WHERE s.queue = queue AND (s.tokens < 1 AND s.idle_at > now OR s.version = t._version
-                   AND t.max_running <= (SELECT count(j._lease_token) FROM stint.jobs AS j WHERE j.id = ANY (s.job_ids))))
+                   AND t.max_running <= (SELECT count(j._lease_token) FROM stint.jobs AS j
+                                         WHERE j.id = ANY (s.job_ids))))
     THEN
         reasons := reasons || '{tenant_limit}';
     END IF;
@@ -4492,12 +4547,14 @@ BEGIN
         BEGIN
             -- The waiting ones first: one that is released meanwhile is then found among the others.
             IF wait THEN
-                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) ORDER BY 1 FOR UPDATE);
+                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w
+                                 WHERE w.id = ANY (ids) ORDER BY 1 FOR UPDATE);
                 SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
                 FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
                       WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE) AS l;
             ELSE
-                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) FOR UPDATE SKIP LOCKED);
+                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w
+                                 WHERE w.id = ANY (ids) FOR UPDATE SKIP LOCKED);
                 SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
                 FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
                       WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE SKIP LOCKED) AS l;
@@ -5585,7 +5642,8 @@ BEGIN
     FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
 
     pruned := stint._prune_statistics(now, batch);
-    pruned := pruned + stint._prune_audit(now, batch - pruned);
+    pruned := pruned + stint._index_audit(batch, wait => false);
+    pruned := pruned + stint._prune_audit(now, greatest(batch - pruned, 0));
     pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
 
     -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
@@ -6059,14 +6117,16 @@ BEGIN
         PERFORM stint._refuse('priority');
     ELSIF action = 'reschedule' THEN
         run.options := jsonb_strip_nulls(jsonb_build_object(
-            'run_at', (run.options ->> 'run_at')::timestamptz, 'priority', trim_scale((run.options ->> 'priority')::numeric)));
+            'run_at', (run.options ->> 'run_at')::timestamptz,
+            'priority', trim_scale((run.options ->> 'priority')::numeric)));
         PERFORM stint._check_reschedule((run.options ->> 'run_at')::timestamptz, (run.options -> 'priority')::integer);
     END IF;
     RETURN run;
 END
 $$;
 
-COMMENT ON FUNCTION stint._read_bulk IS 'Checks a request for a bulk action, and returns its action, filter and options.';
+COMMENT ON FUNCTION stint._read_bulk IS
+    'Checks a request for a bulk action, and returns its action, filter and options.';
 -- +goose StatementEnd
 
 -- sql/functions/bulk/_read_filter.sql
@@ -6091,14 +6151,16 @@ BEGIN
 
     -- A null or an empty value is refused. It most likely comes from a variable that was never set, and to
     -- ignore it would widen the filter.
-    FOR field IN SELECT f.key, f.value, jsonb_typeof(f.value) AS type, f.value #>> '{}' AS text FROM jsonb_each(filter) AS f
+    FOR field IN
+        SELECT f.key, f.value, jsonb_typeof(f.value) AS type, f.value #>> '{}' AS text FROM jsonb_each(filter) AS f
     LOOP
         IF field.key <> ALL (known) THEN
             RAISE EXCEPTION 'the filter has no field "%"', left(field.key, 64) USING ERRCODE = 'ST400',
                 HINT = format('The fields are %s.', array_to_string(known, ', '));
         END IF;
         want := CASE
-            WHEN field.key = 'state' THEN CASE WHEN field.type <> 'array' OR field.value = '[]' OR NOT field.value <@ states
+            WHEN field.key = 'state' THEN CASE
+                WHEN field.type <> 'array' OR field.value = '[]' OR NOT field.value <@ states
                 THEN format('one of %s, or an array of them', translate(states::text, '[]"', '')) END
             WHEN field.key IN ('since', 'until') THEN CASE WHEN stint._is_time(field.text) IS NOT TRUE
                 THEN 'a time with its zone, such as "2030-01-31T09:00:00Z"' END
@@ -7679,13 +7741,15 @@ DECLARE
     action text := run.action;
     filter jsonb := run.filter;
     force boolean := run.options @> '{"force": true}';
-    transactional jsonb := (SELECT jsonb_object_agg(q.name, true) FROM stint.queues AS q WHERE q.guarantee = 'transactional');
+    transactional jsonb := (SELECT jsonb_object_agg(q.name, true) FROM stint.queues AS q
+                            WHERE q.guarantee = 'transactional');
 BEGIN
     RETURN QUERY
     SELECT j.id, j.queue::text, j.state, CASE
         WHEN action = 'erase' THEN NULL
         WHEN action <> 'rerun' THEN CASE
-            WHEN NOT stint._is_live(j.state) THEN 'ended' WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
+            WHEN NOT stint._is_live(j.state) THEN 'ended'
+            WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
         WHEN stint._is_live(j.state) OR j.state = 'dead' THEN 'not_finished'
         ELSE (SELECT CASE
                   WHEN stint._was_erased(f) THEN 'erased'
@@ -7697,7 +7761,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._scope IS 'The jobs that a bulk run''s filter selects, each with why it is left out, if it is.';
+COMMENT ON FUNCTION stint._scope IS
+    'The jobs that a bulk run''s filter selects, each with why it is left out, if it is.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_search_jobs.sql
@@ -8620,7 +8685,8 @@ BEGIN
             SELECT j.id FROM stint.all_jobs AS j WHERE j.id IN (of_id, origin) AND j.correlation_id = correlation
             UNION (SELECT j.id FROM stint._live_jobs AS j WHERE j.correlation_id = correlation LIMIT most_counted + 1)
             UNION (SELECT d.id FROM stint.dead_letters AS d WHERE d.correlation_id = correlation LIMIT most_counted + 1)
-            UNION (SELECT l.id FROM stint.finished_jobs AS l WHERE l.correlation_id = correlation LIMIT most_counted + 1)
+            UNION (SELECT l.id FROM stint.finished_jobs AS l
+                   WHERE l.correlation_id = correlation LIMIT most_counted + 1)
             UNION (SELECT e.blocker_id FROM stint._blockers AS e WHERE e.job_id = of_id LIMIT most_counted + 1)) AS f
         ORDER BY f.id <> of_id, f.id LIMIT most_counted + 1);
 
@@ -9294,7 +9360,8 @@ BEGIN
         run._taken := (run._taken + most) % cardinality(ids);
         run._part := run._part + (run._taken = 0)::integer;
         INSERT INTO stint._bulk_parts (run_id, part, ids)
-        SELECT id, max(p.part) + 1, step.again FROM stint._bulk_parts AS p WHERE p.run_id = id HAVING step.again <> '{}';
+        SELECT id, max(p.part) + 1, step.again FROM stint._bulk_parts AS p
+        WHERE p.run_id = id HAVING step.again <> '{}';
     END IF;
 
     IF run.done + run.skipped = run.total THEN
@@ -9303,7 +9370,8 @@ BEGIN
             run.filter := NULL;
         END IF;
         DELETE FROM stint._bulk_parts AS p WHERE p.run_id = id;
-        UPDATE stint.audit_log AS a SET details = a.details || jsonb_build_object('done', run.done) WHERE a.id = run._entry;
+        UPDATE stint.audit_log AS a SET details = a.details || jsonb_build_object('done', run.done)
+        WHERE a.id = run._entry;
         run.finished_at := clock_timestamp();
         run._key := NULL;
     END IF;
@@ -9504,7 +9572,8 @@ BEGIN
     END IF;
     -- stint._erase_at_commit scrubs the follow-ups that this lists.
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-    VALUES ('erase', queue, id, note, CASE WHEN follow_ups <> '{}' THEN jsonb_build_object('follow_ups', follow_ups) END);
+    VALUES ('erase', queue, id, note,
+            CASE WHEN follow_ups <> '{}' THEN jsonb_build_object('follow_ups', follow_ups) END);
     RETURN 'erased';
 END
 $$;
@@ -9699,7 +9768,8 @@ BEGIN
         SELECT s.queue, s.state, s.left_out, count(*) FROM scope AS s GROUP BY 1, 2, 3
     )
     UPDATE stint.bulk_runs AS r
-    SET groups = (SELECT coalesce(jsonb_agg(c ORDER BY c.queue, c.state, c.left_out NULLS FIRST), '[]') FROM counts AS c),
+    SET groups = (SELECT coalesce(jsonb_agg(c ORDER BY c.queue, c.state, c.left_out NULLS FIRST), '[]')
+                  FROM counts AS c),
         total = (SELECT coalesce(sum(c.count), 0) FROM counts AS c WHERE c.left_out IS NULL)
     WHERE r.id = run.id;
     RETURN run.id;
@@ -10239,7 +10309,8 @@ COMMENT ON COLUMN stint.queue_status.suspects IS
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
 COMMENT ON COLUMN stint.queue_status.waiting IS 'Jobs that wait for other jobs.';
 COMMENT ON COLUMN stint.queue_status.paused_tenants IS 'Tenants that are paused.';
-COMMENT ON COLUMN stint.queue_status.open_breakers IS 'Tenants whose breaker is open. Jobs with no tenant count as one.';
+COMMENT ON COLUMN stint.queue_status.open_breakers IS
+    'Tenants whose breaker is open. Jobs with no tenant count as one.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._count_jobs;

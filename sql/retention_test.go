@@ -77,3 +77,12 @@ func TestPruneDoesNotWaitForAnOpenConfigure(t *testing.T) {
 	tx := testdb.Begin(t, pool)
 	testdb.Exec(t, tx, `SET LOCAL lock_timeout = '1s'; SELECT stint._prune(10)`)
 }
+
+func TestWhatAnEarlierReleaseCancelledIsListedOnceWorkersHaveReadItsAuditLog(t *testing.T) {
+	pool := database(t)
+	testdb.Exec(t, pool, `SELECT stint.cancel(stint.enqueue('q')) FROM generate_series(1, 3);
+		DELETE FROM stint._unsuccessful; INSERT INTO stint._unindexed_audit SELECT max(id) FROM stint.audit_log`)
+	testdb.Await(t, pool, `SELECT stint._prune(2) = 0`)
+	expectQuery(t, pool, "3 2 1", `SELECT string_agg(id::text, ' ') FROM stint._browse_jobs('q', 'cancelled', NULL, NULL, 10)`)
+	expectQuery(t, pool, 0, `SELECT count(*) FROM stint._unindexed_audit`)
+}

@@ -814,7 +814,9 @@ COMMENT ON COLUMN stint.bulk_runs._key IS 'A hash by which the same request find
 
 COMMENT ON COLUMN stint.bulk_runs._entry IS 'The id of its entry in the audit log.';
 
-COMMENT ON COLUMN stint.bulk_runs._part IS 'The row of stint._bulk_parts that is next, of which _taken ids are done.';
+COMMENT ON COLUMN stint.bulk_runs._part IS 'The row of stint._bulk_parts that is next.';
+
+COMMENT ON COLUMN stint.bulk_runs._taken IS 'How many of that row''s ids are behind it.';
 
 CREATE FUNCTION stint._bulk_step(run stint.bulk_runs, ids bigint[], OUT done integer, OUT again bigint[]) RETURNS record
     LANGUAGE plpgsql
@@ -2804,6 +2806,7 @@ DECLARE
     d stint.dead_letters;
     j stint.jobs;
 BEGIN
+    PERFORM stint._index_audit(NULL, wait => true);
     FOR d IN DELETE FROM stint.dead_letters AS l WHERE l.id = ANY (ids) RETURNING * LOOP
         -- stint._finish would free the key, so it is put back on the row afterwards.
         j := stint._job_of(d);
@@ -3111,7 +3114,8 @@ DECLARE
     whole boolean := stint._is_whole_tenant(run.filter);
     -- The jobs of which only a key, or a copy for a waiter, is left.
     remains bigint[] := ARRAY(
-        SELECT o.job_id FROM stint._outcomes AS o WHERE whole AND o.tenant = of_tenant AND o.queue = coalesce(of_queue, o.queue)
+        SELECT o.job_id FROM stint._outcomes AS o
+        WHERE whole AND o.tenant = of_tenant AND o.queue = coalesce(of_queue, o.queue)
         UNION SELECT c.job_id FROM stint._blocker_outcomes AS c
         WHERE whole AND c.tenant = of_tenant AND c.queue = coalesce(of_queue, c.queue)
           AND NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = c.job_id));
@@ -3142,7 +3146,8 @@ BEGIN
 
     IF of_queue IS NULL THEN
         UPDATE stint.bulk_runs AS r SET filter = NULL, _key = NULL
-        WHERE r.id <> run.id AND r.filter ->> 'tenant' = of_tenant AND (r.action <> 'erase' OR r.finished_at IS NOT NULL);
+        WHERE r.id <> run.id AND r.filter ->> 'tenant' = of_tenant
+          AND (r.action <> 'erase' OR r.finished_at IS NOT NULL);
         UPDATE stint.audit_log AS a SET details = a.details - '{tenant, filter}'::text[]
         WHERE of_tenant IN (a.details ->> 'tenant', a.details #>> '{filter,tenant}');
     END IF;
@@ -3567,6 +3572,51 @@ $$;
 
 COMMENT ON FUNCTION stint._hold_leases(ids bigint[], tokens bigint[]) IS 'Locks the rows of leased jobs, given by ascending id, or raises if a lease was lost. Access: worker.';
 
+CREATE FUNCTION stint._index_audit(batch bigint, wait boolean) RETURNS integer
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $_$
+DECLARE
+    newest bigint;
+    oldest bigint;
+    entries integer;
+BEGIN
+    IF wait THEN
+        SELECT u.last_id INTO newest FROM stint._unindexed_audit AS u ORDER BY 1 FOR UPDATE;
+    ELSE
+        SELECT u.last_id INTO newest FROM stint._unindexed_audit AS u ORDER BY 1 FOR UPDATE SKIP LOCKED;
+    END IF;
+    IF NOT FOUND THEN
+        RETURN 0;
+    END IF;
+
+    WITH page AS MATERIALIZED (
+        SELECT a.id, a.job_id, a.action, a.details #>> '{old_payload,job_id}' AS quoted,
+               a.details #>> '{old_payload,last_error}' <> '' AS quotes
+        FROM stint.audit_log AS a WHERE a.id <= newest ORDER BY a.id DESC LIMIT batch
+    ), unsuccessful AS (
+        INSERT INTO stint._unsuccessful (job_id, state, queue)
+        SELECT f.id, f.state, f.queue FROM stint.finished_jobs AS f
+        WHERE f.id = ANY (ARRAY(SELECT p.job_id FROM page AS p WHERE p.action IN ('cancel', 'discard')))
+          AND f.state <> 'succeeded'
+        ON CONFLICT DO NOTHING
+    ), quoted AS (
+        INSERT INTO stint._quoted_errors (job_id, entry_id)
+        SELECT p.quoted::bigint, p.id FROM page AS p WHERE p.quotes AND p.quoted ~ '^[0-9]{1,18}$'
+    )
+    SELECT min(p.id), count(*) INTO oldest, entries FROM page AS p;
+
+    IF entries = batch THEN
+        UPDATE stint._unindexed_audit AS u SET last_id = oldest - 1 WHERE u.last_id = newest;
+    ELSE
+        DELETE FROM stint._unindexed_audit AS u WHERE u.last_id = newest;
+    END IF;
+    RETURN entries;
+END
+$_$;
+
+COMMENT ON FUNCTION stint._index_audit(batch bigint, wait boolean) IS 'Reads the next audit entries from before the upgrade, or with a null batch all, and returns how many.';
+
 CREATE FUNCTION stint._inherit_tenant(j stint.jobs, tenant text) RETURNS stint.jobs
     LANGUAGE plpgsql
     AS $$
@@ -3703,7 +3753,8 @@ CREATE FUNCTION stint._is_plain(j stint.jobs) RETURNS boolean
     AS $$
     SELECT j.crashes = 0 AND NOT j.possible_duplicate
        AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                        j.checkpoint, j.options, nullif(j._extras - '{breaker, linked}'::text[], '{}')) = 0
+                        j.checkpoint, j.options) = 0
+       AND (j._extras <@ '{"breaker": true, "linked": true}') IS NOT FALSE
 $$;
 
 COMMENT ON FUNCTION stint._is_plain(j stint.jobs) IS 'Whether a job has no past and no option, apart from an idempotency key and what its lane tells.';
@@ -3990,7 +4041,8 @@ BEGIN
     IF EXISTS (SELECT FROM stint._tenant_states AS s
                LEFT JOIN stint.tenants AS t ON t.queue = s.queue AND t.name = s.tenant
                WHERE s.queue = queue AND (s.tokens < 1 AND s.idle_at > now OR s.version = t._version
-                   AND t.max_running <= (SELECT count(j._lease_token) FROM stint.jobs AS j WHERE j.id = ANY (s.job_ids))))
+                   AND t.max_running <= (SELECT count(j._lease_token) FROM stint.jobs AS j
+                                         WHERE j.id = ANY (s.job_ids))))
     THEN
         reasons := reasons || '{tenant_limit}';
     END IF;
@@ -4179,12 +4231,14 @@ BEGIN
         BEGIN
             -- The waiting ones first: one that is released meanwhile is then found among the others.
             IF wait THEN
-                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) ORDER BY 1 FOR UPDATE);
+                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w
+                                 WHERE w.id = ANY (ids) ORDER BY 1 FOR UPDATE);
                 SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
                 FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
                       WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE) AS l;
             ELSE
-                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) FOR UPDATE SKIP LOCKED);
+                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w
+                                 WHERE w.id = ANY (ids) FOR UPDATE SKIP LOCKED);
                 SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
                 FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
                       WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE SKIP LOCKED) AS l;
@@ -5440,7 +5494,8 @@ BEGIN
     FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
 
     pruned := stint._prune_statistics(now, batch);
-    pruned := pruned + stint._prune_audit(now, batch - pruned);
+    pruned := pruned + stint._index_audit(batch, wait => false);
+    pruned := pruned + stint._prune_audit(now, greatest(batch - pruned, 0));
     pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
 
     -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
@@ -5859,7 +5914,8 @@ BEGIN
         PERFORM stint._refuse('priority');
     ELSIF action = 'reschedule' THEN
         run.options := jsonb_strip_nulls(jsonb_build_object(
-            'run_at', (run.options ->> 'run_at')::timestamptz, 'priority', trim_scale((run.options ->> 'priority')::numeric)));
+            'run_at', (run.options ->> 'run_at')::timestamptz,
+            'priority', trim_scale((run.options ->> 'priority')::numeric)));
         PERFORM stint._check_reschedule((run.options ->> 'run_at')::timestamptz, (run.options -> 'priority')::integer);
     END IF;
     RETURN run;
@@ -5888,14 +5944,16 @@ BEGIN
 
     -- A null or an empty value is refused. It most likely comes from a variable that was never set, and to
     -- ignore it would widen the filter.
-    FOR field IN SELECT f.key, f.value, jsonb_typeof(f.value) AS type, f.value #>> '{}' AS text FROM jsonb_each(filter) AS f
+    FOR field IN
+        SELECT f.key, f.value, jsonb_typeof(f.value) AS type, f.value #>> '{}' AS text FROM jsonb_each(filter) AS f
     LOOP
         IF field.key <> ALL (known) THEN
             RAISE EXCEPTION 'the filter has no field "%"', left(field.key, 64) USING ERRCODE = 'ST400',
                 HINT = format('The fields are %s.', array_to_string(known, ', '));
         END IF;
         want := CASE
-            WHEN field.key = 'state' THEN CASE WHEN field.type <> 'array' OR field.value = '[]' OR NOT field.value <@ states
+            WHEN field.key = 'state' THEN CASE
+                WHEN field.type <> 'array' OR field.value = '[]' OR NOT field.value <@ states
                 THEN format('one of %s, or an array of them', translate(states::text, '[]"', '')) END
             WHEN field.key IN ('since', 'until') THEN CASE WHEN stint._is_time(field.text) IS NOT TRUE
                 THEN 'a time with its zone, such as "2030-01-31T09:00:00Z"' END
@@ -7265,13 +7323,15 @@ DECLARE
     action text := run.action;
     filter jsonb := run.filter;
     force boolean := run.options @> '{"force": true}';
-    transactional jsonb := (SELECT jsonb_object_agg(q.name, true) FROM stint.queues AS q WHERE q.guarantee = 'transactional');
+    transactional jsonb := (SELECT jsonb_object_agg(q.name, true) FROM stint.queues AS q
+                            WHERE q.guarantee = 'transactional');
 BEGIN
     RETURN QUERY
     SELECT j.id, j.queue::text, j.state, CASE
         WHEN action = 'erase' THEN NULL
         WHEN action <> 'rerun' THEN CASE
-            WHEN NOT stint._is_live(j.state) THEN 'ended' WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
+            WHEN NOT stint._is_live(j.state) THEN 'ended'
+            WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
         WHEN stint._is_live(j.state) OR j.state = 'dead' THEN 'not_finished'
         ELSE (SELECT CASE
                   WHEN stint._was_erased(f) THEN 'erased'
@@ -8072,7 +8132,8 @@ BEGIN
             SELECT j.id FROM stint.all_jobs AS j WHERE j.id IN (of_id, origin) AND j.correlation_id = correlation
             UNION (SELECT j.id FROM stint._live_jobs AS j WHERE j.correlation_id = correlation LIMIT most_counted + 1)
             UNION (SELECT d.id FROM stint.dead_letters AS d WHERE d.correlation_id = correlation LIMIT most_counted + 1)
-            UNION (SELECT l.id FROM stint.finished_jobs AS l WHERE l.correlation_id = correlation LIMIT most_counted + 1)
+            UNION (SELECT l.id FROM stint.finished_jobs AS l
+                   WHERE l.correlation_id = correlation LIMIT most_counted + 1)
             UNION (SELECT e.blocker_id FROM stint._blockers AS e WHERE e.job_id = of_id LIMIT most_counted + 1)) AS f
         ORDER BY f.id <> of_id, f.id LIMIT most_counted + 1);
 
@@ -8651,7 +8712,8 @@ BEGIN
         run._taken := (run._taken + most) % cardinality(ids);
         run._part := run._part + (run._taken = 0)::integer;
         INSERT INTO stint._bulk_parts (run_id, part, ids)
-        SELECT id, max(p.part) + 1, step.again FROM stint._bulk_parts AS p WHERE p.run_id = id HAVING step.again <> '{}';
+        SELECT id, max(p.part) + 1, step.again FROM stint._bulk_parts AS p
+        WHERE p.run_id = id HAVING step.again <> '{}';
     END IF;
 
     IF run.done + run.skipped = run.total THEN
@@ -8660,7 +8722,8 @@ BEGIN
             run.filter := NULL;
         END IF;
         DELETE FROM stint._bulk_parts AS p WHERE p.run_id = id;
-        UPDATE stint.audit_log AS a SET details = a.details || jsonb_build_object('done', run.done) WHERE a.id = run._entry;
+        UPDATE stint.audit_log AS a SET details = a.details || jsonb_build_object('done', run.done)
+        WHERE a.id = run._entry;
         run.finished_at := clock_timestamp();
         run._key := NULL;
     END IF;
@@ -8819,7 +8882,8 @@ BEGIN
     END IF;
     -- stint._erase_at_commit scrubs the follow-ups that this lists.
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-    VALUES ('erase', queue, id, note, CASE WHEN follow_ups <> '{}' THEN jsonb_build_object('follow_ups', follow_ups) END);
+    VALUES ('erase', queue, id, note,
+            CASE WHEN follow_ups <> '{}' THEN jsonb_build_object('follow_ups', follow_ups) END);
     RETURN 'erased';
 END
 $$;
@@ -8983,7 +9047,8 @@ BEGIN
         SELECT s.queue, s.state, s.left_out, count(*) FROM scope AS s GROUP BY 1, 2, 3
     )
     UPDATE stint.bulk_runs AS r
-    SET groups = (SELECT coalesce(jsonb_agg(c ORDER BY c.queue, c.state, c.left_out NULLS FIRST), '[]') FROM counts AS c),
+    SET groups = (SELECT coalesce(jsonb_agg(c ORDER BY c.queue, c.state, c.left_out NULLS FIRST), '[]')
+                  FROM counts AS c),
         total = (SELECT coalesce(sum(c.count), 0) FROM counts AS c WHERE c.left_out IS NULL)
     WHERE r.id = run.id;
     RETURN run.id;
@@ -9751,6 +9816,12 @@ ALTER TABLE stint._turns ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE stint._unindexed_audit (
+    last_id bigint NOT NULL
+);
+
+COMMENT ON TABLE stint._unindexed_audit IS 'The newest audit entry of schema version 2 that stint._index_audit has yet to read, if there is any.';
+
 CREATE TABLE stint._unique_keys (
     job_id bigint NOT NULL,
     queue text NOT NULL COLLATE pg_catalog."C",
@@ -10329,6 +10400,9 @@ ALTER TABLE ONLY stint._topic_keys
 ALTER TABLE ONLY stint._turns
     ADD CONSTRAINT _turns_pkey PRIMARY KEY (queue, id);
 
+ALTER TABLE ONLY stint._unindexed_audit
+    ADD CONSTRAINT _unindexed_audit_pkey PRIMARY KEY (last_id);
+
 ALTER TABLE ONLY stint._unique_keys
     ADD CONSTRAINT _unique_keys_pkey PRIMARY KEY (queue, key, topic);
 
@@ -10645,6 +10719,8 @@ REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double pre
 REVOKE ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._hold_leases(ids bigint[], tokens bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._index_audit(batch bigint, wait boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._inherit_tenant(j stint.jobs, tenant text) FROM PUBLIC;
 

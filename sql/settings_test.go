@@ -108,7 +108,7 @@ func TestAuditLogIsKeptUnlessKeepAuditIsSet(t *testing.T) {
 	prune("cancel configure_queue")
 
 	testdb.Exec(t, pool, `SELECT stint.configure('{"keep_audit": "1 day"}')`)
-	prune("cancel configure")
+	prune("configure")
 	testdb.Exec(t, pool, `SELECT stint.configure_queue('q', '{"keep_finished": "0"}', 'recent')`)
 	prune("configure configure_queue")
 

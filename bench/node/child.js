@@ -62,6 +62,7 @@ async function produce() {
 const ops = {
   migrate: () => driver.migrate(),
   work: () => driver.work(mark),
+  graph: ({ jobs }) => driver.graph(...jobs),
   produce(request) {
     limit = request.limit;
     producers = Array.from({ length: spec.concurrency }, () => produce().catch(fail));

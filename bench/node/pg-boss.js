@@ -6,7 +6,7 @@ const inside = (tx) => ({ executeSql: (text, values) => tx.query(text, values) }
 
 export async function open(spec, _pool, fail) {
   const [queue] = spec.queues;
-  const boss = new PgBoss({ connectionString: spec.url, max: spec.pool, useListenNotify: spec.prompt, schedule: false });
+  const boss = new PgBoss({ connectionString: spec.url, max: spec.pool, useListenNotify: spec.prompt, schedule: false, flowIntervalSeconds: 1 });
   boss.on("error", fail);
   await boss.start();
   return {
@@ -36,6 +36,13 @@ export async function open(spec, _pool, fail) {
         Array.from({ length: count }, (_, i) => ({ data: { n: from + i } })),
         { db: inside(tx) },
       ),
+
+    graph(chains, length, waiter) {
+      const job = (n, blockers) => ({ ref: `${n}`, name: queue, data: { n }, dependsOn: blockers.map(String) });
+      const jobs = Array.from({ length: chains * length }, (_, n) => job(n, n < chains ? [] : [n - chains]));
+      if (waiter) jobs.push(job(jobs.length, [...jobs.keys()]));
+      return boss.flow(jobs);
+    },
 
     stop: () => boss.stop({ graceful: true }),
   };

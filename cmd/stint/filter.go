@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/stintq/stint/internal/catalog"
@@ -18,7 +19,7 @@ func filterFlags(cmd *cobra.Command) (read func() (filter jobs.Filter, given boo
 	var filter jobs.Filter
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Queue, "queue", "", "only those of the queue with this `name`")
-	states := flags.StringSlice("state", nil, "only those in these `states`: "+strings.Join(catalog.StateNames(), ", "))
+	states := flags.StringSlice("state", nil, "only those in these `states`: "+english.WordSeries(catalog.StateNames(), "or"))
 	flags.StringVar(&filter.Tenant, "tenant", "", "only those of the tenant with this `name`")
 	flags.StringVar(&filter.CorrelationID, "correlation-id", "", "only those with this correlation `id`")
 	flags.Var(&boundValue{at: &filter.Since}, "since", "only those enqueued then or later: 2h, 2026-03-14 or 2026-03-14T09:30:00Z")

@@ -116,4 +116,5 @@ COMMENT ON COLUMN stint.queue_status.suspects IS
 COMMENT ON COLUMN stint.queue_status.suspect_ids IS 'The ten lowest ids among them.';
 COMMENT ON COLUMN stint.queue_status.waiting IS 'Jobs that wait for other jobs.';
 COMMENT ON COLUMN stint.queue_status.paused_tenants IS 'Tenants that are paused.';
-COMMENT ON COLUMN stint.queue_status.open_breakers IS 'Tenants whose breaker is open. Jobs with no tenant count as one.';
+COMMENT ON COLUMN stint.queue_status.open_breakers IS
+    'Tenants whose breaker is open. Jobs with no tenant count as one.';

@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -26,6 +28,7 @@ import (
 	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/metrics"
+	"github.com/stintq/stint/outbound"
 	"github.com/stintq/stint/schedule"
 	"github.com/stintq/stint/stinttest"
 	"github.com/stintq/stint/tracing"
@@ -246,4 +249,95 @@ func TestAJobIsTraced(t *testing.T) {
 	if got := spans.Ended(); len(got) != 2 || got[1].Parent().SpanID() != got[0].SpanContext().SpanID() {
 		t.Errorf("got %d spans, want a send and its child", len(got))
 	}
+}
+
+func extendTrial(ctx context.Context, tx pgx.Tx, key string, until time.Time) (jobs.Rescheduling, error) {
+	reminder, err := receipts.Find(ctx, tx, key)
+	if err != nil {
+		return "", err
+	}
+	return jobs.Reschedule(ctx, tx, reminder.ID, until, jobs.NewPriority(-1))
+}
+
+func limitTenant(ctx context.Context, pool *pgxpool.Pool) error {
+	return jobs.ConfigureTenant(ctx, pool, "exports", "acme", jobs.TenantChanges{MaxRunning: new(2), Rate: new(5.0)})
+}
+
+func cancelReceipts(ctx context.Context, pool *pgxpool.Pool, tenant string) (int, error) {
+	plan, err := jobs.PlanBulk(ctx, pool, jobs.BulkCancel, jobs.Filter{Queue: "receipts", Tenant: tenant})
+	if err != nil {
+		return 0, err
+	}
+	err = plan.Run(ctx, pool, jobs.Bulk{Rate: 5000})
+	return plan.Done, err
+}
+
+func TestATenantsReminderIsMovedAndThenCancelled(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	testdb.Exec(t, pool, `SELECT stint.enqueue('receipts', tenant => 'acme', idempotency_key => 'trial-42')`)
+	tx := testdb.Begin(t, pool)
+	_, err := extendTrial(t.Context(), tx, "trial-42", time.Now().Add(time.Hour))
+	must(t, errors.Join(err, tx.Commit(t.Context()), limitTenant(t.Context(), pool)))
+	expect(t, pool, `SELECT concat_ws(' ', state, priority, t.max_running, t.rate) FROM stint.all_jobs, stint.tenants AS t`, "scheduled -1 2 5")
+	if n, err := cancelReceipts(t.Context(), pool, "acme"); err != nil || n != 1 {
+		t.Errorf("cancelled %d: %v", n, err)
+	}
+}
+
+func deliver(hooks *outbound.Webhooks, to outbound.Endpoint) worker.Handler {
+	return worker.AtLeastOnce(receipts, func(ctx context.Context, job *worker.Job[Order]) error {
+		reply, err := hooks.Post(ctx, to, job.OutboundKey, job.Payload)
+		if err == nil {
+			reply.Body.Close()
+		}
+		return err
+	})
+}
+
+func TestAWebhookGoesOnlyWhereItIsAllowed(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer server.Close()
+	for want, allow := range map[worker.EventKind][]netip.Prefix{worker.EventDead: nil, worker.EventSucceeded: {netip.MustParsePrefix("127.0.0.1/32")}} {
+		if got := stinttest.Run(t, nil, deliver(&outbound.Webhooks{Allow: allow}, outbound.Endpoint{URL: server.URL}), Order{}); got.Kind != want {
+			t.Errorf("allowing %v: got %+v", allow, got)
+		}
+	}
+}
+
+var summaries = jobs.NewQueue[string]("summaries")
+
+func invoiceAll(ctx context.Context, tx pgx.Tx, orders []jobs.Item[Order]) (jobs.Ref, error) {
+	invoices, err := receipts.EnqueueMany(ctx, tx, orders)
+	if err != nil {
+		return jobs.Ref{}, err
+	}
+	return summaries.Enqueue(ctx, tx, "March", jobs.After(jobs.IDs(invoices)...))
+}
+
+func summarize(ctx context.Context, tx pgx.Tx, job *worker.Job[string]) error {
+	sent := 0
+	for invoice, err := range jobs.Blockers(ctx, tx, job.ID) {
+		if err != nil {
+			return err
+		}
+		if invoice.State == jobs.StateSucceeded {
+			sent++ // invoice.Result has what its handler stored.
+		}
+	}
+	job.SetResult(sent)
+	return nil
+}
+
+func TestOneSummaryFollowsAllInvoices(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	tx := testdb.Begin(t, pool)
+	_, err := invoiceAll(t.Context(), tx, make([]jobs.Item[Order], 500))
+	must(t, errors.Join(err, tx.Commit(t.Context())))
+	w, err := worker.New(pool, worker.Config{}, doNothing, worker.Transactional(summaries, summarize))
+	must(t, err)
+	must(t, w.Drain(t.Context()))
+	expect(t, pool, `SELECT result::text FROM stint.finished_jobs WHERE queue = 'summaries'`, "500")
 }

@@ -18,12 +18,12 @@ func TestNamesInProseExist(t *testing.T) {
 		{"go.txt", `\bjob\.([A-Z]\w*)`, `^worker\.Job\.`},
 		{"go.txt", "`(Config\\.[A-Z]\\w*)", `^\w+\.`},
 		{"sql.txt", `\b(stint\.[a-z]\w*)`, ` `},
-		{"commands.txt", "`(stint (?:queue |schedule )?[a-z]+)", `^`},
+		{"commands.txt", "`(stint (?:queue |schedule |tenant )?[a-z]+)", `^`},
 		{"commands.txt", "^`(?:stint [^`]*?)?(--[a-z-]+)", ` `},
 		{"metrics.txt", "`(stint_[a-z_]+)`", `^`},
 	}
 	// These are a file, settings of a session, a role and cobra's own flag.
-	others := regexp.MustCompile(`^(stint\.(yaml|notify|correlation_id)|stint_owner|--help)$`)
+	others := regexp.MustCompile(`^(stint\.(yaml|notify|correlation_id|tenant)|stint_owner|--help)$`)
 	for _, kind := range kinds {
 		listing, seen := read(t, "internal/dev/surface/"+kind.listing), 0
 		for _, page := range pages(t) {

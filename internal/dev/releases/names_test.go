@@ -55,7 +55,11 @@ var function = regexp.MustCompile(`^(function [\w.]+\(.*?)(\) .*)$`)
 
 // extends reports whether grown is the SQL function of line with more arguments, which calls may leave out.
 // Postgres itself makes every argument after one with a default have one.
+// Or it is the command of line with its arguments made optional.
 func extends(grown, line string) bool {
+	if strings.HasPrefix(line, "stint ") && strings.NewReplacer("[", "", "]", "").Replace(grown) == line {
+		return true
+	}
 	old := function.FindStringSubmatch(line)
 	return old != nil && regexp.MustCompile(`^`+regexp.QuoteMeta(old[1])+`, [^,]* DEFAULT .*`+regexp.QuoteMeta(old[2])+`$`).MatchString(grown)
 }

@@ -8,7 +8,8 @@ DECLARE
     whole boolean := stint._is_whole_tenant(run.filter);
     -- The jobs of which only a key, or a copy for a waiter, is left.
     remains bigint[] := ARRAY(
-        SELECT o.job_id FROM stint._outcomes AS o WHERE whole AND o.tenant = of_tenant AND o.queue = coalesce(of_queue, o.queue)
+        SELECT o.job_id FROM stint._outcomes AS o
+        WHERE whole AND o.tenant = of_tenant AND o.queue = coalesce(of_queue, o.queue)
         UNION SELECT c.job_id FROM stint._blocker_outcomes AS c
         WHERE whole AND c.tenant = of_tenant AND c.queue = coalesce(of_queue, c.queue)
           AND NOT EXISTS (SELECT FROM stint.all_jobs AS j WHERE j.id = c.job_id));
@@ -39,7 +40,8 @@ BEGIN
 
     IF of_queue IS NULL THEN
         UPDATE stint.bulk_runs AS r SET filter = NULL, _key = NULL
-        WHERE r.id <> run.id AND r.filter ->> 'tenant' = of_tenant AND (r.action <> 'erase' OR r.finished_at IS NOT NULL);
+        WHERE r.id <> run.id AND r.filter ->> 'tenant' = of_tenant
+          AND (r.action <> 'erase' OR r.finished_at IS NOT NULL);
         UPDATE stint.audit_log AS a SET details = a.details - '{tenant, filter}'::text[]
         WHERE of_tenant IN (a.details ->> 'tenant', a.details #>> '{filter,tenant}');
     END IF;

@@ -30,11 +30,13 @@ BEGIN
         PERFORM stint._refuse('priority');
     ELSIF action = 'reschedule' THEN
         run.options := jsonb_strip_nulls(jsonb_build_object(
-            'run_at', (run.options ->> 'run_at')::timestamptz, 'priority', trim_scale((run.options ->> 'priority')::numeric)));
+            'run_at', (run.options ->> 'run_at')::timestamptz,
+            'priority', trim_scale((run.options ->> 'priority')::numeric)));
         PERFORM stint._check_reschedule((run.options ->> 'run_at')::timestamptz, (run.options -> 'priority')::integer);
     END IF;
     RETURN run;
 END
 $$;
 
-COMMENT ON FUNCTION stint._read_bulk IS 'Checks a request for a bulk action, and returns its action, filter and options.';
+COMMENT ON FUNCTION stint._read_bulk IS
+    'Checks a request for a bulk action, and returns its action, filter and options.';

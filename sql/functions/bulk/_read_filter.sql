@@ -18,14 +18,16 @@ BEGIN
 
     -- A null or an empty value is refused. It most likely comes from a variable that was never set, and to
     -- ignore it would widen the filter.
-    FOR field IN SELECT f.key, f.value, jsonb_typeof(f.value) AS type, f.value #>> '{}' AS text FROM jsonb_each(filter) AS f
+    FOR field IN
+        SELECT f.key, f.value, jsonb_typeof(f.value) AS type, f.value #>> '{}' AS text FROM jsonb_each(filter) AS f
     LOOP
         IF field.key <> ALL (known) THEN
             RAISE EXCEPTION 'the filter has no field "%"', left(field.key, 64) USING ERRCODE = 'ST400',
                 HINT = format('The fields are %s.', array_to_string(known, ', '));
         END IF;
         want := CASE
-            WHEN field.key = 'state' THEN CASE WHEN field.type <> 'array' OR field.value = '[]' OR NOT field.value <@ states
+            WHEN field.key = 'state' THEN CASE
+                WHEN field.type <> 'array' OR field.value = '[]' OR NOT field.value <@ states
                 THEN format('one of %s, or an array of them', translate(states::text, '[]"', '')) END
             WHEN field.key IN ('since', 'until') THEN CASE WHEN stint._is_time(field.text) IS NOT TRUE
                 THEN 'a time with its zone, such as "2030-01-31T09:00:00Z"' END

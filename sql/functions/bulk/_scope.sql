@@ -9,13 +9,15 @@ DECLARE
     action text := run.action;
     filter jsonb := run.filter;
     force boolean := run.options @> '{"force": true}';
-    transactional jsonb := (SELECT jsonb_object_agg(q.name, true) FROM stint.queues AS q WHERE q.guarantee = 'transactional');
+    transactional jsonb := (SELECT jsonb_object_agg(q.name, true) FROM stint.queues AS q
+                            WHERE q.guarantee = 'transactional');
 BEGIN
     RETURN QUERY
     SELECT j.id, j.queue::text, j.state, CASE
         WHEN action = 'erase' THEN NULL
         WHEN action <> 'rerun' THEN CASE
-            WHEN NOT stint._is_live(j.state) THEN 'ended' WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
+            WHEN NOT stint._is_live(j.state) THEN 'ended'
+            WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
         WHEN stint._is_live(j.state) OR j.state = 'dead' THEN 'not_finished'
         ELSE (SELECT CASE
                   WHEN stint._was_erased(f) THEN 'erased'
@@ -27,4 +29,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._scope IS 'The jobs that a bulk run''s filter selects, each with why it is left out, if it is.';
+COMMENT ON FUNCTION stint._scope IS
+    'The jobs that a bulk run''s filter selects, each with why it is left out, if it is.';

@@ -37,7 +37,8 @@ BEGIN
         run._taken := (run._taken + most) % cardinality(ids);
         run._part := run._part + (run._taken = 0)::integer;
         INSERT INTO stint._bulk_parts (run_id, part, ids)
-        SELECT id, max(p.part) + 1, step.again FROM stint._bulk_parts AS p WHERE p.run_id = id HAVING step.again <> '{}';
+        SELECT id, max(p.part) + 1, step.again FROM stint._bulk_parts AS p
+        WHERE p.run_id = id HAVING step.again <> '{}';
     END IF;
 
     IF run.done + run.skipped = run.total THEN
@@ -46,7 +47,8 @@ BEGIN
             run.filter := NULL;
         END IF;
         DELETE FROM stint._bulk_parts AS p WHERE p.run_id = id;
-        UPDATE stint.audit_log AS a SET details = a.details || jsonb_build_object('done', run.done) WHERE a.id = run._entry;
+        UPDATE stint.audit_log AS a SET details = a.details || jsonb_build_object('done', run.done)
+        WHERE a.id = run._entry;
         run.finished_at := clock_timestamp();
         run._key := NULL;
     END IF;

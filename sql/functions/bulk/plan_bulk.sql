@@ -30,7 +30,8 @@ BEGIN
         SELECT s.queue, s.state, s.left_out, count(*) FROM scope AS s GROUP BY 1, 2, 3
     )
     UPDATE stint.bulk_runs AS r
-    SET groups = (SELECT coalesce(jsonb_agg(c ORDER BY c.queue, c.state, c.left_out NULLS FIRST), '[]') FROM counts AS c),
+    SET groups = (SELECT coalesce(jsonb_agg(c ORDER BY c.queue, c.state, c.left_out NULLS FIRST), '[]')
+                  FROM counts AS c),
         total = (SELECT coalesce(sum(c.count), 0) FROM counts AS c WHERE c.left_out IS NULL)
     WHERE r.id = run.id;
     RETURN run.id;

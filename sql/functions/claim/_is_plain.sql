@@ -4,7 +4,8 @@ LANGUAGE sql IMMUTABLE
 AS $$
     SELECT j.crashes = 0 AND NOT j.possible_duplicate
        AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                        j.checkpoint, j.options, nullif(j._extras - '{breaker, linked}'::text[], '{}')) = 0
+                        j.checkpoint, j.options) = 0
+       AND (j._extras <@ '{"breaker": true, "linked": true}') IS NOT FALSE
 $$;
 
 COMMENT ON FUNCTION stint._is_plain IS

@@ -17,12 +17,14 @@ BEGIN
         BEGIN
             -- The waiting ones first: one that is released meanwhile is then found among the others.
             IF wait THEN
-                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) ORDER BY 1 FOR UPDATE);
+                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w
+                                 WHERE w.id = ANY (ids) ORDER BY 1 FOR UPDATE);
                 SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
                 FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
                       WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE) AS l;
             ELSE
-                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) FOR UPDATE SKIP LOCKED);
+                waiting := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w
+                                 WHERE w.id = ANY (ids) FOR UPDATE SKIP LOCKED);
                 SELECT array_agg(l.id), bool_or(l._lease_token IS NOT NULL) INTO locked, claimed
                 FROM (SELECT j.id, j._lease_token FROM stint.jobs AS j
                       WHERE j.id = ANY (ids) ORDER BY j.id FOR UPDATE SKIP LOCKED) AS l;

@@ -9,6 +9,7 @@ DECLARE
     d stint.dead_letters;
     j stint.jobs;
 BEGIN
+    PERFORM stint._index_audit(NULL, wait => true);
     FOR d IN DELETE FROM stint.dead_letters AS l WHERE l.id = ANY (ids) RETURNING * LOOP
         -- stint._finish would free the key, so it is put back on the row afterwards.
         j := stint._job_of(d);

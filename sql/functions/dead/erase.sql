@@ -33,7 +33,8 @@ BEGIN
     END IF;
     -- stint._erase_at_commit scrubs the follow-ups that this lists.
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
-    VALUES ('erase', queue, id, note, CASE WHEN follow_ups <> '{}' THEN jsonb_build_object('follow_ups', follow_ups) END);
+    VALUES ('erase', queue, id, note,
+            CASE WHEN follow_ups <> '{}' THEN jsonb_build_object('follow_ups', follow_ups) END);
     RETURN 'erased';
 END
 $$;

@@ -37,7 +37,8 @@ BEGIN
     FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
 
     pruned := stint._prune_statistics(now, batch);
-    pruned := pruned + stint._prune_audit(now, batch - pruned);
+    pruned := pruned + stint._index_audit(batch, wait => false);
+    pruned := pruned + stint._prune_audit(now, greatest(batch - pruned, 0));
     pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
 
     -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.

@@ -23,7 +23,8 @@ BEGIN
             SELECT j.id FROM stint.all_jobs AS j WHERE j.id IN (of_id, origin) AND j.correlation_id = correlation
             UNION (SELECT j.id FROM stint._live_jobs AS j WHERE j.correlation_id = correlation LIMIT most_counted + 1)
             UNION (SELECT d.id FROM stint.dead_letters AS d WHERE d.correlation_id = correlation LIMIT most_counted + 1)
-            UNION (SELECT l.id FROM stint.finished_jobs AS l WHERE l.correlation_id = correlation LIMIT most_counted + 1)
+            UNION (SELECT l.id FROM stint.finished_jobs AS l
+                   WHERE l.correlation_id = correlation LIMIT most_counted + 1)
             UNION (SELECT e.blocker_id FROM stint._blockers AS e WHERE e.job_id = of_id LIMIT most_counted + 1)) AS f
         ORDER BY f.id <> of_id, f.id LIMIT most_counted + 1);
 

@@ -27,7 +27,8 @@ BEGIN
     IF EXISTS (SELECT FROM stint._tenant_states AS s
                LEFT JOIN stint.tenants AS t ON t.queue = s.queue AND t.name = s.tenant
                WHERE s.queue = queue AND (s.tokens < 1 AND s.idle_at > now OR s.version = t._version
-                   AND t.max_running <= (SELECT count(j._lease_token) FROM stint.jobs AS j WHERE j.id = ANY (s.job_ids))))
+                   AND t.max_running <= (SELECT count(j._lease_token) FROM stint.jobs AS j
+                                         WHERE j.id = ANY (s.job_ids))))
     THEN
         reasons := reasons || '{tenant_limit}';
     END IF;
