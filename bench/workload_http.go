@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stintq/stint/internal/cli/handler"
@@ -34,11 +33,7 @@ func init() {
 		if err != nil {
 			fatal(err)
 		}
-		signer, err := webhooks.NewWebhookRaw([]byte("a key of thirty-two bytes, as 32"))
-		if err != nil {
-			fatal(err)
-		}
-		return (&handler.HTTP{URL: endpoint, Signers: []*webhooks.Webhook{signer}}).Handler(q.Name(), marking(mark))
+		return (&handler.HTTP{URL: endpoint, SigningSecrets: []string{strings.Repeat("c2Vj", 11)}}).Handler(q.Name(), marking(mark))
 	}
 	register(workload{
 		name:    "http",
