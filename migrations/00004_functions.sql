@@ -285,30 +285,29 @@ DROP FUNCTION IF EXISTS stint._all_due;
 -- sql/functions/claim/_all_due.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._all_due(
-    queue text, lane smallint, from_run_at timestamptz, now timestamptz, most integer, rules jsonb
-) RETURNS tid[]
+    queue text, lane smallint, from_run_at timestamptz, now timestamptz, most integer, rules jsonb,
+    OUT tids tid[], OUT rooms jsonb
+)
 LANGUAGE plpgsql STABLE
 AS $$
 #variable_conflict use_variable
 DECLARE
-    tids tid[];
     tenants text[];
 BEGIN
-    SELECT coalesce(array_agg(d.ctid), '{}'), array_agg(d.tenant) INTO tids, tenants
+    SELECT coalesce(array_agg(d.ctid), '{}'), coalesce(array_agg(d.tenant), '{}') INTO tids, tenants
     FROM (SELECT j.ctid, j.tenant FROM stint.jobs AS j
           WHERE j.queue = queue AND j._lane = lane AND j.run_at BETWEEN from_run_at AND now
             AND NOT j._parked AND j._lease_token IS NULL
           ORDER BY j.run_at, j.id LIMIT most + 1) AS d;
     IF cardinality(tids) > most THEN
-        RETURN NULL;
+        tids := NULL;
     ELSIF rules IS NOT NULL THEN
-        IF EXISTS (SELECT FROM (SELECT t, count(*) AS jobs FROM unnest(tenants) AS t GROUP BY t) AS c,
-                               stint._tenant_rule(queue, c.t, rules, now) AS r
-                   WHERE c.jobs > (r.rule -> 'room')::integer OR r.rule ? 'try_at') THEN
-            RETURN NULL;
+        rooms := stint._rooms(queue, ARRAY(SELECT unnest(tenants) COLLATE "C" ORDER BY 1), rules, now);
+        IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t
+                   HAVING count(*) > (rooms -> t -> 'room')::integer OR rooms -> t ? 'try_at') THEN
+            tids := NULL;
         END IF;
     END IF;
-    RETURN tids;
 END
 $$;
 
@@ -1364,7 +1363,9 @@ DECLARE
     lane integer;
     allowed record;
     rules jsonb;
-    rule jsonb;
+    rooms jsonb;
+    failing text[];
+    counted boolean;
     picked record;
     sifted record;
     most integer;
@@ -1413,7 +1414,8 @@ BEGIN
             END IF;
 
             rules := NULL;
-            rule := NULL;
+            rooms := NULL;
+            failing := NULL;
             IF num_nonnulls(allowed.per_tenant, settings.rate_per_tenant, settings.break_after) > 0
                OR lane & 1 = 1 AND (SELECT true FROM stint.tenants AS t WHERE t.queue = request ->> 'queue' LIMIT 1)
             THEN
@@ -1435,8 +1437,8 @@ BEGIN
                 most := least(allowed.jobs, CASE WHEN lane = shared_lane THEN share END);
                 CONTINUE WHEN most = 0;
                 IF rules IS NOT NULL THEN
-                    rule := (SELECT r.rule FROM stint._tenant_rule(name, '', rules, now) AS r);
-                    most := least(most, (rule -> 'room')::integer);
+                    rooms := stint._rooms(name, '{""}', rules, now);
+                    most := least(most, (rooms -> '' -> 'room')::integer);
                 END IF;
                 picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
@@ -1463,11 +1465,14 @@ BEGIN
             END IF;
             IF (note -> 'more')::boolean THEN
                 stop_after := lane >> 1;
-            ELSIF picked.wait IS NOT NULL OR rule IS NOT NULL THEN
-                note := note || jsonb_build_object('held', least(picked.wait, (rule -> 'wait')::double precision, 1));
+            ELSIF picked.wait IS NOT NULL OR rooms -> '' ? 'wait' THEN
+                note := note || jsonb_build_object(
+                    'held', least(picked.wait, (rooms -> '' -> 'wait')::double precision, 1));
             END IF;
-            IF rules @> '{"locked": true}' AND cardinality(tids) > 0 THEN
-                note := note || jsonb_build_object('counted', stint._spend_tenants(name, tids, rules, now));
+            IF rules ? 'locked' AND cardinality(tids) > 0 THEN
+                SELECT s.* INTO counted, failing
+                FROM stint._spend_tenants(name, tids, coalesce(rooms, picked.rooms), now) AS s;
+                note := note || jsonb_build_object('counted', counted);
             END IF;
             report := report || note;
             CONTINUE WHEN coalesce(cardinality(tids), 0) = 0;
@@ -1483,8 +1488,8 @@ BEGIN
                 _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- The mark has its success reach stint._close_breakers.
-                _extras = CASE WHEN settings.break_after IS NULL THEN j._extras
-                               ELSE coalesce(j._extras, '{}') || '{"breaker": true}' END,
+                _extras = CASE WHEN coalesce(j.tenant, '') = ANY (failing)
+                               THEN coalesce(j._extras, '{}') || '{"breaker": true}' ELSE j._extras END,
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
@@ -1494,9 +1499,10 @@ BEGIN
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
                     'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
-                    'options', j.options,
+                    'options', j.options, 'linked', j._extras -> 'linked',
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
-                WHEN j.tenant IS NOT NULL THEN jsonb_build_object('tenant', j.tenant) END;
+                WHEN num_nonnulls(j.tenant, j._extras) > 0
+                THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END;
 
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);
@@ -1694,32 +1700,47 @@ COMMENT ON FUNCTION stint._count_expired IS 'Adds the jobs that have expired sin
 
 -- sql/functions/tenants/_count_failure.sql
 -- +goose StatementBegin
+-- A claim marks the jobs of a tenant that has failures, and their success forgets those: see stint._close_breakers.
+-- Other jobs' acknowledgements know nothing of breakers. So before one opens, the queue's latest history is searched
+-- for a job that was claimed before the first failure, and has succeeded since.
 CREATE OR REPLACE FUNCTION stint._count_failure(j stint.jobs, verdict jsonb) RETURNS jsonb
 LANGUAGE plpgsql
 SET enable_seqscan = off
+SET enable_bitmapscan = off
 AS $$
 DECLARE
     of_tenant text := coalesce(j.tenant, '');
     reason text := coalesce(verdict ->> 'reason', 'exhausted');
     settings stint.queues;
-    opened_at timestamptz;
+    failed bigint[];
+    times timestamptz[];
+    succeeded_at timestamptz;
 BEGIN
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = j.queue;
     -- The other endings say nothing about whether the tenant's jobs can be done.
-    IF settings.break_after IS NULL OR verdict ? 'discard' OR reason NOT IN ('exhausted', 'outcome_unknown')
-       OR (verdict ->> 'kind' IN ('error', 'timeout', 'panic')) IS NOT TRUE THEN
+    IF settings.break_after IS NULL OR verdict ? 'discard' OR reason NOT IN ('exhausted', 'outcome_unknown') THEN
         RETURN verdict;
     END IF;
 
-    opened_at := stint._opened_at(j.queue, of_tenant, settings.break_after);
-    IF opened_at IS NULL THEN
-        INSERT INTO stint._failures (job_id, queue, tenant) SELECT j.id, j.queue, of_tenant
-        WHERE NOT EXISTS (SELECT FROM stint._failures AS f
-                          WHERE f.queue = j.queue AND f.tenant = of_tenant AND f.job_id = j.id);
-        opened_at := stint._opened_at(j.queue, of_tenant, settings.break_after);
+    SELECT array_agg(f.job_id ORDER BY f.id), array_agg(f.at ORDER BY f.id) INTO failed, times
+    FROM stint._failures AS f WHERE f.queue = j.queue AND f.tenant = of_tenant;
+    IF times[settings.break_after] IS NULL AND (j.id = ANY (failed)) IS NOT TRUE THEN
+        INSERT INTO stint._failures AS f (job_id, queue, tenant) VALUES (j.id, j.queue, of_tenant)
+        RETURNING times || f.at INTO times;
+        SELECT h.finished_at INTO succeeded_at
+        FROM (SELECT f.finished_at, f.state, f.tenant FROM stint.finished_jobs AS f
+              WHERE cardinality(times) = settings.break_after AND f.queue = j.queue AND f.finished_at > times[1]
+              ORDER BY f.finished_at DESC LIMIT 5000) AS h
+        WHERE h.state = 'succeeded' AND coalesce(h.tenant, '') = of_tenant LIMIT 1;
+        IF FOUND THEN
+            DELETE FROM stint._failures AS f WHERE f.ctid = ANY (ARRAY(
+                SELECT l.ctid FROM stint._failures AS l
+                WHERE l.queue = j.queue AND l.tenant = of_tenant AND l.at < succeeded_at FOR UPDATE SKIP LOCKED));
+            RETURN verdict;
+        END IF;
     END IF;
     -- The delay puts the job behind the tenant's others, so that a different one is tried next.
-    RETURN CASE WHEN reason = 'exhausted' AND clock_timestamp() < opened_at + settings.break_grace
+    RETURN CASE WHEN reason = 'exhausted' AND clock_timestamp() < times[settings.break_after] + settings.break_grace
                 THEN '{"delay_us": 1000000}' || (verdict - '{charge, reason}'::text[]) ELSE verdict END;
 END
 $$;
@@ -2527,14 +2548,12 @@ DECLARE
     cancelled boolean;
     throttled_since timestamptz;
 BEGIN
-    IF j._extras IS NOT NULL THEN
-        -- A long job that has got further does not die of its length.
-        IF verdict ->> 'kind' = 'timeout' AND j._guarantee = 'l' AND j._extras -> 'began' ->> 0 = j._lease_token::text
-           AND j._extras -> 'began' ->> 1 IS DISTINCT FROM md5(j.checkpoint::text) THEN
-            verdict := verdict - '{charge, reason, delay_us}'::text[] || '{"delay_us": 0}';
-        ELSIF j._extras ? 'breaker' THEN
-            verdict := stint._count_failure(j, verdict);
-        END IF;
+    -- A long job that has got further does not die of its length.
+    IF verdict ->> 'kind' = 'timeout' AND j._guarantee = 'l' AND j._extras -> 'began' ->> 0 = j._lease_token::text
+       AND j._extras -> 'began' ->> 1 IS DISTINCT FROM md5(j.checkpoint::text) THEN
+        verdict := verdict - '{charge, reason}'::text[] || '{"delay_us": 0}';
+    ELSIF verdict ->> 'kind' IN ('error', 'timeout', 'panic') THEN
+        verdict := stint._count_failure(j, verdict);
     END IF;
     reason := verdict ->> 'reason';
     -- Being throttled by an outside service uses no attempt, so a time limit ends it instead. Consecutive refusals
@@ -5184,21 +5203,6 @@ COMMENT ON FUNCTION stint._on_enqueue IS
     'Fills the side tables that a job''s options need, when it is enqueued, debounced or replayed.';
 -- +goose StatementEnd
 
--- sql/functions/tenants/_opened_at.sql
--- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._opened_at(queue text, tenant text, break_after integer) RETURNS timestamptz
-LANGUAGE plpgsql STABLE
-AS $$
-#variable_conflict use_variable
-BEGIN
-    RETURN (SELECT f.at FROM stint._failures AS f WHERE f.queue = queue AND f.tenant = tenant
-            ORDER BY f.id OFFSET break_after - 1 LIMIT 1);
-END
-$$;
-
-COMMENT ON FUNCTION stint._opened_at IS 'When a tenant''s breaker opened; null if it is closed.';
--- +goose StatementEnd
-
 -- sql/functions/dead/_order_keys.sql
 -- +goose StatementBegin
 -- No SET clause, so that the planner inlines it.
@@ -5410,12 +5414,12 @@ DROP FUNCTION IF EXISTS stint._pick;
 -- sql/functions/claim/_pick.sql
 -- +goose StatementBegin
 -- Step 2 of stint._claim. tids are the rows it locked, bytes the size of their payloads, and resume the new cursor.
--- more says that the lane may have further due jobs. share and wait are always null here.
+-- more says that the lane may have further due jobs. share, wait and rooms are always null here.
 CREATE OR REPLACE FUNCTION stint._pick(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[],
     OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer,
-    OUT wait double precision
+    OUT wait double precision, OUT rooms jsonb
 )
 LANGUAGE plpgsql
 AS $$
@@ -5474,12 +5478,12 @@ DROP FUNCTION IF EXISTS stint._pick_fairly;
 -- A round gives one job to each tenant that has one due, in name order. It may span claims, so the cursor holds the
 -- tenant served last. If a whole round fits in one claim, the places left are shared evenly. Jobs with no tenant
 -- take their share, in stint._pick, at the end of each round. rules are from stint._tenant_rules, or null if
--- there are none. wait is the seconds after which they may allow more.
+-- there are none. rooms are then those of the tenants that it met, and wait the seconds after which they may allow more.
 CREATE OR REPLACE FUNCTION stint._pick_fairly(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[], with_untenanted boolean, rules jsonb,
     OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer,
-    OUT wait double precision
+    OUT wait double precision, OUT rooms jsonb
 )
 LANGUAGE plpgsql
 AS $$
@@ -5488,10 +5492,6 @@ DECLARE
     priority smallint := (cursor -> 'lane')::integer >> 1;
     from_run_at timestamptz := cursor ->> 'run_at';
     after text := coalesce(cursor ->> 'tenant', '');
-    tenants text[];
-    run_ats timestamptz[];
-    ids bigint[];
-    rooms integer[];
     served integer;
     last_tenant text;
     rest tid[];
@@ -5502,8 +5502,8 @@ BEGIN
 
     -- A round has to read past every job that is scheduled for later, so skip it if all the due jobs may start.
     IF after = '' THEN
-        tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
-                               want - coalesce(with_untenanted, false)::integer, rules);
+        SELECT d.* INTO tids, rooms FROM stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
+                                                        want - coalesce(with_untenanted, false)::integer, rules) AS d;
         IF tids IS NOT NULL THEN
             SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.plain) INTO tids, bytes, plain
             FROM (SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain FROM stint.jobs AS j
@@ -5517,18 +5517,18 @@ BEGIN
     END IF;
 
     IF rules IS NOT NULL THEN
-        SELECT r.* INTO tids, tenants, run_ats, ids, rooms, served, last_tenant, bytes, plain, wait
-        FROM stint._round_by_rules(
+        SELECT r.* INTO tids, served, last_tenant, rooms, wait FROM stint._round_by_rules(
             queue, priority, after, from_run_at, now, want, take_suspect, worker_version, rules) AS r;
+        SELECT sum(j._bytes), bool_and(NOT stint._needs_sift(j)) INTO bytes, plain
+        FROM stint.jobs AS j WHERE j.ctid = ANY (tids);
     ELSE
         -- A loose index scan: each step locks the first due job of the next tenant.
         WITH RECURSIVE round AS (
-            SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id,
-                   0 AS bytes, true AS plain
+            SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, 0 AS bytes, true AS plain
             UNION ALL
             SELECT h.* FROM round AS r,
             LATERAL (
-                SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
+                SELECT j.tenant, j.ctid, j._bytes, NOT stint._needs_sift(j)
                 FROM stint.jobs AS j
                 WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
                   AND j.run_at BETWEEN from_run_at AND now
@@ -5536,9 +5536,8 @@ BEGIN
                 ORDER BY j.tenant, j.run_at, j.id LIMIT 1
                 FOR UPDATE SKIP LOCKED) AS h
         )
-        SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id),
-               count(*), max(r.tenant), sum(r.bytes), bool_and(r.plain)
-        INTO tids, tenants, run_ats, ids, served, last_tenant, bytes, plain
+        SELECT array_agg(r.tid), count(*), max(r.tenant), sum(r.bytes), bool_and(r.plain)
+        INTO tids, served, last_tenant, bytes, plain
         FROM (SELECT * FROM round AS r WHERE r.tid IS NOT NULL LIMIT want) AS r;
     END IF;
 
@@ -5554,7 +5553,7 @@ BEGIN
         -- A whole round fitted, so each tenant gets up to share jobs, one of which it already has.
         share := want / (served + coalesce(with_untenanted, false)::integer);
         SELECT array_agg(m.ctid), share = 1 OR coalesce(max(m.n) = share - 1, false) INTO rest, more
-        FROM unnest(tenants, run_ats, ids, rooms) AS t (tenant, run_at, id, room),
+        FROM (SELECT j.tenant, j.run_at, j.id FROM stint.jobs AS j WHERE share > 1 AND j.ctid = ANY (tids)) AS t,
         LATERAL (
             SELECT l.ctid, row_number() OVER () AS n FROM (
                 SELECT j.ctid FROM stint.jobs AS j
@@ -5562,7 +5561,7 @@ BEGIN
                   AND (j.run_at, j.id) > (t.run_at, t.id) AND j.run_at <= now
                   AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
                 ORDER BY j.run_at, j.id
-                LIMIT least(share, t.room) - 1
+                LIMIT least(share, (rooms -> t.tenant -> 'room')::integer) - 1
                 FOR UPDATE SKIP LOCKED) AS l) AS m;
         IF rest IS NOT NULL THEN
             tids := tids || rest;
@@ -7641,61 +7640,127 @@ $$;
 COMMENT ON FUNCTION stint._role IS 'The role with exactly this name.';
 -- +goose StatementEnd
 
+-- sql/functions/tenants/_rooms.sql
+-- +goose StatementBegin
+-- tenants are ascending. Most have no rule of their own, so reading the rules in their range costs far less than
+-- looking each one up, unless that range has more rules than there are tenants.
+CREATE OR REPLACE FUNCTION stint._rooms(queue text, tenants text[], rules jsonb, now timestamptz) RETURNS jsonb
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+DECLARE
+    first text := tenants[1];
+    last text := tenants[cardinality(tenants)];
+    wanted jsonb := jsonb_object(tenants, tenants);
+    ruled text[] := ARRAY(
+        (SELECT t.name FROM stint.tenants AS t WHERE t.queue = queue AND t.name BETWEEN first AND last
+         UNION ALL
+         SELECT f.tenant FROM stint._failures AS f
+         WHERE rules ? 'break_after' AND f.queue = queue AND f.tenant BETWEEN first AND last)
+        LIMIT 2 * cardinality(tenants));
+BEGIN
+    ruled := CASE WHEN cardinality(ruled) = 2 * cardinality(tenants) THEN tenants
+                  ELSE ARRAY(SELECT r FROM unnest(ruled) AS r WHERE wanted ? r) END;
+    RETURN (
+        SELECT coalesce(jsonb_object_agg(r.tenant, r.rule), '{}') FROM (
+            SELECT s.tenant, CASE
+                WHEN bool_or(s.paused) THEN '{"room": 0, "wait": 1}'
+                WHEN count(s.paused) > 0 OR rules ? 'rate' THEN stint._tenant_room(queue, s.tenant, rules, now)
+                ELSE jsonb_build_object('wait', 0.1, 'room', greatest(
+                    (rules -> 'max_running')::integer - coalesce((rules -> 'running' -> s.tenant)::integer, 0), 0))
+                END AS rule
+            FROM (SELECT t.name AS tenant, t.paused FROM stint.tenants AS t
+                  WHERE t.queue = queue AND t.name = ANY (ruled)
+                  UNION ALL
+                  SELECT f.tenant, false FROM stint._failures AS f
+                  WHERE rules ? 'break_after' AND f.queue = queue AND f.tenant = ANY (ruled)
+                  UNION ALL
+                  SELECT unnest(tenants), NULL WHERE rules ?| '{rate, max_running}') AS s
+            GROUP BY s.tenant) AS r);
+END
+$$;
+
+COMMENT ON FUNCTION stint._rooms IS
+    'For those of the tenants that have a rule, what stint._tenant_room says, by name. An empty name is for no tenant.';
+-- +goose StatementEnd
+
 -- sql/functions/tenants/_round_by_rules.sql
 -- +goose StatementBegin
 -- The round of stint._pick_fairly for a queue whose tenants have rules. A tenant with no room costs one step of the
--- index, whatever its backlog, and none of its jobs is locked. The arrays have an element for each job that is to
--- be leased. served also counts the trials that were over the bound, of which the longest overdue are kept.
+-- index, whatever its backlog, and none of its jobs is locked. tids are the jobs to lease, one for each tenant. served
+-- also counts the trials that were over the bound, of which the longest overdue are kept.
 CREATE OR REPLACE FUNCTION stint._round_by_rules(
     queue text, priority smallint, after text, from_run_at timestamptz, now timestamptz, want integer,
-    take_suspect boolean, worker_version integer, rules jsonb
-) RETURNS TABLE (
-    tids tid[], tenants text[], run_ats timestamptz[], ids bigint[], rooms integer[], served integer, last_tenant text,
-    bytes bigint, plain boolean, wait double precision
+    take_suspect boolean, worker_version integer, rules jsonb,
+    OUT tids tid[], OUT served integer, OUT last_tenant text, OUT rooms jsonb, OUT wait double precision
 )
 LANGUAGE plpgsql
 AS $$
 #variable_conflict use_variable
+DECLARE
+    met integer := 0;
+    step integer;
+    heads tid[];
+    tenants text[];
+    more_rooms jsonb;
+    found_here record;
 BEGIN
-    RETURN QUERY
-    WITH RECURSIVE round AS (
-        SELECT after COLLATE "C" AS tenant, NULL::jsonb AS rule, NULL::tid AS tid, NULL::timestamptz AS run_at,
-               NULL::bigint AS id, 0 AS bytes, true AS plain, 0 AS served
-        UNION ALL
-        SELECT h.tenant, t.rule, l.*, r.served + (l.id IS NOT NULL)::integer
-        FROM round AS r
-        CROSS JOIN LATERAL (
-            SELECT j.tenant, j.run_at, j.id FROM stint.jobs AS j
-            WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
-              AND j.run_at BETWEEN from_run_at AND now AND NOT j._parked AND j._lease_token IS NULL
-            ORDER BY j.tenant, j.run_at, j.id LIMIT 1) AS h
-        CROSS JOIN LATERAL stint._tenant_rule(queue, h.tenant, rules, now) AS t
-        LEFT JOIN LATERAL (
-            SELECT j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j) FROM stint.jobs AS j
-            WHERE (t.rule -> 'room' = '0') IS NOT TRUE
-              AND j.queue = queue AND j.priority = priority AND j.tenant = h.tenant
-              AND (j.run_at, j.id) >= (h.run_at, h.id) AND j.run_at <= now
-              AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
-            ORDER BY j.run_at, j.id LIMIT 1
-            FOR UPDATE SKIP LOCKED) AS l ON true
-        WHERE r.served < want
-    ), kept AS (
-        SELECT * FROM round AS r WHERE r.id IS NOT NULL AND (r.rule ? 'try_at') IS NOT TRUE
-        UNION ALL
-        (SELECT * FROM round AS r WHERE r.id IS NOT NULL AND r.rule ? 'try_at'
-         ORDER BY (r.rule ->> 'try_at')::timestamptz LIMIT greatest((rules -> 'trials')::integer, 0))
-    )
-    SELECT k.tids, k.tenants, k.run_ats, k.ids, k.rooms, m.served, m.last_tenant, k.bytes, k.plain,
-           -- The more tenants there are to step over, the less often an idle worker does it.
-           CASE WHEN m.wait IS NOT NULL
-                THEN least(greatest(least(m.wait, greatest(0.1, m.held / 2000.0)), m.held / 10000.0), 1) END
-    FROM (SELECT array_agg(r.tid) AS tids, array_agg(r.tenant) AS tenants, array_agg(r.run_at) AS run_ats,
-                 array_agg(r.id) AS ids, array_agg((r.rule -> 'room')::integer) AS rooms, sum(r.bytes) AS bytes,
-                 bool_and(r.plain) AS plain
-          FROM kept AS r) AS k,
-         (SELECT max(r.served) AS served, max(r.tenant) AS last_tenant, count(*) FILTER (WHERE r.id IS NULL) AS held,
-                 min((r.rule -> 'wait')::double precision) AS wait
-          FROM round AS r) AS m;
+    SELECT '{}', 0, after, '{}' INTO tids, served, last_tenant, rooms;
+    LOOP
+        -- It reads further ahead the more tenants it has had to pass over.
+        step := want - served + (met - served);
+        WITH RECURSIVE round AS (
+            SELECT last_tenant COLLATE "C" AS tenant, NULL::tid AS tid
+            UNION ALL
+            SELECT h.* FROM round AS r, LATERAL (
+                SELECT j.tenant, j.ctid FROM stint.jobs AS j
+                WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
+                  AND j.run_at BETWEEN from_run_at AND now AND NOT j._parked AND j._lease_token IS NULL
+                ORDER BY j.tenant, j.run_at, j.id LIMIT 1) AS h
+        )
+        SELECT array_agg(r.tenant), array_agg(r.tid) INTO tenants, heads
+        FROM (SELECT * FROM round AS r WHERE r.tid IS NOT NULL LIMIT step) AS r;
+        EXIT WHEN heads IS NULL;
+        more_rooms := stint._rooms(queue, tenants, rules, now);
+        rooms := rooms || more_rooms;
+
+        SELECT array_agg(l.tid) AS tids, count(*) AS jobs, max(l.tenant COLLATE "C") AS last INTO found_here FROM (
+            SELECT h.tenant, h.tid FROM (
+                -- If the first job is locked, or not for this worker, a later one stands in.
+                SELECT h.tenant, coalesce(
+                    (SELECT j.ctid FROM stint.jobs AS j
+                     WHERE j.ctid = h.tid AND (j.run_at <= now AND NOT j._parked AND j._lease_token IS NULL) IS TRUE
+                       AND stint._claimable(j, take_suspect, worker_version)
+                     FOR UPDATE SKIP LOCKED),
+                    (SELECT j.ctid FROM stint.jobs AS j
+                     WHERE j.queue = queue AND j.priority = priority AND j.tenant = h.tenant
+                       AND j.run_at BETWEEN from_run_at AND now AND NOT j._parked AND j._lease_token IS NULL
+                       AND stint._claimable(j, take_suspect, worker_version)
+                     ORDER BY j.run_at, j.id LIMIT 1 FOR UPDATE SKIP LOCKED)) AS tid
+                FROM unnest(tenants, heads) AS h (tenant, tid)
+                WHERE (more_rooms -> h.tenant -> 'room' = '0') IS NOT TRUE OFFSET 0) AS h
+            WHERE h.tid IS NOT NULL LIMIT want - served) AS l;
+        tids := tids || found_here.tids;
+        served := served + found_here.jobs;
+        met := met + cardinality(heads);
+        last_tenant := CASE WHEN served = want THEN found_here.last ELSE tenants[cardinality(tenants)] END;
+        EXIT WHEN served = want OR cardinality(heads) < step;
+    END LOOP;
+
+    IF rules ? 'trials' AND rooms @? '$.* ? (@.room == 1).try_at' THEN
+        tids := ARRAY(
+            SELECT t.ctid FROM (
+                SELECT j.ctid, r.try_at, row_number() OVER (ORDER BY r.try_at) AS n FROM stint.jobs AS j,
+                LATERAL (SELECT (rooms -> j.tenant ->> 'try_at')::timestamptz) AS r (try_at)
+                WHERE j.ctid = ANY (tids)) AS t
+            WHERE t.try_at IS NULL OR t.n <= (rules -> 'trials')::integer);
+    END IF;
+    IF served < want THEN
+        -- The more tenants there are to pass over, the less often an idle worker does it.
+        SELECT least(greatest(least(min(w::double precision), greatest(0.1, (met - served) / 2000.0)),
+                              (met - served) / 10000.0), 1)
+        INTO wait FROM jsonb_path_query(rooms, '$.*.wait') AS w HAVING count(*) > 0;
+    END IF;
 END
 $$;
 
@@ -8118,43 +8183,42 @@ COMMENT ON FUNCTION stint._spend IS
 
 -- sql/functions/tenants/_spend_tenants.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._spend_tenants(queue text, tids tid[], rules jsonb, now timestamptz) RETURNS boolean
+CREATE OR REPLACE FUNCTION stint._spend_tenants(
+    queue text, tids tid[], rooms jsonb, now timestamptz, OUT counted boolean, OUT failing text[]
+)
 LANGUAGE plpgsql
 AS $$
 #variable_conflict use_variable
-DECLARE
-    counted boolean;
 BEGIN
     WITH taken AS MATERIALIZED (
         SELECT t.tenant, t.ids, r.rule, (r.rule -> 'tokens')::double precision - cardinality(t.ids) AS tokens
-        FROM (SELECT coalesce(j.tenant, '') AS tenant, array_agg(j.id) AS ids
-              FROM stint.jobs AS j WHERE j.ctid = ANY (tids) GROUP BY 1) AS t,
-             stint._tenant_rule(queue, t.tenant, rules, now) AS r
-        WHERE r.rule ?| '{tokens, job_ids, try_at}'
+        FROM (SELECT coalesce(j.tenant, '') AS tenant, array_agg(j.id) AS ids FROM stint.jobs AS j
+              WHERE j.ctid = ANY (tids) AND rooms ? coalesce(j.tenant, '') GROUP BY 1) AS t,
+             LATERAL (SELECT rooms -> t.tenant) AS r (rule)
     ), spent AS (
         INSERT INTO stint._tenant_states AS s (
             queue, tenant, tokens, refilled_at, idle_at, job_ids, version, tried_at, trial_id)
         SELECT queue, t.tenant, t.tokens, now,
-               now + make_interval(secs => coalesce(least(
-                   ((t.rule -> 'burst')::integer - t.tokens) / (t.rule -> 'rate')::double precision, 1e9), 0)),
+               now + make_interval(secs => CASE WHEN t.tokens IS NULL THEN 0 ELSE least(
+                   ((t.rule -> 'burst')::integer - t.tokens) / (t.rule -> 'rate')::double precision, 1e9) END),
                CASE WHEN t.rule ? 'job_ids'
                     THEN ARRAY(SELECT jsonb_array_elements(t.rule -> 'job_ids')::bigint) || t.ids END,
                (t.rule -> 'version')::bigint,
                CASE WHEN t.rule ? 'try_at' THEN now END, CASE WHEN t.rule ? 'try_at' THEN t.ids[1] END
-        FROM taken AS t
+        FROM taken AS t WHERE t.rule ?| '{tokens, job_ids, try_at}'
         ON CONFLICT ON CONSTRAINT _tenant_states_pkey DO UPDATE
         SET tokens = excluded.tokens, refilled_at = excluded.refilled_at, idle_at = excluded.idle_at,
             job_ids = excluded.job_ids, version = excluded.version, tried_at = excluded.tried_at,
             trial_id = excluded.trial_id
     )
-    SELECT bool_or(t.rule ?| '{job_ids, try_at}') INTO counted FROM taken AS t;
-    RETURN counted IS TRUE;
+    SELECT bool_or(t.rule ?| '{job_ids, try_at}') IS TRUE, array_agg(t.tenant) FILTER (WHERE t.rule ? 'failing')
+    INTO counted, failing FROM taken AS t;
 END
 $$;
 
 COMMENT ON FUNCTION stint._spend_tenants IS
-    'Counts jobs that are about to be leased against their tenants'' limits. '
-    'Returns whether the end of any of them makes room for another.';
+    'Counts jobs that are about to be leased against their tenants'' rooms. counted says whether the end of any of '
+    'them makes room for another, and failing lists the tenants that have failures.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_start_waiting.sql
@@ -8503,8 +8567,9 @@ COMMENT ON FUNCTION stint._tell_waiters IS
 
 -- sql/functions/tenants/_tenant_room.sql
 -- +goose StatementBegin
--- The answer has room, and wait: the seconds after which there may be more. For stint._spend_tenants it also has the
--- tenant's tokens and rate, its job_ids and their version, and try_at if its breaker is open.
+-- The answer has room, unless nothing limits the tenant, and wait: the seconds after which there may be more. For
+-- stint._spend_tenants it also has the tenant's tokens and rate, its job_ids and their version, failing if it has
+-- failures, and try_at if its breaker is open.
 CREATE OR REPLACE FUNCTION stint._tenant_room(queue text, tenant text, rules jsonb, now timestamptz) RETURNS jsonb
 LANGUAGE plpgsql STABLE
 AS $$
@@ -8512,6 +8577,7 @@ AS $$
 DECLARE
     own stint.tenants;
     state stint._tenant_states;
+    failures timestamptz[];
     opened_at timestamptz;
     try_at timestamptz;
     room integer;
@@ -8521,7 +8587,9 @@ BEGIN
     SELECT * INTO state FROM stint._tenant_states AS s WHERE s.queue = queue AND s.tenant = tenant;
     own.rate := coalesce(own.rate, (rules -> 'rate')::double precision);
     IF rules ? 'break_after' THEN
-        opened_at := stint._opened_at(queue, tenant, (rules -> 'break_after')::integer);
+        failures := ARRAY(SELECT f.at FROM stint._failures AS f
+                          WHERE f.queue = queue AND f.tenant = tenant ORDER BY f.id);
+        opened_at := failures[(rules -> 'break_after')::integer];
     END IF;
     IF num_nonnulls(own.max_running, own.rate, opened_at) > 0 AND NOT rules @> '{"locked": true}' THEN
         RETURN '{"room": 0, "wait": 0.005}';
@@ -8561,46 +8629,20 @@ BEGIN
         wait := greatest(date_part('epoch', try_at - now), 0.1);
     END IF;
 
-    RETURN CASE WHEN room IS NOT NULL THEN jsonb_strip_nulls(jsonb_build_object(
-        'room', greatest(room, 0), 'wait', wait, 'tokens', state.tokens, 'rate', own.rate, 'burst', own.burst,
-        'job_ids', state.job_ids, 'version', CASE WHEN state.job_ids IS NOT NULL THEN own._version END,
-        'try_at', try_at)) END;
+    RETURN jsonb_strip_nulls(jsonb_build_object(
+        'room', CASE WHEN room < 0 THEN 0 ELSE room END, 'wait', wait, 'tokens', state.tokens, 'rate', own.rate,
+        'burst', own.burst, 'job_ids', state.job_ids,
+        'version', CASE WHEN state.job_ids IS NOT NULL THEN own._version END,
+        'failing', nullif(failures <> '{}', false), 'try_at', try_at));
 END
 $$;
 
-COMMENT ON FUNCTION stint._tenant_room IS 'stint._tenant_rule for a tenant that has limits or failures.';
--- +goose StatementEnd
-
--- sql/functions/tenants/_tenant_rule.sql
--- +goose StatementBegin
--- Most tenants have no rule of their own, and cost two probes of small indexes. The rule is null if nothing limits
--- the tenant, and otherwise as from stint._tenant_room.
---
--- No SET clause, so that the planner inlines it.
-CREATE OR REPLACE FUNCTION stint._tenant_rule(of_queue text, of_tenant text, rules jsonb, now timestamptz)
-RETURNS TABLE (rule jsonb)
-LANGUAGE sql STABLE
-AS $$
-    SELECT CASE (SELECT t.paused FROM stint.tenants AS t WHERE t.queue = of_queue AND t.name = of_tenant)
-        WHEN true THEN '{"room": 0, "wait": 1}'
-        WHEN false THEN stint._tenant_room(of_queue, of_tenant, rules, now)
-        ELSE CASE
-            WHEN rules ? 'rate' OR rules ? 'break_after' AND (
-                SELECT true FROM stint._failures AS f WHERE f.queue = of_queue AND f.tenant = of_tenant LIMIT 1)
-            THEN stint._tenant_room(of_queue, of_tenant, rules, now)
-            WHEN rules ? 'max_running' THEN jsonb_build_object('wait', 0.1, 'room', greatest(
-                (rules -> 'max_running')::integer - coalesce((rules -> 'running' -> of_tenant)::integer, 0), 0))
-        END
-    END
-    OFFSET 0
-$$;
-
-COMMENT ON FUNCTION stint._tenant_rule IS 'How many jobs of a tenant may start now. An empty name is for no tenant.';
+COMMENT ON FUNCTION stint._tenant_room IS 'How many jobs may start now of a tenant that has limits or failures.';
 -- +goose StatementEnd
 
 -- sql/functions/tenants/_tenant_rules.sql
 -- +goose StatementBegin
--- What a claim needs in order to ask stint._tenant_rule about any tenant of a queue. The fields are
+-- What a claim needs in order to ask stint._rooms about a queue's tenants, or null if none has a rule. The fields are
 --   max_running, running  the queue's max_running_per_tenant, and each tenant's leased jobs, from stint._allowance
 --   rate                  the queue's rate_per_tenant
 --   break_after           the queue's, if any of its tenants has failures
@@ -8619,6 +8661,10 @@ DECLARE
                            THEN stint._lock_tenants(settings.name) END;
     trials integer;
 BEGIN
+    IF NOT failing AND num_nonnulls(per_tenant, settings.rate_per_tenant) = 0
+       AND (SELECT true FROM stint.tenants AS t WHERE t.queue = settings.name LIMIT 1) IS NULL THEN
+        RETURN NULL;
+    END IF;
     IF failing AND locked THEN
         UPDATE stint._tenant_states AS s SET trial_id = NULL
         WHERE s.queue = settings.name AND s.trial_id IS NOT NULL

@@ -112,8 +112,8 @@ func (c *Claimer) afterOutage() bool { return c.Pools.SinceOutage() < time.Minut
 
 func (c *Claimer) admit(noPrefetch map[*job.Queue]bool) {
 	if len(c.claimed) > 0 {
-		// Waiting gathers nothing from a line, whose next job is not due until this one ends.
-		c.streaming = len(c.claimed) > 1 && c.claimed[0].OrderingKey == ""
+		// Waiting gathers nothing from a line or a chain, whose next job is not due until this one ends.
+		c.streaming = len(c.claimed) > 1 && c.claimed[0].OrderingKey == "" && !c.claimed[0].Linked
 		c.poller.restart(time.Now())
 	}
 	c.Slots.Admit(c.claimed, noPrefetch)

@@ -58,6 +58,8 @@ type Details struct {
 	Metadata          json.RawMessage `json:"metadata"`
 	Checkpoint        json.RawMessage `json:"checkpoint"`
 	Options           Options         `json:"options"`
+	// Linked says that its success may release a job that waits for it.
+	Linked bool `json:"linked"`
 }
 
 // Options are those of stint.jobs.options that a worker acts on.

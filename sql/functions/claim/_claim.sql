@@ -55,7 +55,9 @@ DECLARE
     lane integer;
     allowed record;
     rules jsonb;
-    rule jsonb;
+    rooms jsonb;
+    failing text[];
+    counted boolean;
     picked record;
     sifted record;
     most integer;
@@ -104,7 +106,8 @@ BEGIN
             END IF;
 
             rules := NULL;
-            rule := NULL;
+            rooms := NULL;
+            failing := NULL;
             IF num_nonnulls(allowed.per_tenant, settings.rate_per_tenant, settings.break_after) > 0
                OR lane & 1 = 1 AND (SELECT true FROM stint.tenants AS t WHERE t.queue = request ->> 'queue' LIMIT 1)
             THEN
@@ -126,8 +129,8 @@ BEGIN
                 most := least(allowed.jobs, CASE WHEN lane = shared_lane THEN share END);
                 CONTINUE WHEN most = 0;
                 IF rules IS NOT NULL THEN
-                    rule := (SELECT r.rule FROM stint._tenant_rule(name, '', rules, now) AS r);
-                    most := least(most, (rule -> 'room')::integer);
+                    rooms := stint._rooms(name, '{""}', rules, now);
+                    most := least(most, (rooms -> '' -> 'room')::integer);
                 END IF;
                 picked := stint._pick(name, cursor, now, most, take_suspect, worker_version, unparked);
             END IF;
@@ -154,11 +157,14 @@ BEGIN
             END IF;
             IF (note -> 'more')::boolean THEN
                 stop_after := lane >> 1;
-            ELSIF picked.wait IS NOT NULL OR rule IS NOT NULL THEN
-                note := note || jsonb_build_object('held', least(picked.wait, (rule -> 'wait')::double precision, 1));
+            ELSIF picked.wait IS NOT NULL OR rooms -> '' ? 'wait' THEN
+                note := note || jsonb_build_object(
+                    'held', least(picked.wait, (rooms -> '' -> 'wait')::double precision, 1));
             END IF;
-            IF rules @> '{"locked": true}' AND cardinality(tids) > 0 THEN
-                note := note || jsonb_build_object('counted', stint._spend_tenants(name, tids, rules, now));
+            IF rules ? 'locked' AND cardinality(tids) > 0 THEN
+                SELECT s.* INTO counted, failing
+                FROM stint._spend_tenants(name, tids, coalesce(rooms, picked.rooms), now) AS s;
+                note := note || jsonb_build_object('counted', counted);
             END IF;
             report := report || note;
             CONTINUE WHEN coalesce(cardinality(tids), 0) = 0;
@@ -174,8 +180,8 @@ BEGIN
                 _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- The mark has its success reach stint._close_breakers.
-                _extras = CASE WHEN settings.break_after IS NULL THEN j._extras
-                               ELSE coalesce(j._extras, '{}') || '{"breaker": true}' END,
+                _extras = CASE WHEN coalesce(j.tenant, '') = ANY (failing)
+                               THEN coalesce(j._extras, '{}') || '{"breaker": true}' ELSE j._extras END,
                 -- A transactional attempt's checkpoint tells of work that was rolled back.
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
@@ -185,9 +191,10 @@ BEGIN
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
                     'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
-                    'options', j.options,
+                    'options', j.options, 'linked', j._extras -> 'linked',
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
-                WHEN j.tenant IS NOT NULL THEN jsonb_build_object('tenant', j.tenant) END;
+                WHEN num_nonnulls(j.tenant, j._extras) > 0
+                THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END;
 
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);

@@ -1,10 +1,10 @@
 -- Step 2 of stint._claim. tids are the rows it locked, bytes the size of their payloads, and resume the new cursor.
--- more says that the lane may have further due jobs. share and wait are always null here.
+-- more says that the lane may have further due jobs. share, wait and rooms are always null here.
 CREATE OR REPLACE FUNCTION stint._pick(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[],
     OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer,
-    OUT wait double precision
+    OUT wait double precision, OUT rooms jsonb
 )
 LANGUAGE plpgsql
 AS $$

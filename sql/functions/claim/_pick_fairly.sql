@@ -3,12 +3,12 @@
 -- A round gives one job to each tenant that has one due, in name order. It may span claims, so the cursor holds the
 -- tenant served last. If a whole round fits in one claim, the places left are shared evenly. Jobs with no tenant
 -- take their share, in stint._pick, at the end of each round. rules are from stint._tenant_rules, or null if
--- there are none. wait is the seconds after which they may allow more.
+-- there are none. rooms are then those of the tenants that it met, and wait the seconds after which they may allow more.
 CREATE OR REPLACE FUNCTION stint._pick_fairly(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[], with_untenanted boolean, rules jsonb,
     OUT tids tid[], OUT bytes bigint, OUT plain boolean, OUT more boolean, OUT resume jsonb, OUT share integer,
-    OUT wait double precision
+    OUT wait double precision, OUT rooms jsonb
 )
 LANGUAGE plpgsql
 AS $$
@@ -17,10 +17,6 @@ DECLARE
     priority smallint := (cursor -> 'lane')::integer >> 1;
     from_run_at timestamptz := cursor ->> 'run_at';
     after text := coalesce(cursor ->> 'tenant', '');
-    tenants text[];
-    run_ats timestamptz[];
-    ids bigint[];
-    rooms integer[];
     served integer;
     last_tenant text;
     rest tid[];
@@ -31,8 +27,8 @@ BEGIN
 
     -- A round has to read past every job that is scheduled for later, so skip it if all the due jobs may start.
     IF after = '' THEN
-        tids := stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
-                               want - coalesce(with_untenanted, false)::integer, rules);
+        SELECT d.* INTO tids, rooms FROM stint._all_due(queue, (cursor -> 'lane')::smallint, from_run_at, now,
+                                                        want - coalesce(with_untenanted, false)::integer, rules) AS d;
         IF tids IS NOT NULL THEN
             SELECT array_agg(l.ctid), sum(l._bytes), bool_and(l.plain) INTO tids, bytes, plain
             FROM (SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain FROM stint.jobs AS j
@@ -46,18 +42,18 @@ BEGIN
     END IF;
 
     IF rules IS NOT NULL THEN
-        SELECT r.* INTO tids, tenants, run_ats, ids, rooms, served, last_tenant, bytes, plain, wait
-        FROM stint._round_by_rules(
+        SELECT r.* INTO tids, served, last_tenant, rooms, wait FROM stint._round_by_rules(
             queue, priority, after, from_run_at, now, want, take_suspect, worker_version, rules) AS r;
+        SELECT sum(j._bytes), bool_and(NOT stint._needs_sift(j)) INTO bytes, plain
+        FROM stint.jobs AS j WHERE j.ctid = ANY (tids);
     ELSE
         -- A loose index scan: each step locks the first due job of the next tenant.
         WITH RECURSIVE round AS (
-            SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, NULL::timestamptz AS run_at, NULL::bigint AS id,
-                   0 AS bytes, true AS plain
+            SELECT after COLLATE "C" AS tenant, NULL::tid AS tid, 0 AS bytes, true AS plain
             UNION ALL
             SELECT h.* FROM round AS r,
             LATERAL (
-                SELECT j.tenant, j.ctid, j.run_at, j.id, j._bytes, NOT stint._needs_sift(j)
+                SELECT j.tenant, j.ctid, j._bytes, NOT stint._needs_sift(j)
                 FROM stint.jobs AS j
                 WHERE j.queue = queue AND j.priority = priority AND j.tenant > r.tenant
                   AND j.run_at BETWEEN from_run_at AND now
@@ -65,9 +61,8 @@ BEGIN
                 ORDER BY j.tenant, j.run_at, j.id LIMIT 1
                 FOR UPDATE SKIP LOCKED) AS h
         )
-        SELECT array_agg(r.tid), array_agg(r.tenant), array_agg(r.run_at), array_agg(r.id),
-               count(*), max(r.tenant), sum(r.bytes), bool_and(r.plain)
-        INTO tids, tenants, run_ats, ids, served, last_tenant, bytes, plain
+        SELECT array_agg(r.tid), count(*), max(r.tenant), sum(r.bytes), bool_and(r.plain)
+        INTO tids, served, last_tenant, bytes, plain
         FROM (SELECT * FROM round AS r WHERE r.tid IS NOT NULL LIMIT want) AS r;
     END IF;
 
@@ -83,7 +78,7 @@ BEGIN
         -- A whole round fitted, so each tenant gets up to share jobs, one of which it already has.
         share := want / (served + coalesce(with_untenanted, false)::integer);
         SELECT array_agg(m.ctid), share = 1 OR coalesce(max(m.n) = share - 1, false) INTO rest, more
-        FROM unnest(tenants, run_ats, ids, rooms) AS t (tenant, run_at, id, room),
+        FROM (SELECT j.tenant, j.run_at, j.id FROM stint.jobs AS j WHERE share > 1 AND j.ctid = ANY (tids)) AS t,
         LATERAL (
             SELECT l.ctid, row_number() OVER () AS n FROM (
                 SELECT j.ctid FROM stint.jobs AS j
@@ -91,7 +86,7 @@ BEGIN
                   AND (j.run_at, j.id) > (t.run_at, t.id) AND j.run_at <= now
                   AND NOT j._parked AND j._lease_token IS NULL AND stint._claimable(j, take_suspect, worker_version)
                 ORDER BY j.run_at, j.id
-                LIMIT least(share, t.room) - 1
+                LIMIT least(share, (rooms -> t.tenant -> 'room')::integer) - 1
                 FOR UPDATE SKIP LOCKED) AS l) AS m;
         IF rest IS NOT NULL THEN
             tids := tids || rest;

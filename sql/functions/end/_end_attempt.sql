@@ -16,14 +16,12 @@ DECLARE
     cancelled boolean;
     throttled_since timestamptz;
 BEGIN
-    IF j._extras IS NOT NULL THEN
-        -- A long job that has got further does not die of its length.
-        IF verdict ->> 'kind' = 'timeout' AND j._guarantee = 'l' AND j._extras -> 'began' ->> 0 = j._lease_token::text
-           AND j._extras -> 'began' ->> 1 IS DISTINCT FROM md5(j.checkpoint::text) THEN
-            verdict := verdict - '{charge, reason, delay_us}'::text[] || '{"delay_us": 0}';
-        ELSIF j._extras ? 'breaker' THEN
-            verdict := stint._count_failure(j, verdict);
-        END IF;
+    -- A long job that has got further does not die of its length.
+    IF verdict ->> 'kind' = 'timeout' AND j._guarantee = 'l' AND j._extras -> 'began' ->> 0 = j._lease_token::text
+       AND j._extras -> 'began' ->> 1 IS DISTINCT FROM md5(j.checkpoint::text) THEN
+        verdict := verdict - '{charge, reason}'::text[] || '{"delay_us": 0}';
+    ELSIF verdict ->> 'kind' IN ('error', 'timeout', 'panic') THEN
+        verdict := stint._count_failure(j, verdict);
     END IF;
     reason := verdict ->> 'reason';
     -- Being throttled by an outside service uses no attempt, so a time limit ends it instead. Consecutive refusals

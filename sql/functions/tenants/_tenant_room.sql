@@ -1,5 +1,6 @@
--- The answer has room, and wait: the seconds after which there may be more. For stint._spend_tenants it also has the
--- tenant's tokens and rate, its job_ids and their version, and try_at if its breaker is open.
+-- The answer has room, unless nothing limits the tenant, and wait: the seconds after which there may be more. For
+-- stint._spend_tenants it also has the tenant's tokens and rate, its job_ids and their version, failing if it has
+-- failures, and try_at if its breaker is open.
 CREATE OR REPLACE FUNCTION stint._tenant_room(queue text, tenant text, rules jsonb, now timestamptz) RETURNS jsonb
 LANGUAGE plpgsql STABLE
 AS $$
@@ -7,6 +8,7 @@ AS $$
 DECLARE
     own stint.tenants;
     state stint._tenant_states;
+    failures timestamptz[];
     opened_at timestamptz;
     try_at timestamptz;
     room integer;
@@ -16,7 +18,9 @@ BEGIN
     SELECT * INTO state FROM stint._tenant_states AS s WHERE s.queue = queue AND s.tenant = tenant;
     own.rate := coalesce(own.rate, (rules -> 'rate')::double precision);
     IF rules ? 'break_after' THEN
-        opened_at := stint._opened_at(queue, tenant, (rules -> 'break_after')::integer);
+        failures := ARRAY(SELECT f.at FROM stint._failures AS f
+                          WHERE f.queue = queue AND f.tenant = tenant ORDER BY f.id);
+        opened_at := failures[(rules -> 'break_after')::integer];
     END IF;
     IF num_nonnulls(own.max_running, own.rate, opened_at) > 0 AND NOT rules @> '{"locked": true}' THEN
         RETURN '{"room": 0, "wait": 0.005}';
@@ -56,11 +60,12 @@ BEGIN
         wait := greatest(date_part('epoch', try_at - now), 0.1);
     END IF;
 
-    RETURN CASE WHEN room IS NOT NULL THEN jsonb_strip_nulls(jsonb_build_object(
-        'room', greatest(room, 0), 'wait', wait, 'tokens', state.tokens, 'rate', own.rate, 'burst', own.burst,
-        'job_ids', state.job_ids, 'version', CASE WHEN state.job_ids IS NOT NULL THEN own._version END,
-        'try_at', try_at)) END;
+    RETURN jsonb_strip_nulls(jsonb_build_object(
+        'room', CASE WHEN room < 0 THEN 0 ELSE room END, 'wait', wait, 'tokens', state.tokens, 'rate', own.rate,
+        'burst', own.burst, 'job_ids', state.job_ids,
+        'version', CASE WHEN state.job_ids IS NOT NULL THEN own._version END,
+        'failing', nullif(failures <> '{}', false), 'try_at', try_at));
 END
 $$;
 
-COMMENT ON FUNCTION stint._tenant_room IS 'stint._tenant_rule for a tenant that has limits or failures.';
+COMMENT ON FUNCTION stint._tenant_room IS 'How many jobs may start now of a tenant that has limits or failures.';

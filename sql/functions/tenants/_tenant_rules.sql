@@ -1,4 +1,4 @@
--- What a claim needs in order to ask stint._tenant_rule about any tenant of a queue. The fields are
+-- What a claim needs in order to ask stint._rooms about a queue's tenants, or null if none has a rule. The fields are
 --   max_running, running  the queue's max_running_per_tenant, and each tenant's leased jobs, from stint._allowance
 --   rate                  the queue's rate_per_tenant
 --   break_after           the queue's, if any of its tenants has failures
@@ -17,6 +17,10 @@ DECLARE
                            THEN stint._lock_tenants(settings.name) END;
     trials integer;
 BEGIN
+    IF NOT failing AND num_nonnulls(per_tenant, settings.rate_per_tenant) = 0
+       AND (SELECT true FROM stint.tenants AS t WHERE t.queue = settings.name LIMIT 1) IS NULL THEN
+        RETURN NULL;
+    END IF;
     IF failing AND locked THEN
         UPDATE stint._tenant_states AS s SET trial_id = NULL
         WHERE s.queue = settings.name AND s.trial_id IS NOT NULL
