@@ -358,7 +358,7 @@ BEGIN
     IF cardinality(tids) > most THEN
         tids := NULL;
     ELSIF rules IS NOT NULL THEN
-        rooms := stint._rooms(queue, ARRAY(SELECT unnest(tenants) COLLATE "C" ORDER BY 1), rules, now);
+        rooms := stint._rooms(queue, tenants, rules, now);
         IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t
                    HAVING count(*) > (rooms -> t -> 'room')::integer OR rooms -> t ? 'try_at') THEN
             tids := NULL;
@@ -7238,19 +7238,7 @@ CREATE FUNCTION stint._rooms(queue text, tenants text[], rules jsonb, now timest
     LANGUAGE plpgsql STABLE
     AS $$
 #variable_conflict use_variable
-DECLARE
-    first text := tenants[1];
-    last text := tenants[cardinality(tenants)];
-    wanted jsonb := jsonb_object(tenants, tenants);
-    ruled text[] := ARRAY(
-        (SELECT t.name FROM stint.tenants AS t WHERE t.queue = queue AND t.name BETWEEN first AND last
-         UNION ALL
-         SELECT f.tenant FROM stint._failures AS f
-         WHERE rules ? 'break_after' AND f.queue = queue AND f.tenant BETWEEN first AND last)
-        LIMIT 2 * cardinality(tenants));
 BEGIN
-    ruled := CASE WHEN cardinality(ruled) = 2 * cardinality(tenants) THEN tenants
-                  ELSE ARRAY(SELECT r FROM unnest(ruled) AS r WHERE wanted ? r) END;
     RETURN (
         SELECT coalesce(jsonb_object_agg(r.tenant, r.rule), '{}') FROM (
             SELECT s.tenant, CASE
@@ -7260,10 +7248,10 @@ BEGIN
                     (rules -> 'max_running')::integer - coalesce((rules -> 'running' -> s.tenant)::integer, 0), 0))
                 END AS rule
             FROM (SELECT t.name AS tenant, t.paused FROM stint.tenants AS t
-                  WHERE t.queue = queue AND t.name = ANY (ruled)
+                  WHERE t.queue = queue AND t.name = ANY (tenants)
                   UNION ALL
                   SELECT f.tenant, false FROM stint._failures AS f
-                  WHERE rules ? 'break_after' AND f.queue = queue AND f.tenant = ANY (ruled)
+                  WHERE rules ? 'break_after' AND f.queue = queue AND f.tenant = ANY (tenants)
                   UNION ALL
                   SELECT unnest(tenants), NULL WHERE rules ?| '{rate, max_running}') AS s
             GROUP BY s.tenant) AS r);

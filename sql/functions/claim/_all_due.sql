@@ -16,7 +16,7 @@ BEGIN
     IF cardinality(tids) > most THEN
         tids := NULL;
     ELSIF rules IS NOT NULL THEN
-        rooms := stint._rooms(queue, ARRAY(SELECT unnest(tenants) COLLATE "C" ORDER BY 1), rules, now);
+        rooms := stint._rooms(queue, tenants, rules, now);
         IF EXISTS (SELECT FROM unnest(tenants) AS t GROUP BY t
                    HAVING count(*) > (rooms -> t -> 'room')::integer OR rooms -> t ? 'try_at') THEN
             tids := NULL;

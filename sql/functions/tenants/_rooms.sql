@@ -1,22 +1,9 @@
--- tenants are ascending. Most have no rule of their own, so reading the rules in their range costs far less than
--- looking each one up, unless that range has more rules than there are tenants.
+-- Most tenants have no rule of their own, and cost a probe of one or two small indexes.
 CREATE OR REPLACE FUNCTION stint._rooms(queue text, tenants text[], rules jsonb, now timestamptz) RETURNS jsonb
 LANGUAGE plpgsql STABLE
 AS $$
 #variable_conflict use_variable
-DECLARE
-    first text := tenants[1];
-    last text := tenants[cardinality(tenants)];
-    wanted jsonb := jsonb_object(tenants, tenants);
-    ruled text[] := ARRAY(
-        (SELECT t.name FROM stint.tenants AS t WHERE t.queue = queue AND t.name BETWEEN first AND last
-         UNION ALL
-         SELECT f.tenant FROM stint._failures AS f
-         WHERE rules ? 'break_after' AND f.queue = queue AND f.tenant BETWEEN first AND last)
-        LIMIT 2 * cardinality(tenants));
 BEGIN
-    ruled := CASE WHEN cardinality(ruled) = 2 * cardinality(tenants) THEN tenants
-                  ELSE ARRAY(SELECT r FROM unnest(ruled) AS r WHERE wanted ? r) END;
     RETURN (
         SELECT coalesce(jsonb_object_agg(r.tenant, r.rule), '{}') FROM (
             SELECT s.tenant, CASE
@@ -26,10 +13,10 @@ BEGIN
                     (rules -> 'max_running')::integer - coalesce((rules -> 'running' -> s.tenant)::integer, 0), 0))
                 END AS rule
             FROM (SELECT t.name AS tenant, t.paused FROM stint.tenants AS t
-                  WHERE t.queue = queue AND t.name = ANY (ruled)
+                  WHERE t.queue = queue AND t.name = ANY (tenants)
                   UNION ALL
                   SELECT f.tenant, false FROM stint._failures AS f
-                  WHERE rules ? 'break_after' AND f.queue = queue AND f.tenant = ANY (ruled)
+                  WHERE rules ? 'break_after' AND f.queue = queue AND f.tenant = ANY (tenants)
                   UNION ALL
                   SELECT unnest(tenants), NULL WHERE rules ?| '{rate, max_running}') AS s
             GROUP BY s.tenant) AS r);
