@@ -60,6 +60,7 @@ type facts struct {
 	// breakers has the oldest open one of each queue.
 	breakers     []jobs.TenantStatus
 	deadBlockers []DeadBlocker
+	heldFlows    []heldFlow
 }
 
 type hourCounts struct {
@@ -87,6 +88,7 @@ var checks = []check{
 	{"queue_full", "backlog", eachQueue(queueFull)},
 	{"line_held", "oldest-age", eachQueue(lineHeld)},
 	{"dead_blocker", "dead-letters", eachQueue(deadBlocker)},
+	{"held_flow", "dead-letters", eachQueue(flowHeld)},
 	{"breaker_open", "failure-rate", eachQueue(breakerOpen)},
 	{"retry_storm", "failure-rate", eachQueue(retryStorm)},
 	{"slots_full", "backlog", eachQueue(slotsFull)},
@@ -171,6 +173,9 @@ func gather(ctx context.Context, db jobs.DB) (f *facts, err error) {
 	}
 	if f.breakers, err = store.Decode[[]jobs.TenantStatus](store.Queries(db).OpenBreakers(ctx)); err != nil {
 		return nil, fmt.Errorf("read the breakers: %w", err)
+	}
+	if f.heldFlows, err = store.Decode[[]heldFlow](store.Queries(db).HeldFlows(ctx)); err != nil {
+		return nil, fmt.Errorf("find the flows that dead letters hold: %w", err)
 	}
 	f.deadBlockers, err = DeadBlockers(ctx, db)
 	return f, err

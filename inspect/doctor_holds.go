@@ -47,3 +47,36 @@ func deadBlocker(f *facts, q QueueStatus) *Finding {
 		NextStep: fmt.Sprint("Replay or resolve it to let them go on, or discard it to cancel them. To see why it died, run: stint show ", first),
 	}
 }
+
+// A heldFlow is a row of stint._held_flows.
+type heldFlow struct {
+	ID      int64  `json:"id"`
+	Queue   string `json:"queue"`
+	DeadID  int64  `json:"dead_id"`
+	Undoing bool   `json:"undoing"`
+	// Flows counts the held ones of its queue.
+	Flows int `json:"flows"`
+}
+
+func flowHeld(f *facts, q QueueStatus) *Finding {
+	held := slices.DeleteFunc(slices.Clone(f.heldFlows), func(h heldFlow) bool { return h.Queue != q.Queue })
+	if len(held) == 0 {
+		return nil
+	}
+	var texts []string
+	for _, h := range held {
+		what := "flow"
+		if h.Undoing {
+			what = "the undo of flow"
+		}
+		texts = append(texts, fmt.Sprintf("job %d holds %s %d", h.DeadID, what, h.ID))
+	}
+	if more := held[0].Flows - len(held); more > 0 {
+		texts = append(texts, fmt.Sprintf("and %d more are held", more))
+	}
+	return &Finding{
+		Summary:  "A flow waits for a dead letter",
+		Evidence: "Dead " + strings.Join(texts, "; ") + ".",
+		NextStep: fmt.Sprint("Replay it, resolve it if it did happen, or discard it if it is not to. To see why it died, run: stint show ", held[0].DeadID),
+	}
+}

@@ -31,6 +31,8 @@ const (
 	ReasonOutcomeUnknown Reason = "outcome_unknown" // it may or may not have had its effect
 	ReasonUnrecorded     Reason = "unrecorded"      // it had its effect, which could not be recorded
 	ReasonBlockerLost    Reason = "blocker_lost"    // a job that it waited for is no longer on record
+	ReasonUndone         Reason = "undone"          // a flow could never go on, and has been undone
+	ReasonMisuse         Reason = "misuse"          // a flow broke a rule or passed a limit
 )
 
 // DeadFilter selects the dead letters that match all of its fields. A zero field matches every

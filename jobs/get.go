@@ -69,6 +69,9 @@ type Info struct {
 	Regardless bool          `json:"regardless,omitzero"` // any ending of theirs counts
 	Waiters    int           `json:"waiters,omitzero"`    // how many jobs wait or waited for it
 	WaiterIDs  []int64       `json:"waiter_ids,omitzero"` // the first ten of them
+
+	Awaits  int    `json:"awaits,omitzero"`  // the Seq of the [Step] that a flow waits for
+	Undoing string `json:"undoing,omitzero"` // how a flow that is being undone will end: undone, cancelled, discarded or expired
 }
 
 // JobProgress is how far a running job has got. A Total of zero is not known.

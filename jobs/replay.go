@@ -90,6 +90,8 @@ func decide(ctx context.Context, conn DB, verb string, id int64, opts []ActionOp
 		err = needsForce(ctx, conn, id, verb == "replay")
 	case "key_taken":
 		err = &store.Refusal{Kind: ErrKeyTaken, Message: "a live job has its unique key", Hint: "Replay it once that job has ended, or discard it."}
+	case "undone":
+		err = &store.Refusal{Kind: ErrInvalid, Message: "it is a flow that has been undone", Hint: "Discard it, and start a new one."}
 	case "not_found", "not_dead", "not_finished":
 		info, getErr := Get(ctx, conn, id)
 		if getErr != nil {

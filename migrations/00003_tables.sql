@@ -337,7 +337,8 @@ CREATE INDEX _wait_notes_alarms ON stint._wait_notes (job_id) WHERE kind = 'alar
 
 COMMENT ON TABLE stint._wait_notes IS 'Work for stint._advance_waits. Inserting a row never makes anyone wait.';
 COMMENT ON COLUMN stint._wait_notes.kind IS
-    'ended: tell the job''s waiters. check: look at one part of its blockers. alarm: release it.';
+    'ended: tell the job''s waiters. check: look at one part of its blockers. alarm: release it. '
+    'flow: see whether it can go on, or its undo can.';
 COMMENT ON COLUMN stint._wait_notes.blocker_id IS 'For a check, a blocker that counts whatever its state is now.';
 COMMENT ON COLUMN stint._wait_notes.waiter_id IS 'For an ending, the last waiter that has been told.';
 COMMENT ON COLUMN stint._wait_notes.died_at IS 'For an ending, when the job became a dead letter, if it did.';
@@ -363,7 +364,7 @@ CREATE TABLE stint._pruned_waiters (job_id bigint PRIMARY KEY);
 COMMENT ON TABLE stint._pruned_waiters IS 'Jobs whose history is gone, and whose rows in stint._blockers are next.';
 
 COMMENT ON COLUMN stint.dead_letters.reason IS
-    'exhausted, permanent, undecodable, crashed, outcome_unknown, unrecorded or blocker_lost.';
+    'exhausted, permanent, undecodable, crashed, outcome_unknown, unrecorded, blocker_lost, undone or misuse.';
 
 CREATE CONSTRAINT TRIGGER wake AFTER INSERT ON stint._wait_notes DEFERRABLE INITIALLY DEFERRED
 FOR EACH ROW WHEN (NEW.queue IS NOT NULL) EXECUTE FUNCTION stint._wake();
@@ -532,3 +533,75 @@ COMMENT ON COLUMN stint.bulk_runs._entry IS 'The id of its entry in the audit lo
 COMMENT ON COLUMN stint.bulk_runs._part IS 'The row of stint._bulk_parts that is next.';
 COMMENT ON COLUMN stint.bulk_runs._taken IS 'How many of that row''s ids are behind it.';
 COMMENT ON TABLE stint._bulk_parts IS 'The ids of the jobs of each unfinished bulk run, up to 1,000 a row.';
+
+CREATE TABLE stint._steps (
+    job_id       bigint NOT NULL,
+    started_at   timestamptz NOT NULL,
+    finished_at  timestamptz,
+    deadline     timestamptz,
+    child_id     bigint,
+    undo_id      bigint,
+    seq          integer NOT NULL,
+    children     integer,
+    name         text NOT NULL,
+    kind         text NOT NULL,
+    state        text NOT NULL,
+    result       jsonb,
+    outcome      jsonb,
+    signals      text[],
+    awaits       integer[],
+    undo_queue   text,
+    undo_payload jsonb,
+    PRIMARY KEY (job_id, seq)
+) WITH (fillfactor = 90);
+
+COMMENT ON TABLE stint._steps IS 'What each flow has done or waits for, kept for as long as its history.';
+COMMENT ON COLUMN stint._steps.outcome IS 'Why a child failed, as in stint._children.failure; or what came first.';
+COMMENT ON COLUMN stint._steps.awaits IS 'The steps whose children''s answers end the wait. A call has its own seq.';
+COMMENT ON COLUMN stint._steps.undo_id IS 'The job that undoes it, once that is enqueued. 0 if none was needed.';
+
+CREATE TABLE stint._children (
+    child_id    bigint PRIMARY KEY,
+    flow_id     bigint NOT NULL,
+    answered_at timestamptz,
+    step        integer NOT NULL,
+    n           integer NOT NULL,
+    regardless  boolean NOT NULL DEFAULT false,
+    frozen      boolean NOT NULL DEFAULT false,
+    asked       boolean NOT NULL DEFAULT false,
+    effect      boolean NOT NULL DEFAULT false,
+    state       text NOT NULL DEFAULT 'live',
+    reason      text,
+    failure     jsonb,
+    result      jsonb
+) WITH (autovacuum_vacuum_scale_factor = 0.05);
+
+CREATE INDEX _children_steps ON stint._children (flow_id, step, n);
+CREATE INDEX _children_unfinished ON stint._children (state, flow_id, step, n) WHERE state IN ('live', 'dead');
+
+COMMENT ON TABLE stint._children IS
+    'The jobs that flows have started, with their answers. It does not depend on those jobs'' own history.';
+COMMENT ON COLUMN stint._children.n IS 'Its place among the step''s children, from 1. 0 is the step''s undo job.';
+COMMENT ON COLUMN stint._children.state IS 'live, dead, or how it finished.';
+COMMENT ON COLUMN stint._children.answered_at IS 'When it ended in a way that the flow need not wait beyond.';
+COMMENT ON COLUMN stint._children.failure IS 'An answer that is no success: {id, queue, state, reason, error, attempts}.';
+COMMENT ON COLUMN stint._children.frozen IS 'The flow has been told of its death, so its answer no longer changes.';
+COMMENT ON COLUMN stint._children.asked IS 'The flow''s undo has cancelled it.';
+COMMENT ON COLUMN stint._children.effect IS 'It had or may have had its effect, so that its step is to be undone.';
+
+CREATE TABLE stint._signals (
+    job_id  bigint NOT NULL,
+    id      bigint GENERATED ALWAYS AS IDENTITY,
+    sent_at timestamptz NOT NULL,
+    read_by integer,
+    name    text COLLATE "C" NOT NULL,
+    key     text COLLATE "C",
+    payload jsonb,
+    PRIMARY KEY (job_id, id)
+);
+
+CREATE INDEX _signals_unread ON stint._signals (job_id, name, id) WHERE read_by IS NULL;
+CREATE UNIQUE INDEX _signals_keys ON stint._signals (job_id, key) WHERE key IS NOT NULL;
+
+COMMENT ON TABLE stint._signals IS 'The signals sent to each flow, kept for as long as its history.';
+COMMENT ON COLUMN stint._signals.read_by IS 'The step that received it, and that now has its payload.';

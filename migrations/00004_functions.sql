@@ -39,9 +39,7 @@ BEGIN
     IF marks = 0 THEN
         RETURN;
     ELSIF NOT FOUND THEN
-        -- Raising, not returning false, is what rolls a stalled attempt's effect back.
-        RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
-            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+        PERFORM stint._lease_lost(job_id);
     END IF;
     PERFORM stint._on_end(ARRAY[job_id]);
 END
@@ -129,8 +127,7 @@ BEGIN
         SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
         WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
     IF all_or_none THEN
-        RAISE EXCEPTION 'job % is no longer leased to this attempt', lost[1] USING ERRCODE = 'ST410',
-            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+        PERFORM stint._lease_lost(lost[1]);
     END IF;
     RETURN lost;
 END
@@ -207,6 +204,104 @@ COMMENT ON FUNCTION stint._add_job IS
     'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_adopt.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._adopt(flow_id bigint, steps jsonb) RETURNS void
+LANGUAGE plpgsql
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    ids bigint[];
+    plain integer;
+BEGIN
+    WITH listed AS (
+        INSERT INTO stint._children (child_id, flow_id, step, n, regardless)
+        SELECT c.id, flow_id, s.seq, c.n, s.regardless IS TRUE
+        FROM jsonb_to_recordset(steps) AS s (seq integer, child_ids bigint[], regardless boolean),
+             unnest(s.child_ids) WITH ORDINALITY AS c (id, n)
+        RETURNING child_id
+    ), marked AS (
+        -- The mark has a child's end reach stint._track_children.
+        UPDATE stint.jobs AS j SET _extras = coalesce(j._extras, '{}') || '{"parent": true}'
+        WHERE j.id = ANY (ARRAY(TABLE listed)) RETURNING j.ordering_key, j.debounce_key
+    )
+    SELECT ARRAY(TABLE listed), (SELECT count(*) FROM marked AS m WHERE num_nonnulls(m.ordering_key, m.debounce_key) = 0)
+    INTO ids, plain;
+
+    IF plain < cardinality(ids) THEN
+        PERFORM stint._check_children(flow_id, ids);
+        UPDATE stint._waiting_jobs AS w SET _extras = w._extras || '{"parent": true}' WHERE w.id = ANY (ids);
+        -- A child whose blocker was cancelled has ended already.
+        PERFORM stint._track_children(ids, dead => false);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._adopt IS 'Makes children of the jobs that a leg''s steps have enqueued.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_advance_undo.sql
+-- +goose StatementBegin
+-- Each child's end leaves a note, which brings the flow back here.
+CREATE OR REPLACE FUNCTION stint._advance_undo(j stint.jobs) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    ending jsonb := j._extras -> 'undoing';
+    s stint._steps;
+    undo stint.jobs;
+BEGIN
+    IF NOT stint._stop_children(j.id) THEN
+        RETURN false;
+    ELSIF EXISTS (SELECT FROM stint._children AS c WHERE c.state IN ('live', 'dead') AND c.flow_id = j.id
+                    AND c.reason IS DISTINCT FROM 'unrecorded') THEN
+        RETURN true;
+    END IF;
+
+    FOR s IN
+        SELECT * FROM stint._steps AS l
+        WHERE l.job_id = j.id AND l.seq < coalesce((ending -> 'below')::integer, 2147483647)
+          AND l.undo_queue IS NOT NULL ORDER BY l.seq DESC
+    LOOP
+        IF s.children IS NOT NULL AND NOT EXISTS (
+            SELECT FROM stint._children AS c WHERE c.flow_id = j.id AND c.step = s.seq AND c.effect) THEN
+            UPDATE stint._steps AS l SET undo_id = 0 WHERE l.job_id = j.id AND l.seq = s.seq;
+            CONTINUE;
+        END IF;
+        -- So that the undo job can read the result of a child that the flow never heard from.
+        PERFORM stint._take_answer(j.id, s.seq) WHERE s.children IS NOT NULL AND s.state = 'waiting';
+
+        SELECT s.undo_queue, s.undo_payload, j.tenant, j.priority, coalesce(j.correlation_id, j.id::text), 'stint',
+               jsonb_build_object('flow', j.id, 'step', s.name), '{"parent": true, "undoes": true}'
+        INTO undo.queue, undo.payload, undo.tenant, undo.priority, undo.correlation_id, undo.producer, undo.metadata,
+             undo._extras;
+        undo.id := stint._insert_job(undo);
+        INSERT INTO stint._children (child_id, flow_id, step, n) VALUES (undo.id, j.id, s.seq, 0);
+        UPDATE stint._steps AS l SET undo_id = undo.id WHERE l.job_id = j.id AND l.seq = s.seq;
+        UPDATE stint._waiting_jobs AS w SET _extras = jsonb_set(w._extras, '{undoing, below}', to_jsonb(s.seq))
+        WHERE w.id = j.id;
+        RETURN true;
+    END LOOP;
+
+    DELETE FROM stint._waiting_jobs AS w WHERE w.id = j.id;
+    j._extras := j._extras - 'undoing' || '{"flow": false}';
+    j.options := nullif(ending -> 'options', 'null');
+    IF ending ? 'reason' THEN
+        PERFORM stint._bury(j, ending ->> 'reason', ending ->> 'worker', NULL);
+    ELSE
+        PERFORM stint._finish(j, ending ->> 'state', ending ->> 'worker');
+    END IF;
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._advance_undo IS
+    'Takes the undo of a flow that the caller has locked one step further: stops its children, enqueues the next '
+    'undo job, or ends it. Returns false if it is to be called again.';
+-- +goose StatementEnd
+
 -- sql/functions/wait/_advance_waits.sql
 -- +goose StatementBegin
 -- stint._look calls this whenever a note is due, so every worker does this work, whichever queues it serves. One does
@@ -251,7 +346,9 @@ BEGIN
             done := CASE note.kind
                 WHEN 'ended' THEN stint._tell_waiters(note)
                 WHEN 'check' THEN stint._check_waiter(note)
-                WHEN 'alarm' THEN stint._state(note.job_id) IS DISTINCT FROM 'waiting' END;
+                WHEN 'flow' THEN stint._check_flow(note.job_id)
+                WHEN 'alarm' THEN NOT EXISTS (SELECT FROM stint._waiting_jobs AS w
+                                              WHERE w.id = note.job_id AND NOT w._extras ? 'undoing') END;
             IF done THEN
                 DELETE FROM stint._wait_notes AS n WHERE n.due_at = note.due_at AND n.id = note.id;
             ELSE
@@ -438,6 +535,26 @@ COMMENT ON FUNCTION stint._allowance IS
     'It locks the limits it names until the claim commits.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_answered.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._answered(of_flow bigint, of_step integer) RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    -- Backwards, since the first children tend to end first, and leave dead index entries.
+    RETURN coalesce(
+        (SELECT false FROM stint._children AS c
+         WHERE c.state = 'live' AND c.flow_id = of_flow AND c.step = of_step AND c.answered_at IS NULL
+         ORDER BY c.n DESC LIMIT 1),
+        (SELECT false FROM stint._children AS c
+         WHERE c.state = 'dead' AND c.flow_id = of_flow AND c.step = of_step AND c.answered_at IS NULL LIMIT 1),
+        true);
+END
+$$;
+
+COMMENT ON FUNCTION stint._answered IS 'Whether every child of a step has given its answer.';
+-- +goose StatementEnd
+
 -- sql/functions/tenants/_any_unheld.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._any_unheld(queue text, now timestamptz) RETURNS boolean
@@ -539,6 +656,40 @@ COMMENT ON FUNCTION stint._apply_grants IS
     'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_arm_wait.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._arm_wait(flow_id bigint, awaits integer, again boolean) RETURNS void
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    s stint._steps;
+    fresh_call boolean;
+BEGIN
+    SELECT * INTO STRICT s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaits;
+    fresh_call := s.kind IN ('call', 'call_many') AND s.started_at >= transaction_timestamp();
+
+    IF NOT stint._wait_is_over(s) THEN
+        -- A signal or a child's end may commit while this transaction is open, and then neither sees the other. Each
+        -- leaves a note, and the later one is read after both commits.
+        INSERT INTO stint._wait_notes (kind, job_id, due_at, queue)
+        SELECT 'alarm', flow_id, s.deadline, CASE WHEN s.deadline < clock_timestamp() + '2 s' THEN '' END
+        WHERE s.deadline IS NOT NULL
+        UNION ALL
+        SELECT 'flow', flow_id, clock_timestamp(), NULL WHERE s.kind <> 'sleep' AND NOT fresh_call;
+    ELSIF again THEN
+        -- An open transaction is in the way: a signal's sender, or someone who has locked a dead child.
+        INSERT INTO stint._wait_notes (kind, job_id, due_at)
+        VALUES ('alarm', flow_id, clock_timestamp() + '500 ms');
+    ELSE
+        PERFORM stint._release_waiters(ARRAY[flow_id]);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._arm_wait IS 'Makes sure that a flow that has just begun to wait is released in time.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_await_standby.sql
 -- +goose StatementBegin
 -- An answer such as "duplicate" rests on another transaction's commit, which may not have reached the synchronous
@@ -554,6 +705,38 @@ $$;
 
 COMMENT ON FUNCTION stint._await_standby IS
     'Makes the commit of a transaction that changed nothing wait until what it read would survive a failover.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_begin_undo.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._begin_undo(j stint.jobs, ending jsonb) RETURNS boolean
+LANGUAGE plpgsql
+SET enable_seqscan = off
+AS $$
+BEGIN
+    IF NOT (j._extras ? 'undoing'
+            OR EXISTS (SELECT FROM stint._steps AS s WHERE s.job_id = j.id AND s.undo_queue IS NOT NULL)
+            OR EXISTS (SELECT FROM stint._children AS c WHERE c.state IN ('live', 'dead') AND c.flow_id = j.id)) THEN
+        RETURN false;
+    END IF;
+    -- A dead letter lacks some of these. The first ending stands, and neither an expiry nor a cancel ends an undo.
+    SELECT coalesce(j._bytes, octet_length(j.payload::text)), stint._lane(j.priority, j.tenant), j._head IS TRUE, false,
+           false, nullif(j.options - 'expires_at', '{}'),
+           jsonb_build_object('undoing', ending || jsonb_build_object('options', j.options)) || (j._extras - 'awaits')
+    INTO j._bytes, j._lane, j._head, j._parked, j._wakes, j.options, j._extras;
+    PERFORM stint._suspend(j), stint._reopen_child(j.id);
+
+    DELETE FROM stint._expiries AS x WHERE x.job_id = j.id;
+    DELETE FROM stint._cancellations AS c WHERE c.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
+    INSERT INTO stint._wait_notes (kind, job_id, queue) VALUES ('flow', j.id, '');
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._begin_undo IS
+    'Keeps a flow that the caller has deleted, and that is not to succeed, waiting while it is undone. '
+    'Returns false if there is nothing to undo.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_behind_rival.sql
@@ -744,6 +927,11 @@ AS $$
 DECLARE
     error text := coalesce(j.errors -> -1 ->> 'error', '');
 BEGIN
+    IF why = 'undone' AND j._extras @> '{"flow": true}' THEN
+        IF stint._begin_undo(j, jsonb_build_object('reason', why, 'worker', by_worker)) THEN
+            RETURN;
+        END IF;
+    END IF;
     INSERT INTO stint.dead_letters (
         id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
         created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
@@ -952,6 +1140,40 @@ COMMENT ON FUNCTION stint._check_casts IS
     'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_check_children.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_children(flow_id bigint, ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    line bigint[] := ARRAY(
+        WITH RECURSIVE ancestors (id) AS (
+            SELECT flow_id
+            UNION SELECT c.flow_id FROM ancestors AS a JOIN stint._children AS c ON c.child_id = a.id)
+        TABLE ancestors);
+    fault record;
+BEGIN
+    SELECT j.id, CASE WHEN j.debounce_key IS NOT NULL THEN 'has a debounce key, so that a newer job could replace it'
+                      ELSE 'would wait for its own flow, by its ordering key or as a blocker' END AS why
+    INTO fault FROM stint._live_jobs AS j
+    WHERE j.id = ANY (ids) AND (
+        j.debounce_key IS NOT NULL
+        OR EXISTS (SELECT FROM stint._blockers AS b WHERE b.job_id = j.id AND b.blocker_id = ANY (line))
+        OR (j.queue, j.ordering_key) IN (SELECT f.queue, f.ordering_key FROM stint._live_jobs AS f
+                                         WHERE f.id = ANY (line)))
+    LIMIT 1;
+    IF FOUND THEN
+        RAISE EXCEPTION 'step "%": its child %; leave that option out', (
+            SELECT s.name FROM stint._children AS c JOIN stint._steps AS s ON (s.job_id, s.seq) = (c.flow_id, c.step)
+            WHERE c.child_id = fault.id), fault.why USING ERRCODE = 'ST400';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_children IS 'Raises if one of these new children could never answer its flow.';
+-- +goose StatementEnd
+
 -- sql/functions/limits/_check_depth.sql
 -- +goose StatementBegin
 -- Counting at every enqueue is slow, and a shared counter would make producers wait for
@@ -994,6 +1216,29 @@ COMMENT ON FUNCTION stint._check_depth IS
     'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_check_flow.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._check_flow(flow_id bigint) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    SELECT * INTO j FROM stint._waiting_jobs AS w WHERE w.id = flow_id FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN NOT EXISTS (SELECT FROM stint._waiting_jobs AS w WHERE w.id = flow_id);
+    ELSIF j._extras ? 'undoing' THEN
+        RETURN stint._advance_undo(j);
+    END IF;
+    PERFORM stint._release_flows(ARRAY[flow_id]);
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_flow IS
+    'Releases a flow if its wait is over, or takes its undo further. Returns false if a lock was in the way.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_check_holder.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._check_holder(holder bigint, named_tenant text) RETURNS void
@@ -1013,7 +1258,8 @@ BEGIN
         END IF;
     END IF;
     IF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = holder
-               WHERE c.job_id = holder) THEN
+               WHERE c.job_id = holder)
+       OR EXISTS (SELECT FROM stint._waiting_jobs AS w WHERE w.id = holder AND w._extras -> 'undoing' ? 'state') THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', holder));
     END IF;
 END
@@ -1302,6 +1548,34 @@ COMMENT ON FUNCTION stint._checkpoint IS
     'False if its lease was lost. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_child_answers.sql
+-- +goose StatementBegin
+-- A page ends after 1,000 children, or about 8 MiB.
+CREATE OR REPLACE FUNCTION stint._child_answers(of_flow bigint, of_step integer, after_n integer) RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+DECLARE
+    page json[] := '{}';
+    bytes bigint := 0;
+    answer json;
+BEGIN
+    FOR answer IN
+        SELECT json_build_object('result', c.result, 'failure', c.failure) FROM stint._children AS c
+        WHERE c.flow_id = of_flow AND c.step = of_step AND c.n > after_n ORDER BY c.n LIMIT 1000
+    LOOP
+        page := page || answer;
+        bytes := bytes + octet_length(answer::text);
+        EXIT WHEN bytes > 8 << 20;
+    END LOOP;
+    RETURN array_to_json(page);
+END
+$$;
+
+COMMENT ON FUNCTION stint._child_answers IS 'The next answers of a step''s children, in order. Access: worker.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._claim;
 
 -- sql/functions/claim/_claim.sql
@@ -1499,7 +1773,7 @@ BEGIN
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
                     'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
-                    'options', j.options, 'linked', j._extras -> 'linked',
+                    'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
                 WHEN num_nonnulls(j.tenant, j._extras) > 0
                 THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END;
@@ -2114,7 +2388,7 @@ BEGIN
                    stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason) AS may_have_sent,
                    stint._replay_conflicts(d.id, d.queue, d.ordering_key, d.debounce_key, d._extras, d._tracked)
                        AS conflicts
-            FROM stint._dead_matching(filter) AS d
+            FROM stint._dead_matching(filter) AS d WHERE NOT (for_replay AND d.reason = 'undone')
         ), matching AS NOT MATERIALIZED (
             SELECT l.*, force OR NOT (l.in_doubt OR for_replay AND l.conflicts <> '{}') AS allowed FROM letters AS l
         ), taken AS MATERIALIZED (
@@ -2440,6 +2714,21 @@ COMMENT ON FUNCTION stint._drop_due_ticks IS
     'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_drop_flows.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._drop_flows(ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    WITH steps AS (DELETE FROM stint._steps AS s WHERE s.job_id = ANY (ids)),
+         signals AS (DELETE FROM stint._signals AS g WHERE g.job_id = ANY (ids))
+    DELETE FROM stint._children AS c WHERE c.flow_id = ANY (ids);
+END
+$$;
+
+COMMENT ON FUNCTION stint._drop_flows IS 'Deletes what is kept of these flows beside their history.';
+-- +goose StatementEnd
+
 -- sql/functions/end/_drop_logs.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._drop_logs() RETURNS trigger
@@ -2453,11 +2742,19 @@ BEGIN
     ELSIF (SELECT true FROM stint.logs AS l ORDER BY l.job_id LIMIT 1) THEN
         DELETE FROM stint.logs AS l WHERE l.job_id = ANY (ARRAY(SELECT g.id FROM gone AS g));
     END IF;
+    IF TG_OP = 'TRUNCATE' THEN
+        PERFORM stint._drop_flows(ARRAY(
+            SELECT s.job_id FROM stint._steps AS s UNION SELECT g.job_id FROM stint._signals AS g
+            EXCEPT SELECT j.id FROM stint.all_jobs AS j));
+    ELSIF (SELECT true FROM stint._steps AS s ORDER BY s.job_id DESC LIMIT 1)
+       OR (SELECT true FROM stint._signals AS g ORDER BY g.job_id DESC LIMIT 1) THEN
+        PERFORM stint._drop_flows(ARRAY(SELECT g.id FROM gone AS g));
+    END IF;
     RETURN NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._drop_logs IS 'Deletes the kept logs of jobs whose history is deleted.';
+COMMENT ON FUNCTION stint._drop_logs IS 'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
 
 CREATE OR REPLACE TRIGGER drop_logs AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone
 FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
@@ -2639,6 +2936,24 @@ COMMENT ON FUNCTION stint._end_declaration IS
     'Notes that a process that declared schedules is stopping. They go on ticking. Access: operator, worker.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_end_flow.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._end_flow(
+    flow_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb, steps jsonb
+) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+AS $$
+BEGIN
+    PERFORM stint._acknowledge(flow_id, token, by_worker, age_us, job_result), stint._record_steps(flow_id, steps);
+END
+$$;
+
+COMMENT ON FUNCTION stint._end_flow IS 'stint._acknowledge for a flow, with its last leg''s steps. Access: worker.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_enqueue.sql
 -- +goose StatementBegin
 -- A call that waits for a migration fails if this function is dropped, so its signature never changes.
@@ -2813,6 +3128,10 @@ DECLARE
     j stint.jobs;
 BEGIN
     PERFORM stint._index_audit(NULL, wait => true);
+    -- A flow is undone first, which needs its steps.
+    PERFORM stint._discard(ARRAY(
+        SELECT l.id FROM stint.dead_letters AS l WHERE l.id = ANY (ids) AND l._extras @> '{"flow": true}'),
+        true, NULL, NULL, NULL);
     FOR d IN DELETE FROM stint.dead_letters AS l WHERE l.id = ANY (ids) RETURNING * LOOP
         -- stint._finish would free the key, so it is put back on the row afterwards.
         j := stint._job_of(d);
@@ -2854,6 +3173,7 @@ BEGIN
     )
     SELECT erased || ARRAY(TABLE kept), EXISTS (TABLE quotes UNION ALL TABLE entries UNION ALL TABLE for_waiters)
     INTO erased, copied;
+    copied := stint._erase_flows(erased, ids) OR copied;
 END
 $$;
 
@@ -2887,6 +3207,41 @@ BEGIN
     END IF;
 END
 $$;
+-- +goose StatementEnd
+
+-- sql/functions/flow/_erase_flows.sql
+-- +goose StatementBegin
+-- A flow that has yet to use an erased result must not go on with a blank, so its step is marked.
+CREATE OR REPLACE FUNCTION stint._erase_flows(flows bigint[], children bigint[]) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    copied boolean;
+BEGIN
+    WITH answers AS (
+        UPDATE stint._children AS c SET result = NULL, failure = c.failure - 'error'
+        WHERE c.child_id = ANY (children) RETURNING c.flow_id, c.step, c.child_id, c.state
+    ), steps AS (
+        UPDATE stint._steps AS s
+        SET result = NULL, outcome = s.outcome - 'error',
+            state = CASE WHEN a.had_result AND s.state IN ('done', 'waiting') THEN 'erased' ELSE s.state END
+        FROM (SELECT l.flow_id, l.step, bool_or(o.result IS NOT NULL) AS had_result
+              FROM answers AS l JOIN stint._children AS o ON o.child_id = l.child_id AND o.n > 0 GROUP BY 1, 2) AS a
+        WHERE s.job_id = a.flow_id AND s.seq = a.step
+    )
+    SELECT EXISTS (TABLE answers) INTO copied;
+
+    UPDATE stint._steps AS s SET result = NULL, outcome = s.outcome - 'error', undo_payload = NULL
+    WHERE s.job_id = ANY (flows);
+    UPDATE stint._children AS c SET result = NULL, failure = c.failure - 'error' WHERE c.flow_id = ANY (flows);
+    DELETE FROM stint._signals AS g WHERE g.job_id = ANY (flows);
+    RETURN copied;
+END
+$$;
+
+COMMENT ON FUNCTION stint._erase_flows IS
+    'Scrubs the steps and signals of flows that have ended, and what flows have copied from these children. '
+    'Returns whether it found such a copy.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_excuse_restart.sql
@@ -3165,6 +3520,11 @@ RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
+    IF j._extras @> '{"flow": true}' AND new_state <> 'succeeded' THEN
+        IF stint._begin_undo(j, jsonb_build_object('state', new_state, 'worker', by_worker)) THEN
+            RETURN;
+        END IF;
+    END IF;
     INSERT INTO stint.finished_jobs (
         id, run_at, created_at, finished_at, _lease_token, attempts, crashes, priority, possible_duplicate,
         state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
@@ -3179,7 +3539,8 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._finish IS
-    'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
+    'Records the end of a job that was not acknowledged, or first has a flow undone. '
+    'The caller has deleted it from where it was.';
 -- +goose StatementEnd
 
 -- sql/functions/bulk/_finish_erasure.sql
@@ -3248,7 +3609,12 @@ SET enable_seqscan = off
 AS $$
 DECLARE
     now timestamptz := clock_timestamp();
+    flows bigint[] := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids) AND j._extras ? 'flow');
 BEGIN
+    IF flows <> '{}' THEN
+        PERFORM stint._finish(stint._take_idle(f.id), new_state, NULL) FROM unnest(flows) AS f (id);
+        ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(flows));
+    END IF;
     WITH idle AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*),
          waiting AS (DELETE FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) RETURNING w.*)
     INSERT INTO stint.finished_jobs (
@@ -3638,6 +4004,34 @@ $$;
 COMMENT ON FUNCTION stint._heartbeat IS
     'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. '
     'Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_held_flows.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._held_flows() RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(h), '[]') FROM (
+            SELECT w.id, w.queue, min(c.child_id) AS dead_id, w._extras ? 'undoing' AS undoing,
+                   count(*) OVER (PARTITION BY w.queue) AS flows,
+                   row_number() OVER (PARTITION BY w.queue ORDER BY w.id) AS n
+            FROM stint._children AS c JOIN stint._waiting_jobs AS w ON w.id = c.flow_id
+            WHERE c.state = 'dead' AND CASE
+                WHEN w._extras ? 'undoing' THEN c.reason = 'outcome_unknown' OR c.n = 0 AND c.reason <> 'unrecorded'
+                ELSE c.answered_at IS NULL AND c.step = ANY ((
+                    SELECT s.awaits FROM stint._steps AS s
+                    WHERE s.job_id = w.id AND s.seq = (w._extras -> 'awaits')::integer)::integer[]) END
+            GROUP BY w.id ORDER BY w.id) AS h
+        WHERE h.n <= 5);
+END
+$$;
+
+COMMENT ON FUNCTION stint._held_flows IS
+    'The five oldest flows of each queue that wait for a dead child or a dead undo job, and how many do. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_history.sql
@@ -4074,11 +4468,11 @@ BEGIN
     SELECT d.id, d.run_at, d.created_at, d.attempts, d.crashes, d.priority, d.possible_duplicate, d._lease_token,
            d.queue, d.payload, d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text),
            d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d.options, d._extras,
-           d._follow_up
+           d._follow_up, d.holds_line
     INTO j.id, j.run_at, j.created_at, j.attempts, j.crashes, j.priority, j.possible_duplicate, j._lease_token,
          j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id,
          j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras,
-         j._follow_up;
+         j._follow_up, j._head;
     RETURN j;
 END
 $$;
@@ -4307,6 +4701,21 @@ $$;
 COMMENT ON FUNCTION stint._lease_durability IS 'Sets how a claim''s transaction commits.';
 -- +goose StatementEnd
 
+-- sql/functions/end/_lease_lost.sql
+-- +goose StatementBegin
+-- Raising, not returning false, is what rolls a stalled attempt's effect back.
+CREATE OR REPLACE FUNCTION stint._lease_lost(job_id bigint) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
+        HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+END
+$$;
+
+COMMENT ON FUNCTION stint._lease_lost IS 'Raises the error of a fence that matched nothing.';
+-- +goose StatementEnd
+
 -- sql/functions/limits/_limits_reached.sql
 -- +goose StatementBegin
 -- Under a limit, places free up and fill again all the time. So a running limit is given as the
@@ -4508,6 +4917,35 @@ $$;
 
 COMMENT ON FUNCTION stint._list_schedules IS
     'One schedule or all of them as a JSON array, each with the state of its last job. Access: reader, worker.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_list_steps.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._list_steps(of_flow bigint) RETURNS jsonb
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET TimeZone = 'UTC'
+SET jit = off
+AS $$
+BEGIN
+    RETURN (
+        WITH unfinished AS (
+            SELECT c.step, count(*) FILTER (WHERE c.state = 'live') AS live,
+                   count(*) FILTER (WHERE c.state = 'dead') AS dead,
+                   min(c.child_id) FILTER (WHERE c.state = 'dead') AS dead_id
+            FROM stint._children AS c
+            WHERE c.state IN ('live', 'dead') AND c.flow_id = of_flow AND c.n > 0 GROUP BY c.step
+        )
+        SELECT coalesce(jsonb_agg((SELECT jsonb_object_agg(f.key, f.value)
+                                   FROM jsonb_each(to_jsonb(s) || coalesce(to_jsonb(u), '{}')) AS f
+                                   WHERE f.value <> 'null') ORDER BY s.seq), '[]')
+        FROM stint.steps AS s LEFT JOIN unfinished AS u ON u.step = s.seq WHERE s.job_id = of_flow);
+END
+$$;
+
+COMMENT ON FUNCTION stint._list_steps IS
+    'A flow''s rows of stint.steps as JSON, each with its unfinished children counted. Access: producer, reader.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_lock_lines.sql
@@ -4785,14 +5223,17 @@ BEGIN
         SET queue = target, _extras = w._extras || jsonb_build_object(
                 'outbound_key', stint._outbound_key(ROW(w.*)::stint.jobs))
         FROM unnest(ids) AS i (id) WHERE w.id = i.id
-        RETURNING w.id
+        RETURNING w.id, w.ordering_key, w._head
+    ), freed_lines AS (
+        -- A waiting flow takes its turn along.
+        INSERT INTO stint._turns (queue, ordering_key) SELECT source, w.ordering_key FROM waiters AS w WHERE w._head
     ), turns AS (
         DELETE FROM stint._turns AS t
         WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
     )
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
     SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
-    FROM (SELECT l.id FROM moved AS l UNION ALL TABLE waiters) AS m;
+    FROM (SELECT l.id FROM moved AS l UNION ALL SELECT w.id FROM waiters AS w) AS m;
 
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.
@@ -4942,18 +5383,41 @@ COMMENT ON FUNCTION stint._new_job IS
     'The row, as yet with no id, that the arguments of stint.enqueue describe. Raises if they break a rule.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_no_open_signal.sql
+-- +goose StatementBegin
+-- A sender holds one of these two locks, shared, from before it reads the clock until it commits. They are let go of at
+-- once here, so that no sender waits for a worker. Any sender that comes later reads a time after the deadline.
+CREATE OR REPLACE FUNCTION stint._no_open_signal(flow_id bigint) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF NOT (pg_try_advisory_xact_lock(1937008960, hashint8(flow_id)) AND pg_try_advisory_xact_lock(1937008961, 0)) THEN
+        RAISE lock_not_available;
+    END IF;
+    -- Rolling back to the start of a block is the only way to let go of a transaction's lock.
+    RAISE no_data_found;
+EXCEPTION
+    WHEN lock_not_available THEN RETURN false;
+    WHEN no_data_found THEN RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._no_open_signal IS 'Whether no transaction that is still open can have signalled this flow.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_not_dead.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._not_dead(job_id bigint) RETURNS text
 LANGUAGE plpgsql STABLE
 AS $$
 BEGIN
-    RETURN CASE WHEN stint._state(job_id) IS NULL THEN 'not_found' ELSE 'not_dead' END;
+    RETURN CASE WHEN EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = job_id AND d.reason = 'undone')
+                THEN 'undone' WHEN stint._state(job_id) IS NULL THEN 'not_found' ELSE 'not_dead' END;
 END
 $$;
 
 COMMENT ON FUNCTION stint._not_dead IS
-    'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+    'The answer for an id that was not among the dead letters to act on: undone, not_dead or not_found.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_note_expired.sql
@@ -5101,7 +5565,7 @@ COMMENT ON FUNCTION stint._note_last_states IS
 -- +goose StatementBegin
 -- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
 -- letters of its keys are marked as overtaken, its side tables are cleared, a dead letter gets its follow-up,
--- its tenant's breaker closes, and the jobs that wait for it are released or told.
+-- its tenant's breaker closes, and its flow and the jobs that wait for it are released or told.
 --
 -- Every way out of stint.jobs calls this once the jobs are in their new table. To stay fast, an acknowledgement
 -- calls it only for a job that has an ordering key, a debounce key, options or _extras.
@@ -5117,6 +5581,7 @@ DECLARE
     failed bigint[];
     linked bigint[];
     healthy bigint[];
+    children bigint[];
 BEGIN
     FOR e IN
         WITH ended AS (
@@ -5147,6 +5612,9 @@ BEGIN
         IF e.extras ? 'breaker' AND e.state = 'succeeded' THEN
             healthy := healthy || e.id;
         END IF;
+        IF e.extras ? 'parent' THEN
+            children := children || e.id;
+        END IF;
         IF e.options ? 'expires_at' THEN
             expiring := expiring || e.id;
         END IF;
@@ -5173,6 +5641,9 @@ BEGIN
     END IF;
     IF healthy IS NOT NULL THEN
         PERFORM stint._close_breakers(healthy);
+    END IF;
+    IF children IS NOT NULL THEN
+        PERFORM stint._track_children(children, dead);
     END IF;
     IF linked IS NOT NULL THEN
         PERFORM stint._free_waiters(linked);
@@ -5478,7 +5949,7 @@ DROP FUNCTION IF EXISTS stint._pick_fairly;
 -- A round gives one job to each tenant that has one due, in name order. It may span claims, so the cursor holds the
 -- tenant served last. If a whole round fits in one claim, the places left are shared evenly. Jobs with no tenant
 -- take their share, in stint._pick, at the end of each round. rules are from stint._tenant_rules, or null if
--- there are none. rooms are then those of the tenants that it met, and wait the seconds after which they may allow more.
+-- there are none. rooms are then those of the tenants that it met, and wait the seconds until they may allow more.
 CREATE OR REPLACE FUNCTION stint._pick_fairly(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[], with_untenanted boolean, rules jsonb,
@@ -6112,7 +6583,7 @@ BEGIN
     ELSIF NOT stint._is_time(run.options ->> 'run_at') THEN
         RAISE EXCEPTION 'run_at cannot be %', left(run.options ->> 'run_at', 64) USING ERRCODE = 'ST400',
             HINT = 'Give "now", or a time with its zone, such as "2030-01-31T09:00:00Z".';
-    ELSIF run.options ->> 'priority' !~ '^-?[0-9]{1,3}(\.0+)?$' THEN
+    ELSIF run.options ->> 'priority' !~ '^-?[0-9]{1,3}([.]0+)?$' THEN
         PERFORM stint._refuse('priority');
     ELSIF action = 'reschedule' THEN
         run.options := jsonb_strip_nulls(jsonb_build_object(
@@ -6436,6 +6907,41 @@ COMMENT ON FUNCTION stint._record_statistics IS
     'Adds a worker''s counts to the statistics, unless that batch was added before. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_record_steps.sql
+-- +goose StatementBegin
+-- Each step has the columns of stint._steps that it needs, and
+--   began_us, ended_us  how long ago those were
+--   timeout_us          the time until its deadline
+--   child_ids           the jobs that it has enqueued in this transaction, with regardless
+CREATE OR REPLACE FUNCTION stint._record_steps(flow_id bigint, steps jsonb) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    now timestamptz := clock_timestamp();
+    tick constant interval := '1 microsecond';
+BEGIN
+    INSERT INTO stint._steps AS l (
+        job_id, seq, name, kind, state, result, started_at, finished_at, deadline, signals, awaits, child_id, children,
+        undo_queue, undo_payload)
+    SELECT flow_id, s.seq, s.name, s.kind, s.state, s.result, coalesce(now - s.began_us * tick, now),
+           now - s.ended_us * tick, now + s.timeout_us * tick, s.signals, s.awaits, s.child_ids[1],
+           cardinality(s.child_ids), s.undo_queue, s.undo_payload::jsonb
+    FROM jsonb_to_recordset(steps) AS s (
+        seq integer, name text, kind text, state text, result jsonb, began_us bigint, ended_us bigint,
+        timeout_us bigint, signals text[], awaits integer[], child_ids bigint[], undo_queue text, undo_payload text)
+    -- An outside call is recorded as begun first.
+    ON CONFLICT (job_id, seq) DO UPDATE
+    SET state = excluded.state, result = excluded.result, finished_at = excluded.finished_at;
+
+    IF steps @? '$[*].child_ids' THEN
+        PERFORM stint._adopt(flow_id, steps);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._record_steps IS 'Stores the steps of one leg.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_refuse.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._refuse(fault text, place text DEFAULT '') RETURNS void
@@ -6475,6 +6981,10 @@ BEGIN
         ('keep_earliest', 'ST400', 'keep_earliest must be true or false', 'Write it without quotes.'),
         ('keep_earliest_alone', 'ST400', 'keep_earliest needs a debounce_key',
          'Give the key of the job whose time is to be kept.'),
+        ('signal_name', 'ST400', 'a signal''s name must be 1 to 128 bytes', 'Give the name that the flow awaits.'),
+        ('signal_key', 'ST400', 'a signal''s key must be 1 to 512 bytes', 'Pass NULL for none.'),
+        ('signals_unread', 'ST429', 'it has 1,000 signals that it has not read',
+         'Check that the flow awaits a signal of this name, and that a worker serves its queue.'),
         ('other_tenant', 'ST409', 'it has this key for another tenant',
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
@@ -6534,6 +7044,29 @@ $$;
 
 COMMENT ON FUNCTION stint._release_claim IS
     'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_release_flows.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._release_flows(ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    -- With one snapshot for the whole transaction, locking a flow that has changed since would raise.
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        RETURN '{}';
+    END IF;
+    ids := ARRAY(
+        SELECT w.id FROM stint._waiting_jobs AS w,
+        LATERAL (SELECT l AS step FROM stint._steps AS l
+                 WHERE l.job_id = w.id AND l.seq = (w._extras -> 'awaits')::integer OFFSET 0) AS s
+        WHERE w.id = ANY (ids) AND stint._wait_is_over(s.step));
+    RETURN CASE WHEN ids = '{}' THEN ids ELSE stint._release_waiters(ids) END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_flows IS
+    'Releases those of the flows whose wait is over and that nobody has locked, and returns their ids.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_release_key.sql
@@ -6637,6 +7170,7 @@ BEGIN
             SELECT l.ctid FROM stint._waiting_jobs AS l
             -- After a bad restore two jobs may share an id. Inserting this one would then fail its blocker too.
             WHERE l.id = ANY (ids) AND (SELECT true FROM stint.jobs AS o WHERE o.id = l.id) IS NULL
+              AND NOT l._extras ? 'undoing'
             FOR UPDATE SKIP LOCKED))
         RETURNING w.*
     LOOP
@@ -6770,6 +7304,25 @@ $$;
 
 COMMENT ON FUNCTION stint._renumber_waits IS
     'stint._renumber for a waiting job, and for the jobs that wait for an id that two jobs had.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_reopen_child.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._reopen_child(job_id bigint) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    WITH reopened AS (
+        UPDATE stint._children AS c
+        SET state = 'live', reason = NULL, asked = false, answered_at = CASE WHEN c.frozen THEN c.answered_at END
+        WHERE c.child_id = job_id AND c.state = 'dead' RETURNING c.flow_id
+    )
+    -- A flow that is being undone cancels it.
+    INSERT INTO stint._wait_notes (kind, job_id) SELECT 'flow', r.flow_id FROM reopened AS r;
+END
+$$;
+
+COMMENT ON FUNCTION stint._reopen_child IS 'Tells its flow that a child that was a dead letter is live again.';
 -- +goose StatementEnd
 
 -- sql/functions/repair/_repair.sql
@@ -6961,7 +7514,8 @@ BEGIN
         SELECT l.id, stint._replay_conflicts(l.id, l.queue, l.ordering_key, l.debounce_key, l._extras, l._tracked)
                      || CASE WHEN stint._needs_force(l.reason) THEN ARRAY['in_doubt'] END AS risks
         FROM stint.dead_letters AS l
-        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE
+        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) AND l.reason <> 'undone'
+        ORDER BY l.id FOR UPDATE
     )
     SELECT array_agg(l.id) FILTER (WHERE force IS TRUE OR l.risks = '{}'),
            array_agg(l.id) FILTER (WHERE force IS NOT TRUE AND l.risks <> '{}'),
@@ -7209,6 +7763,11 @@ BEGIN
         _lane = stint._lane(coalesce(new_priority, w.priority), w.tenant)
     WHERE w.id = ANY (moving);
 
+    -- A flow then passes through its function again, which frees one whose code no longer has that wait.
+    INSERT INTO stint._wait_notes (kind, job_id, due_at, queue)
+    SELECT 'alarm', w.id, new_run_at, '' FROM stint._waiting_jobs AS w
+    WHERE w.id = ANY (moving) AND new_run_at IS NOT NULL AND w._extras ? 'awaits';
+
     WITH moved AS (
         UPDATE stint.jobs AS j
         SET run_at = coalesce(new_run_at, j.run_at), priority = coalesce(new_priority, j.priority),
@@ -7408,7 +7967,7 @@ BEGIN
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
         DELETE FROM stint.dead_letters AS l
-        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) AND l.reason <> 'undone' RETURNING * INTO d;
         IF FOUND THEN
             -- The one attempt that was in doubt is now known to be the job's effect.
             d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
@@ -7429,6 +7988,58 @@ $$;
 
 COMMENT ON FUNCTION stint._resolve IS
     'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_resume_flow.sql
+-- +goose StatementBegin
+-- This commits before the leg begins. So what a wait has returned once it returns always, even if the leg fails.
+-- The arrays have an element for each step, in order of seq.
+CREATE OR REPLACE FUNCTION stint._resume_flow(
+    flow_id bigint, token bigint,
+    OUT awaited integer, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]
+)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    s stint._steps;
+BEGIN
+    SELECT coalesce((j._extras -> 'awaits')::integer, 0) INTO awaited FROM stint.jobs AS j
+    WHERE j.id = flow_id AND j._lease_token = token FOR UPDATE;
+    IF NOT FOUND THEN
+        PERFORM stint._lease_lost(flow_id);
+    END IF;
+
+    SELECT * INTO s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaited AND l.state = 'waiting';
+    IF s.kind IN ('call', 'start', 'call_many') THEN
+        PERFORM stint._take_answer(flow_id, awaited);
+    ELSIF FOUND THEN
+        PERFORM stint._settle_wait(s);
+    END IF;
+    -- Other started children that have succeeded need no leg of their own, unless their results are large.
+    IF s.kind IN ('start', 'first') THEN
+        UPDATE stint._steps AS l SET state = 'done', result = c.result, finished_at = c.answered_at
+        FROM stint._children AS c
+        WHERE l.job_id = flow_id AND l.kind = 'start' AND l.state = 'waiting' AND c.child_id = l.child_id
+          AND c.state = 'succeeded' AND coalesce(octet_length(c.result::text), 0) <= 1024;
+    END IF;
+
+    SELECT array_agg(l.name), array_agg(l.kind), array_agg(l.state), array_agg(coalesce(l.result::text, '')),
+           array_agg(coalesce(l.outcome::text, ''))
+    INTO names, kinds, states, results, outcomes
+    FROM (SELECT * FROM stint._steps AS r WHERE r.job_id = flow_id ORDER BY r.seq) AS l;
+    -- The leg's own commit waits for the disk, and so for this one.
+    PERFORM stint._lease_durability(false);
+END
+$$;
+
+COMMENT ON FUNCTION stint._resume_flow IS
+    'Settles the step that a claimed flow waited for, and returns its steps. Access: worker.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._resume_schedule;
@@ -7548,7 +8159,6 @@ BEGIN
     j.payload := coalesce(new_payload, d.payload);
     j.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
     j.options := nullif(d.options - 'expires_at', '{}');
-    j._head := d.holds_line;
     j._wakes := wakes;
     j._open_debounce := stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id);
     -- A transactional attempt's checkpoint tells of work that was rolled back.
@@ -7566,6 +8176,9 @@ BEGIN
         j.options := nullif(coalesce(j.options, '{}') || jsonb_strip_nulls(jsonb_build_object('after', (
             SELECT jsonb_agg(b.blocker_id) FROM stint.blockers AS b
             WHERE b.job_id = d.id AND b.state <> 'lost'))), '{}');
+    END IF;
+    IF d._extras ? 'parent' THEN
+        PERFORM stint._reopen_child(d.id);
     END IF;
     PERFORM stint._insert_job(j);
 END
@@ -7780,6 +8393,66 @@ COMMENT ON FUNCTION stint._run_schedule IS
     'Access: operator, worker.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_save_flow.sql
+-- +goose StatementBegin
+-- How a flow runs:
+--   1. A worker claims it like any job. If it has steps on record, stint._resume_flow settles the one that it waited
+--      for, and returns them all.
+--   2. Its function runs from the top. A leg's transaction ends with this function, or with stint._end_flow.
+--   3. A flow that waits is a row of stint._waiting_jobs. An alarm releases it at its deadline, and stint._check_flow
+--      does so when a child has answered or a signal has come. One that is released too soon only waits again.
+--   4. If it ends without succeeding, stint._begin_undo keeps it there until stint._advance_undo has finished.
+--
+-- Its _extras has
+--   flow     true from its first commit, and false once it has been undone
+--   awaits   the seq of the step that it waits for
+--   undoing  how it ends after its undo: {state} or {reason}, with worker and below, the last step that was looked at
+--
+-- With no awaits, the flow keeps its lease. again says that the same wait has just failed to be settled.
+CREATE OR REPLACE FUNCTION stint._save_flow(flow_id bigint, token bigint, steps jsonb, awaits integer, again boolean)
+RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    j stint.jobs;
+BEGIN
+    IF awaits IS NULL THEN
+        UPDATE stint.jobs AS l
+        SET attempts = 0, crashes = 0, _extras = coalesce(l._extras, '{}') - 'awaits' || '{"flow": true}'
+        WHERE l.id = flow_id AND l._lease_token = token RETURNING l.* INTO j;
+    ELSE
+        DELETE FROM stint.jobs AS l WHERE l.id = flow_id AND l._lease_token = token RETURNING l.* INTO j;
+    END IF;
+    IF NOT FOUND THEN
+        PERFORM stint._lease_lost(flow_id);
+    END IF;
+    -- A newer payload must not replace a flow that has begun.
+    IF j.debounce_key IS NOT NULL THEN
+        PERFORM stint._release_key(j.id, j.queue, j.debounce_key, j._extras ->> 'topic', is_unique => false);
+        UPDATE stint.jobs AS l SET debounce_key = NULL, _open_debounce = NULL WHERE l.id = flow_id;
+        j.debounce_key := NULL;
+        j._open_debounce := NULL;
+    END IF;
+
+    IF awaits IS NULL THEN
+        PERFORM stint._record_steps(flow_id, steps);
+    ELSE
+        j.attempts := 0;
+        j.crashes := 0;
+        j._extras := coalesce(j._extras, '{}') || jsonb_build_object('flow', true, 'awaits', awaits);
+        PERFORM stint._suspend(j), stint._record_steps(flow_id, steps), stint._arm_wait(flow_id, awaits, again);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._save_flow IS
+    'Records a leg''s steps in its transaction, and has the flow wait. Raises if its lease was lost. Access: worker.';
+-- +goose StatementEnd
+
 -- sql/functions/bulk/_scope.sql
 -- +goose StatementBegin
 -- A rerun repeats a job's effect. That is known to be the job's own business only if the effect is in this database.
@@ -7806,7 +8479,8 @@ BEGIN
         ELSE (SELECT CASE
                   WHEN stint._was_erased(f) THEN 'erased'
                   WHEN f._extras ? 'rerun_as' THEN 'rerun_before'
-                  WHEN NOT force AND ((transactional ? f.queue) IS NOT TRUE OR f._extras ?| '{flow, parent, undoes}')
+                  WHEN NOT force AND ((transactional ? f.queue) IS NOT TRUE OR f._extras ? 'parent'
+                                      OR EXISTS (SELECT FROM stint._steps AS s WHERE s.job_id = f.id))
                   THEN 'needs_force' END
               FROM stint.finished_jobs AS f WHERE f.id = j.id) END
     FROM stint._matching(filter) AS j;
@@ -8042,6 +8716,49 @@ $$;
 
 COMMENT ON FUNCTION stint._settle IS
     'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_settle_wait.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._settle_wait(s stint._steps) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    -- Decided before the signals are read, so that none that was sent in time can commit unseen.
+    timed_out boolean := s.deadline <= clock_timestamp() AND (s.signals IS NULL OR stint._no_open_signal(s.job_id));
+    winner record;
+BEGIN
+    SELECT * INTO winner FROM (
+        SELECT g.sent_at AS at, g.name COLLATE "default", g.payload, g.id AS signal_id, NULL::integer AS step
+        FROM unnest(s.signals) AS n (name),
+        LATERAL (SELECT * FROM stint._signals AS l WHERE l.job_id = s.job_id AND l.name = n.name AND l.read_by IS NULL
+                   AND l.sent_at <= coalesce(s.deadline, 'infinity') ORDER BY l.id LIMIT 1) AS g
+        UNION ALL
+        SELECT c.answered_at, p.name, NULL, NULL, p.seq
+        FROM stint._steps AS p JOIN stint._children AS c ON c.child_id = p.child_id
+        WHERE p.job_id = s.job_id AND p.seq = ANY (s.awaits) AND c.answered_at <= coalesce(s.deadline, 'infinity')
+    ) AS candidates ORDER BY 1, 5 LIMIT 1;
+
+    IF winner.signal_id IS NOT NULL THEN
+        UPDATE stint._signals AS g SET read_by = s.seq, payload = NULL
+        WHERE g.job_id = s.job_id AND g.id = winner.signal_id;
+    ELSIF winner.step IS NOT NULL THEN
+        IF NOT stint._take_answer(s.job_id, winner.step) THEN
+            RETURN;
+        END IF;
+    ELSIF timed_out IS NOT TRUE THEN
+        RETURN;
+    END IF;
+    UPDATE stint._steps AS l
+    SET state = CASE WHEN winner.name IS NULL AND s.kind <> 'sleep' THEN 'timed_out' ELSE 'done' END,
+        result = winner.payload, finished_at = clock_timestamp(),
+        outcome = CASE WHEN s.kind = 'first' AND winner.name IS NOT NULL
+                       THEN jsonb_build_object('winner', winner.name, 'child', winner.step IS NOT NULL) END
+    WHERE l.job_id = s.job_id AND l.seq = s.seq;
+END
+$$;
+
+COMMENT ON FUNCTION stint._settle_wait IS 'Records what ended a sleep, an await or a first, if anything has.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._sift;
@@ -8293,6 +9010,40 @@ COMMENT ON FUNCTION stint._start_waiting IS
     'Stores a whole job that is in no table, to wait for others. Their states may release or cancel it at once.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_stop_children.sql
+-- +goose StatementBegin
+-- It leaves alone the undo jobs, and the dead letters that may have had their effect.
+CREATE OR REPLACE FUNCTION stint._stop_children(of_flow bigint) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    why text := format('flow %s is being undone', of_flow);
+    child bigint;
+BEGIN
+    FOR child IN
+        UPDATE stint._children AS c SET asked = true WHERE c.child_id = ANY (ARRAY(
+            SELECT l.child_id FROM stint._children AS l
+            WHERE l.state = 'live' AND l.flow_id = of_flow AND l.n > 0 AND NOT l.asked
+            LIMIT 200 FOR UPDATE SKIP LOCKED))
+        RETURNING c.child_id
+    LOOP
+        PERFORM stint.cancel(child, why);
+    END LOOP;
+    PERFORM stint._discard(ARRAY(
+        SELECT d.id FROM stint._children AS c JOIN stint.dead_letters AS d ON d.id = c.child_id
+        WHERE c.state = 'dead' AND c.flow_id = of_flow AND c.n > 0 AND NOT stint._needs_force(c.reason)
+        LIMIT 200 FOR UPDATE OF d SKIP LOCKED), false, why, NULL, NULL);
+
+    RETURN NOT EXISTS (
+        SELECT FROM stint._children AS c WHERE c.state IN ('live', 'dead') AND c.flow_id = of_flow AND c.n > 0
+          AND CASE c.state WHEN 'live' THEN NOT c.asked ELSE NOT stint._needs_force(c.reason) END);
+END
+$$;
+
+COMMENT ON FUNCTION stint._stop_children IS
+    'Cancels some of a flow''s live children and discards some of its dead ones. Returns whether that was all.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_succeed_dead.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) RETURNS void
@@ -8405,6 +9156,67 @@ $$;
 
 COMMENT ON FUNCTION stint._supersede IS
     'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_suspend.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._suspend(j stint.jobs) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    j.leased_until := NULL;
+    j._lease_token := NULL;
+    j.worker_id := NULL;
+    -- stint._mark_blocker counts on every waiting job being marked.
+    j._extras := j._extras || '{"linked": true}';
+    INSERT INTO stint._waiting_jobs VALUES (j.*);
+END
+$$;
+
+COMMENT ON FUNCTION stint._suspend IS 'Stores a flow that the caller has deleted among the jobs that wait.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_take_answer.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._take_answer(of_flow bigint, of_step integer) RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    dead bigint[];
+    locked bigint[];
+BEGIN
+    IF NOT stint._answered(of_flow, of_step) THEN
+        RETURN false;
+    END IF;
+    dead := ARRAY(SELECT c.child_id FROM stint._children AS c
+                  WHERE c.state = 'dead' AND c.flow_id = of_flow AND c.step = of_step AND NOT c.frozen);
+    -- A replay must not make a success of a child that the flow takes for failed.
+    IF dead <> '{}' THEN
+        locked := ARRAY(SELECT d.id FROM stint.dead_letters AS d WHERE d.id = ANY (dead) FOR UPDATE SKIP LOCKED);
+        IF cardinality(locked) < (SELECT count(*) FROM stint.dead_letters AS d WHERE d.id = ANY (dead))
+           OR NOT stint._answered(of_flow, of_step) THEN
+            RETURN false;
+        END IF;
+        UPDATE stint._children AS c SET frozen = true WHERE c.child_id = ANY (locked);
+        PERFORM stint._discard(locked, false, format('flow %s took its failure as an answer', of_flow), NULL, NULL);
+    END IF;
+
+    UPDATE stint._steps AS s
+    SET (state, outcome, finished_at, result) = (
+        SELECT CASE WHEN count(c.failure) > 0 THEN 'failed' ELSE 'done' END,
+               (SELECT f.failure FROM stint._children AS f
+                WHERE f.flow_id = of_flow AND f.step = of_step AND f.n = min(c.n) FILTER (WHERE c.failure IS NOT NULL)),
+               max(c.answered_at),
+               (SELECT f.result FROM stint._children AS f WHERE s.kind <> 'call_many' AND f.child_id = s.child_id)
+        FROM stint._children AS c WHERE c.flow_id = of_flow AND c.step = of_step)
+    WHERE s.job_id = of_flow AND s.seq = of_step AND s.state = 'waiting';
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_answer IS
+    'Records for good what a step''s children answered, and discards the dead ones that are not in doubt. '
+    'Returns false if it is too soon.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_take_idle.sql
@@ -8759,6 +9571,53 @@ COMMENT ON FUNCTION stint._trace IS
     'each with its audit entries and without its payload. Access: reader.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_track_children.sql
+-- +goose StatementBegin
+-- A dead letter is an answer if trying again cannot help, or if the flow asked for any ending. Other ones hold it.
+CREATE OR REPLACE FUNCTION stint._track_children(ids bigint[], dead boolean) RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    flows bigint[];
+    now timestamptz := clock_timestamp();
+BEGIN
+    WITH ended AS (
+        SELECT f.id, f.queue, f.state, NULL AS reason, f.errors, f.attempts, f.possible_duplicate, f.result
+        FROM stint.finished_jobs AS f WHERE NOT dead AND f.id = ANY (ids)
+        UNION ALL
+        SELECT d.id, d.queue, 'dead', d.reason, d.errors, d.attempts, d.possible_duplicate, NULL
+        FROM stint.dead_letters AS d WHERE dead AND d.id = ANY (ids)
+    ), tracked AS (
+        UPDATE stint._children AS c
+        SET state = e.state, reason = e.reason,
+            effect = CASE WHEN e.state = 'succeeded' OR e.reason = 'unrecorded' THEN true
+                          -- Whoever discards a job whose outcome is unknown says that it had no effect.
+                          WHEN c.state = 'dead' THEN c.effect
+                          ELSE e.possible_duplicate AND e.reason IS DISTINCT FROM 'outcome_unknown' END,
+            answered_at = CASE WHEN c.frozen THEN c.answered_at
+                               WHEN NOT dead OR c.regardless OR e.reason IN ('permanent', 'undone') THEN now END,
+            result = CASE WHEN NOT c.frozen AND e.state = 'succeeded' THEN e.result END,
+            failure = CASE WHEN c.frozen THEN c.failure WHEN e.state <> 'succeeded' THEN jsonb_build_object(
+                'id', e.id, 'queue', e.queue, 'state', e.state, 'reason', e.reason,
+                'error', e.errors -> -1 -> 'error', 'attempts', e.attempts) END
+        FROM ended AS e WHERE c.child_id = e.id
+        RETURNING c.flow_id
+    )
+    SELECT array_agg(DISTINCT t.flow_id) INTO flows FROM tracked AS t;
+
+    -- A flow that is not released here may yet be ready, by what another transaction has not committed.
+    flows := ARRAY(SELECT unnest(flows) EXCEPT SELECT unnest(stint._release_flows(flows)));
+    IF flows <> '{}' THEN
+        INSERT INTO stint._wait_notes (kind, job_id, queue)
+        SELECT 'flow', f.id, CASE WHEN f.id = flows[1] THEN '' END FROM unnest(flows) AS f (id);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._track_children IS
+    'Gives their flows the answers of children that have just finished or died.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_track_follow_up.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) RETURNS void
@@ -8782,6 +9641,25 @@ $$;
 
 COMMENT ON FUNCTION stint._track_follow_up IS
     'Looks for the follow-up of a dead letter that is not _tracked or was discarded, and records it.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_undone_step.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._undone_step(undo_id bigint) RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN (SELECT json_build_object('known', s.state = 'done', 'result', s.result)
+            FROM stint._children AS c JOIN stint._steps AS s ON (s.job_id, s.seq) = (c.flow_id, c.step)
+            WHERE c.child_id = undo_id AND c.n = 0);
+END
+$$;
+
+COMMENT ON FUNCTION stint._undone_step IS
+    'The result of the step that a job undoes, or null if it is no undo job. Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/end/_unindex_finished.sql
@@ -8986,12 +9864,16 @@ BEGIN
             'waiter_ids', ARRAY(
                 SELECT e.job_id FROM stint._blockers AS e WHERE e.blocker_id = of_id ORDER BY e.job_id LIMIT 10));
     END IF;
-    RETURN facts;
+    RETURN facts || coalesce((
+        SELECT jsonb_strip_nulls(jsonb_build_object(
+            'awaits', w._extras -> 'awaits',
+            'undoing', coalesce(w._extras -> 'undoing' -> 'state', w._extras -> 'undoing' -> 'reason')))
+        FROM stint._waiting_jobs AS w WHERE w.id = of_id), '{}');
 END
 $$;
 
 COMMENT ON FUNCTION stint._wait_facts IS
-    'A job''s blockers counted by state, and its waiters, as fields for stint._get.';
+    'A job''s blockers counted by state, its waiters, and what it waits for as a flow, as fields for stint._get.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/_wait_in_group.sql
@@ -9041,6 +9923,33 @@ $$;
 
 COMMENT ON FUNCTION stint._wait_in_group IS
     'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/_wait_is_over.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._wait_is_over(s stint._steps) RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    step integer;
+BEGIN
+    IF s.state <> 'waiting' OR s.deadline <= clock_timestamp() THEN
+        RETURN true;
+    END IF;
+    FOREACH step IN ARRAY coalesce(s.awaits, '{}') LOOP
+        IF stint._answered(s.job_id, step) THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    IF s.signals IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM stint._signals AS g
+                   WHERE g.job_id = s.job_id AND g.name = ANY (s.signals) AND g.read_by IS NULL);
+END
+$$;
+
+COMMENT ON FUNCTION stint._wait_is_over IS 'Whether stint._resume_flow would find an outcome for this step.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_waits_busy.sql
@@ -9176,6 +10085,9 @@ BEGIN
     j := stint._take_idle(id);
     IF j.id IS NOT NULL THEN
         PERFORM stint._finish(j, 'cancelled', NULL);
+        IF j._extras ? 'flow' AND stint._state(id) = 'waiting' THEN
+            answer := 'requested';
+        END IF;
     ELSE
         SELECT * INTO j FROM stint._live_jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
@@ -9193,8 +10105,8 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.cancel IS
-    'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. '
-    'Access: producer.';
+    'Cancels a job. Returns cancelled, requested (it is running and may yet finish, or is a flow that is being '
+    'undone), too_late or not_found. Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/configure.sql
@@ -9867,6 +10779,47 @@ COMMENT ON FUNCTION stint.publish IS
     'and returns how many are new. Access: producer.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/repair_step.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.repair_step(id bigint, step text, result jsonb, note text DEFAULT NULL) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    queue text;
+    s stint._steps;
+BEGIN
+    IF octet_length(result::text) > 1048576 THEN
+        PERFORM stint._refuse('result_size');
+    END IF;
+    SELECT d.queue INTO queue FROM stint.dead_letters AS d WHERE d.id = id AND d.reason <> 'undone' FOR UPDATE;
+    IF NOT FOUND AND stint._lock_unleased(ARRAY[id], wait => true) <> '{}' THEN
+        SELECT j.queue INTO queue FROM stint._live_jobs AS j WHERE j.id = id;
+    END IF;
+    IF queue IS NULL THEN
+        RETURN CASE WHEN stint._state(id) IS NULL THEN 'not_found'
+                    WHEN stint._is_live(stint._state(id)) THEN 'running' ELSE 'too_late' END;
+    END IF;
+
+    SELECT * INTO s FROM stint._steps AS l WHERE l.job_id = id AND l.name = step;
+    IF NOT FOUND OR s.state NOT IN ('done', 'begun', 'erased') THEN
+        RETURN CASE WHEN FOUND THEN 'no_result' ELSE 'no_step' END;
+    END IF;
+    UPDATE stint._steps AS l SET state = 'done', result = result, finished_at = coalesce(l.finished_at, clock_timestamp())
+    WHERE l.job_id = id AND l.seq = s.seq;
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('repair_step', queue, id, note, jsonb_build_object('step', step, 'old_payload', s.result));
+    RETURN 'repaired';
+END
+$$;
+
+COMMENT ON FUNCTION stint.repair_step IS
+    'Replaces the result of a flow''s step, and keeps the old one in the audit log. Returns repaired, running, '
+    'too_late, not_found, no_step, or no_result (the step is waiting, or has failed). Access: operator.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint.replay;
 
 -- sql/functions/dead/replay.sql
@@ -9985,6 +10938,59 @@ $$;
 
 COMMENT ON FUNCTION stint.revoke_access IS
     'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
+-- +goose StatementEnd
+
+-- sql/functions/flow/signal.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.signal(id bigint, name text, payload jsonb DEFAULT NULL, key text DEFAULT NULL)
+RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    earlier integer := coalesce(nullif(current_setting('stint.signals', true), ''), '0');
+    can_go_on boolean;
+BEGIN
+    IF (octet_length(name) BETWEEN 1 AND 128) IS NOT TRUE THEN
+        PERFORM stint._refuse('signal_name');
+    ELSIF octet_length(key) NOT BETWEEN 1 AND 512 THEN
+        PERFORM stint._refuse('signal_key');
+    ELSIF octet_length(payload::text) > 1048576 THEN
+        PERFORM stint._refuse('payload_size');
+    END IF;
+    -- See stint._no_open_signal. Postgres has room for only so many locks, so a long run of signals shares one.
+    PERFORM CASE WHEN earlier < 100 THEN pg_advisory_xact_lock_shared(1937008960, hashint8(id))
+                 ELSE pg_advisory_xact_lock_shared(1937008961, 0) END,
+            set_config('stint.signals', (earlier + 1)::text, true);
+
+    IF EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = id AND g.key = key) THEN
+        PERFORM stint._await_standby();
+        RETURN 'duplicate';
+    END IF;
+    can_go_on := (SELECT (j._extras ? 'undoing') IS NOT TRUE FROM stint._live_jobs AS j WHERE j.id = id
+                  UNION ALL SELECT d.reason <> 'undone' FROM stint.dead_letters AS d WHERE d.id = id LIMIT 1);
+    IF can_go_on IS NOT TRUE THEN
+        RETURN CASE WHEN stint._state(id) IS NULL THEN 'not_found' ELSE 'too_late' END;
+    ELSIF EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = id AND g.read_by IS NULL OFFSET 999) THEN
+        PERFORM stint._refuse('signals_unread', format('job %s: ', id));
+    END IF;
+
+    INSERT INTO stint._signals (job_id, sent_at, name, key, payload) VALUES (id, clock_timestamp(), name, key, payload)
+    ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        PERFORM stint._await_standby();
+        RETURN 'duplicate';
+    END IF;
+    INSERT INTO stint._wait_notes (kind, job_id, queue) VALUES ('flow', id, '');
+    RETURN 'sent';
+END
+$$;
+
+COMMENT ON FUNCTION stint.signal IS
+    'Sends a flow a signal, which commits with this transaction and is kept until the flow awaits it. '
+    'Returns sent, duplicate (this flow was sent that key before), too_late or not_found. Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/subscribe.sql
@@ -10344,6 +11350,39 @@ COMMENT ON COLUMN stint.queue_status.waiting IS 'Jobs that wait for other jobs.'
 COMMENT ON COLUMN stint.queue_status.paused_tenants IS 'Tenants that are paused.';
 COMMENT ON COLUMN stint.queue_status.open_breakers IS
     'Tenants whose breaker is open. Jobs with no tenant count as one.';
+-- +goose StatementEnd
+
+-- sql/views/steps.sql
+-- +goose StatementBegin
+CREATE OR REPLACE VIEW stint.steps AS
+SELECT s.job_id, s.seq, s.name, s.kind, s.state, s.result, s.outcome ->> 'error' AS error, s.started_at, s.finished_at,
+       s.deadline, s.signals, s.outcome ->> 'winner' AS winner, s.child_id, s.children, s.undo_queue,
+       nullif(s.undo_id, 0) AS undo_id,
+       CASE WHEN s.undo_id = 0 THEN 'skipped'
+            ELSE (SELECT c.state FROM stint._children AS c WHERE c.child_id = s.undo_id) END AS undo_state
+FROM stint._steps AS s;
+
+COMMENT ON VIEW stint.steps IS
+    'The steps of each flow. They can be read for as long as the flow can. Access: producer, reader.';
+COMMENT ON COLUMN stint.steps.job_id IS 'The flow.';
+COMMENT ON COLUMN stint.steps.seq IS 'The order in which the flow reached its steps, from 1.';
+COMMENT ON COLUMN stint.steps.name IS 'What the flow''s code calls it.';
+COMMENT ON COLUMN stint.steps.kind IS 'step, at_least_once, call, start, call_many, sleep, await or first.';
+COMMENT ON COLUMN stint.steps.state IS
+    'done, begun (an outside call with no result yet), waiting, failed, timed_out or erased.';
+COMMENT ON COLUMN stint.steps.result IS 'What it returned, its child''s result, or the payload of its signal.';
+COMMENT ON COLUMN stint.steps.error IS 'The last error of its first child that failed.';
+COMMENT ON COLUMN stint.steps.started_at IS 'When the flow reached it.';
+COMMENT ON COLUMN stint.steps.finished_at IS 'When it had its outcome.';
+COMMENT ON COLUMN stint.steps.deadline IS 'When its sleep ends, or its wait times out.';
+COMMENT ON COLUMN stint.steps.signals IS 'The names of the signals that it waits or waited for.';
+COMMENT ON COLUMN stint.steps.winner IS 'The name of the signal, or of the child''s step, that ended its wait.';
+COMMENT ON COLUMN stint.steps.child_id IS 'The job that it started, or the first of them.';
+COMMENT ON COLUMN stint.steps.children IS 'How many jobs it started.';
+COMMENT ON COLUMN stint.steps.undo_queue IS 'The queue of the job that undoes it, if it has one.';
+COMMENT ON COLUMN stint.steps.undo_id IS 'That job, once it is enqueued.';
+COMMENT ON COLUMN stint.steps.undo_state IS
+    'live, dead or how that job finished; skipped if the step had no effect to undo.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._count_jobs;

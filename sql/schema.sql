@@ -31,9 +31,7 @@ BEGIN
     IF marks = 0 THEN
         RETURN;
     ELSIF NOT FOUND THEN
-        -- Raising, not returning false, is what rolls a stalled attempt's effect back.
-        RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
-            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+        PERFORM stint._lease_lost(job_id);
     END IF;
     PERFORM stint._on_end(ARRAY[job_id]);
 END
@@ -110,8 +108,7 @@ BEGIN
         SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
         WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
     IF all_or_none THEN
-        RAISE EXCEPTION 'job % is no longer leased to this attempt', lost[1] USING ERRCODE = 'ST410',
-            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+        PERFORM stint._lease_lost(lost[1]);
     END IF;
     RETURN lost;
 END
@@ -277,6 +274,95 @@ $$;
 
 COMMENT ON FUNCTION stint._add_job(j stint.jobs, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';
 
+CREATE FUNCTION stint._adopt(flow_id bigint, steps jsonb) RETURNS void
+    LANGUAGE plpgsql
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    ids bigint[];
+    plain integer;
+BEGIN
+    WITH listed AS (
+        INSERT INTO stint._children (child_id, flow_id, step, n, regardless)
+        SELECT c.id, flow_id, s.seq, c.n, s.regardless IS TRUE
+        FROM jsonb_to_recordset(steps) AS s (seq integer, child_ids bigint[], regardless boolean),
+             unnest(s.child_ids) WITH ORDINALITY AS c (id, n)
+        RETURNING child_id
+    ), marked AS (
+        -- The mark has a child's end reach stint._track_children.
+        UPDATE stint.jobs AS j SET _extras = coalesce(j._extras, '{}') || '{"parent": true}'
+        WHERE j.id = ANY (ARRAY(TABLE listed)) RETURNING j.ordering_key, j.debounce_key
+    )
+    SELECT ARRAY(TABLE listed), (SELECT count(*) FROM marked AS m WHERE num_nonnulls(m.ordering_key, m.debounce_key) = 0)
+    INTO ids, plain;
+
+    IF plain < cardinality(ids) THEN
+        PERFORM stint._check_children(flow_id, ids);
+        UPDATE stint._waiting_jobs AS w SET _extras = w._extras || '{"parent": true}' WHERE w.id = ANY (ids);
+        -- A child whose blocker was cancelled has ended already.
+        PERFORM stint._track_children(ids, dead => false);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._adopt(flow_id bigint, steps jsonb) IS 'Makes children of the jobs that a leg''s steps have enqueued.';
+
+CREATE FUNCTION stint._advance_undo(j stint.jobs) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    ending jsonb := j._extras -> 'undoing';
+    s stint._steps;
+    undo stint.jobs;
+BEGIN
+    IF NOT stint._stop_children(j.id) THEN
+        RETURN false;
+    ELSIF EXISTS (SELECT FROM stint._children AS c WHERE c.state IN ('live', 'dead') AND c.flow_id = j.id
+                    AND c.reason IS DISTINCT FROM 'unrecorded') THEN
+        RETURN true;
+    END IF;
+
+    FOR s IN
+        SELECT * FROM stint._steps AS l
+        WHERE l.job_id = j.id AND l.seq < coalesce((ending -> 'below')::integer, 2147483647)
+          AND l.undo_queue IS NOT NULL ORDER BY l.seq DESC
+    LOOP
+        IF s.children IS NOT NULL AND NOT EXISTS (
+            SELECT FROM stint._children AS c WHERE c.flow_id = j.id AND c.step = s.seq AND c.effect) THEN
+            UPDATE stint._steps AS l SET undo_id = 0 WHERE l.job_id = j.id AND l.seq = s.seq;
+            CONTINUE;
+        END IF;
+        -- So that the undo job can read the result of a child that the flow never heard from.
+        PERFORM stint._take_answer(j.id, s.seq) WHERE s.children IS NOT NULL AND s.state = 'waiting';
+
+        SELECT s.undo_queue, s.undo_payload, j.tenant, j.priority, coalesce(j.correlation_id, j.id::text), 'stint',
+               jsonb_build_object('flow', j.id, 'step', s.name), '{"parent": true, "undoes": true}'
+        INTO undo.queue, undo.payload, undo.tenant, undo.priority, undo.correlation_id, undo.producer, undo.metadata,
+             undo._extras;
+        undo.id := stint._insert_job(undo);
+        INSERT INTO stint._children (child_id, flow_id, step, n) VALUES (undo.id, j.id, s.seq, 0);
+        UPDATE stint._steps AS l SET undo_id = undo.id WHERE l.job_id = j.id AND l.seq = s.seq;
+        UPDATE stint._waiting_jobs AS w SET _extras = jsonb_set(w._extras, '{undoing, below}', to_jsonb(s.seq))
+        WHERE w.id = j.id;
+        RETURN true;
+    END LOOP;
+
+    DELETE FROM stint._waiting_jobs AS w WHERE w.id = j.id;
+    j._extras := j._extras - 'undoing' || '{"flow": false}';
+    j.options := nullif(ending -> 'options', 'null');
+    IF ending ? 'reason' THEN
+        PERFORM stint._bury(j, ending ->> 'reason', ending ->> 'worker', NULL);
+    ELSE
+        PERFORM stint._finish(j, ending ->> 'state', ending ->> 'worker');
+    END IF;
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._advance_undo(j stint.jobs) IS 'Takes the undo of a flow that the caller has locked one step further: stops its children, enqueues the next undo job, or ends it. Returns false if it is to be called again.';
+
 CREATE FUNCTION stint._advance_waits() RETURNS timestamp with time zone
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
@@ -316,7 +402,9 @@ BEGIN
             done := CASE note.kind
                 WHEN 'ended' THEN stint._tell_waiters(note)
                 WHEN 'check' THEN stint._check_waiter(note)
-                WHEN 'alarm' THEN stint._state(note.job_id) IS DISTINCT FROM 'waiting' END;
+                WHEN 'flow' THEN stint._check_flow(note.job_id)
+                WHEN 'alarm' THEN NOT EXISTS (SELECT FROM stint._waiting_jobs AS w
+                                              WHERE w.id = note.job_id AND NOT w._extras ? 'undoing') END;
             IF done THEN
                 DELETE FROM stint._wait_notes AS n WHERE n.due_at = note.due_at AND n.id = note.id;
             ELSE
@@ -546,6 +634,23 @@ $$;
 
 COMMENT ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) IS 'How many jobs of a queue may start now, and if none, how many seconds to wait. It locks the limits it names until the claim commits.';
 
+CREATE FUNCTION stint._answered(of_flow bigint, of_step integer) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    -- Backwards, since the first children tend to end first, and leave dead index entries.
+    RETURN coalesce(
+        (SELECT false FROM stint._children AS c
+         WHERE c.state = 'live' AND c.flow_id = of_flow AND c.step = of_step AND c.answered_at IS NULL
+         ORDER BY c.n DESC LIMIT 1),
+        (SELECT false FROM stint._children AS c
+         WHERE c.state = 'dead' AND c.flow_id = of_flow AND c.step = of_step AND c.answered_at IS NULL LIMIT 1),
+        true);
+END
+$$;
+
+COMMENT ON FUNCTION stint._answered(of_flow bigint, of_step integer) IS 'Whether every child of a step has given its answer.';
+
 CREATE FUNCTION stint._any_unheld(queue text, now timestamp with time zone) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $$
@@ -634,6 +739,37 @@ $$;
 
 COMMENT ON FUNCTION stint._apply_grants() IS 'Grants each role in stint._access what its access allows. Every migration of functions ends with it.';
 
+CREATE FUNCTION stint._arm_wait(flow_id bigint, awaits integer, again boolean) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    s stint._steps;
+    fresh_call boolean;
+BEGIN
+    SELECT * INTO STRICT s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaits;
+    fresh_call := s.kind IN ('call', 'call_many') AND s.started_at >= transaction_timestamp();
+
+    IF NOT stint._wait_is_over(s) THEN
+        -- A signal or a child's end may commit while this transaction is open, and then neither sees the other. Each
+        -- leaves a note, and the later one is read after both commits.
+        INSERT INTO stint._wait_notes (kind, job_id, due_at, queue)
+        SELECT 'alarm', flow_id, s.deadline, CASE WHEN s.deadline < clock_timestamp() + '2 s' THEN '' END
+        WHERE s.deadline IS NOT NULL
+        UNION ALL
+        SELECT 'flow', flow_id, clock_timestamp(), NULL WHERE s.kind <> 'sleep' AND NOT fresh_call;
+    ELSIF again THEN
+        -- An open transaction is in the way: a signal's sender, or someone who has locked a dead child.
+        INSERT INTO stint._wait_notes (kind, job_id, due_at)
+        VALUES ('alarm', flow_id, clock_timestamp() + '500 ms');
+    ELSE
+        PERFORM stint._release_waiters(ARRAY[flow_id]);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._arm_wait(flow_id bigint, awaits integer, again boolean) IS 'Makes sure that a flow that has just begun to wait is released in time.';
+
 CREATE FUNCTION stint._await_standby() RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -643,6 +779,33 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._await_standby() IS 'Makes the commit of a transaction that changed nothing wait until what it read would survive a failover.';
+
+CREATE FUNCTION stint._begin_undo(j stint.jobs, ending jsonb) RETURNS boolean
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    IF NOT (j._extras ? 'undoing'
+            OR EXISTS (SELECT FROM stint._steps AS s WHERE s.job_id = j.id AND s.undo_queue IS NOT NULL)
+            OR EXISTS (SELECT FROM stint._children AS c WHERE c.state IN ('live', 'dead') AND c.flow_id = j.id)) THEN
+        RETURN false;
+    END IF;
+    -- A dead letter lacks some of these. The first ending stands, and neither an expiry nor a cancel ends an undo.
+    SELECT coalesce(j._bytes, octet_length(j.payload::text)), stint._lane(j.priority, j.tenant), j._head IS TRUE, false,
+           false, nullif(j.options - 'expires_at', '{}'),
+           jsonb_build_object('undoing', ending || jsonb_build_object('options', j.options)) || (j._extras - 'awaits')
+    INTO j._bytes, j._lane, j._head, j._parked, j._wakes, j.options, j._extras;
+    PERFORM stint._suspend(j), stint._reopen_child(j.id);
+
+    DELETE FROM stint._expiries AS x WHERE x.job_id = j.id;
+    DELETE FROM stint._cancellations AS c WHERE c.ctid = ANY (ARRAY(
+        SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
+    INSERT INTO stint._wait_notes (kind, job_id, queue) VALUES ('flow', j.id, '');
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._begin_undo(j stint.jobs, ending jsonb) IS 'Keeps a flow that the caller has deleted, and that is not to succeed, waiting while it is undone. Returns false if there is nothing to undo.';
 
 CREATE FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text) RETURNS boolean
     LANGUAGE plpgsql STABLE
@@ -868,6 +1031,11 @@ CREATE FUNCTION stint._bury(j stint.jobs, why text, by_worker text, job_result j
 DECLARE
     error text := coalesce(j.errors -> -1 ->> 'error', '');
 BEGIN
+    IF why = 'undone' AND j._extras @> '{"flow": true}' THEN
+        IF stint._begin_undo(j, jsonb_build_object('reason', why, 'worker', by_worker)) THEN
+            RETURN;
+        END IF;
+    END IF;
     INSERT INTO stint.dead_letters (
         id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
         created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,
@@ -1045,6 +1213,37 @@ $$;
 
 COMMENT ON FUNCTION stint._check_casts(jobs jsonb) IS 'Raises, naming the job and the field, if the argument of stint.enqueue_many has a malformed time or number.';
 
+CREATE FUNCTION stint._check_children(flow_id bigint, ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    line bigint[] := ARRAY(
+        WITH RECURSIVE ancestors (id) AS (
+            SELECT flow_id
+            UNION SELECT c.flow_id FROM ancestors AS a JOIN stint._children AS c ON c.child_id = a.id)
+        TABLE ancestors);
+    fault record;
+BEGIN
+    SELECT j.id, CASE WHEN j.debounce_key IS NOT NULL THEN 'has a debounce key, so that a newer job could replace it'
+                      ELSE 'would wait for its own flow, by its ordering key or as a blocker' END AS why
+    INTO fault FROM stint._live_jobs AS j
+    WHERE j.id = ANY (ids) AND (
+        j.debounce_key IS NOT NULL
+        OR EXISTS (SELECT FROM stint._blockers AS b WHERE b.job_id = j.id AND b.blocker_id = ANY (line))
+        OR (j.queue, j.ordering_key) IN (SELECT f.queue, f.ordering_key FROM stint._live_jobs AS f
+                                         WHERE f.id = ANY (line)))
+    LIMIT 1;
+    IF FOUND THEN
+        RAISE EXCEPTION 'step "%": its child %; leave that option out', (
+            SELECT s.name FROM stint._children AS c JOIN stint._steps AS s ON (s.job_id, s.seq) = (c.flow_id, c.step)
+            WHERE c.child_id = fault.id), fault.why USING ERRCODE = 'ST400';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_children(flow_id bigint, ids bigint[]) IS 'Raises if one of these new children could never answer its flow.';
+
 CREATE FUNCTION stint._check_depth(queue text, newest_id bigint) RETURNS void
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -1080,6 +1279,25 @@ $$;
 
 COMMENT ON FUNCTION stint._check_depth(queue text, newest_id bigint) IS 'Raises if the jobs just inserted, up to newest_id, put their queue past its max_depth.';
 
+CREATE FUNCTION stint._check_flow(flow_id bigint) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    j stint.jobs;
+BEGIN
+    SELECT * INTO j FROM stint._waiting_jobs AS w WHERE w.id = flow_id FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN NOT EXISTS (SELECT FROM stint._waiting_jobs AS w WHERE w.id = flow_id);
+    ELSIF j._extras ? 'undoing' THEN
+        RETURN stint._advance_undo(j);
+    END IF;
+    PERFORM stint._release_flows(ARRAY[flow_id]);
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_flow(flow_id bigint) IS 'Releases a flow if its wait is over, or takes its undo further. Returns false if a lock was in the way.';
+
 CREATE FUNCTION stint._check_holder(holder bigint, named_tenant text) RETURNS void
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
@@ -1097,7 +1315,8 @@ BEGIN
         END IF;
     END IF;
     IF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = holder
-               WHERE c.job_id = holder) THEN
+               WHERE c.job_id = holder)
+       OR EXISTS (SELECT FROM stint._waiting_jobs AS w WHERE w.id = holder AND w._extras -> 'undoing' ? 'state') THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', holder));
     END IF;
 END
@@ -1287,7 +1506,7 @@ COMMENT ON COLUMN stint._wait_notes.died_at IS 'For an ending, when the job beca
 
 COMMENT ON COLUMN stint._wait_notes.tries IS 'How often a lock has put it off.';
 
-COMMENT ON COLUMN stint._wait_notes.kind IS 'ended: tell the job''s waiters. check: look at one part of its blockers. alarm: release it.';
+COMMENT ON COLUMN stint._wait_notes.kind IS 'ended: tell the job''s waiters. check: look at one part of its blockers. alarm: release it. flow: see whether it can go on, or its undo can.';
 
 COMMENT ON COLUMN stint._wait_notes.queue IS 'What its commit notifies workers of: empty for all queues, null for none.';
 
@@ -1375,6 +1594,30 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb, apart boolean) IS 'Stores a running job''s checkpoint, apart from its row if its handler has locked that. False if its lease was lost. Access: worker.';
+
+CREATE FUNCTION stint._child_answers(of_flow bigint, of_step integer, after_n integer) RETURNS json
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    page json[] := '{}';
+    bytes bigint := 0;
+    answer json;
+BEGIN
+    FOR answer IN
+        SELECT json_build_object('result', c.result, 'failure', c.failure) FROM stint._children AS c
+        WHERE c.flow_id = of_flow AND c.step = of_step AND c.n > after_n ORDER BY c.n LIMIT 1000
+    LOOP
+        page := page || answer;
+        bytes := bytes + octet_length(answer::text);
+        EXIT WHEN bytes > 8 << 20;
+    END LOOP;
+    RETURN array_to_json(page);
+END
+$$;
+
+COMMENT ON FUNCTION stint._child_answers(of_flow bigint, of_step integer, after_n integer) IS 'The next answers of a step''s children, in order. Access: worker.';
 
 CREATE FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb, worker_version integer DEFAULT 2) RETURNS TABLE(id bigint, queue text, payload jsonb, run_at timestamp with time zone, created_at timestamp with time zone, idempotency_key text, details jsonb)
     LANGUAGE plpgsql SECURITY DEFINER
@@ -1538,7 +1781,7 @@ BEGIN
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
                     'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
-                    'options', j.options, 'linked', j._extras -> 'linked',
+                    'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
                 WHEN num_nonnulls(j.tenant, j._extras) > 0
                 THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END;
@@ -2041,7 +2284,7 @@ COMMENT ON COLUMN stint.dead_letters.queue IS 'The queue''s name.';
 
 COMMENT ON COLUMN stint.dead_letters.payload IS 'What the handler is given.';
 
-COMMENT ON COLUMN stint.dead_letters.reason IS 'exhausted, permanent, undecodable, crashed, outcome_unknown, unrecorded or blocker_lost.';
+COMMENT ON COLUMN stint.dead_letters.reason IS 'exhausted, permanent, undecodable, crashed, outcome_unknown, unrecorded, blocker_lost, undone or misuse.';
 
 COMMENT ON COLUMN stint.dead_letters.last_error IS 'The error that ended the job.';
 
@@ -2161,7 +2404,7 @@ BEGIN
                    stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason) AS may_have_sent,
                    stint._replay_conflicts(d.id, d.queue, d.ordering_key, d.debounce_key, d._extras, d._tracked)
                        AS conflicts
-            FROM stint._dead_matching(filter) AS d
+            FROM stint._dead_matching(filter) AS d WHERE NOT (for_replay AND d.reason = 'undone')
         ), matching AS NOT MATERIALIZED (
             SELECT l.*, force OR NOT (l.in_doubt OR for_replay AND l.conflicts <> '{}') AS allowed FROM letters AS l
         ), taken AS MATERIALIZED (
@@ -2522,6 +2765,18 @@ $$;
 
 COMMENT ON FUNCTION stint._drop_due_ticks(s stint.schedules) IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
 
+CREATE FUNCTION stint._drop_flows(ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    WITH steps AS (DELETE FROM stint._steps AS s WHERE s.job_id = ANY (ids)),
+         signals AS (DELETE FROM stint._signals AS g WHERE g.job_id = ANY (ids))
+    DELETE FROM stint._children AS c WHERE c.flow_id = ANY (ids);
+END
+$$;
+
+COMMENT ON FUNCTION stint._drop_flows(ids bigint[]) IS 'Deletes what is kept of these flows beside their history.';
+
 CREATE FUNCTION stint._drop_logs() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -2533,11 +2788,19 @@ BEGIN
     ELSIF (SELECT true FROM stint.logs AS l ORDER BY l.job_id LIMIT 1) THEN
         DELETE FROM stint.logs AS l WHERE l.job_id = ANY (ARRAY(SELECT g.id FROM gone AS g));
     END IF;
+    IF TG_OP = 'TRUNCATE' THEN
+        PERFORM stint._drop_flows(ARRAY(
+            SELECT s.job_id FROM stint._steps AS s UNION SELECT g.job_id FROM stint._signals AS g
+            EXCEPT SELECT j.id FROM stint.all_jobs AS j));
+    ELSIF (SELECT true FROM stint._steps AS s ORDER BY s.job_id DESC LIMIT 1)
+       OR (SELECT true FROM stint._signals AS g ORDER BY g.job_id DESC LIMIT 1) THEN
+        PERFORM stint._drop_flows(ARRAY(SELECT g.id FROM gone AS g));
+    END IF;
     RETURN NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._drop_logs() IS 'Deletes the kept logs of jobs whose history is deleted.';
+COMMENT ON FUNCTION stint._drop_logs() IS 'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
 
 CREATE FUNCTION stint._due_grants() RETURNS TABLE(role_id oid, privilege text, held boolean)
     LANGUAGE plpgsql STABLE
@@ -2683,6 +2946,19 @@ $$;
 
 COMMENT ON FUNCTION stint._end_declaration(declarer bigint) IS 'Notes that a process that declared schedules is stopping. They go on ticking. Access: operator, worker.';
 
+CREATE FUNCTION stint._end_flow(flow_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb, steps jsonb) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    PERFORM stint._acknowledge(flow_id, token, by_worker, age_us, job_result), stint._record_steps(flow_id, steps);
+END
+$$;
+
+COMMENT ON FUNCTION stint._end_flow(flow_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb, steps jsonb) IS 'stint._acknowledge for a flow, with its last leg''s steps. Access: worker.';
+
 CREATE FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -2822,6 +3098,10 @@ DECLARE
     j stint.jobs;
 BEGIN
     PERFORM stint._index_audit(NULL, wait => true);
+    -- A flow is undone first, which needs its steps.
+    PERFORM stint._discard(ARRAY(
+        SELECT l.id FROM stint.dead_letters AS l WHERE l.id = ANY (ids) AND l._extras @> '{"flow": true}'),
+        true, NULL, NULL, NULL);
     FOR d IN DELETE FROM stint.dead_letters AS l WHERE l.id = ANY (ids) RETURNING * LOOP
         -- stint._finish would free the key, so it is put back on the row afterwards.
         j := stint._job_of(d);
@@ -2863,6 +3143,7 @@ BEGIN
     )
     SELECT erased || ARRAY(TABLE kept), EXISTS (TABLE quotes UNION ALL TABLE entries UNION ALL TABLE for_waiters)
     INTO erased, copied;
+    copied := stint._erase_flows(erased, ids) OR copied;
 END
 $$;
 
@@ -2879,6 +3160,35 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._erase_at_commit() IS 'Scrubs an erased job''s error from the follow-ups that its audit entry lists.';
+
+CREATE FUNCTION stint._erase_flows(flows bigint[], children bigint[]) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    copied boolean;
+BEGIN
+    WITH answers AS (
+        UPDATE stint._children AS c SET result = NULL, failure = c.failure - 'error'
+        WHERE c.child_id = ANY (children) RETURNING c.flow_id, c.step, c.child_id, c.state
+    ), steps AS (
+        UPDATE stint._steps AS s
+        SET result = NULL, outcome = s.outcome - 'error',
+            state = CASE WHEN a.had_result AND s.state IN ('done', 'waiting') THEN 'erased' ELSE s.state END
+        FROM (SELECT l.flow_id, l.step, bool_or(o.result IS NOT NULL) AS had_result
+              FROM answers AS l JOIN stint._children AS o ON o.child_id = l.child_id AND o.n > 0 GROUP BY 1, 2) AS a
+        WHERE s.job_id = a.flow_id AND s.seq = a.step
+    )
+    SELECT EXISTS (TABLE answers) INTO copied;
+
+    UPDATE stint._steps AS s SET result = NULL, outcome = s.outcome - 'error', undo_payload = NULL
+    WHERE s.job_id = ANY (flows);
+    UPDATE stint._children AS c SET result = NULL, failure = c.failure - 'error' WHERE c.flow_id = ANY (flows);
+    DELETE FROM stint._signals AS g WHERE g.job_id = ANY (flows);
+    RETURN copied;
+END
+$$;
+
+COMMENT ON FUNCTION stint._erase_flows(flows bigint[], children bigint[]) IS 'Scrubs the steps and signals of flows that have ended, and what flows have copied from these children. Returns whether it found such a copy.';
 
 CREATE FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) RETURNS jsonb
     LANGUAGE plpgsql
@@ -3104,6 +3414,11 @@ CREATE FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_
     LANGUAGE plpgsql
     AS $$
 BEGIN
+    IF j._extras @> '{"flow": true}' AND new_state <> 'succeeded' THEN
+        IF stint._begin_undo(j, jsonb_build_object('state', new_state, 'worker', by_worker)) THEN
+            RETURN;
+        END IF;
+    END IF;
     INSERT INTO stint.finished_jobs (
         id, run_at, created_at, finished_at, _lease_token, attempts, crashes, priority, possible_duplicate,
         state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
@@ -3117,7 +3432,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) IS 'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
+COMMENT ON FUNCTION stint._finish(j stint.jobs, new_state text, by_worker text, job_result jsonb) IS 'Records the end of a job that was not acknowledged, or first has a flow undone. The caller has deleted it from where it was.';
 
 CREATE FUNCTION stint._finish_erasure(run stint.bulk_runs) RETURNS bigint
     LANGUAGE plpgsql
@@ -3178,7 +3493,12 @@ CREATE FUNCTION stint._finish_many(ids bigint[], new_state text) RETURNS void
     AS $$
 DECLARE
     now timestamptz := clock_timestamp();
+    flows bigint[] := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids) AND j._extras ? 'flow');
 BEGIN
+    IF flows <> '{}' THEN
+        PERFORM stint._finish(stint._take_idle(f.id), new_state, NULL) FROM unnest(flows) AS f (id);
+        ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(flows));
+    END IF;
     WITH idle AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*),
          waiting AS (DELETE FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) RETURNING w.*)
     INSERT INTO stint.finished_jobs (
@@ -3497,6 +3817,30 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) IS 'Shows that a worker lives, renews the leases it lists, and tells it which it has lost and which jobs to cancel. Access: worker.';
+
+CREATE FUNCTION stint._held_flows() RETURNS json
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(h), '[]') FROM (
+            SELECT w.id, w.queue, min(c.child_id) AS dead_id, w._extras ? 'undoing' AS undoing,
+                   count(*) OVER (PARTITION BY w.queue) AS flows,
+                   row_number() OVER (PARTITION BY w.queue ORDER BY w.id) AS n
+            FROM stint._children AS c JOIN stint._waiting_jobs AS w ON w.id = c.flow_id
+            WHERE c.state = 'dead' AND CASE
+                WHEN w._extras ? 'undoing' THEN c.reason = 'outcome_unknown' OR c.n = 0 AND c.reason <> 'unrecorded'
+                ELSE c.answered_at IS NULL AND c.step = ANY ((
+                    SELECT s.awaits FROM stint._steps AS s
+                    WHERE s.job_id = w.id AND s.seq = (w._extras -> 'awaits')::integer)::integer[]) END
+            GROUP BY w.id ORDER BY w.id) AS h
+        WHERE h.n <= 5);
+END
+$$;
+
+COMMENT ON FUNCTION stint._held_flows() IS 'The five oldest flows of each queue that wait for a dead child or a dead undo job, and how many do. Access: reader.';
 
 CREATE FUNCTION stint._history(of_queue text, step interval, steps integer) RETURNS jsonb
     LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -3848,11 +4192,11 @@ BEGIN
     SELECT d.id, d.run_at, d.created_at, d.attempts, d.crashes, d.priority, d.possible_duplicate, d._lease_token,
            d.queue, d.payload, d.producer, d.max_attempts, d.idempotency_key, nullif(d.correlation_id, d.id::text),
            d.metadata, d.ordering_key, d.tenant, d.debounce_key, d.errors, d.checkpoint, d.options, d._extras,
-           d._follow_up
+           d._follow_up, d.holds_line
     INTO j.id, j.run_at, j.created_at, j.attempts, j.crashes, j.priority, j.possible_duplicate, j._lease_token,
          j.queue, j.payload, j.producer, j.max_attempts, j.idempotency_key, j.correlation_id,
          j.metadata, j.ordering_key, j.tenant, j.debounce_key, j.errors, j.checkpoint, j.options, j._extras,
-         j._follow_up;
+         j._follow_up, j._head;
     RETURN j;
 END
 $$;
@@ -4021,6 +4365,17 @@ CREATE FUNCTION stint._lease_durability(outside boolean) RETURNS text
 $$;
 
 COMMENT ON FUNCTION stint._lease_durability(outside boolean) IS 'Sets how a claim''s transaction commits.';
+
+CREATE FUNCTION stint._lease_lost(job_id bigint) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
+        HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+END
+$$;
+
+COMMENT ON FUNCTION stint._lease_lost(job_id bigint) IS 'Raises the error of a fence that matched nothing.';
 
 CREATE FUNCTION stint._limits_name(queue text, limit_group text) RETURNS text
     LANGUAGE sql IMMUTABLE
@@ -4205,6 +4560,31 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._list_schedules(only_name text) IS 'One schedule or all of them as a JSON array, each with the state of its last job. Access: reader, worker.';
+
+CREATE FUNCTION stint._list_steps(of_flow bigint) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET "TimeZone" TO 'UTC'
+    SET jit TO 'off'
+    AS $$
+BEGIN
+    RETURN (
+        WITH unfinished AS (
+            SELECT c.step, count(*) FILTER (WHERE c.state = 'live') AS live,
+                   count(*) FILTER (WHERE c.state = 'dead') AS dead,
+                   min(c.child_id) FILTER (WHERE c.state = 'dead') AS dead_id
+            FROM stint._children AS c
+            WHERE c.state IN ('live', 'dead') AND c.flow_id = of_flow AND c.n > 0 GROUP BY c.step
+        )
+        SELECT coalesce(jsonb_agg((SELECT jsonb_object_agg(f.key, f.value)
+                                   FROM jsonb_each(to_jsonb(s) || coalesce(to_jsonb(u), '{}')) AS f
+                                   WHERE f.value <> 'null') ORDER BY s.seq), '[]')
+        FROM stint.steps AS s LEFT JOIN unfinished AS u ON u.step = s.seq WHERE s.job_id = of_flow);
+END
+$$;
+
+COMMENT ON FUNCTION stint._list_steps(of_flow bigint) IS 'A flow''s rows of stint.steps as JSON, each with its unfinished children counted. Access: producer, reader.';
 
 CREATE FUNCTION stint._lock_lines(queue text) RETURNS boolean
     LANGUAGE plpgsql
@@ -4783,14 +5163,17 @@ BEGIN
         SET queue = target, _extras = w._extras || jsonb_build_object(
                 'outbound_key', stint._outbound_key(ROW(w.*)::stint.jobs))
         FROM unnest(ids) AS i (id) WHERE w.id = i.id
-        RETURNING w.id
+        RETURNING w.id, w.ordering_key, w._head
+    ), freed_lines AS (
+        -- A waiting flow takes its turn along.
+        INSERT INTO stint._turns (queue, ordering_key) SELECT source, w.ordering_key FROM waiters AS w WHERE w._head
     ), turns AS (
         DELETE FROM stint._turns AS t
         WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
     )
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
     SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
-    FROM (SELECT l.id FROM moved AS l UNION ALL TABLE waiters) AS m;
+    FROM (SELECT l.id FROM moved AS l UNION ALL SELECT w.id FROM waiters AS w) AS m;
 
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.
@@ -4908,15 +5291,33 @@ $$;
 
 COMMENT ON FUNCTION stint._new_job(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, place text) IS 'The row, as yet with no id, that the arguments of stint.enqueue describe. Raises if they break a rule.';
 
+CREATE FUNCTION stint._no_open_signal(flow_id bigint) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF NOT (pg_try_advisory_xact_lock(1937008960, hashint8(flow_id)) AND pg_try_advisory_xact_lock(1937008961, 0)) THEN
+        RAISE lock_not_available;
+    END IF;
+    -- Rolling back to the start of a block is the only way to let go of a transaction's lock.
+    RAISE no_data_found;
+EXCEPTION
+    WHEN lock_not_available THEN RETURN false;
+    WHEN no_data_found THEN RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._no_open_signal(flow_id bigint) IS 'Whether no transaction that is still open can have signalled this flow.';
+
 CREATE FUNCTION stint._not_dead(job_id bigint) RETURNS text
     LANGUAGE plpgsql STABLE
     AS $$
 BEGIN
-    RETURN CASE WHEN stint._state(job_id) IS NULL THEN 'not_found' ELSE 'not_dead' END;
+    RETURN CASE WHEN EXISTS (SELECT FROM stint.dead_letters AS d WHERE d.id = job_id AND d.reason = 'undone')
+                THEN 'undone' WHEN stint._state(job_id) IS NULL THEN 'not_found' ELSE 'not_dead' END;
 END
 $$;
 
-COMMENT ON FUNCTION stint._not_dead(job_id bigint) IS 'The answer for an id that was not among the dead letters: not_dead, or not_found if there is no such job.';
+COMMENT ON FUNCTION stint._not_dead(job_id bigint) IS 'The answer for an id that was not among the dead letters to act on: undone, not_dead or not_found.';
 
 CREATE FUNCTION stint._note_expired(ids bigint[]) RETURNS void
     LANGUAGE plpgsql
@@ -5046,6 +5447,7 @@ DECLARE
     failed bigint[];
     linked bigint[];
     healthy bigint[];
+    children bigint[];
 BEGIN
     FOR e IN
         WITH ended AS (
@@ -5076,6 +5478,9 @@ BEGIN
         IF e.extras ? 'breaker' AND e.state = 'succeeded' THEN
             healthy := healthy || e.id;
         END IF;
+        IF e.extras ? 'parent' THEN
+            children := children || e.id;
+        END IF;
         IF e.options ? 'expires_at' THEN
             expiring := expiring || e.id;
         END IF;
@@ -5102,6 +5507,9 @@ BEGIN
     END IF;
     IF healthy IS NOT NULL THEN
         PERFORM stint._close_breakers(healthy);
+    END IF;
+    IF children IS NOT NULL THEN
+        PERFORM stint._track_children(children, dead);
     END IF;
     IF linked IS NOT NULL THEN
         PERFORM stint._free_waiters(linked);
@@ -5908,7 +6316,7 @@ BEGIN
     ELSIF NOT stint._is_time(run.options ->> 'run_at') THEN
         RAISE EXCEPTION 'run_at cannot be %', left(run.options ->> 'run_at', 64) USING ERRCODE = 'ST400',
             HINT = 'Give "now", or a time with its zone, such as "2030-01-31T09:00:00Z".';
-    ELSIF run.options ->> 'priority' !~ '^-?[0-9]{1,3}(\.0+)?$' THEN
+    ELSIF run.options ->> 'priority' !~ '^-?[0-9]{1,3}([.]0+)?$' THEN
         PERFORM stint._refuse('priority');
     ELSIF action = 'reschedule' THEN
         run.options := jsonb_strip_nulls(jsonb_build_object(
@@ -6199,6 +6607,34 @@ $$;
 
 COMMENT ON FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) IS 'Adds a worker''s counts to the statistics, unless that batch was added before. Access: worker.';
 
+CREATE FUNCTION stint._record_steps(flow_id bigint, steps jsonb) RETURNS void
+    LANGUAGE plpgsql
+    AS $_$
+DECLARE
+    now timestamptz := clock_timestamp();
+    tick constant interval := '1 microsecond';
+BEGIN
+    INSERT INTO stint._steps AS l (
+        job_id, seq, name, kind, state, result, started_at, finished_at, deadline, signals, awaits, child_id, children,
+        undo_queue, undo_payload)
+    SELECT flow_id, s.seq, s.name, s.kind, s.state, s.result, coalesce(now - s.began_us * tick, now),
+           now - s.ended_us * tick, now + s.timeout_us * tick, s.signals, s.awaits, s.child_ids[1],
+           cardinality(s.child_ids), s.undo_queue, s.undo_payload::jsonb
+    FROM jsonb_to_recordset(steps) AS s (
+        seq integer, name text, kind text, state text, result jsonb, began_us bigint, ended_us bigint,
+        timeout_us bigint, signals text[], awaits integer[], child_ids bigint[], undo_queue text, undo_payload text)
+    -- An outside call is recorded as begun first.
+    ON CONFLICT (job_id, seq) DO UPDATE
+    SET state = excluded.state, result = excluded.result, finished_at = excluded.finished_at;
+
+    IF steps @? '$[*].child_ids' THEN
+        PERFORM stint._adopt(flow_id, steps);
+    END IF;
+END
+$_$;
+
+COMMENT ON FUNCTION stint._record_steps(flow_id bigint, steps jsonb) IS 'Stores the steps of one leg.';
+
 CREATE FUNCTION stint._refuse(fault text, place text DEFAULT ''::text) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -6236,6 +6672,10 @@ BEGIN
         ('keep_earliest', 'ST400', 'keep_earliest must be true or false', 'Write it without quotes.'),
         ('keep_earliest_alone', 'ST400', 'keep_earliest needs a debounce_key',
          'Give the key of the job whose time is to be kept.'),
+        ('signal_name', 'ST400', 'a signal''s name must be 1 to 128 bytes', 'Give the name that the flow awaits.'),
+        ('signal_key', 'ST400', 'a signal''s key must be 1 to 512 bytes', 'Pass NULL for none.'),
+        ('signals_unread', 'ST429', 'it has 1,000 signals that it has not read',
+         'Check that the flow awaits a signal of this name, and that a worker serves its queue.'),
         ('other_tenant', 'ST409', 'it has this key for another tenant',
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
@@ -6285,6 +6725,25 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._release_claim(token bigint) IS 'Gives back, uncharged, the jobs of a claim whose answer never arrived. It reads the whole table. Access: worker.';
+
+CREATE FUNCTION stint._release_flows(ids bigint[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    -- With one snapshot for the whole transaction, locking a flow that has changed since would raise.
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        RETURN '{}';
+    END IF;
+    ids := ARRAY(
+        SELECT w.id FROM stint._waiting_jobs AS w,
+        LATERAL (SELECT l AS step FROM stint._steps AS l
+                 WHERE l.job_id = w.id AND l.seq = (w._extras -> 'awaits')::integer OFFSET 0) AS s
+        WHERE w.id = ANY (ids) AND stint._wait_is_over(s.step));
+    RETURN CASE WHEN ids = '{}' THEN ids ELSE stint._release_waiters(ids) END;
+END
+$$;
+
+COMMENT ON FUNCTION stint._release_flows(ids bigint[]) IS 'Releases those of the flows whose wait is over and that nobody has locked, and returns their ids.';
 
 CREATE FUNCTION stint._release_key(job_id bigint, queue text, key text, topic text, is_unique boolean) RETURNS void
     LANGUAGE plpgsql
@@ -6357,6 +6816,7 @@ BEGIN
             SELECT l.ctid FROM stint._waiting_jobs AS l
             -- After a bad restore two jobs may share an id. Inserting this one would then fail its blocker too.
             WHERE l.id = ANY (ids) AND (SELECT true FROM stint.jobs AS o WHERE o.id = l.id) IS NULL
+              AND NOT l._extras ? 'undoing'
             FOR UPDATE SKIP LOCKED))
         RETURNING w.*
     LOOP
@@ -6477,6 +6937,22 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._renumber_waits(old_id bigint) IS 'stint._renumber for a waiting job, and for the jobs that wait for an id that two jobs had.';
+
+CREATE FUNCTION stint._reopen_child(job_id bigint) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    WITH reopened AS (
+        UPDATE stint._children AS c
+        SET state = 'live', reason = NULL, asked = false, answered_at = CASE WHEN c.frozen THEN c.answered_at END
+        WHERE c.child_id = job_id AND c.state = 'dead' RETURNING c.flow_id
+    )
+    -- A flow that is being undone cancels it.
+    INSERT INTO stint._wait_notes (kind, job_id) SELECT 'flow', r.flow_id FROM reopened AS r;
+END
+$$;
+
+COMMENT ON FUNCTION stint._reopen_child(job_id bigint) IS 'Tells its flow that a child that was a dead letter is live again.';
 
 CREATE FUNCTION stint._repair() RETURNS void
     LANGUAGE plpgsql
@@ -6650,7 +7126,8 @@ BEGIN
         SELECT l.id, stint._replay_conflicts(l.id, l.queue, l.ordering_key, l.debounce_key, l._extras, l._tracked)
                      || CASE WHEN stint._needs_force(l.reason) THEN ARRAY['in_doubt'] END AS risks
         FROM stint.dead_letters AS l
-        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE
+        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) AND l.reason <> 'undone'
+        ORDER BY l.id FOR UPDATE
     )
     SELECT array_agg(l.id) FILTER (WHERE force IS TRUE OR l.risks = '{}'),
            array_agg(l.id) FILTER (WHERE force IS NOT TRUE AND l.risks <> '{}'),
@@ -6866,6 +7343,11 @@ BEGIN
         _lane = stint._lane(coalesce(new_priority, w.priority), w.tenant)
     WHERE w.id = ANY (moving);
 
+    -- A flow then passes through its function again, which frees one whose code no longer has that wait.
+    INSERT INTO stint._wait_notes (kind, job_id, due_at, queue)
+    SELECT 'alarm', w.id, new_run_at, '' FROM stint._waiting_jobs AS w
+    WHERE w.id = ANY (moving) AND new_run_at IS NOT NULL AND w._extras ? 'awaits';
+
     WITH moved AS (
         UPDATE stint.jobs AS j
         SET run_at = coalesce(new_run_at, j.run_at), priority = coalesce(new_priority, j.priority),
@@ -7043,7 +7525,7 @@ BEGIN
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
         DELETE FROM stint.dead_letters AS l
-        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) AND l.reason <> 'undone' RETURNING * INTO d;
         IF FOUND THEN
             -- The one attempt that was in doubt is now known to be the job's effect.
             d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);
@@ -7063,6 +7545,49 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) IS 'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
+
+CREATE FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) RETURNS record
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    s stint._steps;
+BEGIN
+    SELECT coalesce((j._extras -> 'awaits')::integer, 0) INTO awaited FROM stint.jobs AS j
+    WHERE j.id = flow_id AND j._lease_token = token FOR UPDATE;
+    IF NOT FOUND THEN
+        PERFORM stint._lease_lost(flow_id);
+    END IF;
+
+    SELECT * INTO s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaited AND l.state = 'waiting';
+    IF s.kind IN ('call', 'start', 'call_many') THEN
+        PERFORM stint._take_answer(flow_id, awaited);
+    ELSIF FOUND THEN
+        PERFORM stint._settle_wait(s);
+    END IF;
+    -- Other started children that have succeeded need no leg of their own, unless their results are large.
+    IF s.kind IN ('start', 'first') THEN
+        UPDATE stint._steps AS l SET state = 'done', result = c.result, finished_at = c.answered_at
+        FROM stint._children AS c
+        WHERE l.job_id = flow_id AND l.kind = 'start' AND l.state = 'waiting' AND c.child_id = l.child_id
+          AND c.state = 'succeeded' AND coalesce(octet_length(c.result::text), 0) <= 1024;
+    END IF;
+
+    SELECT array_agg(l.name), array_agg(l.kind), array_agg(l.state), array_agg(coalesce(l.result::text, '')),
+           array_agg(coalesce(l.outcome::text, ''))
+    INTO names, kinds, states, results, outcomes
+    FROM (SELECT * FROM stint._steps AS r WHERE r.job_id = flow_id ORDER BY r.seq) AS l;
+    -- The leg's own commit waits for the disk, and so for this one.
+    PERFORM stint._lease_durability(false);
+END
+$$;
+
+COMMENT ON FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) IS 'Settles the step that a claimed flow waited for, and returns its steps. Access: worker.';
 
 CREATE FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text DEFAULT NULL::text, skipped bigint DEFAULT NULL::bigint, skipped_until timestamp with time zone DEFAULT NULL::timestamp with time zone) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER
@@ -7156,7 +7681,6 @@ BEGIN
     j.payload := coalesce(new_payload, d.payload);
     j.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
     j.options := nullif(d.options - 'expires_at', '{}');
-    j._head := d.holds_line;
     j._wakes := wakes;
     j._open_debounce := stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id);
     -- A transactional attempt's checkpoint tells of work that was rolled back.
@@ -7174,6 +7698,9 @@ BEGIN
         j.options := nullif(coalesce(j.options, '{}') || jsonb_strip_nulls(jsonb_build_object('after', (
             SELECT jsonb_agg(b.blocker_id) FROM stint.blockers AS b
             WHERE b.job_id = d.id AND b.state <> 'lost'))), '{}');
+    END IF;
+    IF d._extras ? 'parent' THEN
+        PERFORM stint._reopen_child(d.id);
     END IF;
     PERFORM stint._insert_job(j);
 END
@@ -7362,6 +7889,47 @@ $$;
 
 COMMENT ON FUNCTION stint._sample_share(relation regclass) IS 'The share of a table that a sample of 1,000 pages is; 1 for a small table.';
 
+CREATE FUNCTION stint._save_flow(flow_id bigint, token bigint, steps jsonb, awaits integer, again boolean) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    j stint.jobs;
+BEGIN
+    IF awaits IS NULL THEN
+        UPDATE stint.jobs AS l
+        SET attempts = 0, crashes = 0, _extras = coalesce(l._extras, '{}') - 'awaits' || '{"flow": true}'
+        WHERE l.id = flow_id AND l._lease_token = token RETURNING l.* INTO j;
+    ELSE
+        DELETE FROM stint.jobs AS l WHERE l.id = flow_id AND l._lease_token = token RETURNING l.* INTO j;
+    END IF;
+    IF NOT FOUND THEN
+        PERFORM stint._lease_lost(flow_id);
+    END IF;
+    -- A newer payload must not replace a flow that has begun.
+    IF j.debounce_key IS NOT NULL THEN
+        PERFORM stint._release_key(j.id, j.queue, j.debounce_key, j._extras ->> 'topic', is_unique => false);
+        UPDATE stint.jobs AS l SET debounce_key = NULL, _open_debounce = NULL WHERE l.id = flow_id;
+        j.debounce_key := NULL;
+        j._open_debounce := NULL;
+    END IF;
+
+    IF awaits IS NULL THEN
+        PERFORM stint._record_steps(flow_id, steps);
+    ELSE
+        j.attempts := 0;
+        j.crashes := 0;
+        j._extras := coalesce(j._extras, '{}') || jsonb_build_object('flow', true, 'awaits', awaits);
+        PERFORM stint._suspend(j), stint._record_steps(flow_id, steps), stint._arm_wait(flow_id, awaits, again);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._save_flow(flow_id bigint, token bigint, steps jsonb, awaits integer, again boolean) IS 'Records a leg''s steps in its transaction, and has the flow wait. Raises if its lease was lost. Access: worker.';
+
 CREATE FUNCTION stint._scope(run stint.bulk_runs) RETURNS TABLE(id bigint, queue text, state text, left_out text)
     LANGUAGE plpgsql STABLE
     SET plan_cache_mode TO 'force_custom_plan'
@@ -7384,7 +7952,8 @@ BEGIN
         ELSE (SELECT CASE
                   WHEN stint._was_erased(f) THEN 'erased'
                   WHEN f._extras ? 'rerun_as' THEN 'rerun_before'
-                  WHEN NOT force AND ((transactional ? f.queue) IS NOT TRUE OR f._extras ?| '{flow, parent, undoes}')
+                  WHEN NOT force AND ((transactional ? f.queue) IS NOT TRUE OR f._extras ? 'parent'
+                                      OR EXISTS (SELECT FROM stint._steps AS s WHERE s.job_id = f.id))
                   THEN 'needs_force' END
               FROM stint.finished_jobs AS f WHERE f.id = j.id) END
     FROM stint._matching(filter) AS j;
@@ -7588,6 +8157,75 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._settle(verdicts jsonb, by_worker text) IS 'Records how attempts that were not acknowledged ended, and answers for each in order. Access: worker.';
+
+CREATE TABLE stint._steps (
+    job_id bigint NOT NULL,
+    started_at timestamp with time zone NOT NULL,
+    finished_at timestamp with time zone,
+    deadline timestamp with time zone,
+    child_id bigint,
+    undo_id bigint,
+    seq integer NOT NULL,
+    children integer,
+    name text NOT NULL,
+    kind text NOT NULL,
+    state text NOT NULL,
+    result jsonb,
+    outcome jsonb,
+    signals text[],
+    awaits integer[],
+    undo_queue text,
+    undo_payload jsonb
+)
+WITH (fillfactor='90');
+
+COMMENT ON TABLE stint._steps IS 'What each flow has done or waits for, kept for as long as its history.';
+
+COMMENT ON COLUMN stint._steps.undo_id IS 'The job that undoes it, once that is enqueued. 0 if none was needed.';
+
+COMMENT ON COLUMN stint._steps.outcome IS 'Why a child failed, as in stint._children.failure; or what came first.';
+
+COMMENT ON COLUMN stint._steps.awaits IS 'The steps whose children''s answers end the wait. A call has its own seq.';
+
+CREATE FUNCTION stint._settle_wait(s stint._steps) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    -- Decided before the signals are read, so that none that was sent in time can commit unseen.
+    timed_out boolean := s.deadline <= clock_timestamp() AND (s.signals IS NULL OR stint._no_open_signal(s.job_id));
+    winner record;
+BEGIN
+    SELECT * INTO winner FROM (
+        SELECT g.sent_at AS at, g.name COLLATE "default", g.payload, g.id AS signal_id, NULL::integer AS step
+        FROM unnest(s.signals) AS n (name),
+        LATERAL (SELECT * FROM stint._signals AS l WHERE l.job_id = s.job_id AND l.name = n.name AND l.read_by IS NULL
+                   AND l.sent_at <= coalesce(s.deadline, 'infinity') ORDER BY l.id LIMIT 1) AS g
+        UNION ALL
+        SELECT c.answered_at, p.name, NULL, NULL, p.seq
+        FROM stint._steps AS p JOIN stint._children AS c ON c.child_id = p.child_id
+        WHERE p.job_id = s.job_id AND p.seq = ANY (s.awaits) AND c.answered_at <= coalesce(s.deadline, 'infinity')
+    ) AS candidates ORDER BY 1, 5 LIMIT 1;
+
+    IF winner.signal_id IS NOT NULL THEN
+        UPDATE stint._signals AS g SET read_by = s.seq, payload = NULL
+        WHERE g.job_id = s.job_id AND g.id = winner.signal_id;
+    ELSIF winner.step IS NOT NULL THEN
+        IF NOT stint._take_answer(s.job_id, winner.step) THEN
+            RETURN;
+        END IF;
+    ELSIF timed_out IS NOT TRUE THEN
+        RETURN;
+    END IF;
+    UPDATE stint._steps AS l
+    SET state = CASE WHEN winner.name IS NULL AND s.kind <> 'sleep' THEN 'timed_out' ELSE 'done' END,
+        result = winner.payload, finished_at = clock_timestamp(),
+        outcome = CASE WHEN s.kind = 'first' AND winner.name IS NOT NULL
+                       THEN jsonb_build_object('winner', winner.name, 'child', winner.step IS NOT NULL) END
+    WHERE l.job_id = s.job_id AND l.seq = s.seq;
+END
+$$;
+
+COMMENT ON FUNCTION stint._settle_wait(s stint._steps) IS 'Records what ended a sleep, an await or a first, if anything has.';
 
 CREATE FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) RETURNS record
     LANGUAGE plpgsql
@@ -7806,6 +8444,35 @@ $$;
 
 COMMENT ON FUNCTION stint._state(job_id bigint) IS 'A job''s state at this instant, also when only its key is left.';
 
+CREATE FUNCTION stint._stop_children(of_flow bigint) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    why text := format('flow %s is being undone', of_flow);
+    child bigint;
+BEGIN
+    FOR child IN
+        UPDATE stint._children AS c SET asked = true WHERE c.child_id = ANY (ARRAY(
+            SELECT l.child_id FROM stint._children AS l
+            WHERE l.state = 'live' AND l.flow_id = of_flow AND l.n > 0 AND NOT l.asked
+            LIMIT 200 FOR UPDATE SKIP LOCKED))
+        RETURNING c.child_id
+    LOOP
+        PERFORM stint.cancel(child, why);
+    END LOOP;
+    PERFORM stint._discard(ARRAY(
+        SELECT d.id FROM stint._children AS c JOIN stint.dead_letters AS d ON d.id = c.child_id
+        WHERE c.state = 'dead' AND c.flow_id = of_flow AND c.n > 0 AND NOT stint._needs_force(c.reason)
+        LIMIT 200 FOR UPDATE OF d SKIP LOCKED), false, why, NULL, NULL);
+
+    RETURN NOT EXISTS (
+        SELECT FROM stint._children AS c WHERE c.state IN ('live', 'dead') AND c.flow_id = of_flow AND c.n > 0
+          AND CASE c.state WHEN 'live' THEN NOT c.asked ELSE NOT stint._needs_force(c.reason) END);
+END
+$$;
+
+COMMENT ON FUNCTION stint._stop_children(of_flow bigint) IS 'Cancels some of a flow''s live children and discards some of its dead ones. Returns whether that was all.';
+
 CREATE FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -7900,6 +8567,59 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._supersede(queue text, open_slot text, tenant text, just_enqueued boolean) IS 'Cancels the jobs of a debounce key that wait for a further attempt, if the key has a newer job.';
+
+CREATE FUNCTION stint._suspend(j stint.jobs) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    j.leased_until := NULL;
+    j._lease_token := NULL;
+    j.worker_id := NULL;
+    -- stint._mark_blocker counts on every waiting job being marked.
+    j._extras := j._extras || '{"linked": true}';
+    INSERT INTO stint._waiting_jobs VALUES (j.*);
+END
+$$;
+
+COMMENT ON FUNCTION stint._suspend(j stint.jobs) IS 'Stores a flow that the caller has deleted among the jobs that wait.';
+
+CREATE FUNCTION stint._take_answer(of_flow bigint, of_step integer) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    dead bigint[];
+    locked bigint[];
+BEGIN
+    IF NOT stint._answered(of_flow, of_step) THEN
+        RETURN false;
+    END IF;
+    dead := ARRAY(SELECT c.child_id FROM stint._children AS c
+                  WHERE c.state = 'dead' AND c.flow_id = of_flow AND c.step = of_step AND NOT c.frozen);
+    -- A replay must not make a success of a child that the flow takes for failed.
+    IF dead <> '{}' THEN
+        locked := ARRAY(SELECT d.id FROM stint.dead_letters AS d WHERE d.id = ANY (dead) FOR UPDATE SKIP LOCKED);
+        IF cardinality(locked) < (SELECT count(*) FROM stint.dead_letters AS d WHERE d.id = ANY (dead))
+           OR NOT stint._answered(of_flow, of_step) THEN
+            RETURN false;
+        END IF;
+        UPDATE stint._children AS c SET frozen = true WHERE c.child_id = ANY (locked);
+        PERFORM stint._discard(locked, false, format('flow %s took its failure as an answer', of_flow), NULL, NULL);
+    END IF;
+
+    UPDATE stint._steps AS s
+    SET (state, outcome, finished_at, result) = (
+        SELECT CASE WHEN count(c.failure) > 0 THEN 'failed' ELSE 'done' END,
+               (SELECT f.failure FROM stint._children AS f
+                WHERE f.flow_id = of_flow AND f.step = of_step AND f.n = min(c.n) FILTER (WHERE c.failure IS NOT NULL)),
+               max(c.answered_at),
+               (SELECT f.result FROM stint._children AS f WHERE s.kind <> 'call_many' AND f.child_id = s.child_id)
+        FROM stint._children AS c WHERE c.flow_id = of_flow AND c.step = of_step)
+    WHERE s.job_id = of_flow AND s.seq = of_step AND s.state = 'waiting';
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_answer(of_flow bigint, of_step integer) IS 'Records for good what a step''s children answered, and discards the dead ones that are not in doubt. Returns false if it is too soon.';
 
 CREATE FUNCTION stint._take_idle(job_id bigint) RETURNS stint.jobs
     LANGUAGE plpgsql
@@ -8204,6 +8924,48 @@ $_$;
 
 COMMENT ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) IS 'The jobs that share a job''s correlation id, or have the one given, each with its audit entries and without its payload. Access: reader.';
 
+CREATE FUNCTION stint._track_children(ids bigint[], dead boolean) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    flows bigint[];
+    now timestamptz := clock_timestamp();
+BEGIN
+    WITH ended AS (
+        SELECT f.id, f.queue, f.state, NULL AS reason, f.errors, f.attempts, f.possible_duplicate, f.result
+        FROM stint.finished_jobs AS f WHERE NOT dead AND f.id = ANY (ids)
+        UNION ALL
+        SELECT d.id, d.queue, 'dead', d.reason, d.errors, d.attempts, d.possible_duplicate, NULL
+        FROM stint.dead_letters AS d WHERE dead AND d.id = ANY (ids)
+    ), tracked AS (
+        UPDATE stint._children AS c
+        SET state = e.state, reason = e.reason,
+            effect = CASE WHEN e.state = 'succeeded' OR e.reason = 'unrecorded' THEN true
+                          -- Whoever discards a job whose outcome is unknown says that it had no effect.
+                          WHEN c.state = 'dead' THEN c.effect
+                          ELSE e.possible_duplicate AND e.reason IS DISTINCT FROM 'outcome_unknown' END,
+            answered_at = CASE WHEN c.frozen THEN c.answered_at
+                               WHEN NOT dead OR c.regardless OR e.reason IN ('permanent', 'undone') THEN now END,
+            result = CASE WHEN NOT c.frozen AND e.state = 'succeeded' THEN e.result END,
+            failure = CASE WHEN c.frozen THEN c.failure WHEN e.state <> 'succeeded' THEN jsonb_build_object(
+                'id', e.id, 'queue', e.queue, 'state', e.state, 'reason', e.reason,
+                'error', e.errors -> -1 -> 'error', 'attempts', e.attempts) END
+        FROM ended AS e WHERE c.child_id = e.id
+        RETURNING c.flow_id
+    )
+    SELECT array_agg(DISTINCT t.flow_id) INTO flows FROM tracked AS t;
+
+    -- A flow that is not released here may yet be ready, by what another transaction has not committed.
+    flows := ARRAY(SELECT unnest(flows) EXCEPT SELECT unnest(stint._release_flows(flows)));
+    IF flows <> '{}' THEN
+        INSERT INTO stint._wait_notes (kind, job_id, queue)
+        SELECT 'flow', f.id, CASE WHEN f.id = flows[1] THEN '' END FROM unnest(flows) AS f (id);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._track_children(ids bigint[], dead boolean) IS 'Gives their flows the answers of children that have just finished or died.';
+
 CREATE FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) RETURNS void
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -8224,6 +8986,21 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) IS 'Looks for the follow-up of a dead letter that is not _tracked or was discarded, and records it.';
+
+CREATE FUNCTION stint._undone_step(undo_id bigint) RETURNS json
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN (SELECT json_build_object('known', s.state = 'done', 'result', s.result)
+            FROM stint._children AS c JOIN stint._steps AS s ON (s.job_id, s.seq) = (c.flow_id, c.step)
+            WHERE c.child_id = undo_id AND c.n = 0);
+END
+$$;
+
+COMMENT ON FUNCTION stint._undone_step(undo_id bigint) IS 'The result of the step that a job undoes, or null if it is no undo job. Access: producer.';
 
 CREATE FUNCTION stint._unindex_finished() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
@@ -8389,11 +9166,15 @@ BEGIN
             'waiter_ids', ARRAY(
                 SELECT e.job_id FROM stint._blockers AS e WHERE e.blocker_id = of_id ORDER BY e.job_id LIMIT 10));
     END IF;
-    RETURN facts;
+    RETURN facts || coalesce((
+        SELECT jsonb_strip_nulls(jsonb_build_object(
+            'awaits', w._extras -> 'awaits',
+            'undoing', coalesce(w._extras -> 'undoing' -> 'state', w._extras -> 'undoing' -> 'reason')))
+        FROM stint._waiting_jobs AS w WHERE w.id = of_id), '{}');
 END
 $$;
 
-COMMENT ON FUNCTION stint._wait_facts(of_id bigint) IS 'A job''s blockers counted by state, and its waiters, as fields for stint._get.';
+COMMENT ON FUNCTION stint._wait_facts(of_id bigint) IS 'A job''s blockers counted by state, its waiters, and what it waits for as a flow, as fields for stint._get.';
 
 CREATE TABLE stint._limits (
     name text NOT NULL COLLATE pg_catalog."C",
@@ -8450,6 +9231,30 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) IS 'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+
+CREATE FUNCTION stint._wait_is_over(s stint._steps) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+DECLARE
+    step integer;
+BEGIN
+    IF s.state <> 'waiting' OR s.deadline <= clock_timestamp() THEN
+        RETURN true;
+    END IF;
+    FOREACH step IN ARRAY coalesce(s.awaits, '{}') LOOP
+        IF stint._answered(s.job_id, step) THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    IF s.signals IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM stint._signals AS g
+                   WHERE g.job_id = s.job_id AND g.name = ANY (s.signals) AND g.read_by IS NULL);
+END
+$$;
+
+COMMENT ON FUNCTION stint._wait_is_over(s stint._steps) IS 'Whether stint._resume_flow would find an outcome for this step.';
 
 CREATE FUNCTION stint._waits_busy(queues text[], now timestamp with time zone) RETURNS boolean
     LANGUAGE plpgsql STABLE
@@ -8550,6 +9355,9 @@ BEGIN
     j := stint._take_idle(id);
     IF j.id IS NOT NULL THEN
         PERFORM stint._finish(j, 'cancelled', NULL);
+        IF j._extras ? 'flow' AND stint._state(id) = 'waiting' THEN
+            answer := 'requested';
+        END IF;
     ELSE
         SELECT * INTO j FROM stint._live_jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
@@ -8566,7 +9374,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.cancel(id bigint, note text) IS 'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. Access: producer.';
+COMMENT ON FUNCTION stint.cancel(id bigint, note text) IS 'Cancels a job. Returns cancelled, requested (it is running and may yet finish, or is a flow that is being undone), too_late or not_found. Access: producer.';
 
 CREATE FUNCTION stint.configure(settings jsonb, note text DEFAULT NULL::text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -9120,6 +9928,42 @@ $$;
 
 COMMENT ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) IS 'Enqueues a job for each queue that subscribes to a topic, in the caller''s transaction, and returns how many are new. Access: producer.';
 
+CREATE FUNCTION stint.repair_step(id bigint, step text, result jsonb, note text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    queue text;
+    s stint._steps;
+BEGIN
+    IF octet_length(result::text) > 1048576 THEN
+        PERFORM stint._refuse('result_size');
+    END IF;
+    SELECT d.queue INTO queue FROM stint.dead_letters AS d WHERE d.id = id AND d.reason <> 'undone' FOR UPDATE;
+    IF NOT FOUND AND stint._lock_unleased(ARRAY[id], wait => true) <> '{}' THEN
+        SELECT j.queue INTO queue FROM stint._live_jobs AS j WHERE j.id = id;
+    END IF;
+    IF queue IS NULL THEN
+        RETURN CASE WHEN stint._state(id) IS NULL THEN 'not_found'
+                    WHEN stint._is_live(stint._state(id)) THEN 'running' ELSE 'too_late' END;
+    END IF;
+
+    SELECT * INTO s FROM stint._steps AS l WHERE l.job_id = id AND l.name = step;
+    IF NOT FOUND OR s.state NOT IN ('done', 'begun', 'erased') THEN
+        RETURN CASE WHEN FOUND THEN 'no_result' ELSE 'no_step' END;
+    END IF;
+    UPDATE stint._steps AS l SET state = 'done', result = result, finished_at = coalesce(l.finished_at, clock_timestamp())
+    WHERE l.job_id = id AND l.seq = s.seq;
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    VALUES ('repair_step', queue, id, note, jsonb_build_object('step', step, 'old_payload', s.result));
+    RETURN 'repaired';
+END
+$$;
+
+COMMENT ON FUNCTION stint.repair_step(id bigint, step text, result jsonb, note text) IS 'Replaces the result of a flow''s step, and keeps the old one in the audit log. Returns repaired, running, too_late, not_found, no_step, or no_result (the step is waiting, or has failed). Access: operator.';
+
 CREATE FUNCTION stint.replay(id bigint, payload jsonb DEFAULT NULL::jsonb, force boolean DEFAULT false, note text DEFAULT NULL::text, new_outbound_key boolean DEFAULT false) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -9213,6 +10057,53 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.revoke_access(role text) IS 'Takes back all that stint.grant_access gave a role. Only the schema''s owner may call it.';
+
+CREATE FUNCTION stint.signal(id bigint, name text, payload jsonb DEFAULT NULL::jsonb, key text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    earlier integer := coalesce(nullif(current_setting('stint.signals', true), ''), '0');
+    can_go_on boolean;
+BEGIN
+    IF (octet_length(name) BETWEEN 1 AND 128) IS NOT TRUE THEN
+        PERFORM stint._refuse('signal_name');
+    ELSIF octet_length(key) NOT BETWEEN 1 AND 512 THEN
+        PERFORM stint._refuse('signal_key');
+    ELSIF octet_length(payload::text) > 1048576 THEN
+        PERFORM stint._refuse('payload_size');
+    END IF;
+    -- See stint._no_open_signal. Postgres has room for only so many locks, so a long run of signals shares one.
+    PERFORM CASE WHEN earlier < 100 THEN pg_advisory_xact_lock_shared(1937008960, hashint8(id))
+                 ELSE pg_advisory_xact_lock_shared(1937008961, 0) END,
+            set_config('stint.signals', (earlier + 1)::text, true);
+
+    IF EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = id AND g.key = key) THEN
+        PERFORM stint._await_standby();
+        RETURN 'duplicate';
+    END IF;
+    can_go_on := (SELECT (j._extras ? 'undoing') IS NOT TRUE FROM stint._live_jobs AS j WHERE j.id = id
+                  UNION ALL SELECT d.reason <> 'undone' FROM stint.dead_letters AS d WHERE d.id = id LIMIT 1);
+    IF can_go_on IS NOT TRUE THEN
+        RETURN CASE WHEN stint._state(id) IS NULL THEN 'not_found' ELSE 'too_late' END;
+    ELSIF EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = id AND g.read_by IS NULL OFFSET 999) THEN
+        PERFORM stint._refuse('signals_unread', format('job %s: ', id));
+    END IF;
+
+    INSERT INTO stint._signals (job_id, sent_at, name, key, payload) VALUES (id, clock_timestamp(), name, key, payload)
+    ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        PERFORM stint._await_standby();
+        RETURN 'duplicate';
+    END IF;
+    INSERT INTO stint._wait_notes (kind, job_id, queue) VALUES ('flow', id, '');
+    RETURN 'sent';
+END
+$$;
+
+COMMENT ON FUNCTION stint.signal(id bigint, name text, payload jsonb, key text) IS 'Sends a flow a signal, which commits with this transaction and is kept until the flow awaits it. Returns sent, duplicate (this flow was sent that key before), too_late or not_found. Access: producer.';
 
 CREATE FUNCTION stint.subscribe(topic text, queue text) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER
@@ -9406,6 +10297,39 @@ ALTER TABLE stint._cancellations ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTIT
     NO MAXVALUE
     CACHE 1
 );
+
+CREATE TABLE stint._children (
+    child_id bigint NOT NULL,
+    flow_id bigint NOT NULL,
+    answered_at timestamp with time zone,
+    step integer NOT NULL,
+    n integer NOT NULL,
+    regardless boolean DEFAULT false NOT NULL,
+    frozen boolean DEFAULT false NOT NULL,
+    asked boolean DEFAULT false NOT NULL,
+    effect boolean DEFAULT false NOT NULL,
+    state text DEFAULT 'live'::text NOT NULL,
+    reason text,
+    failure jsonb,
+    result jsonb
+)
+WITH (autovacuum_vacuum_scale_factor='0.05');
+
+COMMENT ON TABLE stint._children IS 'The jobs that flows have started, with their answers. It does not depend on those jobs'' own history.';
+
+COMMENT ON COLUMN stint._children.answered_at IS 'When it ended in a way that the flow need not wait beyond.';
+
+COMMENT ON COLUMN stint._children.n IS 'Its place among the step''s children, from 1. 0 is the step''s undo job.';
+
+COMMENT ON COLUMN stint._children.frozen IS 'The flow has been told of its death, so its answer no longer changes.';
+
+COMMENT ON COLUMN stint._children.asked IS 'The flow''s undo has cancelled it.';
+
+COMMENT ON COLUMN stint._children.effect IS 'It had or may have had its effect, so that its step is to be undone.';
+
+COMMENT ON COLUMN stint._children.state IS 'live, dead, or how it finished.';
+
+COMMENT ON COLUMN stint._children.failure IS 'An answer that is no success: {id, queue, state, reason, error, attempts}.';
 
 CREATE TABLE stint._chores (
     name text NOT NULL,
@@ -9738,6 +10662,29 @@ CREATE TABLE stint._quoted_errors (
 );
 
 COMMENT ON TABLE stint._quoted_errors IS 'The audit entries that hold a job''s error in the old payload of its follow-up, for stint.erase to find.';
+
+CREATE TABLE stint._signals (
+    job_id bigint NOT NULL,
+    id bigint NOT NULL,
+    sent_at timestamp with time zone NOT NULL,
+    read_by integer,
+    name text NOT NULL COLLATE pg_catalog."C",
+    key text COLLATE pg_catalog."C",
+    payload jsonb
+);
+
+COMMENT ON TABLE stint._signals IS 'The signals sent to each flow, kept for as long as its history.';
+
+COMMENT ON COLUMN stint._signals.read_by IS 'The step that received it, and that now has its payload.';
+
+ALTER TABLE stint._signals ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME stint._signals_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 
 CREATE TABLE stint._statistics (
     at timestamp with time zone NOT NULL,
@@ -10339,6 +11286,67 @@ COMMENT ON COLUMN stint.settings.keep_audit IS 'How long an entry of stint.audit
 
 COMMENT ON COLUMN stint.settings._only_row IS 'Keeps the table to one row.';
 
+CREATE VIEW stint.steps AS
+ SELECT s.job_id,
+    s.seq,
+    s.name,
+    s.kind,
+    s.state,
+    s.result,
+    (s.outcome ->> 'error'::text) AS error,
+    s.started_at,
+    s.finished_at,
+    s.deadline,
+    s.signals,
+    (s.outcome ->> 'winner'::text) AS winner,
+    s.child_id,
+    s.children,
+    s.undo_queue,
+    NULLIF(s.undo_id, 0) AS undo_id,
+        CASE
+            WHEN (s.undo_id = 0) THEN 'skipped'::text
+            ELSE ( SELECT c.state
+               FROM stint._children c
+              WHERE (c.child_id = s.undo_id))
+        END AS undo_state
+   FROM stint._steps s;
+
+COMMENT ON VIEW stint.steps IS 'The steps of each flow. They can be read for as long as the flow can. Access: producer, reader.';
+
+COMMENT ON COLUMN stint.steps.job_id IS 'The flow.';
+
+COMMENT ON COLUMN stint.steps.seq IS 'The order in which the flow reached its steps, from 1.';
+
+COMMENT ON COLUMN stint.steps.name IS 'What the flow''s code calls it.';
+
+COMMENT ON COLUMN stint.steps.kind IS 'step, at_least_once, call, start, call_many, sleep, await or first.';
+
+COMMENT ON COLUMN stint.steps.state IS 'done, begun (an outside call with no result yet), waiting, failed, timed_out or erased.';
+
+COMMENT ON COLUMN stint.steps.result IS 'What it returned, its child''s result, or the payload of its signal.';
+
+COMMENT ON COLUMN stint.steps.error IS 'The last error of its first child that failed.';
+
+COMMENT ON COLUMN stint.steps.started_at IS 'When the flow reached it.';
+
+COMMENT ON COLUMN stint.steps.finished_at IS 'When it had its outcome.';
+
+COMMENT ON COLUMN stint.steps.deadline IS 'When its sleep ends, or its wait times out.';
+
+COMMENT ON COLUMN stint.steps.signals IS 'The names of the signals that it waits or waited for.';
+
+COMMENT ON COLUMN stint.steps.winner IS 'The name of the signal, or of the child''s step, that ended its wait.';
+
+COMMENT ON COLUMN stint.steps.child_id IS 'The job that it started, or the first of them.';
+
+COMMENT ON COLUMN stint.steps.children IS 'How many jobs it started.';
+
+COMMENT ON COLUMN stint.steps.undo_queue IS 'The queue of the job that undoes it, if it has one.';
+
+COMMENT ON COLUMN stint.steps.undo_id IS 'That job, once it is enqueued.';
+
+COMMENT ON COLUMN stint.steps.undo_state IS 'live, dead or how that job finished; skipped if the step had no effect to undo.';
+
 CREATE TABLE stint.subscriptions (
     topic text NOT NULL COLLATE pg_catalog."C",
     queue text NOT NULL COLLATE pg_catalog."C",
@@ -10367,6 +11375,9 @@ ALTER TABLE ONLY stint._bulk_parts
 
 ALTER TABLE ONLY stint._cancellations
     ADD CONSTRAINT _cancellations_pkey PRIMARY KEY (job_id, id);
+
+ALTER TABLE ONLY stint._children
+    ADD CONSTRAINT _children_pkey PRIMARY KEY (child_id);
 
 ALTER TABLE ONLY stint._chores
     ADD CONSTRAINT _chores_pkey PRIMARY KEY (name);
@@ -10422,8 +11433,14 @@ ALTER TABLE ONLY stint._pruned_waiters
 ALTER TABLE ONLY stint._quoted_errors
     ADD CONSTRAINT _quoted_errors_pkey PRIMARY KEY (job_id, entry_id);
 
+ALTER TABLE ONLY stint._signals
+    ADD CONSTRAINT _signals_pkey PRIMARY KEY (job_id, id);
+
 ALTER TABLE ONLY stint._statistics
     ADD CONSTRAINT _statistics_pkey PRIMARY KEY (period, at, queue);
+
+ALTER TABLE ONLY stint._steps
+    ADD CONSTRAINT _steps_pkey PRIMARY KEY (job_id, seq);
 
 ALTER TABLE ONLY stint._tenant_states
     ADD CONSTRAINT _tenant_states_pkey PRIMARY KEY (queue, tenant);
@@ -10490,6 +11507,10 @@ ALTER TABLE ONLY stint.workers
 
 CREATE INDEX _blockers_blocker ON stint._blockers USING btree (blocker_id, job_id);
 
+CREATE INDEX _children_steps ON stint._children USING btree (flow_id, step, n);
+
+CREATE INDEX _children_unfinished ON stint._children USING btree (state, flow_id, step, n) WHERE (state = ANY (ARRAY['live'::text, 'dead'::text]));
+
 CREATE INDEX _dead_keys_job ON stint._dead_keys USING btree (job_id);
 
 CREATE INDEX _ended_keys_job ON stint._ended_keys USING btree (job_id);
@@ -10501,6 +11522,10 @@ CREATE INDEX _follow_ups_follow_up ON stint._follow_ups USING btree (follow_up_i
 CREATE INDEX _follow_ups_succeeded ON stint._follow_ups USING btree (succeeded_at) WHERE (succeeded_at IS NOT NULL);
 
 CREATE INDEX _outcomes_queue ON stint._outcomes USING btree (queue, completed_at);
+
+CREATE UNIQUE INDEX _signals_keys ON stint._signals USING btree (job_id, key) WHERE (key IS NOT NULL);
+
+CREATE INDEX _signals_unread ON stint._signals USING btree (job_id, name, id) WHERE (read_by IS NULL);
 
 CREATE INDEX _tenant_states_trials ON stint._tenant_states USING btree (queue) WHERE (trial_id IS NOT NULL);
 
@@ -10582,11 +11607,17 @@ REVOKE ALL ON FUNCTION stint._add_histograms(a jsonb, b jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._add_job(j stint.jobs, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._adopt(flow_id bigint, steps jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._advance_undo(j stint.jobs) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._advance_waits() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, rules jsonb, OUT tids tid[], OUT rooms jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._answered(of_flow bigint, of_step integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._any_unheld(queue text, now timestamp with time zone) FROM PUBLIC;
 
@@ -10594,7 +11625,11 @@ REVOKE ALL ON FUNCTION stint._apply_cancellations() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._apply_grants() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._arm_wait(flow_id bigint, awaits integer, again boolean) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._await_standby() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._begin_undo(j stint.jobs, ending jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._behind_rival(job_id bigint, queue text, key text, extras jsonb, tenant text) FROM PUBLIC;
 
@@ -10618,7 +11653,11 @@ REVOKE ALL ON FUNCTION stint._check_blockers(unknown bigint, debounced bigint, q
 
 REVOKE ALL ON FUNCTION stint._check_casts(jobs jsonb) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._check_children(flow_id bigint, ids bigint[]) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._check_depth(queue text, newest_id bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._check_flow(flow_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._check_holder(holder bigint, named_tenant text) FROM PUBLIC;
 
@@ -10635,6 +11674,8 @@ REVOKE ALL ON FUNCTION stint._check_undeclared(schedule text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._check_waiter(note stint._wait_notes) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._checkpoint(job_id bigint, token bigint, progress jsonb, apart boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._child_answers(of_flow bigint, of_step integer, after_n integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double precision, budget integer, byte_budget integer, take_suspect boolean, requests jsonb, worker_version integer) FROM PUBLIC;
 
@@ -10684,6 +11725,8 @@ REVOKE ALL ON FUNCTION stint._discard(ids bigint[], force boolean, why text, die
 
 REVOKE ALL ON FUNCTION stint._drop_due_ticks(s stint.schedules) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._drop_flows(ids bigint[]) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._drop_logs() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._due_grants() FROM PUBLIC;
@@ -10693,6 +11736,8 @@ REVOKE ALL ON FUNCTION stint._due_schedules(OUT now timestamp with time zone, OU
 REVOKE ALL ON FUNCTION stint._end_attempt(j stint.jobs, verdict jsonb, by_worker text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._end_declaration(declarer bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._end_flow(flow_id bigint, token bigint, by_worker text, age_us bigint, job_result jsonb, steps jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._enqueue(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, OUT id bigint, OUT duplicate boolean, OUT state text) FROM PUBLIC;
 
@@ -10707,6 +11752,8 @@ REVOKE ALL ON FUNCTION stint._enqueue_plain(new_queue text, new_payload jsonb, n
 REVOKE ALL ON FUNCTION stint._erase(ids bigint[], OUT erased bigint[], OUT copied boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._erase_at_commit() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._erase_flows(flows bigint[], children bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._excuse_restart(j stint.jobs, verdict jsonb) FROM PUBLIC;
 
@@ -10749,6 +11796,8 @@ REVOKE ALL ON FUNCTION stint._get(job_id bigint) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._grantees() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._held_flows() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) FROM PUBLIC;
 
@@ -10796,6 +11845,8 @@ REVOKE ALL ON FUNCTION stint._lanes(queue text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._lease_durability(outside boolean) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._lease_lost(job_id bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._limits_name(queue text, limit_group text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) FROM PUBLIC;
@@ -10807,6 +11858,8 @@ REVOKE ALL ON FUNCTION stint._list_blockers(waiter_id bigint, after_id bigint) F
 REVOKE ALL ON FUNCTION stint._list_jobs(filter jsonb, most integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._list_schedules(only_name text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._list_steps(of_flow bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._lock_lines(queue text) FROM PUBLIC;
 
@@ -10835,6 +11888,8 @@ REVOKE ALL ON FUNCTION stint._needs_force(reason text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._needs_sift(j stint.jobs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._new_job(queue text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb, place text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._no_open_signal(flow_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._not_dead(job_id bigint) FROM PUBLIC;
 
@@ -10916,11 +11971,15 @@ REVOKE ALL ON FUNCTION stint._record_roles() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._record_steps(flow_id bigint, steps jsonb) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._refuse(fault text, place text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._release_claim(token bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._release_flows(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._release_key(job_id bigint, queue text, key text, topic text, is_unique boolean) FROM PUBLIC;
 
@@ -10933,6 +11992,8 @@ REVOKE ALL ON FUNCTION stint._release_waiters(ids bigint[]) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._renumber(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._renumber_waits(old_id bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._reopen_child(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._repair() FROM PUBLIC;
 
@@ -10953,6 +12014,8 @@ REVOKE ALL ON FUNCTION stint._rescue(rescuer bigint) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) FROM PUBLIC;
 
@@ -10976,6 +12039,8 @@ REVOKE ALL ON FUNCTION stint._run_schedule(schedule text, why text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._sample_share(relation regclass) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._save_flow(flow_id bigint, token bigint, steps jsonb, awaits integer, again boolean) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._scope(run stint.bulk_runs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._search_jobs(term text, term_id bigint, of_queue text, of_state text, before_id bigint, most integer) FROM PUBLIC;
@@ -10990,6 +12055,8 @@ REVOKE ALL ON FUNCTION stint._set_schedule(definition jsonb, why text) FROM PUBL
 
 REVOKE ALL ON FUNCTION stint._settle(verdicts jsonb, by_worker text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._settle_wait(s stint._steps) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._spend(limits text, tids tid[]) FROM PUBLIC;
@@ -11000,11 +12067,17 @@ REVOKE ALL ON FUNCTION stint._start_waiting(j stint.jobs, blockers bigint[]) FRO
 
 REVOKE ALL ON FUNCTION stint._state(job_id bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._stop_children(of_flow bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._succeed_dead(d stint.dead_letters, job_result jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._succeed_late(job_id bigint, token bigint, by_worker text, job_result jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._supersede(queue text, open_slot text, tenant text, just_enqueued boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._suspend(j stint.jobs) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._take_answer(of_flow bigint, of_step integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._take_idle(job_id bigint) FROM PUBLIC;
 
@@ -11022,7 +12095,11 @@ REVOKE ALL ON FUNCTION stint._tick_job(s stint.schedules, tick timestamp with ti
 
 REVOKE ALL ON FUNCTION stint._trace(of_id bigint, of_correlation text, most integer) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._track_children(ids bigint[], dead boolean) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._undone_step(undo_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._unindex_finished() FROM PUBLIC;
 
@@ -11039,6 +12116,8 @@ REVOKE ALL ON FUNCTION stint._version() FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._wait_facts(of_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._wait_is_over(s stint._steps) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._waits_busy(queues text[], now timestamp with time zone) FROM PUBLIC;
 
@@ -11080,6 +12159,8 @@ REVOKE ALL ON FUNCTION stint.preview_bulk(action text, filter jsonb, options jso
 
 REVOKE ALL ON FUNCTION stint.publish(topic text, payload jsonb, idempotency_key text, run_at timestamp with time zone, priority integer, max_attempts integer, correlation_id text, metadata jsonb, ordering_key text, tenant text, debounce_key text, options jsonb) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint.repair_step(id bigint, step text, result jsonb, note text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.reschedule(id bigint, run_at timestamp with time zone, priority integer, note text) FROM PUBLIC;
@@ -11087,6 +12168,8 @@ REVOKE ALL ON FUNCTION stint.reschedule(id bigint, run_at timestamp with time zo
 REVOKE ALL ON FUNCTION stint.resolve(id bigint, result jsonb, note text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.revoke_access(role text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint.signal(id bigint, name text, payload jsonb, key text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.subscribe(topic text, queue text) FROM PUBLIC;
 

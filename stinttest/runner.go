@@ -124,7 +124,9 @@ func (r *runner) Rerun(batch []*job.Attempt, _ job.Cause) {
 	}
 }
 
-func (r *runner) Abandon(job.Task) {}
+func (r *runner) Abandon(job.Task)                 {}
+func (r *runner) Lend(job.Task)                    {}
+func (r *runner) Regain(context.Context, job.Task) {}
 
 func (r *runner) checkpoint(_ context.Context, a *job.Attempt, progress string) error {
 	r.mu.Lock()

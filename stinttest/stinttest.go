@@ -2,7 +2,7 @@
 //
 // [Database] gives a test a database to itself. [Run] gives a handler one payload as a worker
 // would, and says what would become of the job. [Enqueued] and [AssertEnqueued] read what is
-// waiting in a queue.
+// waiting in a queue. [StartFlow] runs a flow to its end.
 package stinttest
 
 import (
@@ -57,6 +57,9 @@ func RunJobs[A any](t testing.TB, pool *pgxpool.Pool, handler worker.Handler, ba
 	h, err := execute.Sealed(handler).Open()
 	if err != nil {
 		t.Fatalf("stinttest: %v", err)
+	}
+	if h.Flow {
+		t.Fatalf("stinttest: queue %q has a flow, whose steps must be stored; use StartFlow", h.Name)
 	}
 	if pool == nil && h.OwnsTx {
 		t.Fatalf("stinttest: a transactional handler needs a pool")

@@ -28,6 +28,8 @@ const (
 	EventRetried EventKind = "retried"
 	// EventSnoozed: the handler put the job off for Delay.
 	EventSnoozed EventKind = "snoozed"
+	// EventSuspended: a flow has committed its leg, and waits.
+	EventSuspended EventKind = "suspended"
 	// EventInterrupted: the worker stopped, or the handler returned [Unready], and the worker
 	// gave the job back uncharged.
 	EventInterrupted EventKind = "interrupted"

@@ -20,7 +20,7 @@ func cancelCommand() *cobra.Command {
 		}
 		return reportAnswers(cmd, answers, b, map[string]string{
 			"cancelled": "cancelled job %d\n",
-			"requested": "asked job %d to stop: it is running, and may yet finish\n",
+			"requested": "asked job %d to stop: it is running and may yet finish, or is a flow that is being undone\n",
 			"too_late":  "job %d has already ended\n",
 		}, `"stint show ID" tells how a job ended, and "stint discard ID" gives up on a dead letter`)
 	}
@@ -28,7 +28,7 @@ func cancelCommand() *cobra.Command {
 		Use:   "cancel [ID...]",
 		Short: "Cancel jobs that have not ended",
 		Long: `Cancel jobs. One that has not started never runs. A running job is told to stop within a second, and a
-transactional one rolls back, but it may finish first.
+transactional one rolls back, but it may finish first. A flow's steps are undone.
 
 The answer for each id is cancelled, requested, too_late or not_found. The last two make the exit code 1.`,
 		Example: `  stint cancel 812 813 --note "the order was withdrawn"

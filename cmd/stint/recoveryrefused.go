@@ -33,6 +33,9 @@ func (r *recovery) refusedIDs(cmd *cobra.Command, conn jobs.DB, scope *jobs.Scop
 			return err
 		case job.State != jobs.StateDead:
 			lines = append(lines, fmt.Sprintf("job %d is not a dead letter: %s", id, describeState(job, time.Now())))
+		case job.Reason == jobs.ReasonUndone:
+			lines = append(lines, fmt.Sprintf("job %d is a flow that has been undone", id))
+			hint = fmt.Sprintf(`"stint discard %d", and start a new one if need be`, id)
 		case !r.force:
 			one, err := jobs.DeadScope(cmd.Context(), conn, jobs.DeadFilter{IDs: []int64{id}}, r.scopeOptions()...)
 			if err != nil {

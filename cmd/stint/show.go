@@ -14,6 +14,7 @@ import (
 
 	"github.com/stintq/stint/inspect"
 	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/internal/effect"
 	"github.com/stintq/stint/internal/engine/conn"
 	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
@@ -26,7 +27,7 @@ func showCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show all that is known of a job",
-		Long:  "Show a job in any state: its options, payload, progress, result, errors and kept logs. Times are in UTC.",
+		Long:  "Show a job in any state: its options, payload, progress, result, steps, errors and kept logs.\nTimes are in UTC.",
 		Example: `  stint show 812
   stint show 812 --json | jq .payload`,
 		Args: cobra.ExactArgs(1),
@@ -44,8 +45,15 @@ func showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			steps, err := jobs.Steps(cmd.Context(), pool, id)
+			if err != nil {
+				return err
+			}
 			if asJSON {
-				return printJSON(cmd, job)
+				return printJSON(cmd, struct {
+					*jobs.Info
+					Steps []jobs.Step `json:"steps,omitempty"`
+				}{job, steps})
 			}
 			var now time.Time
 			if err := pool.QueryRow(cmd.Context(), "SELECT clock_timestamp()").Scan(&now); err != nil {
@@ -55,16 +63,16 @@ func showCommand() *cobra.Command {
 			if conn.SQLState(err) == "42501" { // A producer may look a job up, but not read its logs.
 				err = nil
 			}
-			return cmp.Or(showJob(cmd.OutOrStdout(), job, logs, now), err)
+			return cmp.Or(showJob(cmd.OutOrStdout(), job, steps, logs, now), err)
 		},
 	}
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
-func showJob(out io.Writer, job *jobs.Info, logs []inspect.Log, now time.Time) error {
+func showJob(out io.Writer, job *jobs.Info, steps []jobs.Step, logs []inspect.Log, now time.Time) error {
 	var text strings.Builder
-	if err := showFields(&text, job, now); err != nil {
+	if err := cmp.Or(showFields(&text, job, steps, now), showSteps(&text, steps, now)); err != nil {
 		return err
 	}
 	if job.CreatedAt.IsZero() {
@@ -98,7 +106,7 @@ func showJob(out io.Writer, job *jobs.Info, logs []inspect.Log, now time.Time) e
 }
 
 // showFields leaves out those that do not apply.
-func showFields(out io.Writer, job *jobs.Info, now time.Time) error {
+func showFields(out io.Writer, job *jobs.Info, steps []jobs.Step, now time.Time) error {
 	attempts, finished := strconv.Itoa(job.Attempts), "Finished"
 	if job.CreatedAt.IsZero() {
 		attempts = ""
@@ -111,6 +119,7 @@ func showFields(out io.Writer, job *jobs.Info, now time.Time) error {
 	t := newTable(out)
 	for _, field := range [][2]any{
 		{"Job", job.ID}, {"Queue", job.Queue}, {"State", job.State}, {"Reason", job.Reason}, {"Progress", progressBar(job.Progress)},
+		{"Waits for", effect.FlowWait(job, steps, now)},
 		{"Blockers", blockersText(job)}, {"Waiters", waitersText(job)}, {"Rerun of", job.RerunOf}, {"Rerun as", job.RerunAs},
 		{"Attempts", attempts}, {"Crashes", job.Crashes}, {"Possible duplicate", job.PossibleDuplicate},
 		{"Created", showTime(job.CreatedAt, now)}, {"Due", showTime(job.RunAt, now)}, {"Leased until", showTime(job.LeasedUntil, now)},

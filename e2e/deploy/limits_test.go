@@ -51,8 +51,8 @@ func TestCommandRefusesOversizedInputUnderAMemoryCap(t *testing.T) {
 		want  string
 	}{
 		"endless string":      {"enqueue q -", after("{}\n\"", "x"), "MiB"},
-		"endless nesting":     {"enqueue q -", after("", "["), "MiB"},
-		"endless object":      {"enqueue --jobs -", after("", `{"a":`), "MiB"},
+		"endless nesting":     {"enqueue q -", after("", "["), "depth"},
+		"endless object":      {"enqueue --jobs -", after("", `{"a":`), "depth"},
 		"deep payload":        {"enqueue q --lines -", text(nested(400_000)), "dep"},
 		"large payload":       {"enqueue q -", text(`"` + long(mebibyte) + `"`), "limit is 1048576"},
 		"numbers that swell":  {"enqueue q --lines -", text("[" + strings.Repeat("1e131071,", 100_000) + "0]"), "limit is 1048576"},

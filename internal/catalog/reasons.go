@@ -20,6 +20,10 @@ var Reasons = []Reason{
 	{"unrecorded", true, "Its effect happened, but recording that kept failing. The result is kept."},
 	{"blocker_lost", false, "A job that it waited for is no longer on record, so nothing tells whether that succeeded. " +
 		"A replay goes on without that job."},
+	{"undone", false, "It is a flow that could never go on, and its steps have been undone. " +
+		"It can be neither replayed nor resolved: discard it, and start a new one if need be."},
+	{"misuse", false, "It is a flow that broke a rule or passed a limit. Nothing was undone. " +
+		"Fix its code and replay it, or discard it to have it undone."},
 }
 
 // ReasonOf returns a reason's row, or the zero Reason if there is none.

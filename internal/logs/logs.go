@@ -14,11 +14,11 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// SlogKey finds a handler's *slog.Logger, and KeptKey the io.Writer of its kept log, if it has one.
-type (
-	SlogKey struct{}
-	KeptKey struct{}
-)
+// SlogKey finds a handler's *slog.Logger.
+type SlogKey struct{}
+
+// KeptKey finds the io.Writer of a handler's kept log, if it has one.
+type KeptKey struct{}
 
 // Kept returns the writer of the log that is stored with ctx's job, which goes nowhere else.
 func Kept(ctx context.Context) io.Writer {

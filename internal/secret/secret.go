@@ -53,7 +53,6 @@ func (s *Set) Add(label, value string) {
 	s.replacer.Store(nil)
 }
 
-// forms is value as it is, quoted and escaped. One that is too short to hide has none.
 // With returns a copy of s that also has values, under one label.
 func (s *Set) With(label string, values ...string) *Set {
 	more := &Set{}
@@ -66,6 +65,7 @@ func (s *Set) With(label string, values ...string) *Set {
 	return more
 }
 
+// forms is value as it is, quoted and escaped. One that is too short to hide has none.
 func forms(value string) []string {
 	if value = strings.TrimSpace(value); len(value) < minLength {
 		return nil

@@ -14,7 +14,10 @@ const (
 )
 
 // CheckQueue returns ErrInvalid unless name can be a queue's.
-func CheckQueue(name string) error { return CheckText("a queue name", name, MaxName) }
+func CheckQueue(name string) error { return CheckName("a queue name", name) }
+
+// CheckName is [CheckText] for a name.
+func CheckName(what, name string) error { return CheckText(what, name, MaxName) }
 
 // CheckText returns ErrInvalid, naming what, unless text has 1 to limit bytes that Postgres can store.
 func CheckText(what, text string, limit int) error {

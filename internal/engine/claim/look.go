@@ -103,8 +103,12 @@ func (c *Claimer) look(ctx context.Context) error {
 		p.by(p.sweptAt.Add(2 * p.sweepCost))
 	}
 
-	// The last row has only the database's time.
-	dbNow := heads[len(heads)-1].Now
+	// The last row has the database's time and, in lane 1, when a waiting job next needs a look.
+	last := heads[len(heads)-1]
+	dbNow := last.Now
+	if last.Lane == 1 {
+		p.by(now.Add(min(last.RunAt.Sub(dbNow), slowPoll)))
+	}
 	for _, q := range c.queues {
 		for _, lane := range q.lanes {
 			lane.due = false

@@ -26,6 +26,7 @@ const (
 	StateDeadlock           = "40P01"
 	StateSerialization      = "40001"
 	StateDiskFull           = "53100"
+	StateInvalid            = "ST400"
 	StateLeaseLost          = "ST410"
 	StateLockTimeout        = "55P03"
 	StateReadOnly           = "25006"

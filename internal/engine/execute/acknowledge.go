@@ -31,20 +31,24 @@ const (
 
 // Acknowledge is the usual [LastStatement]: the jobs have succeeded.
 func Acknowledge(t *Task, xid string, began time.Time) Statement {
-	name := t.executor.WorkerName
 	if len(t.Attempts) == 1 {
-		a := t.Attempts[0]
-		var result any
-		if a.Result != "" {
-			result = a.Result
-		}
-		return Statement{acknowledgeSQL, []any{xid, a.ID, a.Token, name, began.Sub(t.startedAt).Microseconds(), result}}
+		return Statement{acknowledgeSQL, AcknowledgeArgs(t, xid, began)}
 	}
 	endings := make([]job.Ending, len(t.Attempts))
 	for i, a := range t.Attempts {
 		endings[i] = job.Ending{Attempt: a, Result: a.Result, StartedAt: t.startedAt}
 	}
 	slices.SortFunc(endings, job.CompareIDs)
-	p := job.AcknowledgeParams(endings, name, began)
+	p := job.AcknowledgeParams(endings, t.executor.WorkerName, began)
 	return Statement{acknowledgeBatchSQL, []any{xid, p.Ids, p.Tokens, p.Worker, p.AgesUs, p.Results}}
+}
+
+// AcknowledgeArgs are xid, and then the arguments of stint._acknowledge for a task of one job.
+func AcknowledgeArgs(t *Task, xid string, began time.Time) []any {
+	a := t.Attempts[0]
+	var result any
+	if a.Result != "" {
+		result = a.Result
+	}
+	return []any{xid, a.ID, a.Token, t.executor.WorkerName, began.Sub(t.startedAt).Microseconds(), result}
 }

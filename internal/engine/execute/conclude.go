@@ -24,7 +24,9 @@ func (t *Task) conclude() {
 	switch {
 	case f.Cause == "" && t.queue.OwnsTx:
 		// If it was abandoned meanwhile, recording that finds out that it has committed.
-		if first {
+		if first && t.Legs != nil && t.Legs.Suspends {
+			t.recorded(job.EventSuspended)
+		} else if first {
 			t.recorded(job.EventSucceeded)
 		}
 	case f.Cause == "" && len(t.Attempts[0].OnSuccess) > 0:

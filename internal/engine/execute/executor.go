@@ -61,6 +61,9 @@ type Slots interface {
 	Rerun(batch []*job.Attempt, why job.Cause)
 	// Abandon takes a task whose handler has ignored its interruption.
 	Abandon(job.Task)
+	// Lend says that a task needs no connection until Regain, which waits until the pool has one for it.
+	Lend(job.Task)
+	Regain(context.Context, job.Task)
 }
 
 // Config is what an [Executor] uses.

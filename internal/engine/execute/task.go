@@ -34,6 +34,8 @@ type Task struct {
 	Tx    pgx.Tx
 	SQLTx *sql.Tx
 	Last  LastStatement
+	// Legs takes the place of Tx for a flow.
+	Legs *Legs
 	// Requests is the context of any other handler.
 	Requests requests.Watch
 
@@ -78,6 +80,8 @@ func (t *Task) Run() {
 		t.failure = job.Failure{Cause: job.CauseUnstarted}
 	case !t.queue.OwnsTx:
 		t.failure = t.invoke(ctx)
+	case t.queue.Flow:
+		t.failure = t.runLegs(ctx)
 	default:
 		t.failure = t.transact(ctx)
 	}

@@ -23,23 +23,37 @@ const (
 
 // inTx runs fn in a transaction on the application's pool and, if it succeeds,
 // sends the task's last statement and commits.
-func (t *Task) inTx(ctx context.Context, fn func(*jobTx) job.Failure) (f job.Failure) {
+func (t *Task) inTx(ctx context.Context, fn func(*jobTx) job.Failure) job.Failure {
+	tx, err := t.openTx(ctx)
+	if err != nil {
+		return t.cannotBegin(ctx, err)
+	}
+	defer tx.close()
+	return tx.end(ctx, fn(tx))
+}
+
+// openTx borrows a connection. The transaction begins with its first statement.
+func (t *Task) openTx(ctx context.Context) (*jobTx, error) {
 	tx := &jobTx{ctx: ctx, task: t, beginning: t.executor.beginning, inSavepoint: t.queue.inSavepoint.Load()}
 	// What spoiled its last connection may have spoiled the pool's others too. Meeting them one
 	// after another must not use up its crashes.
 	if err := tx.borrow(ctx, t, t.Attempts[0].Crashes > 0); err != nil {
-		return t.cannotBegin(ctx, err)
+		return nil, err
 	}
-	defer func() {
-		tx.finish()
-		if tx.baseline.hooked && tx.risk&setsForSession != 0 && tx.pooled != nil {
-			// It may have set a custom setting that nothing lists. A new connection is sure to be clean.
-			conn.CloseConn(tx.conn)
-		}
-		tx.giveBack(t)
-	}()
+	return tx, nil
+}
 
-	f = fn(tx)
+func (tx *jobTx) close() {
+	tx.finish()
+	if tx.baseline.hooked && tx.risk&setsForSession != 0 && tx.pooled != nil {
+		// It may have set a custom setting that nothing lists. A new connection is sure to be clean.
+		conn.CloseConn(tx.conn)
+	}
+	tx.giveBack(tx.task)
+}
+
+// end commits if f is a success, and otherwise rolls back. It returns how that went.
+func (tx *jobTx) end(ctx context.Context, f job.Failure) job.Failure {
 	switch {
 	case tx.commitSent:
 	case tx.xid != "" && outOfTx(tx.conn):
@@ -54,7 +68,7 @@ func (t *Task) inTx(ctx context.Context, fn func(*jobTx) job.Failure) (f job.Fai
 	}
 	switch {
 	case tx.pooled == nil:
-		return t.cannotBegin(ctx, tx.beginErr)
+		return tx.task.cannotBegin(ctx, tx.beginErr)
 	case tx.commitSent:
 		if f = commitFailure(tx.commitErr); f.Cause == "" {
 			return f

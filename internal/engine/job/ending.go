@@ -53,7 +53,16 @@ type Advice struct {
 	MaybeSent bool
 	Wait      Wait
 	Delay     time.Duration
+	// Reason makes the job a dead letter at once.
+	Reason string
 }
+
+// The reasons that a flow may advise.
+const (
+	ReasonUndecodable = "undecodable"
+	ReasonUndone      = "undone"
+	ReasonMisuse      = "misuse"
+)
 
 // A Wait is what an [Advice]'s Delay means.
 type Wait uint8
@@ -143,6 +152,7 @@ const (
 	EventSucceeded   EventKind = "succeeded"
 	EventRetried     EventKind = "retried"
 	EventSnoozed     EventKind = "snoozed"
+	EventSuspended   EventKind = "suspended"
 	EventInterrupted EventKind = "interrupted"
 	EventCancelled   EventKind = "cancelled"
 	EventDiscarded   EventKind = "discarded"

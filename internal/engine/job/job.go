@@ -60,6 +60,8 @@ type Details struct {
 	Options           Options         `json:"options"`
 	// Linked says that its success may release a job that waits for it.
 	Linked bool `json:"linked"`
+	// Resumes says that it is a flow with steps on record.
+	Resumes bool `json:"flow"`
 }
 
 // Options are those of stint.jobs.options that a worker acts on.
@@ -105,12 +107,16 @@ func (i *Info) SetDefaults() {
 	}
 }
 
-// outboundKey is a version 8 UUID cut from a SHA-256, as in stint._outbound_key. Outside
-// services remember these keys, so the derivation must never change.
+// outboundKey is as in stint._outbound_key.
 func (i *Info) outboundKey() string {
 	name := append(make([]byte, 0, 128), i.Queue.Name...)
 	name = binary.BigEndian.AppendUint64(append(name, 0, 'i'), uint64(i.ID))
-	name = binary.BigEndian.AppendUint64(name, uint64(i.CreatedAt.UnixMicro()))
+	return KeyOf(binary.BigEndian.AppendUint64(name, uint64(i.CreatedAt.UnixMicro())))
+}
+
+// KeyOf is a version 8 UUID cut from a SHA-256. Outside services remember these keys, so neither
+// this nor what its callers pass must ever change.
+func KeyOf(name []byte) string {
 	sum := sha256.Sum256(name)
 	sum[6] = sum[6]&0x0f | 0x80
 	sum[8] = sum[8]&0x3f | 0x80
@@ -138,6 +144,8 @@ type Attempt struct {
 	Info
 	// View caches the *worker.JobInfo that middleware and events are given.
 	View atomic.Value
+	// Afresh says that a flow has put a further step on record, so that its earlier failures no longer count.
+	Afresh atomic.Bool
 
 	// The rest belongs to the goroutine that runs the handler.
 

@@ -40,6 +40,8 @@ type Queue struct {
 	// SQLDB if it is set, and otherwise on the worker's pool.
 	OwnsTx bool
 	SQLDB  *sql.DB
+	// Flow says that the handler is one, and so has several transactions in turn.
+	Flow bool
 
 	BatchSize, MaxAttempts, Concurrency int
 	Timeout, BackoffBase, BackoffCap    time.Duration

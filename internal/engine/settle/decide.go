@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"math/rand/v2"
@@ -13,7 +14,6 @@ import (
 const (
 	reasonExhausted      = "exhausted"
 	reasonPermanent      = "permanent"
-	reasonUndecodable    = "undecodable"
 	reasonCrashed        = "crashed"
 	reasonOutcomeUnknown = "outcome_unknown"
 	reasonUnrecorded     = "unrecorded"
@@ -30,7 +30,11 @@ const maxCrashes = 5
 
 // Decide says what becomes of a job whose attempt has failed.
 func Decide(e job.Ending) job.Verdict {
-	return spread(decide(e.Queue.Guarantee, e.Failure, e.Details, e.Queue.Backoff(e.Number)), time.Since(e.CreatedAt))
+	used := e.Details
+	if e.Afresh.Load() {
+		used.Number, used.Crashes = 1, 0
+	}
+	return spread(decide(e.Queue.Guarantee, e.Failure, used, e.Queue.Backoff(used.Number)), time.Since(e.CreatedAt))
 }
 
 // decide holds every rule on what a failure means. backoff is the wait to use if the
@@ -45,7 +49,7 @@ func decide(g job.Guarantee, f job.Failure, used job.Details, backoff time.Durat
 	case job.CauseUnstarted:
 		return job.Verdict{MayHaveSent: advice.MaybeSent}
 	case job.CauseUndecodable:
-		return job.Verdict{Reason: reasonUndecodable, Charge: chargeAttempt}
+		return job.Verdict{Reason: job.ReasonUndecodable, Charge: chargeAttempt}
 	case job.CauseCommit:
 		return job.Verdict{Reason: reasonOutcomeUnknown, Charge: chargeAttempt, MayHaveSent: true}
 	case job.CauseUnrecorded:
@@ -57,8 +61,8 @@ func decide(g job.Guarantee, f job.Failure, used job.Details, backoff time.Durat
 		f.Cause = job.CauseStop
 	}
 	// An interrupted handler cannot know that its error is permanent.
-	if f.Cause == job.CauseError && advice.Permanent {
-		return job.Verdict{Reason: reasonPermanent, Charge: chargeAttempt, MayHaveSent: advice.MaybeSent}
+	if f.Cause == job.CauseError && (advice.Permanent || advice.Reason != "") {
+		return job.Verdict{Reason: cmp.Or(advice.Reason, reasonPermanent), Charge: chargeAttempt, MayHaveSent: advice.MaybeSent}
 	}
 	mayHaveSent := advice.MaybeSent || !g.Fenced() && !advice.NotSent
 	if f.Cause == job.CauseError && advice.Discard {

@@ -56,7 +56,7 @@ func TestDecide(t *testing.T) {
 		"fourth crash":          {job.Fail(job.CauseCrash, errBoom), job.Details{Number: 3, MaxAttempts: 3, Crashes: 3}, inDoubt(job.Verdict{Charge: chargeCrash})},
 		"fifth crash":           {job.Fail(job.CauseCrash, errBoom), job.Details{Number: 1, MaxAttempts: 3, Crashes: 4}, inDoubt(job.Verdict{Charge: chargeCrash, Reason: reasonCrashed})},
 		"unstarted":             {job.Failure{Cause: job.CauseUnstarted}, last, all(job.Verdict{})},
-		"undecodable":           {advised(job.CauseUndecodable, job.Advice{Wait: job.WaitSnooze, Delay: 0}), first, all(dead(reasonUndecodable))},
+		"undecodable":           {advised(job.CauseUndecodable, job.Advice{Wait: job.WaitSnooze, Delay: 0}), first, all(dead(job.ReasonUndecodable))},
 		"commit":                {job.Fail(job.CauseCommit, errBoom), first, all(sent(dead(reasonOutcomeUnknown)))},
 		"unrecorded":            {advised(job.CauseUnrecorded, job.Advice{NotSent: true}), first, all(sent(dead(reasonUnrecorded)))},
 	} {

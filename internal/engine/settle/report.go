@@ -142,6 +142,8 @@ func logAs(kind job.EventKind) (zerolog.Level, string) {
 		return zerolog.DebugLevel, "job succeeded"
 	case job.EventSnoozed:
 		return zerolog.DebugLevel, "job snoozed"
+	case job.EventSuspended:
+		return zerolog.DebugLevel, "flow is waiting"
 	case job.EventInterrupted:
 		return zerolog.InfoLevel, "job interrupted and given back"
 	case job.EventCancelled:

@@ -53,7 +53,9 @@ func newQueues(config Config) map[*job.Queue]*queue {
 			}
 			q.pools = append(q.pools, sqlPools[q.SQLDB])
 		}
-		q.capacity, queues[settings] = q.room(), q
+		if queues[settings] = q; !q.Flow { // A flow lends its connection while it calls outside.
+			q.capacity = q.room()
+		}
 	}
 	return queues
 }

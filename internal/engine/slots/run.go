@@ -17,6 +17,8 @@ type task struct {
 	call      job.Task
 	startedAt time.Time
 	abandoned bool
+	// lent says that it does not count against its queue's pools just now.
+	lent bool
 }
 
 // wakeRunner has a goroutine come for the ready tasks, unless one is on its way. A fresh goroutine's stack
@@ -109,9 +111,7 @@ func (s *Slots) freeSlot(t *task) {
 	delete(s.tasks, t)
 	s.free++
 	q.running--
-	if !t.abandoned {
-		q.takeConns(-1)
-	}
+	t.lend()
 	if n := len(t.leases); n > 0 {
 		s.finished += n
 		q.observe(time.Since(t.startedAt) / time.Duration(n))
@@ -129,11 +129,9 @@ func (s *Slots) freeSlot(t *task) {
 func (s *Slots) Abandon(call job.Task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for t := range s.tasks {
-		if t.call == call && !t.abandoned {
-			t.abandoned = true
-			t.queue.takeConns(-1)
-		}
+	if t := s.taskOf(call); t != nil {
+		t.abandoned = true
+		t.lend()
 	}
 	s.dispatch()
 	s.wakeRunner()

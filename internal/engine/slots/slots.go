@@ -57,6 +57,8 @@ type Slots struct {
 	active []*queue
 	// tasks has one entry for each slot in use.
 	tasks map[*task]struct{}
+	// lenders are the tasks that wait in Regain.
+	lenders []*lender
 	// held has each leased job until its outcome is recorded.
 	held map[int64]*lease
 	// suspect is the held job that has crashed more than once, if any.
@@ -152,6 +154,7 @@ func (s *Slots) unreserve(q *queue) {
 // dispatch gives each free slot to the queue of the lowest rank that has the fewest. If that queue has yet
 // to claim a job for it, the slot is reserved.
 func (s *Slots) dispatch() {
+	s.repay()
 	for s.free > 0 && !s.closed && !s.backedUp() {
 		q := s.neediest()
 		switch {

@@ -26,7 +26,7 @@ BEGIN
     ELSIF NOT stint._is_time(run.options ->> 'run_at') THEN
         RAISE EXCEPTION 'run_at cannot be %', left(run.options ->> 'run_at', 64) USING ERRCODE = 'ST400',
             HINT = 'Give "now", or a time with its zone, such as "2030-01-31T09:00:00Z".';
-    ELSIF run.options ->> 'priority' !~ '^-?[0-9]{1,3}(\.0+)?$' THEN
+    ELSIF run.options ->> 'priority' !~ '^-?[0-9]{1,3}([.]0+)?$' THEN
         PERFORM stint._refuse('priority');
     ELSIF action = 'reschedule' THEN
         run.options := jsonb_strip_nulls(jsonb_build_object(

@@ -22,7 +22,8 @@ BEGIN
         ELSE (SELECT CASE
                   WHEN stint._was_erased(f) THEN 'erased'
                   WHEN f._extras ? 'rerun_as' THEN 'rerun_before'
-                  WHEN NOT force AND ((transactional ? f.queue) IS NOT TRUE OR f._extras ?| '{flow, parent, undoes}')
+                  WHEN NOT force AND ((transactional ? f.queue) IS NOT TRUE OR f._extras ? 'parent'
+                                      OR EXISTS (SELECT FROM stint._steps AS s WHERE s.job_id = f.id))
                   THEN 'needs_force' END
               FROM stint.finished_jobs AS f WHERE f.id = j.id) END
     FROM stint._matching(filter) AS j;

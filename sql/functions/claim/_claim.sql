@@ -191,7 +191,7 @@ BEGIN
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
                     'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
-                    'options', j.options, 'linked', j._extras -> 'linked',
+                    'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
                 WHEN num_nonnulls(j.tenant, j._extras) > 0
                 THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END;

@@ -3,7 +3,7 @@
 -- A round gives one job to each tenant that has one due, in name order. It may span claims, so the cursor holds the
 -- tenant served last. If a whole round fits in one claim, the places left are shared evenly. Jobs with no tenant
 -- take their share, in stint._pick, at the end of each round. rules are from stint._tenant_rules, or null if
--- there are none. rooms are then those of the tenants that it met, and wait the seconds after which they may allow more.
+-- there are none. rooms are then those of the tenants that it met, and wait the seconds until they may allow more.
 CREATE OR REPLACE FUNCTION stint._pick_fairly(
     queue text, cursor jsonb, now timestamptz, want integer, take_suspect boolean, worker_version integer,
     unparked bigint[], with_untenanted boolean, rules jsonb,

@@ -37,6 +37,11 @@ BEGIN
         _lane = stint._lane(coalesce(new_priority, w.priority), w.tenant)
     WHERE w.id = ANY (moving);
 
+    -- A flow then passes through its function again, which frees one whose code no longer has that wait.
+    INSERT INTO stint._wait_notes (kind, job_id, due_at, queue)
+    SELECT 'alarm', w.id, new_run_at, '' FROM stint._waiting_jobs AS w
+    WHERE w.id = ANY (moving) AND new_run_at IS NOT NULL AND w._extras ? 'awaits';
+
     WITH moved AS (
         UPDATE stint.jobs AS j
         SET run_at = coalesce(new_run_at, j.run_at), priority = coalesce(new_priority, j.priority),

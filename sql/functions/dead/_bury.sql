@@ -4,6 +4,11 @@ AS $$
 DECLARE
     error text := coalesce(j.errors -> -1 ->> 'error', '');
 BEGIN
+    IF why = 'undone' AND j._extras @> '{"flow": true}' THEN
+        IF stint._begin_undo(j, jsonb_build_object('reason', why, 'worker', by_worker)) THEN
+            RETURN;
+        END IF;
+    END IF;
     INSERT INTO stint.dead_letters (
         id, queue, payload, reason, last_error, errors, attempts, crashes, possible_duplicate, result, died_at, run_at,
         created_at, worker, producer, priority, max_attempts, idempotency_key, correlation_id, metadata, ordering_key,

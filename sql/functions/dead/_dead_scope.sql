@@ -14,7 +14,7 @@ BEGIN
                    stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason) AS may_have_sent,
                    stint._replay_conflicts(d.id, d.queue, d.ordering_key, d.debounce_key, d._extras, d._tracked)
                        AS conflicts
-            FROM stint._dead_matching(filter) AS d
+            FROM stint._dead_matching(filter) AS d WHERE NOT (for_replay AND d.reason = 'undone')
         ), matching AS NOT MATERIALIZED (
             SELECT l.*, force OR NOT (l.in_doubt OR for_replay AND l.conflicts <> '{}') AS allowed FROM letters AS l
         ), taken AS MATERIALIZED (

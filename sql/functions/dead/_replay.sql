@@ -39,7 +39,8 @@ BEGIN
         SELECT l.id, stint._replay_conflicts(l.id, l.queue, l.ordering_key, l.debounce_key, l._extras, l._tracked)
                      || CASE WHEN stint._needs_force(l.reason) THEN ARRAY['in_doubt'] END AS risks
         FROM stint.dead_letters AS l
-        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) ORDER BY l.id FOR UPDATE
+        WHERE l.id = ANY (ids) AND coalesce(l.died_at <= died_before, true) AND l.reason <> 'undone'
+        ORDER BY l.id FOR UPDATE
     )
     SELECT array_agg(l.id) FILTER (WHERE force IS TRUE OR l.risks = '{}'),
            array_agg(l.id) FILTER (WHERE force IS NOT TRUE AND l.risks <> '{}'),

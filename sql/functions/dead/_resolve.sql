@@ -23,7 +23,7 @@ BEGIN
     FOREACH job_id IN ARRAY ids LOOP
         id := job_id;
         DELETE FROM stint.dead_letters AS l
-        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) RETURNING * INTO d;
+        WHERE l.id = job_id AND coalesce(l.died_at <= died_before, true) AND l.reason <> 'undone' RETURNING * INTO d;
         IF FOUND THEN
             -- The one attempt that was in doubt is now known to be the job's effect.
             d.possible_duplicate := d.possible_duplicate AND NOT stint._sent_once(d);

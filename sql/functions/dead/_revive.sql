@@ -10,7 +10,6 @@ BEGIN
     j.payload := coalesce(new_payload, d.payload);
     j.possible_duplicate := stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason);
     j.options := nullif(d.options - 'expires_at', '{}');
-    j._head := d.holds_line;
     j._wakes := wakes;
     j._open_debounce := stint._debounce_slot(d.debounce_key, d._extras ->> 'topic', d.id);
     -- A transactional attempt's checkpoint tells of work that was rolled back.
@@ -28,6 +27,9 @@ BEGIN
         j.options := nullif(coalesce(j.options, '{}') || jsonb_strip_nulls(jsonb_build_object('after', (
             SELECT jsonb_agg(b.blocker_id) FROM stint.blockers AS b
             WHERE b.job_id = d.id AND b.state <> 'lost'))), '{}');
+    END IF;
+    IF d._extras ? 'parent' THEN
+        PERFORM stint._reopen_child(d.id);
     END IF;
     PERFORM stint._insert_job(j);
 END

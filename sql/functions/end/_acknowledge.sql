@@ -33,9 +33,7 @@ BEGIN
     IF marks = 0 THEN
         RETURN;
     ELSIF NOT FOUND THEN
-        -- Raising, not returning false, is what rolls a stalled attempt's effect back.
-        RAISE EXCEPTION 'job % is no longer leased to this attempt', job_id USING ERRCODE = 'ST410',
-            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+        PERFORM stint._lease_lost(job_id);
     END IF;
     PERFORM stint._on_end(ARRAY[job_id]);
 END

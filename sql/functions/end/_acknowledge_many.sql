@@ -74,8 +74,7 @@ BEGIN
         SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
         WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
     IF all_or_none THEN
-        RAISE EXCEPTION 'job % is no longer leased to this attempt', lost[1] USING ERRCODE = 'ST410',
-            HINT = 'Another attempt has it, or it has ended. This transaction must not commit.';
+        PERFORM stint._lease_lost(lost[1]);
     END IF;
     RETURN lost;
 END

@@ -9,11 +9,19 @@ BEGIN
     ELSIF (SELECT true FROM stint.logs AS l ORDER BY l.job_id LIMIT 1) THEN
         DELETE FROM stint.logs AS l WHERE l.job_id = ANY (ARRAY(SELECT g.id FROM gone AS g));
     END IF;
+    IF TG_OP = 'TRUNCATE' THEN
+        PERFORM stint._drop_flows(ARRAY(
+            SELECT s.job_id FROM stint._steps AS s UNION SELECT g.job_id FROM stint._signals AS g
+            EXCEPT SELECT j.id FROM stint.all_jobs AS j));
+    ELSIF (SELECT true FROM stint._steps AS s ORDER BY s.job_id DESC LIMIT 1)
+       OR (SELECT true FROM stint._signals AS g ORDER BY g.job_id DESC LIMIT 1) THEN
+        PERFORM stint._drop_flows(ARRAY(SELECT g.id FROM gone AS g));
+    END IF;
     RETURN NULL;
 END
 $$;
 
-COMMENT ON FUNCTION stint._drop_logs IS 'Deletes the kept logs of jobs whose history is deleted.';
+COMMENT ON FUNCTION stint._drop_logs IS 'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
 
 CREATE OR REPLACE TRIGGER drop_logs AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone
 FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();

@@ -3,6 +3,11 @@ RETURNS void
 LANGUAGE plpgsql
 AS $$
 BEGIN
+    IF j._extras @> '{"flow": true}' AND new_state <> 'succeeded' THEN
+        IF stint._begin_undo(j, jsonb_build_object('state', new_state, 'worker', by_worker)) THEN
+            RETURN;
+        END IF;
+    END IF;
     INSERT INTO stint.finished_jobs (
         id, run_at, created_at, finished_at, _lease_token, attempts, crashes, priority, possible_duplicate,
         state, queue, payload, result, worker, producer, max_attempts, idempotency_key, correlation_id, metadata,
@@ -17,4 +22,5 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._finish IS
-    'Records the end of a job that was not acknowledged. The caller has deleted it from where it was.';
+    'Records the end of a job that was not acknowledged, or first has a flow undone. '
+    'The caller has deleted it from where it was.';

@@ -4,7 +4,12 @@ SET enable_seqscan = off
 AS $$
 DECLARE
     now timestamptz := clock_timestamp();
+    flows bigint[] := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids) AND j._extras ? 'flow');
 BEGIN
+    IF flows <> '{}' THEN
+        PERFORM stint._finish(stint._take_idle(f.id), new_state, NULL) FROM unnest(flows) AS f (id);
+        ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(flows));
+    END IF;
     WITH idle AS (DELETE FROM stint.jobs AS j WHERE j.id = ANY (ids) RETURNING j.*),
          waiting AS (DELETE FROM stint._waiting_jobs AS w WHERE w.id = ANY (ids) RETURNING w.*)
     INSERT INTO stint.finished_jobs (

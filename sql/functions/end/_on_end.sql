@@ -1,6 +1,6 @@
 -- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
 -- letters of its keys are marked as overtaken, its side tables are cleared, a dead letter gets its follow-up,
--- its tenant's breaker closes, and the jobs that wait for it are released or told.
+-- its tenant's breaker closes, and its flow and the jobs that wait for it are released or told.
 --
 -- Every way out of stint.jobs calls this once the jobs are in their new table. To stay fast, an acknowledgement
 -- calls it only for a job that has an ordering key, a debounce key, options or _extras.
@@ -16,6 +16,7 @@ DECLARE
     failed bigint[];
     linked bigint[];
     healthy bigint[];
+    children bigint[];
 BEGIN
     FOR e IN
         WITH ended AS (
@@ -46,6 +47,9 @@ BEGIN
         IF e.extras ? 'breaker' AND e.state = 'succeeded' THEN
             healthy := healthy || e.id;
         END IF;
+        IF e.extras ? 'parent' THEN
+            children := children || e.id;
+        END IF;
         IF e.options ? 'expires_at' THEN
             expiring := expiring || e.id;
         END IF;
@@ -72,6 +76,9 @@ BEGIN
     END IF;
     IF healthy IS NOT NULL THEN
         PERFORM stint._close_breakers(healthy);
+    END IF;
+    IF children IS NOT NULL THEN
+        PERFORM stint._track_children(children, dead);
     END IF;
     IF linked IS NOT NULL THEN
         PERFORM stint._free_waiters(linked);

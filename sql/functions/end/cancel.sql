@@ -13,6 +13,9 @@ BEGIN
     j := stint._take_idle(id);
     IF j.id IS NOT NULL THEN
         PERFORM stint._finish(j, 'cancelled', NULL);
+        IF j._extras ? 'flow' AND stint._state(id) = 'waiting' THEN
+            answer := 'requested';
+        END IF;
     ELSE
         SELECT * INTO j FROM stint._live_jobs AS l WHERE l.id = id;
         IF NOT FOUND THEN
@@ -30,5 +33,5 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.cancel IS
-    'Cancels a job. Returns cancelled, requested (it is running, and may yet finish), too_late or not_found. '
-    'Access: producer.';
+    'Cancels a job. Returns cancelled, requested (it is running and may yet finish, or is a flow that is being '
+    'undone), too_late or not_found. Access: producer.';

@@ -15,7 +15,8 @@ BEGIN
         END IF;
     END IF;
     IF EXISTS (SELECT FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = holder
-               WHERE c.job_id = holder) THEN
+               WHERE c.job_id = holder)
+       OR EXISTS (SELECT FROM stint._waiting_jobs AS w WHERE w.id = holder AND w._extras -> 'undoing' ? 'state') THEN
         PERFORM stint._refuse('key_cancelling', format('job %s: ', holder));
     END IF;
 END

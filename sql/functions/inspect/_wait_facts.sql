@@ -19,9 +19,13 @@ BEGIN
             'waiter_ids', ARRAY(
                 SELECT e.job_id FROM stint._blockers AS e WHERE e.blocker_id = of_id ORDER BY e.job_id LIMIT 10));
     END IF;
-    RETURN facts;
+    RETURN facts || coalesce((
+        SELECT jsonb_strip_nulls(jsonb_build_object(
+            'awaits', w._extras -> 'awaits',
+            'undoing', coalesce(w._extras -> 'undoing' -> 'state', w._extras -> 'undoing' -> 'reason')))
+        FROM stint._waiting_jobs AS w WHERE w.id = of_id), '{}');
 END
 $$;
 
 COMMENT ON FUNCTION stint._wait_facts IS
-    'A job''s blockers counted by state, and its waiters, as fields for stint._get.';
+    'A job''s blockers counted by state, its waiters, and what it waits for as a flow, as fields for stint._get.';

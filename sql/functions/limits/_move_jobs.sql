@@ -22,14 +22,17 @@ BEGIN
         SET queue = target, _extras = w._extras || jsonb_build_object(
                 'outbound_key', stint._outbound_key(ROW(w.*)::stint.jobs))
         FROM unnest(ids) AS i (id) WHERE w.id = i.id
-        RETURNING w.id
+        RETURNING w.id, w.ordering_key, w._head
+    ), freed_lines AS (
+        -- A waiting flow takes its turn along.
+        INSERT INTO stint._turns (queue, ordering_key) SELECT source, w.ordering_key FROM waiters AS w WHERE w._head
     ), turns AS (
         DELETE FROM stint._turns AS t
         WHERE t.queue = source AND t.ordering_key IN (SELECT m.ordering_key FROM moved AS m)
     )
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
     SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
-    FROM (SELECT l.id FROM moved AS l UNION ALL TABLE waiters) AS m;
+    FROM (SELECT l.id FROM moved AS l UNION ALL SELECT w.id FROM waiters AS w) AS m;
 
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.

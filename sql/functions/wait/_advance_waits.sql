@@ -40,7 +40,9 @@ BEGIN
             done := CASE note.kind
                 WHEN 'ended' THEN stint._tell_waiters(note)
                 WHEN 'check' THEN stint._check_waiter(note)
-                WHEN 'alarm' THEN stint._state(note.job_id) IS DISTINCT FROM 'waiting' END;
+                WHEN 'flow' THEN stint._check_flow(note.job_id)
+                WHEN 'alarm' THEN NOT EXISTS (SELECT FROM stint._waiting_jobs AS w
+                                              WHERE w.id = note.job_id AND NOT w._extras ? 'undoing') END;
             IF done THEN
                 DELETE FROM stint._wait_notes AS n WHERE n.due_at = note.due_at AND n.id = note.id;
             ELSE

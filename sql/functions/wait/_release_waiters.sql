@@ -16,6 +16,7 @@ BEGIN
             SELECT l.ctid FROM stint._waiting_jobs AS l
             -- After a bad restore two jobs may share an id. Inserting this one would then fail its blocker too.
             WHERE l.id = ANY (ids) AND (SELECT true FROM stint.jobs AS o WHERE o.id = l.id) IS NULL
+              AND NOT l._extras ? 'undoing'
             FOR UPDATE SKIP LOCKED))
         RETURNING w.*
     LOOP
