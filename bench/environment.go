@@ -37,6 +37,9 @@ func describe(ctx context.Context, srv *server, opts *options) ([]string, error)
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		for _, dep := range build.Deps {
+			if dep.Path == "github.com/dbos-inc/dbos-transact-golang" {
+				versions = append(versions, "DBOS Transact "+dep.Version)
+			}
 			if dep.Path == "github.com/riverqueue/river" {
 				versions = append(versions, "River "+dep.Version)
 			}

@@ -1,4 +1,4 @@
-// Bench measures stint beside River, Graphile Worker and pg-boss on one Postgres. README.md has the method.
+// Bench measures stint beside River, Graphile Worker, pg-boss and DBOS on one Postgres. README.md has the method.
 package main
 
 import (

@@ -31,7 +31,7 @@ type system struct {
 }
 
 // systems is in the order in which they take turns.
-var systems = []*system{stint, stintDefaults, river, graphile, pgBoss, bare, bareClient}
+var systems = []*system{stint, stintDefaults, river, graphile, pgBoss, dbosSystem, bare, bareClient}
 
 // findSystem returns nil for a name it does not know.
 func findSystem(name string) *system {

@@ -128,20 +128,25 @@ func oneChain(t *trial) error {
 	return nil
 }
 
-func besideWaiting(t *trial) error {
-	if err := t.prepare(backlog{jobs: t.size(drainJobs)}); err != nil {
-		return err
-	}
-	// Enqueue takes waiters one by one, which would be most of the trial. So this copies the rows of one.
-	_, err := t.db.Exec(t.ctx, `
-		SELECT stint.enqueue('q0', options => jsonb_build_object('after', ARRAY[stint.enqueue('later', run_at => now() + interval '1 day')]))`)
-	if err == nil {
-		_, err = t.db.Exec(t.ctx, `
-			WITH ids AS MATERIALIZED (SELECT nextval('stint._job_ids') AS id FROM generate_series(2, $1::integer)),
-			waiters AS (INSERT INTO stint._waiting_jobs
-			            SELECT c.* FROM stint._waiting_jobs AS w, ids, jsonb_populate_record(w, jsonb_build_object('id', ids.id)) AS c),
-			edges AS (INSERT INTO stint._blockers SELECT ids.id, e.blocker_id FROM stint._blockers AS e, ids)
-			INSERT INTO stint._watches SELECT ids.id, part, watched, since, decisive, regardless, pending FROM stint._watches, ids`, t.size(1_000_000))
+// waitersSQL makes $1 waiters. Enqueue takes them one by one, which would be most of the trial, so it copies the rows of one.
+var waitersSQL = []string{`
+SELECT stint.enqueue('q0', options => jsonb_build_object('after', ARRAY[stint.enqueue('later', run_at => now() + interval '1 day')]))
+WHERE $1::integer > 0`, `
+WITH ids AS MATERIALIZED (SELECT nextval('stint._job_ids') AS id FROM generate_series(2, $1::integer)),
+waiters AS (INSERT INTO stint._waiting_jobs
+            SELECT c.* FROM stint._waiting_jobs AS w, ids, jsonb_populate_record(w, jsonb_build_object('id', ids.id)) AS c),
+edges AS (INSERT INTO stint._blockers SELECT ids.id, e.blocker_id FROM stint._blockers AS e, ids)
+INSERT INTO stint._watches SELECT ids.id, part, watched, since, decisive, regardless, pending FROM stint._watches, ids`}
+
+func besideWaiting(t *trial) error { return t.drainBeside(waitersSQL...) }
+
+// drainBeside is the plain drain, after statements that each take a million as their argument.
+func (t *trial) drainBeside(statements ...string) error {
+	err := t.prepare(backlog{jobs: t.size(drainJobs)})
+	for _, statement := range statements {
+		if err == nil {
+			_, err = t.db.Exec(t.ctx, statement, t.size(1_000_000))
+		}
 	}
 	if err == nil {
 		err = vacuumFilled(t.ctx, t.url)

@@ -9,10 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/stintq/stint/flow"
 	"github.com/stintq/stint/inspect"
 	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
+	"github.com/stintq/stint/stinttest"
 	"github.com/stintq/stint/worker"
 )
 
@@ -185,4 +188,21 @@ func TestAnErasedResultIsNotTakenForAnEmptyOne(t *testing.T) {
 	s.must(jobs.Erase(t.Context(), s.pool, run.Steps()[0].ChildID))
 	run.Signal("go", nil)
 	s.wantState(run.ID, "dead undecodable")
+}
+
+func TestAChildsErrorStaysOutOfItsFlowsLog(t *testing.T) {
+	s := newShop(t)
+	var log strings.Builder
+	id := s.enqueue()
+	w, err := worker.New(s.pool, worker.Config{Logger: new(zerolog.New(zerolog.SyncWriter(&log)))},
+		handler(func(ctx context.Context, f *flow.Flow) error {
+			_, err := flow.Call[int](ctx, f, "mail", sends, "someone@example.com")
+			return err
+		}),
+		stinttest.StandIn(sends, func(to string) (int, error) { return 0, worker.Permanent(errors.New("no such mailbox: " + to)) }))
+	s.must(cmp.Or(err, w.Drain(t.Context())))
+	s.want("t", `SELECT last_error LIKE '%someone@example.com' FROM stint.dead_letters WHERE id = $1`, id)
+	if text := log.String(); strings.Contains(text, "someone") || !strings.Contains(text, "undone") {
+		t.Errorf("the log is %s", text)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/stintq/stint/internal/engine/job"
+	"github.com/stintq/stint/internal/secret"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -46,7 +47,9 @@ type failure struct {
 
 func (f *failure) err() error {
 	if f.State == jobs.StateDead {
-		return &jobs.DeadError{ID: f.ID, Queue: f.Queue, Reason: f.Reason, LastError: f.Error, Attempts: f.Attempts}
+		// Its error may quote its own payload, which the flow's log would not know to hide.
+		return secret.Quoting(fmt.Sprintf("job %d of queue %q is a dead letter (%s)", f.ID, f.Queue, f.Reason),
+			&jobs.DeadError{ID: f.ID, Queue: f.Queue, Reason: f.Reason, LastError: f.Error, Attempts: f.Attempts})
 	}
 	return fmt.Errorf("job %d of queue %q was %w: it ended as %s", f.ID, f.Queue, jobs.ErrCancelled, f.State)
 }

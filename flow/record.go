@@ -3,6 +3,7 @@ package flow
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/stintq/stint/internal/engine/execute"
@@ -133,7 +134,8 @@ func decode(s *step, result []byte, into any) error {
 		err = fmt.Errorf("step %q: its result was erased; repair the step, or discard the flow", s.Name)
 	case len(result) > 0:
 		if err = json.Unmarshal(result, into); err != nil {
-			err = secret.Quoting(fmt.Sprintf("step %q: its result does not fit %T; repair the step or the code, and replay", s.Name, into), err)
+			err = fmt.Errorf("step %q: its result does not fit %v; repair the step or the code, and replay: %w",
+				s.Name, reflect.TypeOf(into), secret.Quoting("it cannot be decoded", err))
 		}
 	}
 	if err != nil {
