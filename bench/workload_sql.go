@@ -44,7 +44,8 @@ func sqlHandler(t *trial) error {
 // payload, since that handler does not.
 func marking(mark func(int)) worker.Option {
 	return worker.Validate(func(text json.RawMessage) error {
-		n, err := strconv.Atoi(string(bytes.Trim(text, `{"n: }`)))
+		first, _, _ := bytes.Cut(text, []byte(",")) // jsonb puts the shortest key first.
+		n, err := strconv.Atoi(string(bytes.Trim(first, `{"n: }`)))
 		mark(n)
 		return err
 	})

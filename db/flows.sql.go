@@ -38,7 +38,8 @@ func (q *Queries) HeldFlows(ctx context.Context) (string, error) {
 }
 
 const repairStep = `-- name: RepairStep :one
-SELECT stint.repair_step($1::bigint, $2::text, $3::text::jsonb, nullif($4::text, ''))::text
+SELECT stint.repair_step($1::bigint, $2::text, $3::text::jsonb,
+    nullif($4::text, ''))::text
 `
 
 type RepairStepParams struct {
@@ -61,7 +62,8 @@ func (q *Queries) RepairStep(ctx context.Context, arg RepairStepParams) (string,
 }
 
 const signal = `-- name: Signal :one
-SELECT stint.signal($1::bigint, $2::text, nullif($3::text, 'null')::jsonb, nullif($4::text, ''))::text
+SELECT stint.signal($1::bigint, $2::text,
+    nullif($3::text, 'null')::jsonb, nullif($4::text, ''))::text
 `
 
 type SignalParams struct {

@@ -66,7 +66,7 @@ func (s *step) canStandFor(k kind) bool {
 }
 
 const (
-	resumeSQL = `SELECT awaited, names, kinds, states, results, outcomes FROM stint._resume_flow($1::bigint, $2::bigint)`
+	resumeSQL = `SELECT awaited, settled, names, kinds, states, results, outcomes FROM stint._resume_flow($1::bigint, $2::bigint)`
 
 	fenceSQL = `$2::bigint, CASE WHEN ` + execute.SameTx + ` THEN $3::bigint END`
 	saveSQL  = `SELECT stint._save_flow(` + fenceSQL + `, $4::text::jsonb, nullif($5::integer, 0), $6::boolean)`
@@ -80,8 +80,13 @@ func resume(t *execute.Task) (*Flow, error) {
 	var names, kinds, states, outcomes []string
 	var results [][]byte
 	if a.Resumes {
-		query := execute.Statement{SQL: resumeSQL, Args: []any{a.ID, a.Token}}
-		if err := t.Legs.Read(query, &f.awaited, &names, &kinds, &states, &results, &outcomes); err != nil {
+		var settled bool
+		err := t.Legs.Read(execute.Statement{SQL: resumeSQL, Args: []any{a.ID, a.Token}},
+			&f.awaited, &settled, &names, &kinds, &states, &results, &outcomes)
+		if err == nil && settled {
+			err = t.Legs.Commit(nil)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

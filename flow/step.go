@@ -83,9 +83,12 @@ func AtLeastOnce[R any](ctx context.Context, f *Flow, name string, fn func(ctx c
 func (f *Flow) begin(s *step) error {
 	if s.State == "" {
 		f.note(s, stateBegun)
-	} else if err := f.checkGoroutine(s.Name); err != nil || len(f.unsaved) == 0 {
-		// A further try of one step is no progress, so it leaves the flow's count of attempts alone.
+	} else if err := f.checkGoroutine(s.Name); err != nil {
 		return err
+	}
+	// A further try of one step is no progress, so it leaves the flow's count of attempts alone.
+	if len(f.unsaved) == 0 {
+		return f.task.Legs.Commit(nil)
 	}
 	if err := f.task.Legs.Commit(f.save(f.unsaved, 0)); err != nil {
 		return err

@@ -13,6 +13,8 @@ type serverFacts struct {
 	Settings []struct{ Name, Value, Role string }
 	Unlogged []string
 	Holders  []holder // oldest first
+	// Acknowledgers are the open transactions that have called stint.acknowledge, oldest first.
+	Acknowledgers []holder
 
 	Notifications notificationQueue
 }
@@ -98,4 +100,18 @@ func oldTransactions(f *facts) []Finding {
 		next = fmt.Sprintf("Have its owner end it. If it is abandoned, run: SELECT pg_terminate_backend(%s)", h.Name)
 	}
 	return []Finding{{Summary: "An old transaction holds back vacuum", Evidence: evidence, NextStep: next}}
+}
+
+func openAcknowledgements(f *facts) []Finding {
+	old := slices.DeleteFunc(slices.Clone(f.server.Acknowledgers), func(h holder) bool { return *h.Seconds < f.acknowledgement })
+	if len(old) == 0 {
+		return nil
+	}
+	h := old[0]
+	return []Finding{{
+		Summary: "A job waits for the open transaction that has acknowledged it",
+		Evidence: fmt.Sprintf("%s open. The oldest is session %s of the role %q, application %q, and began %s ago.",
+			wording.Plural(len(old), "such transaction"), h.Name, h.Role, h.Application, h.Seconds),
+		NextStep: fmt.Sprintf("Have its owner commit it. If it is abandoned, this rolls it back and retries its job: SELECT pg_terminate_backend(%s)", h.Name),
+	}}
 }

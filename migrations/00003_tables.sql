@@ -584,7 +584,8 @@ COMMENT ON TABLE stint._children IS
 COMMENT ON COLUMN stint._children.n IS 'Its place among the step''s children, from 1. 0 is the step''s undo job.';
 COMMENT ON COLUMN stint._children.state IS 'live, dead, or how it finished.';
 COMMENT ON COLUMN stint._children.answered_at IS 'When it ended in a way that the flow need not wait beyond.';
-COMMENT ON COLUMN stint._children.failure IS 'An answer that is no success: {id, queue, state, reason, error, attempts}.';
+COMMENT ON COLUMN stint._children.failure IS
+    'An answer that is no success: {id, queue, state, reason, error, attempts}.';
 COMMENT ON COLUMN stint._children.frozen IS 'The flow has been told of its death, so its answer no longer changes.';
 COMMENT ON COLUMN stint._children.asked IS 'The flow''s undo has cancelled it.';
 COMMENT ON COLUMN stint._children.effect IS 'It had or may have had its effect, so that its step is to be undone.';
@@ -605,3 +606,10 @@ CREATE UNIQUE INDEX _signals_keys ON stint._signals (job_id, key) WHERE key IS N
 
 COMMENT ON TABLE stint._signals IS 'The signals sent to each flow, kept for as long as its history.';
 COMMENT ON COLUMN stint._signals.read_by IS 'The step that received it, and that now has its payload.';
+
+CREATE TABLE stint._lease_key (
+    one boolean PRIMARY KEY DEFAULT true CHECK (one),
+    key uuid NOT NULL DEFAULT gen_random_uuid()
+);
+
+COMMENT ON TABLE stint._lease_key IS 'The secret in stint._lease_text, which no access may read.';

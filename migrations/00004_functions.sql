@@ -206,7 +206,7 @@ COMMENT ON FUNCTION stint._add_job IS
 
 -- sql/functions/flow/_adopt.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._adopt(flow_id bigint, steps jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._adopt(flow_id bigint, steps jsonb) RETURNS boolean
 LANGUAGE plpgsql
 SET enable_bitmapscan = off
 SET jit = off
@@ -227,7 +227,8 @@ BEGIN
         UPDATE stint.jobs AS j SET _extras = coalesce(j._extras, '{}') || '{"parent": true}'
         WHERE j.id = ANY (ARRAY(TABLE listed)) RETURNING j.ordering_key, j.debounce_key
     )
-    SELECT ARRAY(TABLE listed), (SELECT count(*) FROM marked AS m WHERE num_nonnulls(m.ordering_key, m.debounce_key) = 0)
+    SELECT ARRAY(TABLE listed),
+           (SELECT count(*) FROM marked AS m WHERE num_nonnulls(m.ordering_key, m.debounce_key) = 0)
     INTO ids, plain;
 
     IF plain < cardinality(ids) THEN
@@ -236,10 +237,12 @@ BEGIN
         -- A child whose blocker was cancelled has ended already.
         PERFORM stint._track_children(ids, dead => false);
     END IF;
+    RETURN plain = cardinality(ids);
 END
 $$;
 
-COMMENT ON FUNCTION stint._adopt IS 'Makes children of the jobs that a leg''s steps have enqueued.';
+COMMENT ON FUNCTION stint._adopt IS
+    'Makes children of the jobs that a leg''s steps have enqueued. False if one may have ended already.';
 -- +goose StatementEnd
 
 -- sql/functions/flow/_advance_undo.sql
@@ -664,10 +667,8 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     s stint._steps;
-    fresh_call boolean;
 BEGIN
     SELECT * INTO STRICT s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaits;
-    fresh_call := s.kind IN ('call', 'call_many') AND s.started_at >= transaction_timestamp();
 
     IF NOT stint._wait_is_over(s) THEN
         -- A signal or a child's end may commit while this transaction is open, and then neither sees the other. Each
@@ -676,7 +677,7 @@ BEGIN
         SELECT 'alarm', flow_id, s.deadline, CASE WHEN s.deadline < clock_timestamp() + '2 s' THEN '' END
         WHERE s.deadline IS NOT NULL
         UNION ALL
-        SELECT 'flow', flow_id, clock_timestamp(), NULL WHERE s.kind <> 'sleep' AND NOT fresh_call;
+        SELECT 'flow', flow_id, clock_timestamp(), NULL WHERE s.kind <> 'sleep';
     ELSIF again THEN
         -- An open transaction is in the way: a signal's sender, or someone who has locked a dead child.
         INSERT INTO stint._wait_notes (kind, job_id, due_at)
@@ -1331,6 +1332,43 @@ COMMENT ON FUNCTION stint._check_items IS
     'Returns whether any job has a debounce key or options, which stint._new_job goes on to check.';
 -- +goose StatementEnd
 
+-- sql/functions/end/_check_not_alone.sql
+-- +goose StatementBegin
+-- An acknowledgement in autocommit is apart from the job's writes, and guarantees nothing. SQL cannot ask whether
+-- there was a BEGIN. But at the commit it can tell whether a statement of the caller's asked for that, and whether
+-- the transaction has written anywhere else, as a function that does the whole job would.
+CREATE OR REPLACE FUNCTION stint._check_not_alone() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF hashtext(current_query())::text <> current_setting('stint.acknowledged_in')
+       OR current_query() ~* ';[[:space:]]*commit' THEN
+        RETURN NULL;
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_locks AS k JOIN pg_class AS c ON c.oid = k.relation
+                   WHERE k.pid = pg_backend_pid() AND k.mode = 'RowExclusiveLock'
+                     AND c.relnamespace <> 'stint'::regnamespace) THEN
+        PERFORM stint._refuse('acknowledged_alone');
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_not_alone IS 'Refuses to commit a stint.acknowledge that ran alone, in autocommit.';
+
+DO $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'stint.finished_jobs'::regclass AND tgname = 'not_alone') THEN
+        CREATE CONSTRAINT TRIGGER not_alone AFTER UPDATE OF _lease_token ON stint.finished_jobs
+        DEFERRABLE INITIALLY DEFERRED
+        FOR EACH ROW WHEN (current_setting('stint.acknowledged_in', true) <> '')
+        EXECUTE FUNCTION stint._check_not_alone();
+    END IF;
+END
+$$;
+-- +goose StatementEnd
+
 -- sql/functions/control/_check_reschedule.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._check_reschedule(run_at timestamptz, priority integer) RETURNS void
@@ -1588,12 +1626,13 @@ DROP FUNCTION IF EXISTS stint._claim;
 -- It never waits for a lock. token is the fence: stint._acknowledge, stint._settle and every other write of the
 -- attempt must present it, and match nothing once the lease has passed to another.
 --
--- Each request is {queue, guarantee, want, slots, lanes}:
+-- Each request is {queue, guarantee, want, slots, lanes, delegates}:
 --   guarantee  t (transactional), l (at least once) or m (at most once)
 --   want       the most jobs to take
 --   slots      how many handlers the worker has reserved for the queue. With none, the jobs are prefetched and
 --              count against budget. Jobs of limited queues, and jobs that have crashed, are never prefetched.
 --   lanes      the worker's cursor in each lane, as {lane, run_at, id, tenant}
+--   delegates  if present, the application acknowledges, so each job comes with its stint._lease_text
 -- Requests are served in order. byte_budget bounds the payloads of all of them together. take_suspect allows one
 -- job that has crashed twice or more.
 --
@@ -1640,6 +1679,7 @@ DECLARE
     rooms jsonb;
     failing text[];
     counted boolean;
+    delegates boolean;
     picked record;
     sifted record;
     most integer;
@@ -1665,6 +1705,7 @@ BEGIN
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
+        delegates := request ? 'delegates';
         SELECT * INTO settings FROM stint.queues AS q WHERE q.name = request ->> 'queue';
         unparked := NULL;
         shared_lane := NULL;
@@ -1768,7 +1809,8 @@ BEGIN
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
-                CASE WHEN j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                CASE WHEN delegates OR j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                    'lease', CASE WHEN delegates THEN stint._lease_text(j.id, token) END,
                     'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
@@ -3991,7 +4033,10 @@ BEGIN
     lost := skipped;
     skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
                      WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
-    lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped));
+    -- One that its application has acknowledged is not lost, and its handler may finish in peace.
+    lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+                  WHERE f.id = ANY (lost) AND f._lease_token = tokens[width_bucket(f.id, ids)]
+                    AND f.started_at IS NOT NULL);
     IF stalled OR cardinality(skipped) > 0 THEN
         UPDATE stint.workers AS w SET _spared_until = until WHERE w.id = claimer;
     END IF;
@@ -4031,7 +4076,8 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._held_flows IS
-    'The five oldest flows of each queue that wait for a dead child or a dead undo job, and how many do. Access: reader.';
+    'The five oldest flows of each queue that wait for a dead child or a dead undo job, and how many do. '
+    'Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_history.sql
@@ -4714,6 +4760,27 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._lease_lost IS 'Raises the error of a fence that matched nothing.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_lease_text.sql
+-- +goose StatementBegin
+-- A token covers a whole claim, and readers can see it. So an application is given this in its place: the job's id,
+-- and then in hex a keyed hash of the id and the token (32 digits), the database's mark (8) and a checksum (4). The
+-- last two only let stint._refuse_lease say what is wrong with one.
+CREATE OR REPLACE FUNCTION stint._lease_text(job_id bigint, token bigint) RETURNS text
+LANGUAGE plpgsql STABLE STRICT
+AS $$
+DECLARE
+    key text := concat((SELECT k.key FROM stint._lease_key AS k WHERE k.one), current_database());
+    body text := job_id || '_'
+        || left(encode(sha256(convert_to(key || ':' || job_id || ':' || token, 'UTF8')), 'hex'), 32)
+        || left(encode(sha256(convert_to(key, 'UTF8')), 'hex'), 8);
+BEGIN
+    RETURN body || left(encode(sha256(body::bytea), 'hex'), 4);
+END
+$$;
+
+COMMENT ON FUNCTION stint._lease_text IS 'What stint.acknowledge takes for one attempt of one job.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/_limits_reached.sql
@@ -6913,7 +6980,7 @@ COMMENT ON FUNCTION stint._record_statistics IS
 --   began_us, ended_us  how long ago those were
 --   timeout_us          the time until its deadline
 --   child_ids           the jobs that it has enqueued in this transaction, with regardless
-CREATE OR REPLACE FUNCTION stint._record_steps(flow_id bigint, steps jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._record_steps(flow_id bigint, steps jsonb) RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -6933,13 +7000,11 @@ BEGIN
     ON CONFLICT (job_id, seq) DO UPDATE
     SET state = excluded.state, result = excluded.result, finished_at = excluded.finished_at;
 
-    IF steps @? '$[*].child_ids' THEN
-        PERFORM stint._adopt(flow_id, steps);
-    END IF;
+    RETURN CASE WHEN steps @? '$[*].child_ids' THEN stint._adopt(flow_id, steps) ELSE true END;
 END
 $$;
 
-COMMENT ON FUNCTION stint._record_steps IS 'Stores the steps of one leg.';
+COMMENT ON FUNCTION stint._record_steps IS 'Stores the steps of one leg. False if a child may have ended already.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_refuse.sql
@@ -6985,6 +7050,14 @@ BEGIN
         ('signal_key', 'ST400', 'a signal''s key must be 1 to 512 bytes', 'Pass NULL for none.'),
         ('signals_unread', 'ST429', 'it has 1,000 signals that it has not read',
          'Check that the flow awaits a signal of this name, and that a worker serves its queue.'),
+        ('lease_empty', 'ST400', 'the lease is empty',
+         'Pass the header Stint-Lease or the variable STINT_LEASE. Its queue needs "guarantee: transactional".'),
+        ('lease_garbled', 'ST400', 'this is no lease, or one that was cut or changed',
+         'Pass the header Stint-Lease or the variable STINT_LEASE just as it came.'),
+        ('lease_elsewhere', 'ST400', 'the lease is of a job in another database',
+         'Connect to the database that holds the queue. Only there can an effect commit with its job.'),
+        ('acknowledged_alone', 'ST400', 'stint.acknowledge ran in autocommit, apart from the job''s writes',
+         'Run BEGIN, stint.acknowledge, the writes and COMMIT on one connection, and not each on a pool.'),
         ('other_tenant', 'ST409', 'it has this key for another tenant',
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
@@ -6997,6 +7070,29 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._refuse IS 'Raises the error for a rule, such as one that stint._fault named.';
+-- +goose StatementEnd
+
+-- sql/functions/end/_refuse_lease.sql
+-- +goose StatementBegin
+-- No message quotes the lease, since errors are stored and logged.
+CREATE OR REPLACE FUNCTION stint._refuse_lease(lease text, job_id bigint) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF coalesce(lease, '') = '' THEN
+        PERFORM stint._refuse('lease_empty');
+    ELSIF lease !~ '^[0-9]{1,18}_[0-9a-f]{44}$' THEN
+        PERFORM stint._refuse('lease_garbled');
+    ELSIF right(lease, 4) <> left(encode(sha256(left(lease, -4)::bytea), 'hex'), 4) THEN
+        PERFORM stint._refuse('lease_garbled');
+    ELSIF left(right(lease, 12), 8) <> left(right(stint._lease_text(0, 0), 12), 8) THEN
+        PERFORM stint._refuse('lease_elsewhere', format('in database "%s": ', current_database()));
+    END IF;
+    PERFORM stint._lease_lost(job_id);
+END
+$$;
+
+COMMENT ON FUNCTION stint._refuse_lease IS 'Raises the error for a lease that matches no running attempt.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_register.sql
@@ -7012,6 +7108,7 @@ DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
     PERFORM stint._note_guarantees(new_handlers);
+    INSERT INTO stint._lease_key SELECT WHERE NOT EXISTS (TABLE stint._lease_key) ON CONFLICT DO NOTHING;
 
     INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
     VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k),
@@ -7992,11 +8089,12 @@ COMMENT ON FUNCTION stint._resolve IS
 
 -- sql/functions/flow/_resume_flow.sql
 -- +goose StatementBegin
--- This commits before the leg begins. So what a wait has returned once it returns always, even if the leg fails.
--- The arrays have an element for each step, in order of seq.
+-- If this has settled a wait, the caller commits before the leg begins. So what a wait has returned once it returns
+-- always, even if the leg fails. The arrays have an element for each step, in order of seq.
 CREATE OR REPLACE FUNCTION stint._resume_flow(
     flow_id bigint, token bigint,
-    OUT awaited integer, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]
+    OUT awaited integer, OUT settled boolean,
+    OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]
 )
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
@@ -8006,35 +8104,31 @@ SET enable_bitmapscan = off
 SET jit = off
 AS $$
 #variable_conflict use_variable
-DECLARE
-    s stint._steps;
 BEGIN
-    SELECT coalesce((j._extras -> 'awaits')::integer, 0) INTO awaited FROM stint.jobs AS j
-    WHERE j.id = flow_id AND j._lease_token = token FOR UPDATE;
+    SELECT coalesce((j._extras -> 'awaits')::integer, 0), EXISTS (
+        SELECT FROM stint._steps AS l
+        WHERE l.job_id = flow_id AND l.seq = (j._extras -> 'awaits')::integer AND l.state = 'waiting')
+    INTO awaited, settled FROM stint.jobs AS j WHERE j.id = flow_id AND j._lease_token = token;
+    IF settled THEN
+        PERFORM FROM stint.jobs AS j WHERE j.id = flow_id AND j._lease_token = token FOR UPDATE;
+    END IF;
     IF NOT FOUND THEN
         PERFORM stint._lease_lost(flow_id);
     END IF;
 
-    SELECT * INTO s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaited AND l.state = 'waiting';
-    IF s.kind IN ('call', 'start', 'call_many') THEN
-        PERFORM stint._take_answer(flow_id, awaited);
-    ELSIF FOUND THEN
-        PERFORM stint._settle_wait(s);
-    END IF;
-    -- Other started children that have succeeded need no leg of their own, unless their results are large.
-    IF s.kind IN ('start', 'first') THEN
-        UPDATE stint._steps AS l SET state = 'done', result = c.result, finished_at = c.answered_at
-        FROM stint._children AS c
-        WHERE l.job_id = flow_id AND l.kind = 'start' AND l.state = 'waiting' AND c.child_id = l.child_id
-          AND c.state = 'succeeded' AND coalesce(octet_length(c.result::text), 0) <= 1024;
+    IF settled THEN
+        -- It need not wait for the disk, since the leg's own commit does.
+        PERFORM stint._lease_durability(false),
+                CASE WHEN s.kind IN ('call', 'start', 'call_many') THEN stint._take_answer(flow_id, awaited)
+                     ELSE stint._settle_wait(s) END
+        FROM stint._steps AS s WHERE s.job_id = flow_id AND s.seq = awaited AND s.state = 'waiting';
     END IF;
 
     SELECT array_agg(l.name), array_agg(l.kind), array_agg(l.state), array_agg(coalesce(l.result::text, '')),
            array_agg(coalesce(l.outcome::text, ''))
     INTO names, kinds, states, results, outcomes
     FROM (SELECT * FROM stint._steps AS r WHERE r.job_id = flow_id ORDER BY r.seq) AS l;
-    -- The leg's own commit waits for the disk, and so for this one.
-    PERFORM stint._lease_durability(false);
+
 END
 $$;
 
@@ -8419,6 +8513,7 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     j stint.jobs;
+    all_live boolean;
 BEGIN
     IF awaits IS NULL THEN
         UPDATE stint.jobs AS l
@@ -8444,7 +8539,12 @@ BEGIN
         j.attempts := 0;
         j.crashes := 0;
         j._extras := coalesce(j._extras, '{}') || jsonb_build_object('flow', true, 'awaits', awaits);
-        PERFORM stint._suspend(j), stint._record_steps(flow_id, steps), stint._arm_wait(flow_id, awaits, again);
+        PERFORM stint._suspend(j);
+        all_live := stint._record_steps(flow_id, steps);
+        -- Children that this leg has started cannot end before it commits.
+        IF NOT (all_live AND steps @> format('[{"seq": %1$s, "awaits": [%1$s]}]', awaits)::jsonb) THEN
+            PERFORM stint._arm_wait(flow_id, awaits, again);
+        END IF;
     END IF;
 END
 $$;
@@ -8616,6 +8716,13 @@ BEGIN
                 WHERE a.state = 'idle' AND a.wait_event = 'ClientWrite'
                    OR a.state IS NULL AND k.pid IS NOT NULL AND (w.expires_at > statement_timestamp()) IS NOT TRUE
                 ORDER BY a.pid)),
+        -- stint.acknowledge puts its transaction's time in the key of a lock.
+        'acknowledgers', ARRAY(
+            SELECT jsonb_build_object(
+                'name', k.pid::text, 'role', a.usename, 'application', a.application_name,
+                'seconds', date_part('epoch', statement_timestamp())::bigint % 2147483648 - k.objid::bigint)
+            FROM pg_locks AS k JOIN pg_stat_activity AS a ON a.pid = k.pid AND a.datname = current_database()
+            WHERE k.locktype = 'advisory' AND k.classid = 1937008962 AND k.objsubid = 2 ORDER BY k.objid),
         'holders', ARRAY(
             SELECT to_jsonb(h) FROM (
                 SELECT 'session', a.pid::text, a.usename, a.application_name,
@@ -8720,7 +8827,7 @@ COMMENT ON FUNCTION stint._settle IS
 
 -- sql/functions/flow/_settle_wait.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._settle_wait(s stint._steps) RETURNS void
+CREATE OR REPLACE FUNCTION stint._settle_wait(s stint._steps) RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -8744,10 +8851,10 @@ BEGIN
         WHERE g.job_id = s.job_id AND g.id = winner.signal_id;
     ELSIF winner.step IS NOT NULL THEN
         IF NOT stint._take_answer(s.job_id, winner.step) THEN
-            RETURN;
+            RETURN false;
         END IF;
     ELSIF timed_out IS NOT TRUE THEN
-        RETURN;
+        RETURN false;
     END IF;
     UPDATE stint._steps AS l
     SET state = CASE WHEN winner.name IS NULL AND s.kind <> 'sleep' THEN 'timed_out' ELSE 'done' END,
@@ -8755,10 +8862,11 @@ BEGIN
         outcome = CASE WHEN s.kind = 'first' AND winner.name IS NOT NULL
                        THEN jsonb_build_object('winner', winner.name, 'child', winner.step IS NOT NULL) END
     WHERE l.job_id = s.job_id AND l.seq = s.seq;
+    RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION stint._settle_wait IS 'Records what ended a sleep, an await or a first, if anything has.';
+COMMENT ON FUNCTION stint._settle_wait IS 'Records what ended a sleep, an await or a first. False if nothing has.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint._sift;
@@ -9168,7 +9276,7 @@ BEGIN
     j._lease_token := NULL;
     j.worker_id := NULL;
     -- stint._mark_blocker counts on every waiting job being marked.
-    j._extras := j._extras || '{"linked": true}';
+    j._extras := coalesce(j._extras, '{}') || '{"linked": true}';
     INSERT INTO stint._waiting_jobs VALUES (j.*);
 END
 $$;
@@ -9601,7 +9709,13 @@ BEGIN
                 'id', e.id, 'queue', e.queue, 'state', e.state, 'reason', e.reason,
                 'error', e.errors -> -1 -> 'error', 'attempts', e.attempts) END
         FROM ended AS e WHERE c.child_id = e.id
-        RETURNING c.flow_id
+        RETURNING c.flow_id, c.step, c.child_id, c.result, c.state = 'succeeded' AND NOT c.frozen AS succeeded
+    ), steps AS (
+        -- Nothing can change a lone child's success, so it need not wait for stint._take_answer.
+        UPDATE stint._steps AS s SET state = 'done', result = t.result, finished_at = now
+        FROM tracked AS t
+        WHERE t.succeeded AND s.job_id = t.flow_id AND s.seq = t.step AND s.child_id = t.child_id
+          AND s.kind <> 'call_many' AND s.state IN ('waiting', 'done') -- stint.acknowledge may be called twice.
     )
     SELECT array_agg(DISTINCT t.flow_id) INTO flows FROM tracked AS t;
 
@@ -10066,6 +10180,61 @@ $$;
 COMMENT ON FUNCTION stint._withdraw_follow_up IS
     'For a dead letter that turns out to have had its effect: '
     'cancels its follow-up, or notes for "stint doctor" that it is too late.';
+-- +goose StatementEnd
+
+-- sql/functions/end/acknowledge.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint.acknowledge(lease text, result jsonb DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    job_id bigint := CASE WHEN lease ~ '^[0-9]{1,18}_' THEN split_part(lease, '_', 1) END;
+    -- The ids that this transaction has acknowledged, each between commas.
+    earlier text := coalesce(nullif(current_setting('stint.acknowledged', true), ''), ',');
+    has_written boolean := pg_current_xact_id_if_assigned() IS NOT NULL;
+    j record;
+BEGIN
+    IF octet_length(result::text) > 1048576 THEN
+        PERFORM stint._refuse('result_size');
+    END IF;
+    IF strpos(earlier, ',' || job_id || ',') > 0 THEN
+        UPDATE stint.finished_jobs AS f SET result = coalesce(result, f.result)
+        WHERE f.id = job_id AND stint._lease_text(f.id, f._lease_token) = lease RETURNING f._extras INTO j;
+        IF FOUND THEN
+            PERFORM stint._track_children(ARRAY[job_id], dead => false) WHERE j._extras ? 'parent';
+            RETURN;
+        END IF;
+    END IF;
+
+    SELECT l._lease_token AS token, coalesce(l.correlation_id, l.id::text) AS correlation_id, l.tenant,
+           (SELECT w.name FROM stint.workers AS w WHERE w.id = l.worker_id) AS worker
+    INTO j FROM stint.jobs AS l WHERE l.id = job_id;
+    IF (stint._lease_text(job_id, j.token) = lease) IS NOT TRUE THEN
+        PERFORM stint._refuse_lease(lease, job_id);
+    END IF;
+    -- The jobs that it enqueues from here on inherit, as in a Go handler. The lock shows "stint doctor" since when
+    -- a job has been waiting for this transaction.
+    PERFORM stint._acknowledge(job_id, j.token, j.worker, 0, result),
+            set_config('stint.acknowledged', earlier || job_id || ',', true),
+            set_config('stint.correlation_id', j.correlation_id, true),
+            set_config('stint.tenant', coalesce(j.tenant, ''), true),
+            pg_try_advisory_xact_lock_shared(1937008962, (date_part('epoch', now())::bigint % 2147483648)::integer);
+
+    IF NOT has_written THEN
+        -- This has stint._check_not_alone run at the commit.
+        SET CONSTRAINTS stint.not_alone DEFERRED;
+        UPDATE stint.finished_jobs AS f SET _lease_token = f._lease_token
+        WHERE f.id = job_id AND set_config('stint.acknowledged_in', hashtext(current_query())::text, true) IS NOT NULL;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint.acknowledge IS
+    'Finishes a job in the transaction of its effect, or raises ST410 if the attempt has lost its lease. '
+    'A further call in the same transaction sets the result. Access: producer.';
 -- +goose StatementEnd
 
 -- sql/functions/end/cancel.sql
@@ -10807,7 +10976,8 @@ BEGIN
     IF NOT FOUND OR s.state NOT IN ('done', 'begun', 'erased') THEN
         RETURN CASE WHEN FOUND THEN 'no_result' ELSE 'no_step' END;
     END IF;
-    UPDATE stint._steps AS l SET state = 'done', result = result, finished_at = coalesce(l.finished_at, clock_timestamp())
+    UPDATE stint._steps AS l
+    SET state = 'done', result = result, finished_at = coalesce(l.finished_at, clock_timestamp())
     WHERE l.job_id = id AND l.seq = s.seq;
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
     VALUES ('repair_step', queue, id, note, jsonb_build_object('step', step, 'old_payload', s.result));

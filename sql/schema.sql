@@ -274,7 +274,7 @@ $$;
 
 COMMENT ON FUNCTION stint._add_job(j stint.jobs, topic text, OUT id bigint, OUT duplicate boolean, OUT state text) IS 'Enqueues a row from stint._new_job, unless another job has its key. topic is that of a published job.';
 
-CREATE FUNCTION stint._adopt(flow_id bigint, steps jsonb) RETURNS void
+CREATE FUNCTION stint._adopt(flow_id bigint, steps jsonb) RETURNS boolean
     LANGUAGE plpgsql
     SET enable_bitmapscan TO 'off'
     SET jit TO 'off'
@@ -295,7 +295,8 @@ BEGIN
         UPDATE stint.jobs AS j SET _extras = coalesce(j._extras, '{}') || '{"parent": true}'
         WHERE j.id = ANY (ARRAY(TABLE listed)) RETURNING j.ordering_key, j.debounce_key
     )
-    SELECT ARRAY(TABLE listed), (SELECT count(*) FROM marked AS m WHERE num_nonnulls(m.ordering_key, m.debounce_key) = 0)
+    SELECT ARRAY(TABLE listed),
+           (SELECT count(*) FROM marked AS m WHERE num_nonnulls(m.ordering_key, m.debounce_key) = 0)
     INTO ids, plain;
 
     IF plain < cardinality(ids) THEN
@@ -304,10 +305,11 @@ BEGIN
         -- A child whose blocker was cancelled has ended already.
         PERFORM stint._track_children(ids, dead => false);
     END IF;
+    RETURN plain = cardinality(ids);
 END
 $$;
 
-COMMENT ON FUNCTION stint._adopt(flow_id bigint, steps jsonb) IS 'Makes children of the jobs that a leg''s steps have enqueued.';
+COMMENT ON FUNCTION stint._adopt(flow_id bigint, steps jsonb) IS 'Makes children of the jobs that a leg''s steps have enqueued. False if one may have ended already.';
 
 CREATE FUNCTION stint._advance_undo(j stint.jobs) RETURNS boolean
     LANGUAGE plpgsql
@@ -745,10 +747,8 @@ CREATE FUNCTION stint._arm_wait(flow_id bigint, awaits integer, again boolean) R
 #variable_conflict use_variable
 DECLARE
     s stint._steps;
-    fresh_call boolean;
 BEGIN
     SELECT * INTO STRICT s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaits;
-    fresh_call := s.kind IN ('call', 'call_many') AND s.started_at >= transaction_timestamp();
 
     IF NOT stint._wait_is_over(s) THEN
         -- A signal or a child's end may commit while this transaction is open, and then neither sees the other. Each
@@ -757,7 +757,7 @@ BEGIN
         SELECT 'alarm', flow_id, s.deadline, CASE WHEN s.deadline < clock_timestamp() + '2 s' THEN '' END
         WHERE s.deadline IS NOT NULL
         UNION ALL
-        SELECT 'flow', flow_id, clock_timestamp(), NULL WHERE s.kind <> 'sleep' AND NOT fresh_call;
+        SELECT 'flow', flow_id, clock_timestamp(), NULL WHERE s.kind <> 'sleep';
     ELSIF again THEN
         -- An open transaction is in the way: a signal's sender, or someone who has locked a dead child.
         INSERT INTO stint._wait_notes (kind, job_id, due_at)
@@ -1379,6 +1379,26 @@ $$;
 
 COMMENT ON FUNCTION stint._check_items(jobs jsonb) IS 'Raises, naming the job, if the argument of stint.enqueue_many breaks a rule. Returns whether any job has a debounce key or options, which stint._new_job goes on to check.';
 
+CREATE FUNCTION stint._check_not_alone() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    IF hashtext(current_query())::text <> current_setting('stint.acknowledged_in')
+       OR current_query() ~* ';[[:space:]]*commit' THEN
+        RETURN NULL;
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_locks AS k JOIN pg_class AS c ON c.oid = k.relation
+                   WHERE k.pid = pg_backend_pid() AND k.mode = 'RowExclusiveLock'
+                     AND c.relnamespace <> 'stint'::regnamespace) THEN
+        PERFORM stint._refuse('acknowledged_alone');
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._check_not_alone() IS 'Refuses to commit a stint.acknowledge that ran alone, in autocommit.';
+
 CREATE FUNCTION stint._check_reschedule(run_at timestamp with time zone, priority integer) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -1648,6 +1668,7 @@ DECLARE
     rooms jsonb;
     failing text[];
     counted boolean;
+    delegates boolean;
     picked record;
     sifted record;
     most integer;
@@ -1673,6 +1694,7 @@ BEGIN
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
+        delegates := request ? 'delegates';
         SELECT * INTO settings FROM stint.queues AS q WHERE q.name = request ->> 'queue';
         unparked := NULL;
         shared_lane := NULL;
@@ -1776,7 +1798,8 @@ BEGIN
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
-                CASE WHEN j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                CASE WHEN delegates OR j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                    'lease', CASE WHEN delegates THEN stint._lease_text(j.id, token) END,
                     'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
@@ -3806,7 +3829,10 @@ BEGIN
     lost := skipped;
     skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
                      WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
-    lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped));
+    -- One that its application has acknowledged is not lost, and its handler may finish in peace.
+    lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+                  WHERE f.id = ANY (lost) AND f._lease_token = tokens[width_bucket(f.id, ids)]
+                    AND f.started_at IS NOT NULL);
     IF stalled OR cardinality(skipped) > 0 THEN
         UPDATE stint.workers AS w SET _spared_until = until WHERE w.id = claimer;
     END IF;
@@ -4376,6 +4402,21 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._lease_lost(job_id bigint) IS 'Raises the error of a fence that matched nothing.';
+
+CREATE FUNCTION stint._lease_text(job_id bigint, token bigint) RETURNS text
+    LANGUAGE plpgsql STABLE STRICT
+    AS $$
+DECLARE
+    key text := concat((SELECT k.key FROM stint._lease_key AS k WHERE k.one), current_database());
+    body text := job_id || '_'
+        || left(encode(sha256(convert_to(key || ':' || job_id || ':' || token, 'UTF8')), 'hex'), 32)
+        || left(encode(sha256(convert_to(key, 'UTF8')), 'hex'), 8);
+BEGIN
+    RETURN body || left(encode(sha256(body::bytea), 'hex'), 4);
+END
+$$;
+
+COMMENT ON FUNCTION stint._lease_text(job_id bigint, token bigint) IS 'What stint.acknowledge takes for one attempt of one job.';
 
 CREATE FUNCTION stint._limits_name(queue text, limit_group text) RETURNS text
     LANGUAGE sql IMMUTABLE
@@ -6607,7 +6648,7 @@ $$;
 
 COMMENT ON FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) IS 'Adds a worker''s counts to the statistics, unless that batch was added before. Access: worker.';
 
-CREATE FUNCTION stint._record_steps(flow_id bigint, steps jsonb) RETURNS void
+CREATE FUNCTION stint._record_steps(flow_id bigint, steps jsonb) RETURNS boolean
     LANGUAGE plpgsql
     AS $_$
 DECLARE
@@ -6627,13 +6668,11 @@ BEGIN
     ON CONFLICT (job_id, seq) DO UPDATE
     SET state = excluded.state, result = excluded.result, finished_at = excluded.finished_at;
 
-    IF steps @? '$[*].child_ids' THEN
-        PERFORM stint._adopt(flow_id, steps);
-    END IF;
+    RETURN CASE WHEN steps @? '$[*].child_ids' THEN stint._adopt(flow_id, steps) ELSE true END;
 END
 $_$;
 
-COMMENT ON FUNCTION stint._record_steps(flow_id bigint, steps jsonb) IS 'Stores the steps of one leg.';
+COMMENT ON FUNCTION stint._record_steps(flow_id bigint, steps jsonb) IS 'Stores the steps of one leg. False if a child may have ended already.';
 
 CREATE FUNCTION stint._refuse(fault text, place text DEFAULT ''::text) RETURNS void
     LANGUAGE plpgsql
@@ -6676,6 +6715,14 @@ BEGIN
         ('signal_key', 'ST400', 'a signal''s key must be 1 to 512 bytes', 'Pass NULL for none.'),
         ('signals_unread', 'ST429', 'it has 1,000 signals that it has not read',
          'Check that the flow awaits a signal of this name, and that a worker serves its queue.'),
+        ('lease_empty', 'ST400', 'the lease is empty',
+         'Pass the header Stint-Lease or the variable STINT_LEASE. Its queue needs "guarantee: transactional".'),
+        ('lease_garbled', 'ST400', 'this is no lease, or one that was cut or changed',
+         'Pass the header Stint-Lease or the variable STINT_LEASE just as it came.'),
+        ('lease_elsewhere', 'ST400', 'the lease is of a job in another database',
+         'Connect to the database that holds the queue. Only there can an effect commit with its job.'),
+        ('acknowledged_alone', 'ST400', 'stint.acknowledge ran in autocommit, apart from the job''s writes',
+         'Run BEGIN, stint.acknowledge, the writes and COMMIT on one connection, and not each on a pool.'),
         ('other_tenant', 'ST409', 'it has this key for another tenant',
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
@@ -6689,6 +6736,25 @@ $$;
 
 COMMENT ON FUNCTION stint._refuse(fault text, place text) IS 'Raises the error for a rule, such as one that stint._fault named.';
 
+CREATE FUNCTION stint._refuse_lease(lease text, job_id bigint) RETURNS void
+    LANGUAGE plpgsql
+    AS $_$
+BEGIN
+    IF coalesce(lease, '') = '' THEN
+        PERFORM stint._refuse('lease_empty');
+    ELSIF lease !~ '^[0-9]{1,18}_[0-9a-f]{44}$' THEN
+        PERFORM stint._refuse('lease_garbled');
+    ELSIF right(lease, 4) <> left(encode(sha256(left(lease, -4)::bytea), 'hex'), 4) THEN
+        PERFORM stint._refuse('lease_garbled');
+    ELSIF left(right(lease, 12), 8) <> left(right(stint._lease_text(0, 0), 12), 8) THEN
+        PERFORM stint._refuse('lease_elsewhere', format('in database "%s": ', current_database()));
+    END IF;
+    PERFORM stint._lease_lost(job_id);
+END
+$_$;
+
+COMMENT ON FUNCTION stint._refuse_lease(lease text, job_id bigint) IS 'Raises the error for a lease that matches no running attempt.';
+
 CREATE FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -6697,6 +6763,7 @@ DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
     PERFORM stint._note_guarantees(new_handlers);
+    INSERT INTO stint._lease_key SELECT WHERE NOT EXISTS (TABLE stint._lease_key) ON CONFLICT DO NOTHING;
 
     INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
     VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k),
@@ -7546,7 +7613,7 @@ $$;
 
 COMMENT ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) IS 'stint.resolve for many dead letters, within a scope as for stint._replay. Access: operator.';
 
-CREATE FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) RETURNS record
+CREATE FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT settled boolean, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_generic_plan'
@@ -7555,39 +7622,35 @@ CREATE FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited int
     SET jit TO 'off'
     AS $$
 #variable_conflict use_variable
-DECLARE
-    s stint._steps;
 BEGIN
-    SELECT coalesce((j._extras -> 'awaits')::integer, 0) INTO awaited FROM stint.jobs AS j
-    WHERE j.id = flow_id AND j._lease_token = token FOR UPDATE;
+    SELECT coalesce((j._extras -> 'awaits')::integer, 0), EXISTS (
+        SELECT FROM stint._steps AS l
+        WHERE l.job_id = flow_id AND l.seq = (j._extras -> 'awaits')::integer AND l.state = 'waiting')
+    INTO awaited, settled FROM stint.jobs AS j WHERE j.id = flow_id AND j._lease_token = token;
+    IF settled THEN
+        PERFORM FROM stint.jobs AS j WHERE j.id = flow_id AND j._lease_token = token FOR UPDATE;
+    END IF;
     IF NOT FOUND THEN
         PERFORM stint._lease_lost(flow_id);
     END IF;
 
-    SELECT * INTO s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaited AND l.state = 'waiting';
-    IF s.kind IN ('call', 'start', 'call_many') THEN
-        PERFORM stint._take_answer(flow_id, awaited);
-    ELSIF FOUND THEN
-        PERFORM stint._settle_wait(s);
-    END IF;
-    -- Other started children that have succeeded need no leg of their own, unless their results are large.
-    IF s.kind IN ('start', 'first') THEN
-        UPDATE stint._steps AS l SET state = 'done', result = c.result, finished_at = c.answered_at
-        FROM stint._children AS c
-        WHERE l.job_id = flow_id AND l.kind = 'start' AND l.state = 'waiting' AND c.child_id = l.child_id
-          AND c.state = 'succeeded' AND coalesce(octet_length(c.result::text), 0) <= 1024;
+    IF settled THEN
+        -- It need not wait for the disk, since the leg's own commit does.
+        PERFORM stint._lease_durability(false),
+                CASE WHEN s.kind IN ('call', 'start', 'call_many') THEN stint._take_answer(flow_id, awaited)
+                     ELSE stint._settle_wait(s) END
+        FROM stint._steps AS s WHERE s.job_id = flow_id AND s.seq = awaited AND s.state = 'waiting';
     END IF;
 
     SELECT array_agg(l.name), array_agg(l.kind), array_agg(l.state), array_agg(coalesce(l.result::text, '')),
            array_agg(coalesce(l.outcome::text, ''))
     INTO names, kinds, states, results, outcomes
     FROM (SELECT * FROM stint._steps AS r WHERE r.job_id = flow_id ORDER BY r.seq) AS l;
-    -- The leg's own commit waits for the disk, and so for this one.
-    PERFORM stint._lease_durability(false);
+
 END
 $$;
 
-COMMENT ON FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) IS 'Settles the step that a claimed flow waited for, and returns its steps. Access: worker.';
+COMMENT ON FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT settled boolean, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) IS 'Settles the step that a claimed flow waited for, and returns its steps. Access: worker.';
 
 CREATE FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text DEFAULT NULL::text, skipped bigint DEFAULT NULL::bigint, skipped_until timestamp with time zone DEFAULT NULL::timestamp with time zone) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER
@@ -7894,10 +7957,11 @@ CREATE FUNCTION stint._save_flow(flow_id bigint, token bigint, steps jsonb, awai
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_generic_plan'
     SET enable_seqscan TO 'off'
-    AS $$
+    AS $_$
 #variable_conflict use_variable
 DECLARE
     j stint.jobs;
+    all_live boolean;
 BEGIN
     IF awaits IS NULL THEN
         UPDATE stint.jobs AS l
@@ -7923,10 +7987,15 @@ BEGIN
         j.attempts := 0;
         j.crashes := 0;
         j._extras := coalesce(j._extras, '{}') || jsonb_build_object('flow', true, 'awaits', awaits);
-        PERFORM stint._suspend(j), stint._record_steps(flow_id, steps), stint._arm_wait(flow_id, awaits, again);
+        PERFORM stint._suspend(j);
+        all_live := stint._record_steps(flow_id, steps);
+        -- Children that this leg has started cannot end before it commits.
+        IF NOT (all_live AND steps @> format('[{"seq": %1$s, "awaits": [%1$s]}]', awaits)::jsonb) THEN
+            PERFORM stint._arm_wait(flow_id, awaits, again);
+        END IF;
     END IF;
 END
-$$;
+$_$;
 
 COMMENT ON FUNCTION stint._save_flow(flow_id bigint, token bigint, steps jsonb, awaits integer, again boolean) IS 'Records a leg''s steps in its transaction, and has the flow wait. Raises if its lease was lost. Access: worker.';
 
@@ -8071,6 +8140,13 @@ BEGIN
                 WHERE a.state = 'idle' AND a.wait_event = 'ClientWrite'
                    OR a.state IS NULL AND k.pid IS NOT NULL AND (w.expires_at > statement_timestamp()) IS NOT TRUE
                 ORDER BY a.pid)),
+        -- stint.acknowledge puts its transaction's time in the key of a lock.
+        'acknowledgers', ARRAY(
+            SELECT jsonb_build_object(
+                'name', k.pid::text, 'role', a.usename, 'application', a.application_name,
+                'seconds', date_part('epoch', statement_timestamp())::bigint % 2147483648 - k.objid::bigint)
+            FROM pg_locks AS k JOIN pg_stat_activity AS a ON a.pid = k.pid AND a.datname = current_database()
+            WHERE k.locktype = 'advisory' AND k.classid = 1937008962 AND k.objsubid = 2 ORDER BY k.objid),
         'holders', ARRAY(
             SELECT to_jsonb(h) FROM (
                 SELECT 'session', a.pid::text, a.usename, a.application_name,
@@ -8187,7 +8263,7 @@ COMMENT ON COLUMN stint._steps.outcome IS 'Why a child failed, as in stint._chil
 
 COMMENT ON COLUMN stint._steps.awaits IS 'The steps whose children''s answers end the wait. A call has its own seq.';
 
-CREATE FUNCTION stint._settle_wait(s stint._steps) RETURNS void
+CREATE FUNCTION stint._settle_wait(s stint._steps) RETURNS boolean
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -8211,10 +8287,10 @@ BEGIN
         WHERE g.job_id = s.job_id AND g.id = winner.signal_id;
     ELSIF winner.step IS NOT NULL THEN
         IF NOT stint._take_answer(s.job_id, winner.step) THEN
-            RETURN;
+            RETURN false;
         END IF;
     ELSIF timed_out IS NOT TRUE THEN
-        RETURN;
+        RETURN false;
     END IF;
     UPDATE stint._steps AS l
     SET state = CASE WHEN winner.name IS NULL AND s.kind <> 'sleep' THEN 'timed_out' ELSE 'done' END,
@@ -8222,10 +8298,11 @@ BEGIN
         outcome = CASE WHEN s.kind = 'first' AND winner.name IS NOT NULL
                        THEN jsonb_build_object('winner', winner.name, 'child', winner.step IS NOT NULL) END
     WHERE l.job_id = s.job_id AND l.seq = s.seq;
+    RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION stint._settle_wait(s stint._steps) IS 'Records what ended a sleep, an await or a first, if anything has.';
+COMMENT ON FUNCTION stint._settle_wait(s stint._steps) IS 'Records what ended a sleep, an await or a first. False if nothing has.';
 
 CREATE FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) RETURNS record
     LANGUAGE plpgsql
@@ -8576,7 +8653,7 @@ BEGIN
     j._lease_token := NULL;
     j.worker_id := NULL;
     -- stint._mark_blocker counts on every waiting job being marked.
-    j._extras := j._extras || '{"linked": true}';
+    j._extras := coalesce(j._extras, '{}') || '{"linked": true}';
     INSERT INTO stint._waiting_jobs VALUES (j.*);
 END
 $$;
@@ -8951,7 +9028,13 @@ BEGIN
                 'id', e.id, 'queue', e.queue, 'state', e.state, 'reason', e.reason,
                 'error', e.errors -> -1 -> 'error', 'attempts', e.attempts) END
         FROM ended AS e WHERE c.child_id = e.id
-        RETURNING c.flow_id
+        RETURNING c.flow_id, c.step, c.child_id, c.result, c.state = 'succeeded' AND NOT c.frozen AS succeeded
+    ), steps AS (
+        -- Nothing can change a lone child's success, so it need not wait for stint._take_answer.
+        UPDATE stint._steps AS s SET state = 'done', result = t.result, finished_at = now
+        FROM tracked AS t
+        WHERE t.succeeded AND s.job_id = t.flow_id AND s.seq = t.step AND s.child_id = t.child_id
+          AND s.kind <> 'call_many' AND s.state IN ('waiting', 'done') -- stint.acknowledge may be called twice.
     )
     SELECT array_agg(DISTINCT t.flow_id) INTO flows FROM tracked AS t;
 
@@ -9339,6 +9422,56 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._withdraw_follow_up(dead_id bigint) IS 'For a dead letter that turns out to have had its effect: cancels its follow-up, or notes for "stint doctor" that it is too late.';
+
+CREATE FUNCTION stint.acknowledge(lease text, result jsonb DEFAULT NULL::jsonb) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    job_id bigint := CASE WHEN lease ~ '^[0-9]{1,18}_' THEN split_part(lease, '_', 1) END;
+    -- The ids that this transaction has acknowledged, each between commas.
+    earlier text := coalesce(nullif(current_setting('stint.acknowledged', true), ''), ',');
+    has_written boolean := pg_current_xact_id_if_assigned() IS NOT NULL;
+    j record;
+BEGIN
+    IF octet_length(result::text) > 1048576 THEN
+        PERFORM stint._refuse('result_size');
+    END IF;
+    IF strpos(earlier, ',' || job_id || ',') > 0 THEN
+        UPDATE stint.finished_jobs AS f SET result = coalesce(result, f.result)
+        WHERE f.id = job_id AND stint._lease_text(f.id, f._lease_token) = lease RETURNING f._extras INTO j;
+        IF FOUND THEN
+            PERFORM stint._track_children(ARRAY[job_id], dead => false) WHERE j._extras ? 'parent';
+            RETURN;
+        END IF;
+    END IF;
+
+    SELECT l._lease_token AS token, coalesce(l.correlation_id, l.id::text) AS correlation_id, l.tenant,
+           (SELECT w.name FROM stint.workers AS w WHERE w.id = l.worker_id) AS worker
+    INTO j FROM stint.jobs AS l WHERE l.id = job_id;
+    IF (stint._lease_text(job_id, j.token) = lease) IS NOT TRUE THEN
+        PERFORM stint._refuse_lease(lease, job_id);
+    END IF;
+    -- The jobs that it enqueues from here on inherit, as in a Go handler. The lock shows "stint doctor" since when
+    -- a job has been waiting for this transaction.
+    PERFORM stint._acknowledge(job_id, j.token, j.worker, 0, result),
+            set_config('stint.acknowledged', earlier || job_id || ',', true),
+            set_config('stint.correlation_id', j.correlation_id, true),
+            set_config('stint.tenant', coalesce(j.tenant, ''), true),
+            pg_try_advisory_xact_lock_shared(1937008962, (date_part('epoch', now())::bigint % 2147483648)::integer);
+
+    IF NOT has_written THEN
+        -- This has stint._check_not_alone run at the commit.
+        SET CONSTRAINTS stint.not_alone DEFERRED;
+        UPDATE stint.finished_jobs AS f SET _lease_token = f._lease_token
+        WHERE f.id = job_id AND set_config('stint.acknowledged_in', hashtext(current_query())::text, true) IS NOT NULL;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint.acknowledge(lease text, result jsonb) IS 'Finishes a job in the transaction of its effect, or raises ST410 if the attempt has lost its lease. A further call in the same transaction sets the result. Access: producer.';
 
 CREATE FUNCTION stint.cancel(id bigint, note text DEFAULT NULL::text) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
@@ -9954,7 +10087,8 @@ BEGIN
     IF NOT FOUND OR s.state NOT IN ('done', 'begun', 'erased') THEN
         RETURN CASE WHEN FOUND THEN 'no_result' ELSE 'no_step' END;
     END IF;
-    UPDATE stint._steps AS l SET state = 'done', result = result, finished_at = coalesce(l.finished_at, clock_timestamp())
+    UPDATE stint._steps AS l
+    SET state = 'done', result = result, finished_at = coalesce(l.finished_at, clock_timestamp())
     WHERE l.job_id = id AND l.seq = s.seq;
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
     VALUES ('repair_step', queue, id, note, jsonb_build_object('step', step, 'old_payload', s.result));
@@ -10503,6 +10637,14 @@ COMMENT ON TABLE stint._keys IS 'Idempotency keys in use.';
 COMMENT ON COLUMN stint._keys.any_topic IS 'It is from before keys were per topic, and may be a published job''s.';
 
 COMMENT ON COLUMN stint._keys.moved_from IS 'The queues that its job was moved out of, where the key is also taken.';
+
+CREATE TABLE stint._lease_key (
+    one boolean DEFAULT true NOT NULL,
+    key uuid DEFAULT gen_random_uuid() NOT NULL,
+    CONSTRAINT _lease_key_one_check CHECK (one)
+);
+
+COMMENT ON TABLE stint._lease_key IS 'The secret in stint._lease_text, which no access may read.';
 
 CREATE VIEW stint._live_jobs AS
  SELECT jobs.id,
@@ -11412,6 +11554,9 @@ ALTER TABLE ONLY stint._follow_ups
 ALTER TABLE ONLY stint._keys
     ADD CONSTRAINT _keys_pkey PRIMARY KEY (queue, key);
 
+ALTER TABLE ONLY stint._lease_key
+    ADD CONSTRAINT _lease_key_pkey PRIMARY KEY (one);
+
 ALTER TABLE ONLY stint._limits
     ADD CONSTRAINT _limits_pkey PRIMARY KEY (name);
 
@@ -11589,6 +11734,8 @@ CREATE TRIGGER keep_outcome AFTER DELETE ON stint.finished_jobs FOR EACH ROW WHE
 
 CREATE TRIGGER keep_outcomes BEFORE TRUNCATE ON stint.finished_jobs FOR EACH STATEMENT EXECUTE FUNCTION stint._keep_outcome();
 
+CREATE CONSTRAINT TRIGGER not_alone AFTER UPDATE OF _lease_token ON stint.finished_jobs DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((current_setting('stint.acknowledged_in'::text, true) <> ''::text)) EXECUTE FUNCTION stint._check_not_alone();
+
 CREATE CONSTRAINT TRIGGER release_lines AFTER UPDATE ON stint.queues DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((old.hold_on_dead AND (NOT new.hold_on_dead))) EXECUTE FUNCTION stint._release_lines_at_commit();
 
 CREATE TRIGGER unindex AFTER DELETE ON stint.finished_jobs FOR EACH ROW WHEN (((old.state <> 'succeeded'::text) OR (old.debounce_key IS NOT NULL) OR (old.options IS NOT NULL))) EXECUTE FUNCTION stint._unindex_finished();
@@ -11662,6 +11809,8 @@ REVOKE ALL ON FUNCTION stint._check_flow(flow_id bigint) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._check_holder(holder bigint, named_tenant text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._check_items(jobs jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._check_not_alone() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._check_reschedule(run_at timestamp with time zone, priority integer) FROM PUBLIC;
 
@@ -11847,6 +11996,8 @@ REVOKE ALL ON FUNCTION stint._lease_durability(outside boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._lease_lost(job_id bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._lease_text(job_id bigint, token bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._limits_name(queue text, limit_group text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) FROM PUBLIC;
@@ -11975,6 +12126,8 @@ REVOKE ALL ON FUNCTION stint._record_steps(flow_id bigint, steps jsonb) FROM PUB
 
 REVOKE ALL ON FUNCTION stint._refuse(fault text, place text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._refuse_lease(lease text, job_id bigint) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb, new_concurrency integer, lease_seconds double precision, age_us bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._release_claim(token bigint) FROM PUBLIC;
@@ -12015,7 +12168,7 @@ REVOKE ALL ON FUNCTION stint._rescue_job(job_id bigint, token bigint, seen_until
 
 REVOKE ALL ON FUNCTION stint._resolve(ids bigint[], new_result jsonb, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._resume_flow(flow_id bigint, token bigint, OUT awaited integer, OUT settled boolean, OUT names text[], OUT kinds text[], OUT states text[], OUT results text[], OUT outcomes text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._resume_schedule(schedule text, seen_cron text, seen_zone text, next_tick timestamp with time zone, why text, skipped bigint, skipped_until timestamp with time zone) FROM PUBLIC;
 
@@ -12126,6 +12279,8 @@ REVOKE ALL ON FUNCTION stint._wake() FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._was_erased(f stint.finished_jobs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._withdraw_follow_up(dead_id bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint.acknowledge(lease text, result jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.cancel(id bigint, note text) FROM PUBLIC;
 

@@ -269,7 +269,7 @@ func TestAlarmReleasesAJobThatKeptItsLine(t *testing.T) {
 	w := newWorker(t, pool, "q", transactional)
 	id, behind := enqueue(t, pool, `'q', ordering_key => 'k'`), enqueue(t, pool, `'q', ordering_key => 'k'`)
 	suspend := func() {
-		testdb.Exec(t, pool, `WITH j AS (DELETE FROM stint.jobs WHERE id = $1 RETURNING *) INSERT INTO stint._waiting_jobs TABLE j`, id)
+		testdb.Exec(t, pool, `WITH j AS (DELETE FROM stint.jobs WHERE id = $1 RETURNING *) SELECT stint._suspend(j::text::stint.jobs) FROM j`, id)
 		testdb.Exec(t, pool, `INSERT INTO stint._wait_notes (kind, job_id, due_at) VALUES ('alarm', $1, now() + '1 hour')`, id)
 	}
 	w.settle(w.takeOnly(id), giveBack)

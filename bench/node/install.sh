@@ -18,7 +18,7 @@ else
 			echo "To leave them out: make bench BENCH='-systems stint,stint-defaults,river,bare'" >&2
 			exit 1
 		fi
-		micromamba create -q -y -p "$cache" -c conda-forge nodejs=24 >&2
+		micromamba create -q -y -p "$cache" --override-channels -c conda-forge nodejs=24 >&2
 	fi
 fi
 

@@ -25,8 +25,9 @@ func demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Pay 20,000 orders through a crash, and audit the ledger",
 		Long: `Enqueue payments from SQL transactions, some rolled back, some repeated and some poisoned.
-Pay them with two worker processes, kill one midway, replay the dead letters, and audit the ledger.
-The exit code is 1 unless every order was paid exactly once.
+Pay them with two worker processes, kill one midway, and replay the dead letters. Then run bookings
+as flows, kill a worker while it undoes one, and audit both. The exit code is 1 unless every order
+was paid exactly once, and every booking was ticketed or undone.
 
 It needs no set-up: with no database given it starts a private Postgres. Given one, it makes a
 scratch database on that server, which takes the CREATEDB privilege, and drops it at the end.

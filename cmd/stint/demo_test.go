@@ -118,7 +118,7 @@ func TestDemoTouchesNoRealJob(t *testing.T) {
 	r.read(`Replayed 12 jobs, which left 0 dead letters`)
 	var audit demo.Audit
 	err := json.Unmarshal([]byte(r.other.String()), &audit)
-	if want := (demo.Audit{Passed: true, Orders: 2000, PaidOnce: 2000, JobsPerSecond: max(audit.JobsPerSecond, 1)}); err != nil || audit != want {
+	if want := (demo.Audit{Passed: true, Orders: 2000, PaidOnce: 2000, Booked: 75, Undone: 25, JobsPerSecond: max(audit.JobsPerSecond, 1)}); err != nil || audit != want {
 		t.Errorf("the audit is %s (%v)", &r.other, err)
 	}
 	if after := testdb.Value[string](t, owner, everything); after != before {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/stintq/stint/inspect"
 	"github.com/stintq/stint/internal/catalog"
-	"github.com/stintq/stint/internal/effect"
 	"github.com/stintq/stint/internal/engine/conn"
+	"github.com/stintq/stint/internal/flowtext"
 	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
@@ -119,7 +119,7 @@ func showFields(out io.Writer, job *jobs.Info, steps []jobs.Step, now time.Time)
 	t := newTable(out)
 	for _, field := range [][2]any{
 		{"Job", job.ID}, {"Queue", job.Queue}, {"State", job.State}, {"Reason", job.Reason}, {"Progress", progressBar(job.Progress)},
-		{"Waits for", effect.FlowWait(job, steps, now)},
+		{"Waits for", flowtext.Wait(job, steps, now)},
 		{"Blockers", blockersText(job)}, {"Waiters", waitersText(job)}, {"Rerun of", job.RerunOf}, {"Rerun as", job.RerunAs},
 		{"Attempts", attempts}, {"Crashes", job.Crashes}, {"Possible duplicate", job.PossibleDuplicate},
 		{"Created", showTime(job.CreatedAt, now)}, {"Due", showTime(job.RunAt, now)}, {"Leased until", showTime(job.LeasedUntil, now)},

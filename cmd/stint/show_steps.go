@@ -4,7 +4,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/stintq/stint/internal/effect"
+	"github.com/stintq/stint/internal/flowtext"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -18,11 +18,11 @@ func showSteps(out io.Writer, steps []jobs.Step, now time.Time) error {
 	}
 	t := newTable(out, "STEP", "KIND", "STATE", "REACHED", "CHILDREN", "UNDO", "OUTCOME")
 	for _, s := range steps {
-		outcome := []rune(effect.StepOutcome(s))
+		outcome := []rune(flowtext.Outcome(s))
 		if len(outcome) > longestResult {
 			outcome = append(outcome[:longestResult], []rune("… (see --json)")...)
 		}
-		t.row(s.Name, s.Kind, s.State, showTime(s.StartedAt, now), effect.StepChildren(s), effect.StepUndo(s), string(outcome))
+		t.row(s.Name, s.Kind, s.State, showTime(s.StartedAt, now), flowtext.Children(s), flowtext.Undo(s), string(outcome))
 	}
 	return t.flush()
 }

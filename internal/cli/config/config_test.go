@@ -62,8 +62,8 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 			{len(f.Handlers()), 4},
 			{f.Connections(), 4 + 10 + 1},
 			{f.Queues[1].Kind.(*handler.SQL).Batch, 500},
-			{[]any{hooks.AtMostOnce, hooks.Header.Get("Authorization"), len(hooks.SigningSecrets)}, []any{true, "Bearer " + token, 1}},
-			{[]any{reports.AtMostOnce, reports.Args[1:], reports.Env}, []any{false, []string{"-c", "echo ${HOME} small"}, []string{"MODE=" + token}}},
+			{[]any{hooks.Guarantee == "at-most-once", hooks.Header.Get("Authorization"), len(hooks.SigningSecrets)}, []any{true, "Bearer " + token, 1}},
+			{[]any{reports.Guarantee == "at-most-once", reports.Args[1:], reports.Env}, []any{false, []string{"-c", "echo ${HOME} small"}, []string{"MODE=" + token}}},
 			{f.Queues[4].Settings, &jobs.Changes{
 				Owner: new("Zoë"), MaxRunning: new(5), MaxRunningPerTenant: new(2), Rate: new(0.5), Burst: new(3), LimitGroup: new("stripe"),
 				MaxDebounce: new(90 * time.Second), HoldOnDead: new(true), OnDead: new("hooks"), KeepFinished: new(7 * 24 * time.Hour),

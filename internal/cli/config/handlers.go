@@ -27,7 +27,8 @@ var handlersOf = map[string][]string{
 
 const missingGuarantee = `%q needs a guarantee. After a crash or a timeout nobody knows whether the job had its effect, so choose:
   guarantee: at-least-once   runs it again; right when a loss is worse than a duplicate (a password reset)
-  guarantee: at-most-once    leaves it for a person to decide; right when a duplicate is worse (a payout)`
+  guarantee: at-most-once    leaves it for a person to decide; right when a duplicate is worse (a payout)
+  guarantee: transactional   commits once; right when the effect is in this database, and its transaction calls stint.acknowledge`
 
 const maxBatch = 10_000
 
@@ -44,9 +45,11 @@ func (keys handlerKeys) read(kind string) Kind {
 	return keys.command()
 }
 
-func (keys handlerKeys) atMostOnce() bool {
-	v := keys["guarantee"]
-	return v.given() && v.choice("at-least-once", "at-most-once") == "at-most-once"
+func (keys handlerKeys) guarantee() handler.Guarantee {
+	if v := keys["guarantee"]; v.given() {
+		return handler.Guarantee(v.choice("at-least-once", "at-most-once", "transactional"))
+	}
+	return ""
 }
 
 func (keys handlerKeys) blockers() *handler.Blockers {
@@ -82,7 +85,7 @@ var variableName = regexp.MustCompile(`^[^=\x00]+$`)
 
 func (keys handlerKeys) command() *handler.Command {
 	v := keys["command"]
-	h := &handler.Command{Dir: v.dir, AtMostOnce: keys.atMostOnce(), Blockers: keys.blockers(), Secrets: v.file.Secrets}
+	h := &handler.Command{Dir: v.dir, Guarantee: keys.guarantee(), Blockers: keys.blockers(), Secrets: v.file.Secrets}
 	if v := keys["dir"]; v.given() {
 		h.Dir = beside(v.dir, v.label())
 		if info, err := os.Stat(h.Dir); err != nil || !info.IsDir() {

@@ -40,6 +40,9 @@ func (keys handlerKeys) http() Kind {
 	if understood && !found {
 		v.fail(`want a URL, or "endpoint" with a statement that selects each job's URL and secret`)
 	}
+	if h.Guarantee.Fenced() {
+		keys["guarantee"].fail("a customer's endpoint cannot acknowledge a job in your database; choose at-least-once or at-most-once")
+	}
 	if h.Blockers != nil {
 		keys["with_blockers"].fail("other jobs' results and errors are not for a customer; have a job of yours enqueue the webhook")
 	}
@@ -63,7 +66,7 @@ func (v value) addresses() netip.Prefix {
 
 func (keys handlerKeys) posts(to *url.URL) *handler.HTTP {
 	v := keys["http"]
-	h := &handler.HTTP{URL: to, Header: http.Header{}, AtMostOnce: keys.atMostOnce(), Blockers: keys.blockers(), Secrets: v.file.Secrets}
+	h := &handler.HTTP{URL: to, Header: http.Header{}, Guarantee: keys.guarantee(), Blockers: keys.blockers(), Secrets: v.file.Secrets}
 	if v := keys["headers"]; v.given() {
 		for _, entry := range v.entries() {
 			// A secret that was read from a file often ends in a newline.
@@ -98,7 +101,7 @@ func (keys handlerKeys) posts(to *url.URL) *handler.HTTP {
 		}
 	}
 	h.RetryStatuses = keys["retry_statuses"].statuses(func(item value, status int) {
-		if h.AtMostOnce && status/100 != 4 && status != http.StatusServiceUnavailable {
+		if h.Guarantee == "at-most-once" && status/100 != 4 && status != http.StatusServiceUnavailable {
 			item.fail("a server may answer %d after it did the work, so an at-most-once job cannot be retried; "+
 				"list only 503 or a 4xx, or use at-least-once", status)
 		}

@@ -64,17 +64,14 @@ func (d *Demo) takeOrders(ctx context.Context) error {
 func (d *Demo) payAndKill(ctx context.Context) error {
 	d.story.step("Pay them with two worker processes, and kill one")
 	for _, name := range []string{"worker A", "worker B"} {
-		p, err := startProcess(d.config.Worker(), assignment{name, d.pool.Config().ConnString(), d.scratch.name})
-		if err != nil {
+		if err := d.startWorker(name); err != nil {
 			return err
 		}
-		d.workers = append(d.workers, p)
-		d.story.say("Started %s, pid %s.", name, strconv.Itoa(p.cmd.Process.Pid))
 	}
 	if _, err := d.awaitPaid(ctx, d.config.Payments/2); err != nil {
 		return err
 	}
-	if err := d.killOne(ctx); err != nil {
+	if err := d.killOne(ctx, "ledger", func() error { return nil }); err != nil {
 		return err
 	}
 	paid, err := d.awaitIdle(ctx)
@@ -89,20 +86,32 @@ func (d *Demo) payAndKill(ctx context.Context) error {
 	return nil
 }
 
-// killOne locks the ledger for a moment, so that the worker is sure to die inside a payment.
-func (d *Demo) killOne(ctx context.Context) error {
+func (d *Demo) startWorker(name string) error {
+	p, err := startProcess(d.config.Worker(), assignment{name, d.pool.Config().ConnString(), d.scratch.name})
+	if err == nil {
+		d.workers = append(d.workers, p)
+		d.story.say("Started %s, pid %s.", name, strconv.Itoa(p.cmd.Process.Pid))
+	}
+	return err
+}
+
+// killOne locks a table for a moment, so that the worker is sure to die as it writes there. It calls locked meanwhile.
+func (d *Demo) killOne(ctx context.Context, table string, locked func() error) error {
 	return pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `LOCK ledger IN SHARE MODE`); err != nil {
+		if _, err := tx.Exec(ctx, `LOCK `+table+` IN SHARE MODE`); err != nil {
 			return err
 		}
-		victim, moment := d.workers[0], "with nothing left to pay"
-		paid, err := d.await(ctx, func(_ int, busy bool) (bool, error) {
+		if err := locked(); err != nil {
+			return err
+		}
+		victim, moment := d.workers[0], "with nothing left to do"
+		_, err := d.await(ctx, func(_ int, busy bool) (bool, error) {
 			var waiting []string
 			err := d.pool.QueryRow(ctx, `SELECT array_agg(application_name) FROM pg_stat_activity
 				WHERE datname = current_database() AND wait_event = 'relation'`).Scan(&waiting)
 			for _, p := range d.workers {
 				if slices.Contains(waiting, p.name) {
-					victim, moment = p, "in mid-transaction"
+					victim, moment = p, "in mid-transaction, as it wrote to "+table
 					return true, nil
 				}
 			}
@@ -112,7 +121,7 @@ func (d *Demo) killOne(ctx context.Context) error {
 			return err
 		}
 		victim.kill()
-		d.story.alarm("Killed %s with SIGKILL, %s, at %d paid.", victim.name, moment, paid)
+		d.story.alarm("Killed %s with SIGKILL, %s.", victim.name, moment)
 		return nil
 	})
 }
@@ -168,7 +177,7 @@ func (d *Demo) await(ctx context.Context, done func(paid int, busy bool) (bool, 
 	for {
 		var paid int
 		var busy bool
-		err := d.pool.QueryRow(ctx, `SELECT count(*), EXISTS (SELECT FROM stint.jobs) FROM ledger`).Scan(&paid, &busy)
+		err := d.pool.QueryRow(ctx, `SELECT count(*), EXISTS (SELECT FROM stint._live_jobs) FROM ledger`).Scan(&paid, &busy)
 		if err != nil {
 			return 0, err
 		}

@@ -75,7 +75,7 @@ func (d *Demo) open(ctx context.Context) (err error) {
 	if err := migrations.Up(ctx, d.pool); err != nil {
 		return err
 	}
-	if _, err := d.pool.Exec(ctx, shopSchema); err != nil {
+	if _, err := d.pool.Exec(ctx, shopSchema+";"+bookingSchema); err != nil {
 		return err
 	}
 	d.story.say("Scratch database %s holds everything, and goes at the end.", d.scratch.name)
@@ -85,7 +85,7 @@ func (d *Demo) open(ctx context.Context) (err error) {
 // Run plays the story once, and audits the ledger. An audit that fails is not an error. One worker
 // goes on working until Close.
 func (d *Demo) Run(ctx context.Context) (Audit, error) {
-	for _, act := range []func(context.Context) error{d.takeOrders, d.payAndKill, d.findDead, d.fixAndReplay} {
+	for _, act := range []func(context.Context) error{d.takeOrders, d.payAndKill, d.findDead, d.fixAndReplay, d.bookAndUndo} {
 		if err := errors.Join(act(ctx), d.story.err); err != nil {
 			return Audit{}, interrupted(ctx, err)
 		}

@@ -36,6 +36,8 @@ func open(t *testing.T, config Config) *Demo {
 func TestAuditFindsEachKindOfFault(t *testing.T) {
 	t.Parallel()
 	d := open(t, Config{Payments: 3, Out: io.Discard})
+	testdb.Exec(t, d.pool, `INSERT INTO booking_log (booking, entry)
+		SELECT b, unnest('{reserve,charge,ticket}'::text[]) FROM generate_series(1, $1::int) AS b`, bookingCount)
 	for _, c := range []struct {
 		orders, ledger []int
 		want           Audit
@@ -51,9 +53,15 @@ func TestAuditFindsEachKindOfFault(t *testing.T) {
 		testdb.Exec(t, d.pool, `INSERT INTO orders SELECT unnest($1::int[]), 1, 'USD'`, c.orders)
 		testdb.Exec(t, d.pool, `INSERT INTO ledger SELECT id, 1, now() + n * interval '0.1 s'
 			FROM unnest($1::int[]) WITH ORDINALITY AS paid (id, n)`, c.ledger)
+		c.want.Booked = bookingCount
 		if got, err := d.audit(t.Context()); err != nil || got != c.want {
 			t.Errorf("orders %v and ledger %v gave %+v, %v; want %+v", c.orders, c.ledger, got, err, c.want)
 		}
+	}
+	testdb.Exec(t, d.pool, `INSERT INTO orders SELECT generate_series(1, 3), 1, 'USD'; INSERT INTO ledger SELECT id, 1 FROM orders;
+		INSERT INTO refunds (booking, entry) VALUES (1, 'refund')`)
+	if got, err := d.audit(t.Context()); err != nil || got.Passed || got.PaidOnce != 3 {
+		t.Errorf("a ticket that was also refunded gave %+v, %v", got, err)
 	}
 }
 

@@ -24,7 +24,7 @@ type assignment struct {
 	Database string
 }
 
-// Work is the main function of a worker process. It runs payments until stdin closes, which it does however the demo ends.
+// Work is the main function of a worker process. It runs payments and bookings until stdin closes, which it does however the demo ends.
 func Work(stdin io.Reader) error {
 	var a assignment
 	if err := json.NewDecoder(stdin).Decode(&a); err != nil {
@@ -47,7 +47,7 @@ func Work(stdin io.Reader) error {
 		return err
 	}
 	defer pool.Close()
-	w, err := worker.New(pool, worker.Config{Logger: new(zerolog.Nop())}, paymentHandler())
+	w, err := worker.New(pool, worker.Config{Logger: new(zerolog.Nop())}, append(bookingHandlers(), paymentHandler())...)
 	if err != nil {
 		return err
 	}

@@ -88,6 +88,26 @@ func sell(ctx context.Context, tx pgx.Tx, n int64) error {
 	if err == nil && n%10 == 0 {
 		_, err = payouts.Enqueue(ctx, tx, p, append(options, jobs.Delay(5*time.Second))...)
 	}
+	if err == nil && n%50 == 1 {
+		_, err = bookings.Enqueue(ctx, tx, booking{ID: bookingCount + 1 + int(n/50), Confirm: n%150 == 1})
+	}
+	if err == nil && n%500 == 1 {
+		err = sendStatements(ctx, tx)
+	}
+	return err
+}
+
+// sendStatements enqueues a batch that takes a minute, and a report that waits for it.
+func sendStatements(ctx context.Context, tx pgx.Tx) error {
+	items := make([]jobs.Item[receipt], 120)
+	for i := range items {
+		items[i].Payload.To = fmt.Sprintf("customer%d@example.com", i+1)
+		items[i].Options = []jobs.Option{jobs.Delay(time.Duration(i) * time.Second / 2)}
+	}
+	batch, err := receipts.EnqueueMany(ctx, tx, items)
+	if err == nil {
+		_, err = reports.Enqueue(ctx, tx, struct{}{}, jobs.After(jobs.IDs(batch)...))
+	}
 	return err
 }
 

@@ -19,11 +19,11 @@ type Blockers struct {
 }
 
 // around returns fn as it is if b is nil.
-func (b *Blockers) around(fn func(context.Context, *job) error) func(context.Context, *job) error {
+func (b *Blockers) around(fn call) call {
 	if b == nil {
 		return fn
 	}
-	return func(ctx context.Context, j *job) error {
+	return func(ctx context.Context, j *job, lease string) error {
 		all, size := []jobs.Blocker{}, len(j.Payload)
 		for blocker, err := range jobs.Blockers(ctx, b.DB, j.ID) {
 			if err != nil {
@@ -40,6 +40,6 @@ func (b *Blockers) around(fn func(context.Context, *job) error) func(context.Con
 		}
 		wrapped := *j
 		wrapped.Payload = envelope
-		return fn(ctx, &wrapped)
+		return fn(ctx, &wrapped, lease)
 	}
 }

@@ -38,10 +38,10 @@ type Command struct {
 	Args []string
 	Dir  string
 	// Env is the program's whole environment but for the job's own variables, as NAME=value. The last of a name counts.
-	Env        []string
-	AtMostOnce bool
-	Secrets    *secret.Set
-	Blockers   *Blockers
+	Env       []string
+	Guarantee Guarantee
+	Secrets   *secret.Set
+	Blockers  *Blockers
 	// DiscardCodes are the exit codes by which the program says that the job no longer matters.
 	DiscardCodes []int
 	// Stopping is closed once the worker has been told to stop.
@@ -50,16 +50,18 @@ type Command struct {
 
 // Handler returns the handler for queue.
 func (c *Command) Handler(queue string, options ...worker.Option) worker.Handler {
-	return outside(queue, c.AtMostOnce, c.Blockers.around(func(ctx context.Context, j *job) error {
-		return c.Secrets.HideIn(c.run(ctx, j))
+	return outside(queue, c.Guarantee, c.Blockers.around(func(ctx context.Context, j *job, lease string) error {
+		attempt := *c
+		attempt.Secrets = hiding(c.Secrets, lease)
+		return attempt.Secrets.HideIn(attempt.run(ctx, j, lease))
 	}), options)
 }
 
-func (c *Command) run(ctx context.Context, j *job) error {
+func (c *Command) run(ctx context.Context, j *job, lease string) error {
 	stdout, stderr := &head{limit: jsonb.MaxPayload + 1}, &tail{limit: maxExcerpt + excerptMargin}
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
-	cmd.Env = slices.Concat(c.Env, []string{"PWD=" + c.Dir}, environment(j))
+	cmd.Env = slices.Concat(c.Env, []string{"PWD=" + c.Dir, "STINT_LEASE=" + lease}, environment(j))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(j.Payload), stdout, stderr
 	cmd.WaitDelay = killAfter
 

@@ -51,7 +51,7 @@ func TestCommandOutcomes(t *testing.T) {
 	for i, c := range cases {
 		for _, once := range []bool{false, true} {
 			queue, command := fmt.Sprint(i, once), *c.command
-			command.AtMostOnce = once
+			command.Guarantee = onceIf[once]
 			ids[queue] = enqueue(t, pool, queue, large)
 			handlers = append(handlers, command.Handler(queue, slowRetry))
 		}
@@ -138,7 +138,7 @@ func TestWhoseFaultAFailedStartIs(t *testing.T) {
 			t.Fatal(err)
 		}
 		j := &job{Metadata: json.RawMessage(strings.Repeat("1", c.metadata))}
-		err := command.run(t.Context(), j)
+		err := command.run(t.Context(), j, "")
 		if _, workers := errors.AsType[*worker.UnreadyError](err); workers != c.workers || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, and the worker's fault is %v; want %q and %v", c.name, err, workers, c.want, c.workers)
 		}
@@ -159,7 +159,7 @@ func TestFailureIsAStopOnlyIfProgramAndWorkerAreBothSignalled(t *testing.T) {
 	} {
 		command := script(text)
 		command.Stopping = stopping.Done()
-		if err := command.run(t.Context(), &job{}); err == nil || errors.Is(err, worker.ErrStopped) != want {
+		if err := command.run(t.Context(), &job{}, ""); err == nil || errors.Is(err, worker.ErrStopped) != want {
 			t.Errorf("%s: got %v, want a stop to be %v", text, err, want)
 		}
 	}

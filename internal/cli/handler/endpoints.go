@@ -41,7 +41,7 @@ func (e *Endpoints) Check(ctx context.Context, pool *pgxpool.Pool) error {
 func (e *Endpoints) Handler(queue string, options ...worker.Option) worker.Handler {
 	client := &outbound.Webhooks{Allow: e.Allow, Timeout: math.MaxInt64} // The handler's own timeout rules.
 	e.setStatuses(&client.Client)
-	return outside(queue, e.AtMostOnce, func(ctx context.Context, j *job) error {
+	return outside(queue, e.Guarantee, func(ctx context.Context, j *job, _ string) error {
 		to, err := e.find(ctx, j)
 		if err != nil {
 			return e.Secrets.HideIn(err)

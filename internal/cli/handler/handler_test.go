@@ -48,3 +48,5 @@ func outcome(t *testing.T, pool *pgxpool.Pool, id int64) string {
 		SELECT concat_ws(' ', coalesce(d.reason, j.state), CASE WHEN j.state = 'succeeded' THEN j.result::text ELSE j.last_error END)
 		FROM stint.all_jobs AS j LEFT JOIN stint.dead_letters AS d USING (id) WHERE id = $1::bigint`, id)
 }
+
+var onceIf = map[bool]Guarantee{true: "at-most-once", false: "at-least-once"}

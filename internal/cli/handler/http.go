@@ -28,7 +28,7 @@ type HTTP struct {
 	Header http.Header
 	// SigningSecrets each add a Standard Webhooks signature. There are two while one is being replaced.
 	SigningSecrets []string
-	AtMostOnce     bool
+	Guarantee      Guarantee
 	Secrets        *secret.Set
 	Blockers       *Blockers
 	// The statuses are those of [outbound.Client].
@@ -49,12 +49,15 @@ func ReservedHeader(name string) bool {
 func (h *HTTP) Handler(queue string, options ...worker.Option) worker.Handler {
 	client := &outbound.Client{}
 	h.setStatuses(client)
-	return outside(queue, h.AtMostOnce, h.Blockers.around(func(ctx context.Context, j *job) error {
-		request := h.request(j, h.URL, true)
+	return outside(queue, h.Guarantee, h.Blockers.around(func(ctx context.Context, j *job, lease string) error {
+		request, secrets := h.request(j, h.URL, true), hiding(h.Secrets, lease)
+		if lease != "" {
+			request.Header["Stint-Lease"] = []string{lease}
+		}
 		if err := outbound.Sign(request.Header, j.OutboundKey, j.Payload, h.SigningSecrets...); err != nil {
 			return worker.NotSent(err)
 		}
-		return h.Secrets.HideIn(post(j, client.Do, request.WithContext(ctx), h.Secrets))
+		return secrets.HideIn(post(j, client.Do, request.WithContext(ctx), secrets))
 	}), options)
 }
 

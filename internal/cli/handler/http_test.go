@@ -112,7 +112,7 @@ func TestHTTPOutcomes(t *testing.T) {
 	ids := map[string]int64{}
 	for _, c := range cases {
 		for _, once := range []bool{false, true} {
-			queue, h := fmt.Sprint(c.name, once), &HTTP{URL: serve(t, c.server), AtMostOnce: once, Secrets: secrets()}
+			queue, h := fmt.Sprint(c.name, once), &HTTP{URL: serve(t, c.server), Guarantee: onceIf[once], Secrets: secrets()}
 			ids[queue] = enqueue(t, pool, queue, "{}")
 			handlers = append(handlers, h.Handler(queue, slowRetry, worker.Timeout(c.timeout)))
 		}
@@ -198,7 +198,7 @@ func TestHTTPIsNotResentWhenAKeptAliveConnectionCloses(t *testing.T) {
 	for range total {
 		enqueue(t, pool, "q", "{}")
 	}
-	drain(t, pool, (&HTTP{URL: target, AtMostOnce: true}).Handler("q", worker.Concurrency(1)))
+	drain(t, pool, (&HTTP{URL: target, Guarantee: "at-most-once"}).Handler("q", worker.Concurrency(1)))
 	if n := requests.Load(); n != total {
 		t.Errorf("%d jobs made %d requests", total, n)
 	}
@@ -214,7 +214,7 @@ func TestHTTPRetriesAtMostOnceWhatNeverLeft(t *testing.T) {
 	untrusted.StartTLS()
 	pool := testdb.New(t)
 	id := enqueue(t, pool, "q", "{}")
-	drain(t, pool, (&HTTP{URL: urlOf(t, untrusted), AtMostOnce: true}).Handler("q", slowRetry))
+	drain(t, pool, (&HTTP{URL: urlOf(t, untrusted), Guarantee: "at-most-once"}).Handler("q", slowRetry))
 	if got, want := outcome(t, pool, id), "scheduled the request was not sent: tls:"; !strings.HasPrefix(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -252,7 +252,7 @@ func TestHTTPRateLimitUsesNoAttemptForThreeDays(t *testing.T) {
 	pool := testdb.New(t)
 	testdb.Exec(t, pool, `SELECT stint.enqueue('q') FROM generate_series(1, 50)`)
 	testdb.Exec(t, pool, `UPDATE stint.jobs SET created_at = now() - interval '30 days'`)
-	h := (&HTTP{URL: target, AtMostOnce: true}).Handler("q", worker.MaxAttempts(1))
+	h := (&HTTP{URL: target, Guarantee: "at-most-once"}).Handler("q", worker.MaxAttempts(1))
 	// again lets so many hours pass, and runs the jobs.
 	again := func(hours int) string {
 		testdb.Exec(t, pool, `UPDATE stint.jobs SET run_at = now(), errors = jsonb_set(errors, '{-1,started_at}',

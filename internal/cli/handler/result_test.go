@@ -24,7 +24,7 @@ func TestOutputOfAnySizeIsASuccess(t *testing.T) {
 		"a secret in text":         {"TOKEN=" + token + "\n", `"TOKEN=${TOKEN}"`, ""},
 		"a secret in refused JSON": {`["\u0000", "` + token + `"]`, `"[`, `${TOKEN}\"]"`},
 	} {
-		got := stinttest.Run(t, nil, outside("q", true, func(_ context.Context, j *job) error {
+		got := stinttest.Run(t, nil, outside("q", "at-most-once", func(_ context.Context, j *job, _ string) error {
 			setResult(j, []byte(c.output), secrets())
 			return nil
 		}, nil), json.RawMessage("{}"))

@@ -39,8 +39,10 @@ func brokenRule(from, to string) string {
 		return "only the command and its tests use internal/cli"
 	case under(to, "internal/dev") && !under(from, "internal/dev", "e2e", "bench"):
 		return "only tests and generators use internal/dev"
+	case under(to, "internal/flowtext") && !under(from, "cmd", "dashboard"):
+		return "only the command and the dashboard use internal/flowtext"
 	// db has sqlc's queries, and imports nothing of ours.
-	case under(from, "internal", "db") && !under(from, "internal/cli", "internal/dev") && !under(to, "internal", "db"):
+	case under(from, "internal", "db") && !under(from, "internal/cli", "internal/dev", "internal/flowtext") && !under(to, "internal", "db"):
 		return "the library's internal packages import no public one"
 	case under(from, "jobs") && !under(to, "internal", "db"), under(from, "jobs") && under(to, "internal/engine"):
 		return "a program that only enqueues links no worker"

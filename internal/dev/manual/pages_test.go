@@ -18,17 +18,18 @@ import (
 // elsewhere names what runs the blocks that need more than a runner gives. Each takes all of a
 // page's blocks in that language.
 var elsewhere = map[string]string{
-	"README.md go":            "TestREADME",
-	"README.md sh":            "TestREADME",
-	"README.md sql":           "TestREADME",
-	"docs/coming-from.md sql": "TestMovingALiveQueue",
-	"docs/deployment.md sql":  "TestRolesNeedNoSuperuser",
-	"docs/go.md go":           "TestGoAndTestingPages",
-	"docs/install.md sh":      ".ci/install, but for the Docker commands, as the page says",
-	"docs/monitoring.md yaml": "TestPrometheusAcceptsItsConfig",
-	"docs/runbook.md sql":     "TestRunbookQueriesFindSomethingForAReader, in inspect",
-	"docs/sql.md sql":         "TestSQLPageRuns",
-	"docs/testing.md go":      "TestGoAndTestingPages",
+	"README.md go":             "TestREADME",
+	"README.md sh":             "TestREADME",
+	"README.md sql":            "TestREADME",
+	"docs/coming-from.md sql":  "TestMovingALiveQueue",
+	"docs/any-language.md sql": "TestAcknowledgeAsTheManualShows, in e2e/deploy",
+	"docs/deployment.md sql":   "TestRolesNeedNoSuperuser",
+	"docs/go.md go":            "TestGoAndTestingPages",
+	"docs/install.md sh":       ".ci/install, but for the Docker commands, as the page says",
+	"docs/monitoring.md yaml":  "TestPrometheusAcceptsItsConfig",
+	"docs/runbook.md sql":      "TestRunbookQueriesFindSomethingForAReader, in inspect",
+	"docs/sql.md sql":          "TestSQLPageRuns",
+	"docs/testing.md go":       "TestGoAndTestingPages",
 }
 
 // runners take every other block, by its language.
@@ -63,10 +64,11 @@ func TestEveryBlockIsRun(t *testing.T) {
 	}
 }
 
-// findExcerpt wants a Go block to stand word for word in excerpts_test.go, where it is run.
+// findExcerpt wants a Go block to stand word for word in excerpts_test.go or in an example, where it is run.
 func findExcerpt(t *testing.T, b block) {
 	flush := func(code string) string { return regexp.MustCompile(`(?m)^\t+`).ReplaceAllString("\n"+code, "") }
-	if !strings.Contains(flush(read(t, "internal/dev/manual/excerpts_test.go")), flush(b.text)) {
+	sources := read(t, "internal/dev/manual/excerpts_test.go") + read(t, "examples/flows/order.go") + read(t, "examples/flows/flows_test.go")
+	if !strings.Contains(flush(sources), flush(b.text)) {
 		t.Errorf("no test in excerpts_test.go has\n%s", b.text)
 	}
 }

@@ -37,6 +37,7 @@ type request struct {
 	Want      int     `json:"want"`
 	Slots     int     `json:"slots"`
 	Lanes     []*lane `json:"lanes"`
+	Delegates bool    `json:"delegates,omitzero"`
 }
 
 // A laneReport is what stint._claim says of a lane that it tried.
@@ -157,7 +158,7 @@ func (c *Claimer) fetch(ctx context.Context, lease job.Info, d job.Demand) (repo
 	requests := make([]request, len(d.Queues))
 	for i, want := range d.Queues {
 		q := c.byName[want.Queue.Name]
-		requests[i] = request{q.Name, q.Guarantee.Code(), want.Want, want.Slots, q.lanes.toClaim(lease.ClaimedAt)}
+		requests[i] = request{q.Name, q.Guarantee.Code(), want.Want, want.Slots, q.lanes.toClaim(lease.ClaimedAt), q.Delegates()}
 	}
 	text, err := json.Marshal(requests)
 	if err != nil {
@@ -204,7 +205,7 @@ func (c *Claimer) fetch(ctx context.Context, lease job.Info, d job.Demand) (repo
 func (c *Claimer) fetchPlain(ctx context.Context, lease job.Info, d job.Demand) error {
 	q, want := c.byName[d.Queues[0].Queue.Name], d.Queues[0].Want
 	due := q.lanes.toClaim(lease.ClaimedAt)
-	if !q.plain || len(due) != 1 || due[0].Lane != 0 {
+	if !q.plain || q.Delegates() || len(due) != 1 || due[0].Lane != 0 {
 		return nil
 	}
 	if d.Queues[0].Slots == 0 {

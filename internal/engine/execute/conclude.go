@@ -8,12 +8,19 @@ import (
 	"github.com/stintq/stint/internal/engine/job"
 )
 
+var errUnacknowledged = errors.New("the handler reported success, but did not acknowledge the job; have it run " +
+	"SELECT stint.acknowledge($1) with the header Stint-Lease or the variable STINT_LEASE, in the transaction of its writes, " +
+	"and commit that before it answers")
+
 // conclude decides how the task ended, once its handler has returned.
 func (t *Task) conclude() {
 	interrupted, first := t.takeEnding()
 	f := t.failure
 	if t.noteReadiness(); workersFault(f) {
 		f.Cause = job.CauseUnstarted
+	}
+	if f.Cause == "" && t.queue.Delegates() {
+		f = job.Fail(job.CauseUnacknowledged, errUnacknowledged)
 	}
 	if !hadEffect(f) {
 		for _, a := range t.Attempts {
@@ -35,7 +42,8 @@ func (t *Task) conclude() {
 		// An outside success is recorded however late it comes.
 		t.end(f)
 	case !first:
-	case interrupted == "" || f.Cause == job.CauseCommit || f.Cause == job.CauseUnstarted && interrupted != job.CauseTimeout:
+	case interrupted == "" || f.Cause == job.CauseCommit || f.Cause == job.CauseUnacknowledged,
+		f.Cause == job.CauseUnstarted && interrupted != job.CauseTimeout:
 		t.end(f)
 	case f.Cause == job.CauseUnstarted:
 		t.end(notSent(job.CauseTimeout, fmt.Errorf("%w before it could start", t.errorFor(interrupted))))

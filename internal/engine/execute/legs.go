@@ -94,7 +94,7 @@ func (l *Legs) end(f job.Failure) job.Failure {
 	return f
 }
 
-// Read commits a leg of one statement, which is its own fence, and scans the row that it returns.
+// Read runs a statement in the open leg that raises if the lease was lost, and scans the row that it returns.
 func (l *Legs) Read(s Statement, into ...any) error {
 	tx, err := l.Tx()
 	if err != nil {
@@ -102,9 +102,8 @@ func (l *Legs) Read(s Statement, into ...any) error {
 	}
 	if err := tx.QueryRow(l.open.ctx, s.SQL, s.Args...).Scan(into...); err != nil {
 		l.failure = l.end(commitFailure(err))
-		return l.failure.Err
 	}
-	return l.Commit(nil)
+	return l.failure.Err
 }
 
 // Outside calls fn, between two legs. Meanwhile other handlers may have the task's share of the pool.

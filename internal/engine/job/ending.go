@@ -31,7 +31,9 @@ const (
 	CauseUndecodable Cause = "undecodable"
 	CauseCommit      Cause = "commit"     // the handler ended the worker's transaction
 	CauseUnrecorded  Cause = "unrecorded" // sent, but the acknowledgement keeps failing
-	CauseUnstarted   Cause = "unstarted"  // given back, with no effect
+	// CauseUnacknowledged is a reported success that the application should have acknowledged. It usually has.
+	CauseUnacknowledged Cause = "unacknowledged"
+	CauseUnstarted      Cause = "unstarted" // given back, with no effect
 )
 
 // A Failure is how an attempt failed. The zero Failure is a success.
@@ -103,6 +105,8 @@ type Ending struct {
 	Ran       time.Duration
 	// Rejections counts the times that the database has refused to record it.
 	Rejections int
+	// LockWait is how long it last waited for a transaction that has its job's row.
+	LockWait time.Duration
 }
 
 // CompareIDs orders endings by job, which is the order in which their rows are locked.

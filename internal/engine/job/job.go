@@ -60,6 +60,8 @@ type Details struct {
 	Options           Options         `json:"options"`
 	// Linked says that its success may release a job that waits for it.
 	Linked bool `json:"linked"`
+	// Lease is what stint.acknowledge takes, if the queue [Queue.Delegates]. It must reach no log.
+	Lease string `json:"lease"`
 	// Resumes says that it is a flow with steps on record.
 	Resumes bool `json:"flow"`
 }

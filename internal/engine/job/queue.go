@@ -55,6 +55,9 @@ type Queue struct {
 	Strict, KeepLogs bool
 }
 
+// Delegates reports whether the application acknowledges the queue's jobs, in a transaction of its own.
+func (q *Queue) Delegates() bool { return q.Guarantee.Fenced() && !q.OwnsTx }
+
 // DefaultQueue has the values that a handler's options start from.
 var DefaultQueue = Queue{
 	BatchSize: 1, MaxAttempts: 10, Concurrency: math.MaxInt,

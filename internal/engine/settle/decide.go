@@ -50,7 +50,7 @@ func decide(g job.Guarantee, f job.Failure, used job.Details, backoff time.Durat
 		return job.Verdict{MayHaveSent: advice.MaybeSent}
 	case job.CauseUndecodable:
 		return job.Verdict{Reason: job.ReasonUndecodable, Charge: chargeAttempt}
-	case job.CauseCommit:
+	case job.CauseCommit, job.CauseUnacknowledged:
 		return job.Verdict{Reason: reasonOutcomeUnknown, Charge: chargeAttempt, MayHaveSent: true}
 	case job.CauseUnrecorded:
 		return job.Verdict{Reason: reasonUnrecorded, Charge: chargeAttempt, MayHaveSent: true}

@@ -129,7 +129,8 @@ func (r recorder) settle(ctx context.Context, endings []job.Ending) {
 	for i, e := range endings {
 		switch answer := answers[i]; {
 		case answer == "busy":
-			r.postpone(e, busyRetry)
+			e.LockWait = min(max(2*e.LockWait, busyRetry), maxBusyRetry)
+			r.postpone(e, e.LockWait)
 			continue
 		case answer == "lost" && e.Cause == job.CauseUnrecorded:
 			r.succeedLate(ctx, e)

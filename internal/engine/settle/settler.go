@@ -29,8 +29,10 @@ const (
 	maxLinger    = 20 * time.Millisecond
 
 	// When to ask again about a row that was found locked, and one that stayed so for a while.
-	busyRetry   = 20 * time.Millisecond
-	lockedRetry = 500 * time.Millisecond
+	// The first doubles each time, up to maxBusyRetry.
+	busyRetry    = 20 * time.Millisecond
+	maxBusyRetry = 2 * time.Second
+	lockedRetry  = 500 * time.Millisecond
 
 	// An outcome that the database rejects is tried rejectedTries times, rejectedRetry apart. Then a
 	// success becomes a dead letter, and anything else is tried every stuckRetry under its lease.

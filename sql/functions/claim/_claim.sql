@@ -6,12 +6,13 @@
 -- It never waits for a lock. token is the fence: stint._acknowledge, stint._settle and every other write of the
 -- attempt must present it, and match nothing once the lease has passed to another.
 --
--- Each request is {queue, guarantee, want, slots, lanes}:
+-- Each request is {queue, guarantee, want, slots, lanes, delegates}:
 --   guarantee  t (transactional), l (at least once) or m (at most once)
 --   want       the most jobs to take
 --   slots      how many handlers the worker has reserved for the queue. With none, the jobs are prefetched and
 --              count against budget. Jobs of limited queues, and jobs that have crashed, are never prefetched.
 --   lanes      the worker's cursor in each lane, as {lane, run_at, id, tenant}
+--   delegates  if present, the application acknowledges, so each job comes with its stint._lease_text
 -- Requests are served in order. byte_budget bounds the payloads of all of them together. take_suspect allows one
 -- job that has crashed twice or more.
 --
@@ -58,6 +59,7 @@ DECLARE
     rooms jsonb;
     failing text[];
     counted boolean;
+    delegates boolean;
     picked record;
     sifted record;
     most integer;
@@ -83,6 +85,7 @@ BEGIN
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
+        delegates := request ? 'delegates';
         SELECT * INTO settings FROM stint.queues AS q WHERE q.name = request ->> 'queue';
         unparked := NULL;
         shared_lane := NULL;
@@ -186,7 +189,8 @@ BEGIN
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
-                CASE WHEN j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                CASE WHEN delegates OR j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+                    'lease', CASE WHEN delegates THEN stint._lease_text(j.id, token) END,
                     'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,

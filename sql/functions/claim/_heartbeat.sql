@@ -66,7 +66,10 @@ BEGIN
     lost := skipped;
     skipped := ARRAY(SELECT j.id FROM stint.jobs AS j
                      WHERE j.id = ANY (skipped) AND j._lease_token = tokens[width_bucket(j.id, ids)]);
-    lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped));
+    -- One that its application has acknowledged is not lost, and its handler may finish in peace.
+    lost := ARRAY(SELECT unnest(lost) EXCEPT SELECT unnest(skipped) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+                  WHERE f.id = ANY (lost) AND f._lease_token = tokens[width_bucket(f.id, ids)]
+                    AND f.started_at IS NOT NULL);
     IF stalled OR cardinality(skipped) > 0 THEN
         UPDATE stint.workers AS w SET _spared_until = until WHERE w.id = claimer;
     END IF;

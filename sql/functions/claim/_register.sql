@@ -9,6 +9,7 @@ DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
     PERFORM stint._note_guarantees(new_handlers);
+    INSERT INTO stint._lease_key SELECT WHERE NOT EXISTS (TABLE stint._lease_key) ON CONFLICT DO NOTHING;
 
     INSERT INTO stint.workers (id, name, queues, handlers, concurrency, started_at, seen_at, expires_at)
     VALUES (new_id, new_name, ARRAY(SELECT k FROM jsonb_object_keys(new_handlers) AS k ORDER BY k),

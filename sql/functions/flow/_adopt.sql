@@ -1,4 +1,4 @@
-CREATE OR REPLACE FUNCTION stint._adopt(flow_id bigint, steps jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._adopt(flow_id bigint, steps jsonb) RETURNS boolean
 LANGUAGE plpgsql
 SET enable_bitmapscan = off
 SET jit = off
@@ -19,7 +19,8 @@ BEGIN
         UPDATE stint.jobs AS j SET _extras = coalesce(j._extras, '{}') || '{"parent": true}'
         WHERE j.id = ANY (ARRAY(TABLE listed)) RETURNING j.ordering_key, j.debounce_key
     )
-    SELECT ARRAY(TABLE listed), (SELECT count(*) FROM marked AS m WHERE num_nonnulls(m.ordering_key, m.debounce_key) = 0)
+    SELECT ARRAY(TABLE listed),
+           (SELECT count(*) FROM marked AS m WHERE num_nonnulls(m.ordering_key, m.debounce_key) = 0)
     INTO ids, plain;
 
     IF plain < cardinality(ids) THEN
@@ -28,7 +29,9 @@ BEGIN
         -- A child whose blocker was cancelled has ended already.
         PERFORM stint._track_children(ids, dead => false);
     END IF;
+    RETURN plain = cardinality(ids);
 END
 $$;
 
-COMMENT ON FUNCTION stint._adopt IS 'Makes children of the jobs that a leg''s steps have enqueued.';
+COMMENT ON FUNCTION stint._adopt IS
+    'Makes children of the jobs that a leg''s steps have enqueued. False if one may have ended already.';

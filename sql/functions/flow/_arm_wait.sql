@@ -4,10 +4,8 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     s stint._steps;
-    fresh_call boolean;
 BEGIN
     SELECT * INTO STRICT s FROM stint._steps AS l WHERE l.job_id = flow_id AND l.seq = awaits;
-    fresh_call := s.kind IN ('call', 'call_many') AND s.started_at >= transaction_timestamp();
 
     IF NOT stint._wait_is_over(s) THEN
         -- A signal or a child's end may commit while this transaction is open, and then neither sees the other. Each
@@ -16,7 +14,7 @@ BEGIN
         SELECT 'alarm', flow_id, s.deadline, CASE WHEN s.deadline < clock_timestamp() + '2 s' THEN '' END
         WHERE s.deadline IS NOT NULL
         UNION ALL
-        SELECT 'flow', flow_id, clock_timestamp(), NULL WHERE s.kind <> 'sleep' AND NOT fresh_call;
+        SELECT 'flow', flow_id, clock_timestamp(), NULL WHERE s.kind <> 'sleep';
     ELSIF again THEN
         -- An open transaction is in the way: a signal's sender, or someone who has locked a dead child.
         INSERT INTO stint._wait_notes (kind, job_id, due_at)

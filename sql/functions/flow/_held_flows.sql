@@ -21,4 +21,5 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._held_flows IS
-    'The five oldest flows of each queue that wait for a dead child or a dead undo job, and how many do. Access: reader.';
+    'The five oldest flows of each queue that wait for a dead child or a dead undo job, and how many do. '
+    'Access: reader.';

@@ -2,7 +2,7 @@
 --   began_us, ended_us  how long ago those were
 --   timeout_us          the time until its deadline
 --   child_ids           the jobs that it has enqueued in this transaction, with regardless
-CREATE OR REPLACE FUNCTION stint._record_steps(flow_id bigint, steps jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION stint._record_steps(flow_id bigint, steps jsonb) RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -22,10 +22,8 @@ BEGIN
     ON CONFLICT (job_id, seq) DO UPDATE
     SET state = excluded.state, result = excluded.result, finished_at = excluded.finished_at;
 
-    IF steps @? '$[*].child_ids' THEN
-        PERFORM stint._adopt(flow_id, steps);
-    END IF;
+    RETURN CASE WHEN steps @? '$[*].child_ids' THEN stint._adopt(flow_id, steps) ELSE true END;
 END
 $$;
 
-COMMENT ON FUNCTION stint._record_steps IS 'Stores the steps of one leg.';
+COMMENT ON FUNCTION stint._record_steps IS 'Stores the steps of one leg. False if a child may have ended already.';

@@ -22,6 +22,7 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     j stint.jobs;
+    all_live boolean;
 BEGIN
     IF awaits IS NULL THEN
         UPDATE stint.jobs AS l
@@ -47,7 +48,12 @@ BEGIN
         j.attempts := 0;
         j.crashes := 0;
         j._extras := coalesce(j._extras, '{}') || jsonb_build_object('flow', true, 'awaits', awaits);
-        PERFORM stint._suspend(j), stint._record_steps(flow_id, steps), stint._arm_wait(flow_id, awaits, again);
+        PERFORM stint._suspend(j);
+        all_live := stint._record_steps(flow_id, steps);
+        -- Children that this leg has started cannot end before it commits.
+        IF NOT (all_live AND steps @> format('[{"seq": %1$s, "awaits": [%1$s]}]', awaits)::jsonb) THEN
+            PERFORM stint._arm_wait(flow_id, awaits, again);
+        END IF;
     END IF;
 END
 $$;

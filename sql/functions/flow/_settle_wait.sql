@@ -1,4 +1,4 @@
-CREATE OR REPLACE FUNCTION stint._settle_wait(s stint._steps) RETURNS void
+CREATE OR REPLACE FUNCTION stint._settle_wait(s stint._steps) RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -22,10 +22,10 @@ BEGIN
         WHERE g.job_id = s.job_id AND g.id = winner.signal_id;
     ELSIF winner.step IS NOT NULL THEN
         IF NOT stint._take_answer(s.job_id, winner.step) THEN
-            RETURN;
+            RETURN false;
         END IF;
     ELSIF timed_out IS NOT TRUE THEN
-        RETURN;
+        RETURN false;
     END IF;
     UPDATE stint._steps AS l
     SET state = CASE WHEN winner.name IS NULL AND s.kind <> 'sleep' THEN 'timed_out' ELSE 'done' END,
@@ -33,7 +33,8 @@ BEGIN
         outcome = CASE WHEN s.kind = 'first' AND winner.name IS NOT NULL
                        THEN jsonb_build_object('winner', winner.name, 'child', winner.step IS NOT NULL) END
     WHERE l.job_id = s.job_id AND l.seq = s.seq;
+    RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION stint._settle_wait IS 'Records what ended a sleep, an await or a first, if anything has.';
+COMMENT ON FUNCTION stint._settle_wait IS 'Records what ended a sleep, an await or a first. False if nothing has.';

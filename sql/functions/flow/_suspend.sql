@@ -6,7 +6,7 @@ BEGIN
     j._lease_token := NULL;
     j.worker_id := NULL;
     -- stint._mark_blocker counts on every waiting job being marked.
-    j._extras := j._extras || '{"linked": true}';
+    j._extras := coalesce(j._extras, '{}') || '{"linked": true}';
     INSERT INTO stint._waiting_jobs VALUES (j.*);
 END
 $$;

@@ -26,7 +26,13 @@ BEGIN
                 'id', e.id, 'queue', e.queue, 'state', e.state, 'reason', e.reason,
                 'error', e.errors -> -1 -> 'error', 'attempts', e.attempts) END
         FROM ended AS e WHERE c.child_id = e.id
-        RETURNING c.flow_id
+        RETURNING c.flow_id, c.step, c.child_id, c.result, c.state = 'succeeded' AND NOT c.frozen AS succeeded
+    ), steps AS (
+        -- Nothing can change a lone child's success, so it need not wait for stint._take_answer.
+        UPDATE stint._steps AS s SET state = 'done', result = t.result, finished_at = now
+        FROM tracked AS t
+        WHERE t.succeeded AND s.job_id = t.flow_id AND s.seq = t.step AND s.child_id = t.child_id
+          AND s.kind <> 'call_many' AND s.state IN ('waiting', 'done') -- stint.acknowledge may be called twice.
     )
     SELECT array_agg(DISTINCT t.flow_id) INTO flows FROM tracked AS t;
 

@@ -24,7 +24,8 @@ BEGIN
     IF NOT FOUND OR s.state NOT IN ('done', 'begun', 'erased') THEN
         RETURN CASE WHEN FOUND THEN 'no_result' ELSE 'no_step' END;
     END IF;
-    UPDATE stint._steps AS l SET state = 'done', result = result, finished_at = coalesce(l.finished_at, clock_timestamp())
+    UPDATE stint._steps AS l
+    SET state = 'done', result = result, finished_at = coalesce(l.finished_at, clock_timestamp())
     WHERE l.job_id = id AND l.seq = s.seq;
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
     VALUES ('repair_step', queue, id, note, jsonb_build_object('step', step, 'old_payload', s.result));

@@ -36,6 +36,13 @@ BEGIN
                 WHERE a.state = 'idle' AND a.wait_event = 'ClientWrite'
                    OR a.state IS NULL AND k.pid IS NOT NULL AND (w.expires_at > statement_timestamp()) IS NOT TRUE
                 ORDER BY a.pid)),
+        -- stint.acknowledge puts its transaction's time in the key of a lock.
+        'acknowledgers', ARRAY(
+            SELECT jsonb_build_object(
+                'name', k.pid::text, 'role', a.usename, 'application', a.application_name,
+                'seconds', date_part('epoch', statement_timestamp())::bigint % 2147483648 - k.objid::bigint)
+            FROM pg_locks AS k JOIN pg_stat_activity AS a ON a.pid = k.pid AND a.datname = current_database()
+            WHERE k.locktype = 'advisory' AND k.classid = 1937008962 AND k.objsubid = 2 ORDER BY k.objid),
         'holders', ARRAY(
             SELECT to_jsonb(h) FROM (
                 SELECT 'session', a.pid::text, a.usename, a.application_name,

@@ -1,4 +1,5 @@
-package effect
+// Package flowtext puts a flow's steps into words, for the command and the dashboard.
+package flowtext
 
 import (
 	"cmp"
@@ -11,8 +12,8 @@ import (
 	"github.com/stintq/stint/jobs"
 )
 
-// FlowWait says what a flow waits for now, and until when. It is empty for any other job.
-func FlowWait(job *jobs.Info, steps []jobs.Step, now time.Time) string {
+// Wait says what a flow waits for now, and until when. It is empty for any other job.
+func Wait(job *jobs.Info, steps []jobs.Step, now time.Time) string {
 	if job.Undoing != "" {
 		return fmt.Sprintf("%s; then it ends as %s", undoWait(steps), job.Undoing)
 	}
@@ -28,7 +29,7 @@ func FlowWait(job *jobs.Info, steps []jobs.Step, now time.Time) string {
 	case s.Dead > 0:
 		what = append(what, fmt.Sprintf("a person, since job %d is a dead letter", s.DeadID))
 	case s.Children > 0:
-		what = append(what, StepChildren(s))
+		what = append(what, Children(s))
 	case s.Kind == "first":
 		what = append(what, "any child that it names")
 	case s.Kind == "sleep":
@@ -58,8 +59,8 @@ func undoWait(steps []jobs.Step) string {
 	return "a worker to undo its steps"
 }
 
-// StepChildren is such as "job 7" or "200 jobs from 7, 3 live, 1 dead".
-func StepChildren(s jobs.Step) string {
+// Children is such as "job 7" or "200 jobs from 7, 3 live, 1 dead".
+func Children(s jobs.Step) string {
 	switch s.Children {
 	case 0:
 		return ""
@@ -76,8 +77,8 @@ func StepChildren(s jobs.Step) string {
 	return text
 }
 
-// StepUndo is such as "refunds" or "refunds: job 9, succeeded".
-func StepUndo(s jobs.Step) string {
+// Undo is such as "refunds" or "refunds: job 9, succeeded".
+func Undo(s jobs.Step) string {
 	switch {
 	case s.UndoID != 0:
 		return fmt.Sprintf("%s: job %d, %s", s.UndoQueue, s.UndoID, s.UndoState)
@@ -87,8 +88,8 @@ func StepUndo(s jobs.Step) string {
 	return s.UndoQueue
 }
 
-// StepOutcome is what came first, and the step's error or result.
-func StepOutcome(s jobs.Step) string {
+// Outcome is what came first, and the step's error or result.
+func Outcome(s jobs.Step) string {
 	text := cmp.Or(s.Error, string(s.Result))
 	if s.Winner != "" {
 		return strings.TrimSpace(fmt.Sprintf("%q came first %s", s.Winner, text))
