@@ -27,6 +27,7 @@ type spec struct {
 	Timed   int      `json:"timed"`   // record the times of the jobs numbered below this
 	Profile string   `json:"profile"` // where a Go worker writes its CPU profile
 
+	InOrder  bool   `json:"in_order"` // stint's batch handler takes runs of one ordering key
 	Endpoint string `json:"endpoint"` // where the http handler posts
 }
 

@@ -62,14 +62,18 @@ var stintHandlers = map[string]stintHandler{
 			return nil
 		})
 	},
-	handlerTx: func(q jobs.Queue[payload], _ spec, mark func(int)) worker.Handler {
+	handlerTx: func(q jobs.Queue[payload], s spec, mark func(int)) worker.Handler {
 		return worker.Transactional(q, func(ctx context.Context, tx pgx.Tx, job *worker.Job[payload]) error {
 			mark(job.Payload.N)
 			_, err := tx.Exec(ctx, insertEffect, job.Payload.N)
 			return err
-		})
+		}, worker.Together(max(s.Batch, 1)))
 	},
 	handlerBatch: func(q jobs.Queue[payload], s spec, mark func(int)) worker.Handler {
+		var options []worker.Option
+		if s.InOrder {
+			options = append(options, worker.InOrder())
+		}
 		return worker.TransactionalBatch(q, s.Batch, func(ctx context.Context, tx pgx.Tx, batch []*worker.Job[payload]) error {
 			numbers := make([]int, len(batch))
 			for i, job := range batch {
@@ -78,7 +82,7 @@ var stintHandlers = map[string]stintHandler{
 			}
 			_, err := tx.Exec(ctx, insertEffects, numbers)
 			return err
-		})
+		}, options...)
 	},
 }
 

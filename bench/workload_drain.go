@@ -22,3 +22,19 @@ func init() {
 		},
 	})
 }
+
+func init() {
+	register(workload{
+		name: "unkept", title: "The same drain with keep_finished: 0", order: 11,
+		cases: each(func(t *trial) error {
+			if err := t.prepare(backlog{jobs: t.size(drainJobs)}); err != nil {
+				return err
+			}
+			if err := t.configure("q0", `{"keep_finished": "0 seconds"}`); err != nil {
+				return err
+			}
+			return t.runDrain(spec{}, 0)
+		}, stint),
+		targets: []target{faster("unkept/stint", 7, "drain/river"), faster("unkept/stint", 3, "drain/graphile")},
+	})
+}

@@ -42,10 +42,11 @@ func init() {
 		title: "Jobs that all have an ordering key",
 		order: 53,
 		cases: []benchCase{
-			{system: stint, variant: "1,000 keys", run: ordered(20_000, 1000)},
-			{system: stint, variant: "one key", run: ordered(500, 1)},
+			{system: stint, variant: "1,000 keys", run: ordered(40_000, 1000)},
+			{system: stint, variant: "one key", run: ordered(2000, 1)},
+			{system: stint, variant: "one key, in runs", run: orderedRuns},
 		},
-		targets: []target{faster("ordered/stint/1,000 keys", 0, "drain/stint")},
+		targets: []target{faster("ordered/stint/1,000 keys", 0.3, "drain/stint"), faster("ordered/stint/one key, in runs", 0, "ordered/stint/one key")},
 	})
 }
 
@@ -66,6 +67,19 @@ func stuckKey(t *trial) error {
 	t.set(parkingTime, parked*1000)
 	t.set(parkedRate, float64(others)/(t.result.Seconds-parked))
 	return nil
+}
+
+func orderedRuns(t *trial) error {
+	s := spec{Handler: handlerBatch, InOrder: true}
+	if err := t.drain(backlog{jobs: t.size(50_000), options: `'{"ordering_key": "key"}'`}, s, 0); err != nil {
+		return err
+	}
+	var overtakes int
+	err := t.db.QueryRow(t.ctx, `SELECT count(*) FROM (SELECT finished_at < lag(finished_at) OVER (ORDER BY id) FROM stint.finished_jobs) AS f (early) WHERE early`).Scan(&overtakes)
+	if err == nil && overtakes > 0 {
+		err = fmt.Errorf("%d jobs finished out of order", overtakes)
+	}
+	return err
 }
 
 func ordered(total, keys int) func(*trial) error {

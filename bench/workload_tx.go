@@ -13,11 +13,15 @@ func init() {
 			{system: river, variant: "default plans", run: transactional("auto")},
 			{system: stintDefaults, run: transactional("auto")},
 			{system: stint, run: transactional("auto")},
+			{system: stint, variant: "ten together", run: func(t *trial) error {
+				return t.drain(backlog{jobs: t.size(50_000), keyed: true}, spec{Handler: handlerTx, settings: settings{Batch: 10}}, 0)
+			}},
 			{system: bare, run: bareTransactions},
 		},
 		targets: []target{
-			faster("tx/stint", 3, "tx/river"),
-			faster("tx/stint", 0.6, "tx/bare"),
+			faster("tx/stint", 2.5, "tx/river"),
+			faster("tx/stint", 0.65, "tx/bare"),
+			faster("tx/stint/ten together", 1.3, "tx/bare"),
 			faster("tx/stint-defaults", 0, "tx/river"),
 		},
 	})

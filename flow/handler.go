@@ -13,7 +13,7 @@ import (
 )
 
 // Handler works a queue's jobs as flows. It takes the options of [worker.Transactional], apart from
-// [worker.Isolation]. MaxAttempts and Timeout count anew after each wait.
+// [worker.Isolation] and [worker.Together]. MaxAttempts and Timeout count anew after each wait.
 func Handler[A any](queue jobs.Queue[A], fn func(ctx context.Context, f *Flow, job *worker.Job[A]) error, options ...worker.Option) worker.Handler {
 	plain := worker.Transactional(queue, func(context.Context, pgx.Tx, *worker.Job[A]) error { return nil }, options...)
 	h, err := execute.Sealed(plain).Open()
@@ -22,6 +22,8 @@ func Handler[A any](queue jobs.Queue[A], fn func(ctx context.Context, f *Flow, j
 		return plain
 	case fn == nil:
 		h.Err = errors.New("the flow's function is nil")
+	case h.BatchSize > 1:
+		h.Err = errors.New("each leg of a flow is a transaction of its own; leave Together out")
 	case h.Isolation != 0:
 		h.Err = errors.New("a flow's legs are READ COMMITTED; leave Isolation out, or give it to a child's handler")
 	}

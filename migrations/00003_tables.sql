@@ -613,3 +613,12 @@ CREATE TABLE stint._lease_key (
 );
 
 COMMENT ON TABLE stint._lease_key IS 'The secret in stint._lease_text, which no access may read.';
+
+CREATE INDEX queues_unkept ON stint.queues (name) WHERE keep_finished = '0';
+
+CREATE TABLE stint._prune_cursor (
+    one   boolean PRIMARY KEY DEFAULT true CHECK (one),
+    queue text COLLATE "C" NOT NULL
+);
+
+COMMENT ON TABLE stint._prune_cursor IS 'The queue at which the last full batch of stint._prune stopped.';

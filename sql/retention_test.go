@@ -49,7 +49,7 @@ func TestKeysCanGoBeforeTheirHistory(t *testing.T) {
 
 func TestPruneWorksInBatchesAndSparesWhatHasNotFinished(t *testing.T) {
 	pool := database(t)
-	configure(t, pool, "q", `{"keep_finished": "0", "keep_keys": "0"}`)
+	configure(t, pool, "q", `{"keep_finished": "1 microsecond", "keep_keys": "1 microsecond"}`)
 	w := newWorker(t, pool, "q", transactional)
 	fill(t, pool, 25, `'queue', 'q'`)
 	w.acknowledgeMany(w.take(25)...)

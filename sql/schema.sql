@@ -58,6 +58,14 @@ DECLARE
     finished integer;
     marked bigint[];
     lost bigint[];
+    -- These queues keep no history, so a job of theirs that leaves nothing to read gets no row there. Logs and
+    -- signals are deleted with that row.
+    unkept text[] := (
+        SELECT array_agg(q.name) FROM stint.queues AS q
+        WHERE q.keep_finished = '0' AND results IS NULL AND NOT all_or_none
+          AND NOT EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id = ANY (ids))
+          AND NOT EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = ANY (ids)));
+    maybe_unkept bigint[];
 BEGIN
     -- On a timeout the worker sets aside the job whose row stays locked, so that it holds up no other.
     IF NOT all_or_none THEN
@@ -93,10 +101,13 @@ BEGIN
                j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant,
                j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
         FROM gone AS j
+        WHERE unkept IS NULL OR j.queue <> ALL (unkept)
+           OR num_nonnulls(j.idempotency_key, j.ordering_key, j.debounce_key, j.options, j._extras) > 0
     )
     SELECT count(*),
-           array_agg(j.id) FILTER (WHERE num_nonnulls(j.ordering_key, j.debounce_key, j.options, j._extras) > 0)
-    INTO finished, marked FROM gone AS j;
+           array_agg(j.id) FILTER (WHERE num_nonnulls(j.ordering_key, j.debounce_key, j.options, j._extras) > 0),
+           array_agg(j.id) FILTER (WHERE unkept IS NOT NULL)
+    INTO finished, marked, maybe_unkept FROM gone AS j;
 
     IF marked IS NOT NULL THEN
         PERFORM stint._on_end(marked);
@@ -105,7 +116,7 @@ BEGIN
         RETURN '{}';
     END IF;
     lost := ARRAY(
-        SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+        SELECT unnest(ids) EXCEPT SELECT unnest(maybe_unkept) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
         WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
     IF all_or_none THEN
         PERFORM stint._lease_lost(lost[1]);
@@ -1653,6 +1664,8 @@ CREATE FUNCTION stint._claim(claimer bigint, token bigint, lease_seconds double 
 DECLARE
     now timestamptz := clock_timestamp();
     lease_end timestamptz := now + make_interval(secs => lease_seconds);
+    -- With every line in one claim, claims and acknowledgements would take turns, and not overlap.
+    most_lines constant integer := 250;
     report jsonb := '[]';
     durable boolean := false;
     request jsonb;
@@ -1679,6 +1692,8 @@ DECLARE
     stop_after integer;
     unparked bigint[];
     tids tid[];
+    followers record;
+    following tid[];
     note jsonb;
 BEGIN
     -- A job that was cancelled while it ran, and has since gone back to waiting, must not start again.
@@ -1714,7 +1729,7 @@ BEGIN
                 EXIT;
             END IF;
             IF l = 0 THEN
-                unparked := stint._unpark(name, allowed.jobs);
+                unparked := stint._unpark(name, least(allowed.jobs, most_lines));
             END IF;
 
             rules := NULL;
@@ -1748,7 +1763,8 @@ BEGIN
             END IF;
             tids := picked.tids;
             note := note || picked.resume
-                || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
+                || jsonb_build_object('more', picked.more OR (cardinality(unparked) = most_lines) IS TRUE,
+                                      'careful', allowed.limits IS NOT NULL);
 
             IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
                 byte_budget := byte_budget - picked.bytes;
@@ -1784,12 +1800,21 @@ BEGIN
             IF allowed.limits IS NOT NULL THEN
                 PERFORM stint._spend(allowed.limits, tids);
             END IF;
+            following := NULL;
+            IF request ? 'run' AND allowed.limits IS NULL AND rules IS NULL THEN
+                followers := stint._followers(tids, now, (request -> 'run')::integer, want - cardinality(tids),
+                                              byte_budget - kept_bytes);
+                following := followers.tids;
+                byte_budget := byte_budget - followers.bytes;
+                tids := tids || following;
+            END IF;
             -- The lease. details is null for most jobs, which keeps the answer small.
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
                 -- A job with an ordering key stays at the head of its line from now on, also between retries.
-                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
+                _guarantee = guarantee, _parked = false,
+                _head = j.ordering_key IS NOT NULL AND (j.ctid = ANY (following)) IS NOT TRUE,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- The mark has its success reach stint._close_breakers.
                 _extras = CASE WHEN coalesce(j.tenant, '') = ANY (failing)
@@ -1804,6 +1829,7 @@ BEGIN
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
                     'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                    'follows', j.ordering_key IS NOT NULL AND NOT j._head,
                     'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
                 WHEN num_nonnulls(j.tenant, j._extras) > 0
@@ -1817,7 +1843,8 @@ BEGIN
         END LOOP;
 
         IF cardinality(unparked) > 0 THEN
-            IF EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = ANY (unparked) AND j._lease_token IS NULL) THEN
+            UPDATE stint.jobs AS j SET _parked = false WHERE j.id = ANY (unparked) AND j._lease_token IS NULL;
+            IF FOUND THEN
                 report := report || jsonb_build_object('queue', name, 'stray', true);
             END IF;
         END IF;
@@ -3603,25 +3630,6 @@ $$;
 
 COMMENT ON FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT gaps jsonb) IS 'Enqueues the jobs of due ticks and moves their schedules on, unless another worker has. Returns how many it moved, and their ticks that got no job. Access: worker.';
 
-CREATE FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) RETURNS bigint
-    LANGUAGE plpgsql STABLE
-    AS $$
-#variable_conflict use_variable
-BEGIN
-    RETURN (
-        SELECT j.id FROM stint.jobs AS j
-        WHERE j.queue = queue AND j.ordering_key = key
-          AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
-          AND NOT EXISTS (SELECT FROM stint.dead_letters AS d
-                          WHERE d.queue = queue AND d.ordering_key = key AND d.holds_line)
-          AND NOT EXISTS (SELECT FROM stint._waiting_jobs AS w
-                          WHERE w.queue = queue AND w.ordering_key = key AND w._head)
-        ORDER BY j._head DESC, j.id LIMIT 1);
-END
-$$;
-
-COMMENT ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. Null while a dead letter or a suspended job holds the line.';
-
 CREATE FUNCTION stint._flag_depth_limit() RETURNS trigger
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3650,6 +3658,36 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._follow_up_started(follow_up bigint) IS 'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';
+
+CREATE FUNCTION stint._followers(heads tid[], now timestamp with time zone, longest integer, most integer, byte_budget integer, OUT tids tid[], OUT bytes bigint) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    each_run integer := least(longest - 1, most / cardinality(heads));
+BEGIN
+    WITH next AS MATERIALIZED (
+        SELECT h.id AS head, n.ctid, n.id, n._bytes,
+               n._lane = h._lane AND n.run_at <= now AND n.crashes = 0 AND n._lease_token IS NULL
+                   AND num_nonnulls(n.debounce_key, n.options) = 0 AS simple
+        FROM stint.jobs AS h,
+        LATERAL (SELECT j.ctid, j.* FROM stint.jobs AS j
+                 WHERE j.queue = h.queue AND j.ordering_key = h.ordering_key AND NOT j._head AND j.id <> h.id
+                   AND (j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
+                 ORDER BY j.ordering_key, j._head DESC, j.id LIMIT each_run) AS n
+        WHERE h.ctid = ANY (heads) AND h.crashes = 0
+    ), locked AS MATERIALIZED (
+        SELECT j.ctid FROM stint.jobs AS j
+        WHERE j.ctid = ANY (ARRAY(SELECT n.ctid FROM next AS n WHERE n.simple)) FOR UPDATE SKIP LOCKED
+    )
+    SELECT array_agg(r.ctid), coalesce(sum(r._bytes), 0) INTO tids, bytes
+    FROM (SELECT n.ctid, n._bytes, bool_and(n.ctid IN (TABLE locked)) OVER run AS unbroken,
+                 sum(n._bytes) OVER run <= byte_budget / cardinality(heads) AS fits
+          FROM next AS n WINDOW run AS (PARTITION BY n.head ORDER BY n.id)) AS r
+    WHERE r.unbroken AND r.fits;
+END
+$$;
+
+COMMENT ON FUNCTION stint._followers(heads tid[], now timestamp with time zone, longest integer, most integer, byte_budget integer, OUT tids tid[], OUT bytes bigint) IS 'Locks the jobs that are next in line behind those that a claim is about to lease, to be run in the same batch.';
 
 CREATE FUNCTION stint._forget_dead(ids bigint[]) RETURNS void
     LANGUAGE plpgsql
@@ -4496,6 +4534,21 @@ $$;
 
 COMMENT ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) IS 'Which limits keep a queue''s workers from starting its ready jobs. running counts its whole limit group. Access: reader.';
 
+CREATE FUNCTION stint._line_front(of_queue text, key text, now timestamp with time zone) RETURNS TABLE(id bigint, tid tid, parked boolean)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT j.id, j.ctid, j._parked FROM stint.jobs AS j
+    WHERE j.queue = of_queue AND j.ordering_key = key
+      AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
+      AND (SELECT true FROM stint.dead_letters AS d
+           WHERE d.queue = of_queue AND d.ordering_key = key AND d.holds_line LIMIT 1) IS NULL
+      AND (SELECT true FROM stint._waiting_jobs AS w
+           WHERE w.queue = of_queue AND w.ordering_key = key AND w._head LIMIT 1) IS NULL
+    ORDER BY j._head DESC, j.id LIMIT 1
+$$;
+
+COMMENT ON FUNCTION stint._line_front(of_queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. No row while a dead letter or a waiting flow holds the line.';
+
 CREATE FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) RETURNS json
     LANGUAGE plpgsql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -5298,7 +5351,8 @@ COMMENT ON FUNCTION stint._needs_force(reason text) IS 'Whether a dead letter wi
 CREATE FUNCTION stint._needs_sift(j stint.jobs) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $$
-    SELECT j.crashes > 0 OR num_nonnulls(j.ordering_key, j.debounce_key, j.checkpoint, j.options) > 0
+    SELECT j.crashes > 0 OR j.ordering_key IS NOT NULL AND NOT (j._head OR j._parked)
+        OR num_nonnulls(j.debounce_key, j.checkpoint, j.options) > 0
 $$;
 
 COMMENT ON FUNCTION stint._needs_sift(j stint.jobs) IS 'Whether a job that a claim has picked must pass stint._sift.';
@@ -5497,7 +5551,7 @@ BEGIN
             -- For stint._unpark. An empty key, for a dead letter that holds its line, makes it call
             -- stint._release_lines.
             INSERT INTO stint._turns (queue, ordering_key)
-            SELECT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
+            SELECT DISTINCT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
             FROM ended AS j WHERE j.ordering_key IS NOT NULL
         ), overtaking AS (
             INSERT INTO stint._dead_keys
@@ -5699,7 +5753,8 @@ BEGIN
         WHERE NOT n._parked AND n.run_at <= now);
     UPDATE stint.jobs AS j SET _parked = true
     WHERE j.ctid = ANY (ARRAY(
-        SELECT l.ctid FROM stint.jobs AS l WHERE l.ctid = ANY (tids) AND l.run_at <= now FOR UPDATE SKIP LOCKED));
+        SELECT l.ctid FROM stint.jobs AS l 
+        WHERE l.ctid = ANY (tids) AND l.run_at <= now AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED));
 END
 $$;
 
@@ -5756,16 +5811,16 @@ DECLARE
     lane smallint := cursor -> 'lane';
     from_run_at timestamptz := cursor ->> 'run_at';
     from_id bigint := cursor -> 'id';
-    behind tid[];
+    behind record;
 BEGIN
-    -- A job that stint._unpark has just released, and locked, is usually behind the cursor.
+    -- The jobs that stint._unpark has just locked are not in the lane's index.
     IF cardinality(unparked) > 0 THEN
-        behind := ARRAY(
-            SELECT j.ctid FROM stint.jobs AS j
-            WHERE j.id = ANY (unparked) AND j._lane = lane AND (j.run_at, j.id) < (from_run_at, from_id)
-              AND stint._claimable(j, take_suspect, worker_version)
-            LIMIT want);
-        want := want - cardinality(behind);
+        SELECT array_agg(b.ctid) AS tids, sum(b._bytes) AS bytes, bool_and(b.plain) AS plain INTO behind
+        FROM (SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain FROM stint.jobs AS j
+              WHERE j.id = ANY (unparked) AND j._lane = lane AND j.run_at <= now
+                AND stint._claimable(j, take_suspect, worker_version)
+              LIMIT want) AS b;
+        want := want - coalesce(cardinality(behind.tids), 0);
     END IF;
 
     WITH locked AS MATERIALIZED (
@@ -5784,10 +5839,11 @@ BEGIN
         SELECT jsonb_build_object('run_at', j.run_at, 'id', j.id + 1) INTO resume
         FROM stint.jobs AS j WHERE j.ctid = tids[cardinality(tids)];
     END IF;
-    more := coalesce(cardinality(tids) = want, cardinality(behind) > 0, false);
-    IF cardinality(behind) > 0 THEN
-        tids := behind || tids;
-        plain := false;
+    more := coalesce(cardinality(tids) = want, want = 0 AND cardinality(unparked) > 0, false);
+    IF cardinality(unparked) > 0 THEN
+        tids := behind.tids || tids;
+        bytes := coalesce(bytes, 0) + coalesce(behind.bytes, 0);
+        plain := plain IS NOT FALSE AND behind.plain IS NOT FALSE;
     END IF;
 END
 $$;
@@ -5914,7 +5970,6 @@ CREATE FUNCTION stint._prune(batch integer) RETURNS integer
 DECLARE
     now timestamptz := clock_timestamp();
     pruned integer := 0;
-    name text := '';
 BEGIN
     IF NOT pg_try_advisory_xact_lock(1937008947, 1) THEN
         RETURN 0;
@@ -5945,15 +6000,7 @@ BEGIN
     pruned := pruned + stint._prune_audit(now, greatest(batch - pruned, 0));
     pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
 
-    -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
-    WHILE pruned < batch LOOP
-        name := least(
-            (SELECT f.queue FROM stint.finished_jobs AS f WHERE f.queue > name ORDER BY f.queue LIMIT 1),
-            (SELECT o.queue FROM stint._outcomes AS o WHERE o.queue > name ORDER BY o.queue LIMIT 1));
-        EXIT WHEN name IS NULL;
-        pruned := pruned + stint._prune_queue(name, now, batch - pruned);
-    END LOOP;
-    RETURN pruned;
+    RETURN pruned + stint._prune_queues(now, batch - pruned);
 END
 $$;
 
@@ -6087,6 +6134,35 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) IS 'stint._prune for one queue.';
+
+CREATE FUNCTION stint._prune_queues(now timestamp with time zone, batch integer) RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    start text COLLATE "C" := coalesce((SELECT c.queue FROM stint._prune_cursor AS c WHERE c.one), '');
+    name text COLLATE "C" := start;
+    wrapped boolean := false;
+    pruned integer := 0;
+BEGIN
+    WHILE pruned < batch LOOP
+        pruned := pruned + stint._prune_queue(name, now, batch - pruned);
+        IF pruned >= batch THEN
+            INSERT INTO stint._prune_cursor VALUES (true, name) ON CONFLICT (one) DO UPDATE SET queue = name;
+            EXIT;
+        END IF;
+        -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
+        name := least(
+            (SELECT f.queue FROM stint.finished_jobs AS f WHERE f.queue > name ORDER BY f.queue LIMIT 1),
+            (SELECT o.queue FROM stint._outcomes AS o WHERE o.queue > name ORDER BY o.queue LIMIT 1));
+        EXIT WHEN wrapped AND (name < start) IS NOT TRUE OR name IS NULL AND start = '';
+        wrapped := wrapped OR name IS NULL;
+        name := coalesce(name, '');
+    END LOOP;
+    RETURN pruned;
+END
+$$;
+
+COMMENT ON FUNCTION stint._prune_queues(now timestamp with time zone, batch integer) IS 'stint._prune for the history and the keys of every queue.';
 
 CREATE FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) RETURNS integer
     LANGUAGE plpgsql
@@ -7184,7 +7260,7 @@ BEGIN
 
     -- The next job of each line must not start between the check below and the commit.
     PERFORM FROM stint.jobs AS j
-    WHERE j.id = ANY (ARRAY(SELECT stint._first_in_line(l.queue, l.ordering_key, now) FROM stint.dead_letters AS l
+    WHERE j.id = ANY (ARRAY(SELECT f.id FROM stint.dead_letters AS l, stint._line_front(l.queue, l.ordering_key, now) AS f
                             WHERE l.id = ANY (ids) AND num_nonnulls(l.ordering_key) = 1))
       AND NOT j._head AND force IS NOT TRUE
     ORDER BY j.id FOR UPDATE;
@@ -8346,10 +8422,10 @@ BEGIN
     IF cardinality(keys) > 0 THEN
         IF stint._lock_lines(queue) THEN
             -- A statement of its own, so that its snapshot has all that the lock's last holder committed.
-            WITH firsts AS MATERIALIZED (SELECT stint._first_in_line(queue, k, now) AS id FROM unnest(keys) AS k)
+            WITH firsts AS MATERIALIZED (SELECT f.id FROM unnest(keys) AS k, stint._line_front(queue, k, now) AS f)
             SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
             WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head
-              AND j.id NOT IN (SELECT f.id FROM firsts AS f WHERE f.id IS NOT NULL);
+              AND j.id NOT IN (SELECT f.id FROM firsts AS f);
             -- If most of the pick had to be parked, the lines are long, so park further along them too.
             IF parked IS NOT NULL THEN
                 PERFORM stint._park(queue, parked, now,
@@ -8752,6 +8828,49 @@ $$;
 
 COMMENT ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) IS 'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
 
+CREATE FUNCTION stint._take_turns(queue text, tids tid[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    now timestamptz := clock_timestamp();
+    unparked bigint[];
+    stuck tid[];
+    for_dead tid[];
+BEGIN
+    WITH turns AS MATERIALIZED (
+        SELECT t.ctid, t.ordering_key = '' AS for_dead, CASE WHEN f.parked THEN f.id END AS id, f.tid
+        FROM stint._turns AS t LEFT JOIN LATERAL stint._line_front(queue, t.ordering_key, now) AS f ON true
+        WHERE t.ctid = ANY (tids)
+    ), freed AS MATERIALIZED (
+        SELECT l.id, l.ctid, l.tenant FROM stint.jobs AS l
+        WHERE l.ctid = ANY (ARRAY(SELECT t.tid FROM turns AS t WHERE t.id IS NOT NULL)) AND l._parked
+        FOR UPDATE SKIP LOCKED
+    ), tenanted AS (
+        UPDATE stint.jobs AS j SET _parked = false
+        WHERE j.ctid = ANY (ARRAY(SELECT f.ctid FROM freed AS f WHERE f.tenant IS NOT NULL))
+    )
+    -- A turn is stuck if an open transaction is cancelling or debouncing its job.
+    SELECT ARRAY(SELECT f.id FROM freed AS f),
+           array_agg(t.ctid) FILTER (WHERE t.id IS NOT NULL AND t.tid NOT IN (SELECT f.ctid FROM freed AS f)),
+           array_agg(t.ctid) FILTER (WHERE t.for_dead)
+    INTO unparked, stuck, for_dead FROM turns AS t;
+
+    -- A turn with an empty key stands for every line that a dead letter holds.
+    IF for_dead IS NOT NULL AND NOT stint._release_lines(queue) THEN
+        stuck := stuck || for_dead;
+    END IF;
+    IF stuck IS NOT NULL THEN
+        UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = ANY (stuck) AND NOT t.blocked;
+        tids := ARRAY(SELECT unnest(tids) EXCEPT SELECT unnest(stuck));
+    END IF;
+    DELETE FROM stint._turns AS t WHERE t.ctid = ANY (tids);
+    RETURN unparked;
+END
+$$;
+
+COMMENT ON FUNCTION stint._take_turns(queue text, tids tid[]) IS 'Locks the parked first job of each of these turns'' lines, and returns their ids. The caller holds stint._lock_lines.';
+
 CREATE FUNCTION stint._take_unique_key(job_id bigint, queue text, key text, topic text) RETURNS bigint
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -9115,43 +9234,31 @@ CREATE FUNCTION stint._unpark(queue text, want integer) RETURNS bigint[]
 #variable_conflict use_variable
 DECLARE
     unparked bigint[] := '{}';
-    turn record;
-    first bigint;
+    turns tid[];
+    seen integer := 0;
 BEGIN
     PERFORM FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT 1;
     IF NOT FOUND OR NOT stint._lock_lines(queue) THEN
         RETURN NULL;
     END IF;
 
+    -- Many turns may find nothing to unpark.
+    WHILE cardinality(unparked) < want AND seen < want + 1000 LOOP
+        turns := ARRAY(SELECT t.ctid FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
+                       ORDER BY t.id LIMIT want - cardinality(unparked));
+        EXIT WHEN turns = '{}';
+        unparked := unparked || stint._take_turns(queue, turns);
+        seen := seen + cardinality(turns);
+    END LOOP;
+
     -- A turn is blocked while an open transaction has locked the job to unpark. Any number may stay so for minutes,
     -- so each claim retries only a sample of those, after the others.
-    FOR turn IN
-        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
-         ORDER BY t.id LIMIT want + 1000)
-        UNION ALL
-        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND t.blocked
-         ORDER BY random() LIMIT 100)
+    FOR turns IN
+        SELECT ARRAY[t.ctid] FROM stint._turns AS t
+        WHERE cardinality(unparked) < want AND t.queue = queue AND t.blocked ORDER BY random() LIMIT 100
     LOOP
+        unparked := unparked || stint._take_turns(queue, turns);
         EXIT WHEN cardinality(unparked) >= want;
-        -- A turn with an empty key stands for every line that a dead letter holds.
-        IF turn.ordering_key = '' THEN
-            IF NOT stint._release_lines(queue) THEN
-                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
-                CONTINUE;
-            END IF;
-        END IF;
-        first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
-        IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
-            UPDATE stint.jobs AS j SET _parked = false
-            WHERE j.id = (SELECT l.id FROM stint.jobs AS l WHERE l.id = first FOR UPDATE SKIP LOCKED);
-            -- An open transaction is cancelling or debouncing it. The turn waits for that.
-            IF NOT FOUND THEN
-                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
-                CONTINUE;
-            END IF;
-            unparked := unparked || first;
-        END IF;
-        DELETE FROM stint._turns AS t WHERE t.ctid = turn.ctid;
     END LOOP;
     RETURN unparked;
 END
@@ -9287,6 +9394,13 @@ BEGIN
     IF kept_since > now THEN
         kept_since := now;
     END IF;
+    -- Another worker may have taken its last job.
+    WHILE line[1] <> queue AND (SELECT true FROM stint.jobs AS j
+                                WHERE j.queue = line[1] AND NOT j._parked AND j._lease_token IS NULL LIMIT 1) IS NULL
+          AND (SELECT true FROM stint._turns AS t WHERE t.queue = line[1] LIMIT 1) IS NULL LOOP
+        line := line[2:];
+        kept_since := NULL;
+    END LOOP;
     IF kept_since < now - interval '250 milliseconds' AND line[1] <> queue THEN
         line := line[2:];
         kept_since := NULL;
@@ -10792,6 +10906,14 @@ WITH (fillfactor='50', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_thr
 
 COMMENT ON TABLE stint._progress IS 'How far the attempt with this token has got. It counts only while that runs.';
 
+CREATE TABLE stint._prune_cursor (
+    one boolean DEFAULT true NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    CONSTRAINT _prune_cursor_one_check CHECK (one)
+);
+
+COMMENT ON TABLE stint._prune_cursor IS 'The queue at which the last full batch of stint._prune stopped.';
+
 CREATE TABLE stint._pruned_waiters (
     job_id bigint NOT NULL
 );
@@ -11572,6 +11694,9 @@ ALTER TABLE ONLY stint._outcomes
 ALTER TABLE ONLY stint._progress
     ADD CONSTRAINT _progress_pkey PRIMARY KEY (job_id);
 
+ALTER TABLE ONLY stint._prune_cursor
+    ADD CONSTRAINT _prune_cursor_pkey PRIMARY KEY (one);
+
 ALTER TABLE ONLY stint._pruned_waiters
     ADD CONSTRAINT _pruned_waiters_pkey PRIMARY KEY (job_id);
 
@@ -11709,6 +11834,8 @@ CREATE INDEX jobs_lines ON stint.jobs USING btree (queue, ordering_key, _head DE
 CREATE INDEX jobs_tenants ON stint.jobs USING btree (queue, priority, tenant, run_at, id) WHERE ((tenant IS NOT NULL) AND (NOT _parked));
 
 CREATE INDEX queues_limit_group ON stint.queues USING btree (limit_group) WHERE (limit_group IS NOT NULL);
+
+CREATE INDEX queues_unkept ON stint.queues USING btree (name) WHERE (keep_finished = '00:00:00'::interval);
 
 CREATE INDEX schedules_due ON stint.schedules USING btree (next_at) WHERE (next_at IS NOT NULL);
 
@@ -11928,11 +12055,11 @@ REVOKE ALL ON FUNCTION stint._finish_many(ids bigint[], new_state text) FROM PUB
 
 REVOKE ALL ON FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT gaps jsonb) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._first_in_line(queue text, key text, now timestamp with time zone) FROM PUBLIC;
-
 REVOKE ALL ON FUNCTION stint._flag_depth_limit() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._follow_up_started(follow_up bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._followers(heads tid[], now timestamp with time zone, longest integer, most integer, byte_budget integer, OUT tids tid[], OUT bytes bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._forget_dead(ids bigint[]) FROM PUBLIC;
 
@@ -12001,6 +12128,8 @@ REVOKE ALL ON FUNCTION stint._lease_text(job_id bigint, token bigint) FROM PUBLI
 REVOKE ALL ON FUNCTION stint._limits_name(queue text, limit_group text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._line_front(of_queue text, key text, now timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._list_audit(of_queue text, of_action text, of_job bigint, before_id bigint, most integer) FROM PUBLIC;
 
@@ -12089,6 +12218,8 @@ REVOKE ALL ON FUNCTION stint._prune_blockers(batch integer) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._prune_bulk_runs(now timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._prune_queue(queue text, now timestamp with time zone, batch integer) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._prune_queues(now timestamp with time zone, batch integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._prune_statistics(now timestamp with time zone, batch integer) FROM PUBLIC;
 
@@ -12235,6 +12366,8 @@ REVOKE ALL ON FUNCTION stint._take_answer(of_flow bigint, of_step integer) FROM 
 REVOKE ALL ON FUNCTION stint._take_idle(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._take_keys(jobs jsonb, ids bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._take_turns(queue text, tids tid[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._take_unique_key(job_id bigint, queue text, key text, topic text) FROM PUBLIC;
 

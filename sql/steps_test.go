@@ -249,10 +249,10 @@ func (h *history) configure() {
 		value = unlessZero(s.group, s.group)
 	case "keep_finished":
 		s.dropHistory = !s.dropHistory
-		value = unlessZero(s.dropHistory, "0")
+		value = unlessZero(s.dropHistory, "1 microsecond")
 	case "keep_keys":
 		s.dropKeys = !s.dropKeys
-		value = unlessZero(s.dropKeys, "0")
+		value = unlessZero(s.dropKeys, "1 microsecond")
 	case "paused":
 		s.paused = !s.paused
 		value = s.paused

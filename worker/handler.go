@@ -29,7 +29,7 @@ type Handler execute.Sealed
 // return nil to commit it, or an error to roll it back. tx.Commit refuses.
 func Transactional[A any](queue jobs.Queue[A], fn func(ctx context.Context, tx pgx.Tx, job *Job[A]) error, options ...Option) Handler {
 	h := newHandler(queue, job.Transactional, fn == nil, options, func(ctx context.Context, t *execute.Task) error {
-		return fn(ctx, t.Tx, t.Attempts[0].Job.(*Job[A]))
+		return t.ForEach(ctx, func(ctx context.Context, a *job.Attempt) error { return fn(ctx, t.Tx, a.Job.(*Job[A])) })
 	})
 	return Handler(execute.Seal(h))
 }
@@ -46,6 +46,10 @@ func TransactionalSQL[A any](queue jobs.Queue[A], db *sql.DB, fn func(ctx contex
 	})
 	if h.SQLDB = db; db == nil {
 		h.Err = errors.New("the *sql.DB is nil")
+	} else if h.BatchSize > 1 {
+		h.Err = errTogether
+	} else if h.BatchSize > 1 {
+		h.Err = errTogether
 	}
 	return Handler(execute.Seal(h))
 }
@@ -63,6 +67,12 @@ func TransactionalBatch[A any](queue jobs.Queue[A], size int, fn func(ctx contex
 		}
 		return fn(ctx, t.Tx, batch)
 	})
+	if h.BatchSize > 1 {
+		h.Err = errTogether
+	}
+	if h.BatchSize > 1 {
+		h.Err = errTogether
+	}
 	if h.BatchSize = size; size < 1 || size > job.MaxBatchSize {
 		h.Err = fmt.Errorf("the batch size is %d; give 1 to %d", size, job.MaxBatchSize)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/stintq/stint/internal/engine/execute"
+	"github.com/stintq/stint/internal/engine/job"
 )
 
 // An Option changes how one handler's jobs are run. [New] reports a bad value.
@@ -134,6 +135,38 @@ func Strict() Option {
 func KeepLogs() Option {
 	return func(p *policy) error {
 		p.handler.KeepLogs = true
+		return nil
+	}
+}
+
+var errTogether = errors.New("Together is for a Transactional handler; leave it out") //nolint:staticcheck // It starts with a name.
+
+// Together has a [Transactional] handler called for up to n jobs in one transaction, which saves a commit for
+// each. They are split on a failure, as for [TransactionalBatch].
+//
+// The jobs then share what a transaction has: now(), SET LOCAL, the [Timeout], and locks, which are held until
+// the last has run. Jobs that lock the same rows in another order may deadlock, and are then split too.
+func Together(n int) Option {
+	return func(p *policy) error {
+		switch {
+		case n < 1 || n > job.MaxBatchSize:
+			return fmt.Errorf("Together is %d; give 1 to %d", n, job.MaxBatchSize)
+		case !p.handler.OwnsTx:
+			return errTogether
+		}
+		p.handler.BatchSize = n
+		return nil
+	}
+}
+
+// InOrder lets one transaction of [TransactionalBatch] or [Together] have several jobs of one ordering key,
+// in their order. The handler must apply them in that order. When one fails, none after it commits. By default
+// a batch has at most one job of a key, and so it does on a queue with limits.
+func InOrder() Option {
+	return func(p *policy) error {
+		if p.handler.InOrder = true; !p.handler.OwnsTx {
+			return errors.New("InOrder is for a transactional handler, and this one has no transaction")
+		}
 		return nil
 	}
 }

@@ -18,7 +18,7 @@ var kinds = []string{"sql", "http", "command"}
 
 // handlersOf says which kinds of handler each key goes with.
 var handlersOf = map[string][]string{
-	"sql": {"sql"}, "batch": {"sql"}, "isolation": {"sql"},
+	"sql": {"sql"}, "batch": {"sql"}, "in_order": {"sql"}, "isolation": {"sql"},
 	"http": {"http"}, "headers": {"http"}, "secret": {"http"}, "retry_statuses": {"http"}, "permanent_statuses": {"http"},
 	"discard_statuses": {"http"}, "with_blockers": {"http", "command"},
 	"command": {"command"}, "env": {"command"}, "dir": {"command"}, "discard_exit_codes": {"command"}, "keep_logs": {"command"},

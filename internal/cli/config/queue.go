@@ -104,6 +104,11 @@ func (q *Queue) readOptions(keys handlerKeys) {
 		level := v.choice("read-committed", "repeatable-read", "serializable")
 		q.options = append(q.options, worker.Isolation(pgx.TxIsoLevel(strings.ReplaceAll(level, "-", " "))))
 	}
+	if v := keys["in_order"]; v.given() && v.boolean() {
+		if q.options = append(q.options, worker.InOrder()); !keys["batch"].given() {
+			v.fail(`it lets a batch have several jobs of one ordering key, so it needs "batch"`)
+		}
+	}
 	if v := keys["keep_logs"]; v.given() && v.boolean() {
 		q.options = append(q.options, worker.KeepLogs())
 	}

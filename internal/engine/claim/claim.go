@@ -38,6 +38,7 @@ type request struct {
 	Slots     int     `json:"slots"`
 	Lanes     []*lane `json:"lanes"`
 	Delegates bool    `json:"delegates,omitzero"`
+	Run       int     `json:"run,omitzero"`
 }
 
 // A laneReport is what stint._claim says of a lane that it tried.
@@ -104,6 +105,8 @@ func (c *Claimer) claim(ctx context.Context, demand job.Demand, announced bool) 
 	} else if len(c.claimed) == 0 && more {
 		// Jobs were parked, or another claim was in the way.
 		c.restUntil = now.Add(now.Sub(lease.ClaimedAt) / 4)
+	} else if more {
+		c.restUntil = now.Add(demand.Patience)
 	}
 	return nil
 }
@@ -158,7 +161,10 @@ func (c *Claimer) fetch(ctx context.Context, lease job.Info, d job.Demand) (repo
 	requests := make([]request, len(d.Queues))
 	for i, want := range d.Queues {
 		q := c.byName[want.Queue.Name]
-		requests[i] = request{q.Name, q.Guarantee.Code(), want.Want, want.Slots, q.lanes.toClaim(lease.ClaimedAt), q.Delegates()}
+		requests[i] = request{q.Name, q.Guarantee.Code(), want.Want, want.Slots, q.lanes.toClaim(lease.ClaimedAt), q.Delegates(), 0}
+		if q.InOrder {
+			requests[i].Run = q.BatchSize
+		}
 	}
 	text, err := json.Marshal(requests)
 	if err != nil {

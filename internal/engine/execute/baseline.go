@@ -155,7 +155,7 @@ func (b *baseline) setUpArgs(t *Task) []any {
 	if theirs := b.Timeouts["statement_timeout"]; theirs > 0 && theirs < limit {
 		statement = strconv.FormatInt(theirs, 10)
 	}
-	return []any{correlationID, transaction, statement, t.tenant()}
+	return []any{correlationID, transaction, statement, tenantOf(t.Attempts)}
 }
 
 // identity goes back to the session's own user and role. Setting the first may reset the second.

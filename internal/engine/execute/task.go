@@ -146,8 +146,10 @@ func (t *Task) decodeAll() bool {
 			t.end(notSent(job.CausePanic, errGoexit))
 		}
 	}()
-	for _, a := range t.Attempts {
-		if f := t.protect(func() error { return t.decode(a) }); f.Cause != "" {
+	for i, a := range t.Attempts {
+		if a.Follows && t.Attempts[i-1].Job == nil { // It must not overtake the job before it.
+			undecodable = append(undecodable, job.Ending{Attempt: a, Failure: job.Failure{Cause: job.CauseUnstarted}})
+		} else if f := t.protect(func() error { return t.decode(a) }); f.Cause != "" {
 			f = job.Fail(job.CauseUndecodable, secret.Quoting("the payload cannot be decoded", f.Err))
 			undecodable = append(undecodable, job.Ending{Attempt: a, Failure: f, StartedAt: t.startedAt})
 		}

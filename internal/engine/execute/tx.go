@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/stintq/stint/internal/engine/conn"
+	"github.com/stintq/stint/internal/engine/job"
 )
 
 // A beginning is how BEGIN and the baseline's setUpSQL are sent.
@@ -50,6 +51,9 @@ type jobTx struct {
 	xid      string
 	beganAt  time.Time
 	beginErr error
+
+	// inheriting is the job, of several, whose handler has yet to send a statement.
+	inheriting *job.Attempt
 
 	// risk is that of all the handler's SQL so far.
 	risk risk
@@ -144,22 +148,36 @@ func (tx *jobTx) admit(sql string) error {
 
 // prepare readies the transaction for a statement, which it may have sent already, as for beginWith.
 func (tx *jobTx) prepare(ctx context.Context, sql string, args []any) (pgx.BatchResults, error) {
-	switch err := tx.admit(sql); {
-	case err != nil:
+	if err := tx.admit(sql); err != nil {
 		return nil, err
-	case tx.xid != "":
-		if tx.escaped = tx.escaped || outOfTx(tx.conn); tx.escaped {
-			return nil, errEscaped
+	}
+	if tx.xid == "" {
+		if statement := batchable(sql, args); statement != nil && tx.inheriting == nil {
+			return tx.beginWith(ctx, statement)
 		}
-		return nil, tx.guard(ctx)
-	case len(args) == 0: // With no arguments, sql may be several statements.
-		return tx.beginWith(ctx)
+		if _, err := tx.beginWith(ctx); err != nil || tx.inheriting == nil {
+			return nil, err
+		}
+	}
+	if tx.escaped = tx.escaped || outOfTx(tx.conn); tx.escaped {
+		return nil, errEscaped
+	}
+	if err := tx.guard(ctx); err != nil || tx.inheriting == nil {
+		return nil, err
+	}
+	return tx.inherit(ctx, batchable(sql, args))
+}
+
+// batchable returns nil for a statement that must be sent on its own.
+func batchable(sql string, args []any) *pgx.QueuedQuery {
+	if len(args) == 0 { // With no arguments, sql may be several statements.
+		return nil
 	}
 	switch args[0].(type) {
-	case pgx.QueryExecMode, pgx.QueryResultFormats, pgx.QueryResultFormatsByOID: // A batch does not take these.
-		return tx.beginWith(ctx)
+	case pgx.QueryExecMode, pgx.QueryResultFormats, pgx.QueryResultFormatsByOID:
+		return nil
 	}
-	return tx.beginWith(ctx, &pgx.QueuedQuery{SQL: sql, Arguments: args})
+	return &pgx.QueuedQuery{SQL: sql, Arguments: args}
 }
 
 // guard has the server refuse a COMMIT, if the handler has the bare connection. While results are

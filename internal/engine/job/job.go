@@ -62,6 +62,8 @@ type Details struct {
 	Linked bool `json:"linked"`
 	// Lease is what stint.acknowledge takes, if the queue [Queue.Delegates]. It must reach no log.
 	Lease string `json:"lease"`
+	// Follows says that it was claimed in a run, behind another job of its ordering key.
+	Follows bool `json:"follows"`
 	// Resumes says that it is a flow with steps on record.
 	Resumes bool `json:"flow"`
 }

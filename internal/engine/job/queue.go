@@ -51,6 +51,8 @@ type Queue struct {
 	Rank int
 	// Isolation is the level of the handler's transaction, if that is above READ COMMITTED.
 	Isolation sql.IsolationLevel
+	// InOrder lets a batch have a run of jobs of one ordering key.
+	InOrder bool
 	// Strict refuses a payload's unknown fields, and KeepLogs stores what the handler logs.
 	Strict, KeepLogs bool
 }
@@ -87,6 +89,8 @@ type Demand struct {
 	TakeSuspect bool
 	// Pace is about how many jobs the worker has finished in the last 50 ms.
 	Pace float64
+	// Patience is how long the next claim may wait for more slots to come free, at little cost to their use.
+	Patience time.Duration
 }
 
 // A QueueDemand asks for Want jobs of a queue. Slots is how many are being kept free for them.

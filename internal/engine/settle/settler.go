@@ -47,8 +47,8 @@ const (
 
 // Slots hold the jobs until their outcomes are recorded.
 type Slots interface {
-	// Backlog counts the jobs that wait for a slot, and those whose outcomes wait for the database.
-	Backlog() (buffered, ended int)
+	// Backlog says whether more outcomes are sure to follow soon, and counts those that wait for the database.
+	Backlog() (more bool, ended int)
 	Recorded(...*job.Attempt)
 }
 
@@ -183,8 +183,8 @@ func (s *Settler) loop(ctx context.Context, wake conn.Signal) {
 // linger lets a small batch grow while more outcomes are sure to follow.
 func (s *Settler) linger(ctx context.Context) {
 	for until := time.Now().Add(maxLinger); ; {
-		buffered, ended := s.Slots.Backlog()
-		if buffered == 0 || ended >= maxAcknowledged/4 ||
+		more, ended := s.Slots.Backlog()
+		if !more || ended >= maxAcknowledged/4 ||
 			!conn.Sleep(ctx, settleLinger, nil) || s.urgent.Load() || time.Now().After(until) {
 			return
 		}

@@ -23,10 +23,14 @@ func (s *Slots) Rerun(batch []*job.Attempt, why job.Cause) {
 			s.held[l.ID] = l
 		}
 	}
-	if half := len(again) / 2; why == job.CauseCancel {
+	if why == job.CauseCancel {
 		q.splits = append(q.splits, again)
 	} else {
-		q.splits = append(q.splits, again[half:], again[:half:half])
+		first, cut, second := splitBatch(again)
+		if s.release(cut...); len(second) > 0 {
+			q.splits = append(q.splits, second)
+		}
+		q.splits = append(q.splits, first)
 	}
 	s.activate(q)
 	if s.closed {

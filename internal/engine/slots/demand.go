@@ -16,6 +16,9 @@ const (
 	// minTurn is the least that a busy queue gets of a claim. Claiming a little from each
 	// of many queues costs far more than letting them take turns.
 	minTurn = 200
+
+	manyRunning = 32
+	maxPatience = 5 * time.Millisecond
 )
 
 // Demand says what to claim of the queues that have due jobs. It reserves free slots for those that do not
@@ -73,7 +76,20 @@ func (s *Slots) Demand(due []*job.Queue) job.Demand {
 		d.Queues = append(d.Queues, r)
 	}
 	d.Budget += starved
+	d.Patience = s.patience(due)
 	return d
+}
+
+// patience is a twentieth of a job's time, if the only due queue has many slow jobs running. Their slots come
+// free one by one, and a claim for each would cost the database more than the jobs do.
+func (s *Slots) patience(due []*job.Queue) time.Duration {
+	if len(due) != 1 {
+		return 0
+	}
+	if q := s.queues[due[0]]; q.running >= manyRunning && s.prefetch(q) == 0 {
+		return min(q.perJob/20, maxPatience)
+	}
+	return 0
 }
 
 func (s *Slots) reserveFor(due []*job.Queue) {

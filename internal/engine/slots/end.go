@@ -16,7 +16,8 @@ func (s *Slots) Ended(e job.Ending) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.markEnded(e.Attempt, size)
-	s.Settle(e, e.Cause != "" || e.Queue.Guarantee == job.AtMostOnce || s.blocksOthers(e.Attempt))
+	failed := e.Cause != "" && e.Cause != job.CauseUnacknowledged
+	s.Settle(e, failed || e.Queue.Guarantee == job.AtMostOnce || s.blocksOthers(e.Attempt))
 }
 
 // markEnded notes that the job's outcome is known. size is that of its result and error.
@@ -103,11 +104,11 @@ func (s *Slots) forget(l *lease) {
 	}
 }
 
-// Backlog counts the jobs that wait for a slot, and those whose outcomes wait for the database.
-func (s *Slots) Backlog() (buffered, ended int) {
+// Backlog says whether more outcomes are sure to follow soon, and counts those that wait for the database.
+func (s *Slots) Backlog() (more bool, ended int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.buffered, s.ended
+	return s.buffered > 0 || len(s.tasks) >= manyRunning, s.ended
 }
 
 // Held counts the jobs whose outcomes have not been recorded.

@@ -101,5 +101,5 @@ func (q *queue) nextBatchSize() int {
 	for n < min(q.BatchSize, len(q.buffer)) && q.buffer[0].Crashes == 0 && q.buffer[n].Crashes == 0 {
 		n++
 	}
-	return n
+	return wholeRuns(q.buffer, n)
 }

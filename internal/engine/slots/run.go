@@ -91,9 +91,11 @@ func (s *Slots) runTasks() {
 func (s *Slots) begin(t *task) {
 	t.startedAt = time.Now()
 	leases, attempts := t.leases[:0], s.starting[:0]
+	// left says that the job before this one does not start. A batch that begins within a run has lost its head.
+	left := true
 	for _, l := range t.leases {
 		expired := !l.StartBy.IsZero() && !t.startedAt.Before(l.StartBy)
-		if s.closed || l.stopped != "" || expired || t.startedAt.Sub(l.renewedAt) > s.Lease {
+		if left = left && l.Follows || s.closed || l.stopped != "" || expired || t.startedAt.Sub(l.renewedAt) > s.Lease; left {
 			s.release(l)
 		} else {
 			l.task = t

@@ -99,6 +99,7 @@ func (s *Slots) Capacity(q *job.Queue) int { return s.queues[q].capacity }
 // Admit takes in a claim's jobs, and starts those that there are slots for. noPrefetch has each queue that
 // the claim tried, and whether its jobs may from now on be claimed only for free slots.
 func (s *Slots) Admit(claimed []job.Info, noPrefetch map[*job.Queue]bool) {
+	sortRuns(claimed)
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()

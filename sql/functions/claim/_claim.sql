@@ -6,13 +6,14 @@
 -- It never waits for a lock. token is the fence: stint._acknowledge, stint._settle and every other write of the
 -- attempt must present it, and match nothing once the lease has passed to another.
 --
--- Each request is {queue, guarantee, want, slots, lanes, delegates}:
+-- Each request is {queue, guarantee, want, slots, lanes, delegates, run}:
 --   guarantee  t (transactional), l (at least once) or m (at most once)
 --   want       the most jobs to take
 --   slots      how many handlers the worker has reserved for the queue. With none, the jobs are prefetched and
 --              count against budget. Jobs of limited queues, and jobs that have crashed, are never prefetched.
 --   lanes      the worker's cursor in each lane, as {lane, run_at, id, tenant}
 --   delegates  if present, the application acknowledges, so each job comes with its stint._lease_text
+--   run        if present, up to so many jobs of one line are leased together, unless the queue has limits
 -- Requests are served in order. byte_budget bounds the payloads of all of them together. take_suspect allows one
 -- job that has crashed twice or more.
 --
@@ -44,6 +45,8 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
     lease_end timestamptz := now + make_interval(secs => lease_seconds);
+    -- With every line in one claim, claims and acknowledgements would take turns, and not overlap.
+    most_lines constant integer := 250;
     report jsonb := '[]';
     durable boolean := false;
     request jsonb;
@@ -70,6 +73,8 @@ DECLARE
     stop_after integer;
     unparked bigint[];
     tids tid[];
+    followers record;
+    following tid[];
     note jsonb;
 BEGIN
     -- A job that was cancelled while it ran, and has since gone back to waiting, must not start again.
@@ -105,7 +110,7 @@ BEGIN
                 EXIT;
             END IF;
             IF l = 0 THEN
-                unparked := stint._unpark(name, allowed.jobs);
+                unparked := stint._unpark(name, least(allowed.jobs, most_lines));
             END IF;
 
             rules := NULL;
@@ -139,7 +144,8 @@ BEGIN
             END IF;
             tids := picked.tids;
             note := note || picked.resume
-                || jsonb_build_object('more', picked.more, 'careful', allowed.limits IS NOT NULL);
+                || jsonb_build_object('more', picked.more OR (cardinality(unparked) = most_lines) IS TRUE,
+                                      'careful', allowed.limits IS NOT NULL);
 
             IF picked.plain AND picked.bytes <= byte_budget - kept_bytes THEN
                 byte_budget := byte_budget - picked.bytes;
@@ -175,12 +181,21 @@ BEGIN
             IF allowed.limits IS NOT NULL THEN
                 PERFORM stint._spend(allowed.limits, tids);
             END IF;
+            following := NULL;
+            IF request ? 'run' AND allowed.limits IS NULL AND rules IS NULL THEN
+                followers := stint._followers(tids, now, (request -> 'run')::integer, want - cardinality(tids),
+                                              byte_budget - kept_bytes);
+                following := followers.tids;
+                byte_budget := byte_budget - followers.bytes;
+                tids := tids || following;
+            END IF;
             -- The lease. details is null for most jobs, which keeps the answer small.
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
                 -- A job with an ordering key stays at the head of its line from now on, also between retries.
-                _guarantee = guarantee, _head = j.ordering_key IS NOT NULL,
+                _guarantee = guarantee, _parked = false,
+                _head = j.ordering_key IS NOT NULL AND (j.ctid = ANY (following)) IS NOT TRUE,
                 _open_debounce = stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id),
                 -- The mark has its success reach stint._close_breakers.
                 _extras = CASE WHEN coalesce(j.tenant, '') = ANY (failing)
@@ -195,6 +210,7 @@ BEGIN
                     'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
                     'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
                     'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+                    'follows', j.ordering_key IS NOT NULL AND NOT j._head,
                     'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
                     'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
                 WHEN num_nonnulls(j.tenant, j._extras) > 0
@@ -208,7 +224,8 @@ BEGIN
         END LOOP;
 
         IF cardinality(unparked) > 0 THEN
-            IF EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = ANY (unparked) AND j._lease_token IS NULL) THEN
+            UPDATE stint.jobs AS j SET _parked = false WHERE j.id = ANY (unparked) AND j._lease_token IS NULL;
+            IF FOUND THEN
                 report := report || jsonb_build_object('queue', name, 'stray', true);
             END IF;
         END IF;

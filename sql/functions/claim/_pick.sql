@@ -13,16 +13,16 @@ DECLARE
     lane smallint := cursor -> 'lane';
     from_run_at timestamptz := cursor ->> 'run_at';
     from_id bigint := cursor -> 'id';
-    behind tid[];
+    behind record;
 BEGIN
-    -- A job that stint._unpark has just released, and locked, is usually behind the cursor.
+    -- The jobs that stint._unpark has just locked are not in the lane's index.
     IF cardinality(unparked) > 0 THEN
-        behind := ARRAY(
-            SELECT j.ctid FROM stint.jobs AS j
-            WHERE j.id = ANY (unparked) AND j._lane = lane AND (j.run_at, j.id) < (from_run_at, from_id)
-              AND stint._claimable(j, take_suspect, worker_version)
-            LIMIT want);
-        want := want - cardinality(behind);
+        SELECT array_agg(b.ctid) AS tids, sum(b._bytes) AS bytes, bool_and(b.plain) AS plain INTO behind
+        FROM (SELECT j.ctid, j._bytes, NOT stint._needs_sift(j) AS plain FROM stint.jobs AS j
+              WHERE j.id = ANY (unparked) AND j._lane = lane AND j.run_at <= now
+                AND stint._claimable(j, take_suspect, worker_version)
+              LIMIT want) AS b;
+        want := want - coalesce(cardinality(behind.tids), 0);
     END IF;
 
     WITH locked AS MATERIALIZED (
@@ -41,10 +41,11 @@ BEGIN
         SELECT jsonb_build_object('run_at', j.run_at, 'id', j.id + 1) INTO resume
         FROM stint.jobs AS j WHERE j.ctid = tids[cardinality(tids)];
     END IF;
-    more := coalesce(cardinality(tids) = want, cardinality(behind) > 0, false);
-    IF cardinality(behind) > 0 THEN
-        tids := behind || tids;
-        plain := false;
+    more := coalesce(cardinality(tids) = want, want = 0 AND cardinality(unparked) > 0, false);
+    IF cardinality(unparked) > 0 THEN
+        tids := behind.tids || tids;
+        bytes := coalesce(bytes, 0) + coalesce(behind.bytes, 0);
+        plain := plain IS NOT FALSE AND behind.plain IS NOT FALSE;
     END IF;
 END
 $$;

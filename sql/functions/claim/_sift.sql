@@ -53,10 +53,10 @@ BEGIN
     IF cardinality(keys) > 0 THEN
         IF stint._lock_lines(queue) THEN
             -- A statement of its own, so that its snapshot has all that the lock's last holder committed.
-            WITH firsts AS MATERIALIZED (SELECT stint._first_in_line(queue, k, now) AS id FROM unnest(keys) AS k)
+            WITH firsts AS MATERIALIZED (SELECT f.id FROM unnest(keys) AS k, stint._line_front(queue, k, now) AS f)
             SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
             WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head
-              AND j.id NOT IN (SELECT f.id FROM firsts AS f WHERE f.id IS NOT NULL);
+              AND j.id NOT IN (SELECT f.id FROM firsts AS f);
             -- If most of the pick had to be parked, the lines are long, so park further along them too.
             IF parked IS NOT NULL THEN
                 PERFORM stint._park(queue, parked, now,

@@ -7,43 +7,31 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     unparked bigint[] := '{}';
-    turn record;
-    first bigint;
+    turns tid[];
+    seen integer := 0;
 BEGIN
     PERFORM FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT 1;
     IF NOT FOUND OR NOT stint._lock_lines(queue) THEN
         RETURN NULL;
     END IF;
 
+    -- Many turns may find nothing to unpark.
+    WHILE cardinality(unparked) < want AND seen < want + 1000 LOOP
+        turns := ARRAY(SELECT t.ctid FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
+                       ORDER BY t.id LIMIT want - cardinality(unparked));
+        EXIT WHEN turns = '{}';
+        unparked := unparked || stint._take_turns(queue, turns);
+        seen := seen + cardinality(turns);
+    END LOOP;
+
     -- A turn is blocked while an open transaction has locked the job to unpark. Any number may stay so for minutes,
     -- so each claim retries only a sample of those, after the others.
-    FOR turn IN
-        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
-         ORDER BY t.id LIMIT want + 1000)
-        UNION ALL
-        (SELECT t.ctid, t.ordering_key FROM stint._turns AS t WHERE t.queue = queue AND t.blocked
-         ORDER BY random() LIMIT 100)
+    FOR turns IN
+        SELECT ARRAY[t.ctid] FROM stint._turns AS t
+        WHERE cardinality(unparked) < want AND t.queue = queue AND t.blocked ORDER BY random() LIMIT 100
     LOOP
+        unparked := unparked || stint._take_turns(queue, turns);
         EXIT WHEN cardinality(unparked) >= want;
-        -- A turn with an empty key stands for every line that a dead letter holds.
-        IF turn.ordering_key = '' THEN
-            IF NOT stint._release_lines(queue) THEN
-                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
-                CONTINUE;
-            END IF;
-        END IF;
-        first := stint._first_in_line(queue, turn.ordering_key, clock_timestamp());
-        IF (SELECT j._parked FROM stint.jobs AS j WHERE j.id = first) THEN
-            UPDATE stint.jobs AS j SET _parked = false
-            WHERE j.id = (SELECT l.id FROM stint.jobs AS l WHERE l.id = first FOR UPDATE SKIP LOCKED);
-            -- An open transaction is cancelling or debouncing it. The turn waits for that.
-            IF NOT FOUND THEN
-                UPDATE stint._turns AS t SET blocked = true WHERE t.ctid = turn.ctid AND NOT t.blocked;
-                CONTINUE;
-            END IF;
-            unparked := unparked || first;
-        END IF;
-        DELETE FROM stint._turns AS t WHERE t.ctid = turn.ctid;
     END LOOP;
     RETURN unparked;
 END

@@ -24,6 +24,14 @@ DECLARE
     finished integer;
     marked bigint[];
     lost bigint[];
+    -- These queues keep no history, so a job of theirs that leaves nothing to read gets no row there. Logs and
+    -- signals are deleted with that row.
+    unkept text[] := (
+        SELECT array_agg(q.name) FROM stint.queues AS q
+        WHERE q.keep_finished = '0' AND results IS NULL AND NOT all_or_none
+          AND NOT EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id = ANY (ids))
+          AND NOT EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = ANY (ids)));
+    maybe_unkept bigint[];
 BEGIN
     -- On a timeout the worker sets aside the job whose row stays locked, so that it holds up no other.
     IF NOT all_or_none THEN
@@ -59,10 +67,13 @@ BEGIN
                j.max_attempts, j.idempotency_key, j.correlation_id, j.metadata, j.ordering_key, j.tenant,
                j.debounce_key, j.errors, j.checkpoint, j.options, j._extras
         FROM gone AS j
+        WHERE unkept IS NULL OR j.queue <> ALL (unkept)
+           OR num_nonnulls(j.idempotency_key, j.ordering_key, j.debounce_key, j.options, j._extras) > 0
     )
     SELECT count(*),
-           array_agg(j.id) FILTER (WHERE num_nonnulls(j.ordering_key, j.debounce_key, j.options, j._extras) > 0)
-    INTO finished, marked FROM gone AS j;
+           array_agg(j.id) FILTER (WHERE num_nonnulls(j.ordering_key, j.debounce_key, j.options, j._extras) > 0),
+           array_agg(j.id) FILTER (WHERE unkept IS NOT NULL)
+    INTO finished, marked, maybe_unkept FROM gone AS j;
 
     IF marked IS NOT NULL THEN
         PERFORM stint._on_end(marked);
@@ -71,7 +82,7 @@ BEGIN
         RETURN '{}';
     END IF;
     lost := ARRAY(
-        SELECT unnest(ids) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
+        SELECT unnest(ids) EXCEPT SELECT unnest(maybe_unkept) EXCEPT SELECT f.id FROM stint.finished_jobs AS f
         WHERE f.id = ANY (ids) AND f._lease_token = tokens[width_bucket(f.id, ids)] AND f.finished_at = now);
     IF all_or_none THEN
         PERFORM stint._lease_lost(lost[1]);

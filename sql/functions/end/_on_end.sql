@@ -25,7 +25,7 @@ BEGIN
             -- For stint._unpark. An empty key, for a dead letter that holds its line, makes it call
             -- stint._release_lines.
             INSERT INTO stint._turns (queue, ordering_key)
-            SELECT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
+            SELECT DISTINCT j.queue, CASE WHEN j.holds_line THEN '' ELSE j.ordering_key END
             FROM ended AS j WHERE j.ordering_key IS NOT NULL
         ), overtaking AS (
             INSERT INTO stint._dead_keys

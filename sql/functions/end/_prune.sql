@@ -10,7 +10,6 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
     pruned integer := 0;
-    name text := '';
 BEGIN
     IF NOT pg_try_advisory_xact_lock(1937008947, 1) THEN
         RETURN 0;
@@ -41,15 +40,7 @@ BEGIN
     pruned := pruned + stint._prune_audit(now, greatest(batch - pruned, 0));
     pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
 
-    -- A queue that never had a worker has no row in stint.queues, but may have cancelled jobs.
-    WHILE pruned < batch LOOP
-        name := least(
-            (SELECT f.queue FROM stint.finished_jobs AS f WHERE f.queue > name ORDER BY f.queue LIMIT 1),
-            (SELECT o.queue FROM stint._outcomes AS o WHERE o.queue > name ORDER BY o.queue LIMIT 1));
-        EXIT WHEN name IS NULL;
-        pruned := pruned + stint._prune_queue(name, now, batch - pruned);
-    END LOOP;
-    RETURN pruned;
+    RETURN pruned + stint._prune_queues(now, batch - pruned);
 END
 $$;
 

@@ -15,6 +15,13 @@ BEGIN
     IF kept_since > now THEN
         kept_since := now;
     END IF;
+    -- Another worker may have taken its last job.
+    WHILE line[1] <> queue AND (SELECT true FROM stint.jobs AS j
+                                WHERE j.queue = line[1] AND NOT j._parked AND j._lease_token IS NULL LIMIT 1) IS NULL
+          AND (SELECT true FROM stint._turns AS t WHERE t.queue = line[1] LIMIT 1) IS NULL LOOP
+        line := line[2:];
+        kept_since := NULL;
+    END LOOP;
     IF kept_since < now - interval '250 milliseconds' AND line[1] <> queue THEN
         line := line[2:];
         kept_since := NULL;

@@ -1,0 +1,52 @@
+package sql_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stintq/stint/internal/dev/testdb"
+)
+
+// Each case adds n of its input to what is there, and then has m run the step whose cost must not follow.
+func TestTenTimesTheInputCostsAtMostTwiceAsMuch(t *testing.T) {
+	for name, grow := range map[string]func(t *testing.T, db testdb.DB, m *metered, n int){
+		"queues in one enqueue_many": func(t *testing.T, _ testdb.DB, m *metered, n int) {
+			fill(t, m, 5000, fmt.Sprintf(`'queue', 'q' || i %% %d, 'idempotency_key', 'k%[1]d ' || i`, n/10))
+		},
+		"tenants with a job for tomorrow": func(t *testing.T, db testdb.DB, m *metered, n int) {
+			fill(t, db, 5*n, fmt.Sprintf(`'queue', 'q', 'tenant', md5('%d ' || i), 'delay', '1 day'`, n))
+			newWorker(t, db, "q", transactional).in(m).takeOnly(enqueue(t, db, `'q', tenant => 'x'`))
+		},
+		"queues for retention to pass": func(t *testing.T, db testdb.DB, m *metered, n int) {
+			configure(t, db, "z", `{"keep_finished": "1 microsecond"}`)
+			fill(t, db, n/2, fmt.Sprintf(`'queue', 'q%d ' || i`, n))
+			fill(t, db, 100, `'queue', 'z'`)
+			testdb.Exec(t, db, `SELECT stint._finish_many(array_agg(id), 'cancelled') FROM stint.jobs; SELECT stint._prune(10)`)
+			expectQuery(t, m, 10, `SELECT stint._prune(10)`)
+		},
+		"entries in the audit log, for an erase": func(t *testing.T, db testdb.DB, m *metered, n int) {
+			testdb.Exec(t, db, `INSERT INTO stint.audit_log (action, queue, job_id) SELECT 'cancel', 'q', -i FROM generate_series(1, 10 * $1::int) AS i`, n)
+			id := enqueue(t, db, `'q'`)
+			testdb.Exec(t, db, `SELECT stint.cancel($1), stint._prune(1000000)`, id)
+			expectQuery(t, m, "erased", `SELECT stint.erase($1)`, id)
+		},
+		"parked jobs of one ordering key": func(t *testing.T, db testdb.DB, m *metered, n int) {
+			w := newWorker(t, db, "q", transactional)
+			fill(t, db, n, `'queue', 'q', 'ordering_key', 'k'`)
+			w.acknowledgeMany(w.take(n)...)
+			w.acknowledgeMany(w.take(n)...)
+			w.acknowledgeMany(w.in(m).take(1)...)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, conn := session(t)
+			small, large := &metered{DB: conn, t: t}, &metered{DB: conn, t: t}
+			grow(t, conn, &metered{DB: conn, t: t}, 100) // It fills the session's caches.
+			grow(t, conn, small, 1000)
+			grow(t, conn, large, 10_000)
+			if small.most == 0 || large.most > 2*small.most {
+				t.Errorf("%d buffers, and then %d, for %s", small.most, large.most, large.sql)
+			}
+		})
+	}
+}
