@@ -1,8 +1,8 @@
 // Package dashboard is stint's web dashboard, as an [http.Handler] for an application to mount
 // behind its own login. "stint serve" serves the same pages.
 //
-// It shows queues, jobs, dead letters, schedules, workers and the audit log. With
-// [Config.AllowChanges] it also replays, repairs, resolves, discards, cancels and pauses.
+// It shows queues, tenants, jobs, flows, dead letters, schedules, workers and the audit log. With
+// [Config.AllowChanges] it also acts on them, one at a time or by the thousand.
 package dashboard
 
 import (
@@ -19,8 +19,8 @@ import (
 type Config struct {
 	// AllowChanges offers the actions, which need "operator" access. Without it, "reader" is enough.
 	AllowChanges bool
-	// HidePayloads keeps payloads, results, checkpoints and metadata out of every page, so no
-	// payload can be repaired either. Errors, keys and ids are still shown.
+	// HidePayloads keeps payloads, results, checkpoints, metadata and kept logs out of every page, so none can
+	// be repaired or filtered by either. Errors, keys, ids and progress are still shown.
 	HidePayloads bool
 	// User names who made a request, for the note that a change leaves in the audit log. The log's
 	// actor is the database role, which all of a dashboard's users share.
@@ -36,11 +36,14 @@ func New(pool jobs.DB, config Config) http.Handler {
 	d := &dashboard{db: pool, config: config}
 	d.pages = map[string]page{
 		"": d.overview, "queue": d.queue, "jobs": d.jobs, "job": d.job, "dead": d.dead,
-		"schedules": d.schedules, "workers": d.workers, "audit": d.audit,
+		"schedules": d.schedules, "workers": d.workers, "audit": d.audit, "step": d.step, "bulk": d.previewBulk, "run": d.showRun,
 	}
 	d.actions = map[string]action{
-		"pause": d.pauseQueue(true), "resume": d.pauseQueue(false), "cancel": quickAction(d.cancelJob),
-		"pause-schedule": d.pauseSchedule(true), "resume-schedule": d.pauseSchedule(false), "run-schedule": quickAction(d.runSchedule),
+		"pause": d.pauseQueue(true), "resume": d.pauseQueue(false),
+		"pause-tenant": d.pauseTenant(true), "resume-tenant": d.pauseTenant(false),
+		"cancel": d.cancelJob, "reschedule": d.rescheduleJob, "signal": d.signal, "step": d.repairStep,
+		"bulk": d.performBulk, "stop": d.stopRun,
+		"pause-schedule": d.pauseSchedule(true), "resume-schedule": d.pauseSchedule(false), "run-schedule": d.runSchedule,
 	}
 	for _, verb := range verbs {
 		d.pages[verb.Name], d.actions[verb.Name] = d.previewRecovery(verb), d.performRecovery(verb)
@@ -58,9 +61,6 @@ type dashboard struct {
 
 // A page answers a GET.
 type page func(*http.Request) (*view, error)
-
-// An action answers a POST. It returns an error only if it has written nothing.
-type action func(http.ResponseWriter, *http.Request) error
 
 const (
 	// queryTimeout is how long a page or a single change waits for the database.
@@ -131,7 +131,7 @@ func (d *dashboard) post(w http.ResponseWriter, r *http.Request, name string) er
 	if err := r.ParseForm(); err != nil {
 		return refusal{http.StatusBadRequest, "The form cannot be read: " + err.Error() + "."}
 	}
-	return act(w, r)
+	return d.once(w, r, act)
 }
 
 // redirect keeps a location relative, which http.Redirect would resolve against a stripped path.

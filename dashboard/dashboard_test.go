@@ -27,9 +27,24 @@ func (s *site) fill() {
 	s.exec(`SELECT stint.configure_queue($1, jsonb_build_object('owner', $1::text, 'limit_group', $1::text, 'rate', 2.5))`, markup)
 	s.exec(`INSERT INTO stint.workers (id, name, queues, handlers, concurrency, running, started_at, seen_at, expires_at)
 		VALUES (1, $1, ARRAY[$1], jsonb_build_object($1::text, '{}'::jsonb), 4, jsonb_build_object($1::text, 1), now(), now(), now())`, markup)
+	s.exec(`INSERT INTO stint.logs (job_id, attempt, started_at, text, _token) VALUES (2, 1, now(), 'secret <blink>', 1)`)
+	s.exec(`SELECT stint.configure_tenant($1, $1, '{"paused": true}')`, markup)
+	s.exec(`SELECT stint.enqueue($1, options => '{"after": [2, 3]}')`, markup)
+	s.exec(`SELECT stint.continue_bulk(stint.plan_bulk('reschedule', '{"payload": {"k": "secret"}}', '{"priority": 1}'))`)
+	s.suspend(markup, markup)
 	if _, err := schedule.Set(s.t.Context(), s.pool, schedule.Schedule{Name: markup, Cron: "@daily", Queue: markup, Payload: "secret " + markup}); err != nil {
 		s.t.Fatal(err)
 	}
+}
+
+// suspend makes a flow in the queue "flows" that has one step on record, and waits for a signal.
+func (s *site) suspend(step, signal string) {
+	s.exec(`SELECT stint.enqueue('flows')`)
+	s.exec(`SELECT stint._save_flow(id, _lease_token, jsonb_build_array(
+			jsonb_build_object('seq', 1, 'name', $2::text, 'kind', 'step', 'state', 'done', 'result', 'secret <blink>',
+			                   'undo_queue', $2::text, 'undo_payload', '"secret"'),
+			jsonb_build_object('seq', 2, 'name', 'wait', 'kind', 'await', 'state', 'waiting', 'signals', ARRAY[$3::text])), 2, false)
+		FROM stint.jobs WHERE id = ANY ($1)`, testdb.Lease(s.t, s.pool, "flows"), step, signal)
 }
 
 func TestEveryPageKeepsTextAsText(t *testing.T) {
@@ -50,7 +65,7 @@ func TestEveryPageKeepsTextAsText(t *testing.T) {
 			shown[page] = true
 		}
 	})
-	for _, page := range strings.Split(" queue jobs job dead replay repair resolve discard schedules workers audit", " ") {
+	for _, page := range strings.Split(" queue jobs job dead replay repair resolve discard schedules workers audit step bulk", " ") {
 		if !shown["GET /"+page] {
 			t.Errorf("the markup was never shown on /%s", page)
 		}
@@ -63,6 +78,8 @@ func TestHidePayloads(t *testing.T) {
 	s.fill()
 	s.crawl(func(a answer) { a.wantNo("secret") })
 	s.get("repair?id=2").want(http.StatusForbidden, "hides payloads")
+	s.get(`jobs?payload="secret"`).want(http.StatusForbidden, "cannot filter")
+	s.post("step?id=5&seq=1&result=1", nil).want(http.StatusForbidden, "hides results")
 }
 
 func TestReadOnlyByDefault(t *testing.T) {
@@ -72,10 +89,11 @@ func TestReadOnlyByDefault(t *testing.T) {
 	s.crawl(func(a answer) { a.wantNo(`method="post"`) })
 	// The owner's role could make each change, so it is the dashboard that refuses.
 	s.handler = dashboard.New(s.pool, dashboard.Config{})
-	for _, action := range strings.Fields("replay repair resolve discard cancel pause resume pause-schedule resume-schedule run-schedule") {
+	for _, action := range strings.Fields("replay repair resolve discard cancel pause resume pause-schedule resume-schedule run-schedule " +
+		"pause-tenant resume-tenant reschedule signal step bulk stop") {
 		s.post(action+"?id=3&name=a", nil).want(http.StatusForbidden, "--allow-changes")
 	}
-	s.wantStates("succeeded dead ready")
+	s.wantStates("succeeded dead ready waiting waiting")
 }
 
 func TestChangesNeedAPostFromTheSameOrigin(t *testing.T) {
@@ -90,7 +108,7 @@ func TestChangesNeedAPostFromTheSameOrigin(t *testing.T) {
 		s.send(r).want(http.StatusForbidden, "another site")
 	}
 	s.wantStates("ready")
-	s.get(s.post(s.get("job?id=1").form(), nil).want(http.StatusSeeOther).Header().Get("Location")).want(http.StatusOK, "was cancelled")
+	s.submit(s.get("job?id=1").form("cancel"), nil).want(http.StatusOK, "was cancelled")
 	s.wantStates("cancelled")
 }
 
@@ -113,7 +131,7 @@ func TestEmptyPagesSayWhatToDo(t *testing.T) {
 	s := newSite(t, dashboard.Config{})
 	for page, text := range map[string]string{
 		"": "stint enqueue", "jobs": "stint enqueue", "schedules": "stint schedule set", "workers": "stint work",
-		"dead": "No dead letters", "audit?action=replay": "No entries", "queue?name=new": "None in this period",
+		"dead": "No dead letters", "audit?action=replay": "No entries",
 	} {
 		s.get(page).want(http.StatusOK, text)
 	}
@@ -122,7 +140,8 @@ func TestEmptyPagesSayWhatToDo(t *testing.T) {
 func TestBadAddressesNameTheirFault(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, dashboard.Config{AllowChanges: true})
-	for _, page := range strings.Fields(`job?id=x jobs?state=done jobs?after=x jobs?q=%00 queue queue?name=%ff queue?name=a&span=year
+	s.exec(`SELECT stint.enqueue('a')`)
+	for _, page := range strings.Fields(`job?id=x jobs?state=done jobs?after=x jobs?q=%00 queue queue?name=%ff queue?name=a&span=year jobs?payload={ jobs?since=x bulk?do=cancel bulk?do=x&queue=a
 		dead?reason=x dead?error=%00 audit?job=x audit?action=%ff repair?queue=a`) {
 		s.get(page).want(http.StatusBadRequest)
 	}
@@ -137,7 +156,7 @@ func TestSaysWhatIsWrongWithTheDatabase(t *testing.T) {
 	s.get("jobs").want(http.StatusServiceUnavailable, "not answering", "data-live")
 
 	s.handler = dashboard.New(testdb.Connect(t, testdb.Empty(t)), dashboard.Config{})
-	s.get("").want(http.StatusOK, "stint migrate")
+	s.get("").want(http.StatusOK, "not installed", "stint migrate").wantNo("stint enqueue")
 	s.get("jobs").want(http.StatusInternalServerError, "stint migrate")
 }
 
@@ -171,12 +190,13 @@ func TestPauseResumeAndRun(t *testing.T) {
 	if _, err := schedule.Set(t.Context(), s.pool, schedule.Schedule{Name: "nightly", Cron: "@daily", Queue: "mail"}); err != nil {
 		t.Fatal(err)
 	}
+	s.exec(`SELECT stint.configure_queue('mail', '{"owner": "growth"}')`)
 	for _, change := range []string{"pause", "resume"} {
 		s.post(s.get("queue?name=mail").form(), nil).want(http.StatusSeeOther)
 		s.post(change+"-schedule?name=nightly", nil).want(http.StatusSeeOther)
 		testdb.Await(t, s.pool, `SELECT q.paused = $1 AND s.paused = $1 FROM stint.queues AS q, stint.schedules AS s`, change == "pause")
 	}
 	s.get("audit").want(http.StatusOK, "paused <code>false → true")
-	s.post(s.get("schedules").form(), nil).want(http.StatusSeeOther)
+	s.post(s.get("schedules").form("run"), nil).want(http.StatusSeeOther)
 	s.wantStates("ready")
 }

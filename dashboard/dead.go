@@ -33,7 +33,8 @@ type deadPage struct {
 	Queues, Reasons choice
 	Groups          []deadGroup
 	Total           int
-	MoreGroups      bool
+	// AllGroups counts them on every page. FirstGroup is this page's, and NextGroup the next one's, or zero.
+	AllGroups, FirstGroup, NextGroup int
 
 	// Letters is one page of the group that the URL names.
 	Letters []*jobs.Info
@@ -55,16 +56,26 @@ func (d *dashboard) dead(r *http.Request) (_ *view, err error) {
 		return nil, err
 	}
 	filter := p.Selection.DeadFilter
-	filter.Limit = mostGroups + 1
+	from, err := number(r, "group")
+	if err != nil {
+		return nil, err
+	}
 	causes, err := jobs.DeadCauses(r.Context(), d.db, filter)
 	if err != nil {
 		return nil, err
 	}
-	p.MoreGroups = len(causes) > mostGroups
-	for _, cause := range causes[:min(len(causes), mostGroups)] {
+	for _, cause := range causes {
+		p.Total += cause.Count
+	}
+	p.AllGroups, p.FirstGroup = len(causes), int(min(max(from, 0), int64(len(causes))))
+	end := min(p.FirstGroup+mostGroups, len(causes))
+	if end < len(causes) {
+		p.NextGroup = end
+	}
+	for _, cause := range causes[p.FirstGroup:end] {
 		group := deadGroup{cause, p.Selection}
 		group.Selection.Queue, group.Selection.Reason, group.Selection.Cause = cause.Queue, cause.Reason, cause.Cause
-		p.Groups, p.Total = append(p.Groups, group), p.Total+cause.Count
+		p.Groups = append(p.Groups, group)
 	}
 	if len(causes) == 1 || filter.Queue != "" && filter.Reason != "" {
 		if err := d.listDead(r, p); err != nil {

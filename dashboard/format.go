@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"encoding/hex"
 	"fmt"
 	"html/template"
 	"math"
@@ -15,29 +16,39 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/internal/flowtext"
 	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
 var formatters = template.FuncMap{
-	"ago":     ago,
-	"asset":   func(name string) string { return link(name, "v", assetVersion()) },
-	"color":   func(state any) string { return catalog.StateOf(fmt.Sprint(state)).Color },
-	"count":   count,
-	"details": auditDetails,
-	"explain": func(guarantee string) string { return guarantees[guarantee] },
-	"figure":  figure,
-	"inDoubt": catalog.InDoubtReasons,
-	"json":    highlight,
-	"link":    link,
-	"list":    func(items ...any) []any { return items },
-	"options": wording.Options,
-	"plural":  func(n int, noun string) string { return english.Plural(n, noun, "") },
-	"rate":    rate,
-	"reason":  catalog.ReasonOf[jobs.Reason],
-	"states":  catalog.StateNames,
-	"title":   wording.Capitalize,
-	"utc":     func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") },
+	"ago":          ago,
+	"asset":        func(name string) string { return link(name, "v", assetVersion()) },
+	"color":        func(state any) string { return catalog.StateOf(fmt.Sprint(state)).Color },
+	"count":        count,
+	"cut":          cut,
+	"form":         form,
+	"ended":        func(s jobs.Step) int { return s.Children - s.Live - s.Dead },
+	"hex":          func(text string) string { return hex.EncodeToString([]byte(text)) },
+	"leftOut":      func(cause string) string { return catalog.LeftOut[cause] },
+	"overdue":      func(tick time.Time) bool { return time.Since(tick) > 30*time.Second },
+	"perTime":      perTime,
+	"stepChildren": flowtext.Children,
+	"stepOutcome":  flowtext.Outcome,
+	"details":      auditDetails,
+	"explain":      func(guarantee string) string { return guarantees[guarantee] },
+	"figure":       figure,
+	"inDoubt":      catalog.InDoubtReasons,
+	"json":         highlight,
+	"link":         link,
+	"list":         func(items ...any) []any { return items },
+	"options":      wording.Options,
+	"plural":       func(n int, noun string) string { return english.Plural(n, noun, "") },
+	"rate":         rate,
+	"reason":       catalog.ReasonOf[jobs.Reason],
+	"states":       catalog.StateNames,
+	"title":        wording.Capitalize,
+	"utc":          func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") },
 }
 
 var guarantees = map[string]string{
@@ -51,8 +62,10 @@ var guarantees = map[string]string{
 func link(page string, pairs ...any) string {
 	query := url.Values{}
 	for i := 0; i+1 < len(pairs); i += 2 {
-		if value := fmt.Sprint(pairs[i+1]); value != "" {
-			query.Set(fmt.Sprint(pairs[i]), value)
+		if name, value := fmt.Sprint(pairs[i]), fmt.Sprint(pairs[i+1]); value != "" {
+			query.Set(name, value)
+		} else {
+			query.Del(name)
 		}
 	}
 	if len(query) == 0 {
@@ -101,6 +114,28 @@ func rate(n float64) string {
 		return fmt.Sprint(math.Round(n*10) / 10)
 	}
 	return count(int64(math.Round(n)))
+}
+
+// perTime writes a rate a second in the smallest unit of time that has one or more.
+func perTime(rate float64) string {
+	unit := "a second"
+	for _, next := range []struct {
+		unit  string
+		times float64
+	}{{"a minute", 60}, {"an hour", 60}, {"a day", 24}} {
+		if rate < 0.9995 {
+			rate, unit = rate*next.times, next.unit
+		}
+	}
+	return humanize.Commaf(math.Round(rate*1000)/1000) + " " + unit
+}
+
+// cut shortens text to at most n characters, and marks that it has.
+func cut(n int, text string) string {
+	if start := fmt.Sprintf("%.*s", n-1, text); len(start) < len(text) {
+		return start + "…"
+	}
+	return text
 }
 
 func ago(t time.Time) string {

@@ -1,24 +1,23 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/inspect"
+	"github.com/stintq/stint/internal/store"
 	"github.com/stintq/stint/jobs"
 )
 
 const pageSize = 50
-
-type jobsPage struct {
-	*inspect.JobPage
-	Filter inspect.JobFilter
-	Queues choice
-}
 
 // A choice is the options of a <select>.
 type choice struct {
@@ -39,67 +38,112 @@ func (d *dashboard) queueChoice(r *http.Request) (choice, error) {
 	return newChoice(names, r.FormValue("queue")), err
 }
 
+// narrowFields are those of a filter that no index serves.
+var narrowFields = []string{"tenant", "correlation", "since", "until", "payload", "metadata"}
+
+// A jobFilter is the jobs that a URL names, with its fields as they were typed.
+type jobFilter struct {
+	jobs.Filter
+	url.Values `json:"-"`
+}
+
+func (d *dashboard) filterOf(r *http.Request) (f jobFilter, err error) {
+	f.Queue, f.Tenant, f.CorrelationID, f.Values = r.FormValue("queue"), r.FormValue("tenant"), r.FormValue("correlation"), r.Form
+	if state := r.FormValue("state"); state != "" {
+		f.States = []jobs.State{jobs.State(state)}
+	}
+	var errs [4]error
+	f.Since, errs[0] = formTime(r, "since")
+	f.Until, errs[1] = formTime(r, "until")
+	f.Payload, errs[2] = optionalJSON(r, "payload")
+	f.Metadata, errs[3] = optionalJSON(r, "metadata")
+	if d.config.HidePayloads && (f.Payload != nil || f.Metadata != nil) {
+		return f, refusal{http.StatusForbidden, "This dashboard hides payloads and metadata, so it cannot filter by them."}
+	}
+	return f, cmp.Or(errs[:]...)
+}
+
+// Narrow reports whether it has more than a queue and a state.
+func (f jobFilter) Narrow() bool {
+	return slices.ContainsFunc(narrowFields, func(name string) bool { return f.Get(name) != "" })
+}
+
+// Fields lists those that are set, as their name and their text.
+func (f jobFilter) Fields() (fields []detail) {
+	for _, name := range append([]string{"queue", "state"}, narrowFields...) {
+		if f.Get(name) != "" {
+			fields = append(fields, detail{name, f.Get(name)})
+		}
+	}
+	return fields
+}
+
+// Link is the URL of a page for the same jobs. The pairs add to it, or replace a part.
+func (f jobFilter) Link(page string, pairs ...any) string {
+	own := []any{"q", f.Get("q")}
+	for _, field := range f.Fields() {
+		own = append(own, field.Name, field.Value)
+	}
+	return link(page, append(own, pairs...)...)
+}
+
+type jobsPage struct {
+	*inspect.JobPage
+	Filter jobFilter
+	Search string
+	Queues choice
+}
+
 func (d *dashboard) jobs(r *http.Request) (_ *view, err error) {
-	p := &jobsPage{Filter: inspect.JobFilter{
-		Queue: r.FormValue("queue"), State: jobs.State(r.FormValue("state")),
-		Search: strings.TrimSpace(r.FormValue("q")), After: r.FormValue("after"), Limit: pageSize,
-	}}
-	if p.JobPage, err = inspect.Jobs(r.Context(), d.db, p.Filter); err != nil {
+	p := &jobsPage{Search: r.FormValue("q")}
+	if p.Filter, err = d.filterOf(r); err != nil {
+		return nil, err
+	}
+	if p.Search == "" && p.Filter.Narrow() {
+		p.JobPage, err = d.matching(r, p.Filter.Filter)
+	} else {
+		p.JobPage, err = d.search(r.Context(), inspect.JobFilter{
+			Queue: p.Filter.Queue, State: jobs.State(r.FormValue("state")), Search: p.Search, After: r.FormValue("after"), Limit: pageSize,
+		})
+	}
+	if err != nil {
 		return nil, err
 	}
 	if p.Queues, err = d.queueChoice(r); err != nil {
 		return nil, err
 	}
-	return &view{template: "jobs", Title: "Jobs", Section: "jobs", Page: p, Search: p.Filter.Search}, nil
+	return &view{template: "jobs", Title: "Jobs", Section: "jobs", Page: p, Search: p.Search}, nil
 }
 
-type jobPage struct {
-	*jobs.Info
-	Ended    bool
-	Timeline *inspect.Timeline // nil if only the job's key is left
-	Omitted  int               // events of other jobs
+// search tries the text as it is, since a key may end in a space, and then without what a paste may have added.
+func (d *dashboard) search(ctx context.Context, filter inspect.JobFilter) (*inspect.JobPage, error) {
+	page, err := inspect.Jobs(ctx, d.db, filter)
+	if trimmed := strings.TrimSpace(filter.Search); err == nil && len(page.Jobs) == 0 && trimmed != filter.Search {
+		filter.Search = trimmed
+		return inspect.Jobs(ctx, d.db, filter)
+	}
+	return page, err
 }
 
-func (d *dashboard) job(r *http.Request) (*view, error) {
-	id, err := number(r, "id")
+// matching is one page of jobs.List.
+func (d *dashboard) matching(r *http.Request, filter jobs.Filter) (*inspect.JobPage, error) {
+	below, err := number(r, "after")
 	if err != nil {
 		return nil, err
 	}
-	p := &jobPage{}
-	if p.Info, err = jobs.Get(r.Context(), d.db, id); err != nil {
-		return nil, err
-	}
-	p.Ended = !p.FinishedAt.IsZero()
-	if p.Timeline, err = inspect.Trace(r.Context(), d.db, fmt.Sprint(id)); err != nil && !errors.Is(err, jobs.ErrNotFound) {
-		return nil, err
-	}
-	if p.Timeline != nil {
-		p.trimTimeline()
-	}
-	return &view{template: "job", Title: fmt.Sprint("Job ", id), Section: "jobs", Live: !p.Ended, Page: p}, nil
-}
-
-// trimTimeline keeps all of the job's own events, and the first 200 of the others.
-func (p *jobPage) trimTimeline() {
-	var kept []inspect.Event
-	others := 0
-	for _, event := range p.Timeline.Events {
-		if event.JobID != p.ID {
-			if others++; others > 200 {
-				p.Omitted++
-				continue
-			}
+	text, _ := json.Marshal(filter) // Its JSON has been checked.
+	found, err := store.Decode[[]jobs.Info](store.Queries(d.db).MatchingPage(r.Context(),
+		db.MatchingPageParams{Filter: string(text), BelowID: cmp.Or(below, math.MaxInt64), Most: pageSize}))
+	page, bytes := &inspect.JobPage{}, 0
+	for _, j := range found {
+		page.Jobs = append(page.Jobs, inspect.JobSummary{
+			ID: j.ID, Queue: j.Queue, State: j.State, At: cmp.Or(j.FinishedAt, j.RunAt), Attempts: j.Attempts,
+			IdempotencyKey: j.IdempotencyKey, LastError: j.LastError, PayloadStart: string(j.Payload),
+		})
+		// A page of large jobs ends early.
+		if bytes += len(j.Payload) + len(j.Result) + len(j.Checkpoint); len(found) == pageSize || bytes > 1<<20 {
+			page.Next = fmt.Sprint(found[len(found)-1].ID)
 		}
-		kept = append(kept, event)
 	}
-	p.Timeline.Events = kept
-}
-
-func (d *dashboard) cancelJob(ctx context.Context, r *http.Request) (string, error) {
-	id, err := number(r, "id")
-	if err != nil {
-		return "", err
-	}
-	outcome, err := jobs.Cancel(ctx, d.db, id, jobs.Note(d.note(r)))
-	return link("job", "id", id, "done", outcome), err
+	return page, err
 }

@@ -77,6 +77,21 @@ func (s *site) post(target string, form url.Values) answer {
 	return s.send(s.request(http.MethodPost, target, form))
 }
 
+// follow opens the page that a change leads to, and stays on it for as long as it shows a run that is going.
+func (s *site) follow(a answer) answer {
+	s.t.Helper()
+	location := a.want(http.StatusSeeOther).Header().Get("Location")
+	if _, token, isRun := strings.Cut(location, "./run?id="); isRun {
+		testdb.Await(s.t, s.pool, `SELECT outcome @> '{"run": {"Ended": true}}' FROM stint._forms WHERE token = $1`, token)
+	}
+	return s.get(location)
+}
+
+func (s *site) submit(target string, form url.Values) answer {
+	s.t.Helper()
+	return s.follow(s.post(target, form))
+}
+
 // want checks the status, and that the page has each text.
 func (a answer) want(status int, texts ...string) answer {
 	a.t.Helper()
@@ -106,10 +121,10 @@ func (a answer) all(pattern string) (found []string) {
 	return found
 }
 
-// form returns where the page's first form of a change is sent.
-func (a answer) form() string {
+// form returns where the page's first form of a change is sent, of those whose address starts so.
+func (a answer) form(start ...string) string {
 	a.t.Helper()
-	actions := a.want(http.StatusOK).all(`method="post" action="([^"]*)"`)
+	actions := a.want(http.StatusOK).all(`method="post" action="(\./` + strings.Join(start, "") + `[^"]*)"`)
 	if len(actions) == 0 {
 		a.t.Fatalf("%s has no form:\n%s", a.target, a.Body)
 	}

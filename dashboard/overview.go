@@ -1,8 +1,11 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,6 +18,39 @@ type overviewPage struct {
 	Queues   []queueRow
 	Total    inspect.QueueStatus
 	Chart    chart
+	// Any says that there are queues, also if none matches. Calm says that none has dead letters or is paused over jobs.
+	Any, Calm, NoSchema bool
+	Match, Sort         string
+}
+
+// Columns are the sortable ones, as their key and their title.
+func (*overviewPage) Columns() [][2]string {
+	return [][2]string{
+		{"ready", "Ready"}, {"oldest", "Oldest"}, {"running", "Running"}, {"scheduled", "Scheduled"}, {"in", "In/min"}, {"out", "Out/min"}, {"dead", "Dead"},
+	}
+}
+
+// weight is what the table is sorted by, highest first. By default that is how much a queue needs attention.
+func (p *overviewPage) weight(q inspect.QueueStatus, findings int) float64 {
+	switch p.Sort {
+	case "name":
+		return 0
+	case "ready":
+		return float64(q.Ready)
+	case "oldest":
+		return float64(q.OldestReady)
+	case "running":
+		return float64(q.Running)
+	case "scheduled":
+		return float64(q.Scheduled)
+	case "in":
+		return q.InPerMinute
+	case "out":
+		return q.OutPerMinute
+	case "dead":
+		return float64(q.Dead)
+	}
+	return float64(4*min(findings, 1) + 2*oneIf(q.Paused) + oneIf(q.Dead > 0))
 }
 
 type queueRow struct {
@@ -44,7 +80,13 @@ func (d *dashboard) overview(r *http.Request) (*view, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	p := &overviewPage{Findings: foldFindings(diagnosis.Findings), Chart: throughput}
+	p := &overviewPage{Findings: foldFindings(diagnosis.Findings), Chart: throughput, Any: len(diagnosis.Queues) > 0, Calm: true,
+		Match: r.FormValue("match"), Sort: r.FormValue("sort")}
+	found := map[string]int{}
+	for _, f := range diagnosis.Findings {
+		found[f.Queue]++
+		p.NoSchema = p.NoSchema || f.Check == "schema_outdated" || f.Check == "grants_lost"
+	}
 	v := &view{template: "overview", Title: "Overview", Section: "overview", Live: true, Page: p}
 	// With no schema there is no activity to read, and the diagnosis says what to do.
 	if len(diagnosis.Queues) == 0 {
@@ -55,9 +97,15 @@ func (d *dashboard) overview(r *http.Request) (*view, error) {
 	}
 
 	for _, q := range diagnosis.Queues {
-		p.Queues = append(p.Queues, queueRow{q, trends[q.Queue]})
+		if strings.Contains(strings.ToLower(q.Queue+"\n"+q.Owner), strings.ToLower(strings.TrimSpace(p.Match))) {
+			p.Queues = append(p.Queues, queueRow{q, trends[q.Queue]})
+		}
 		addStatus(&p.Total, q)
+		p.Calm = p.Calm && q.Dead == 0 && (!q.Paused || q.Ready == 0)
 	}
+	slices.SortStableFunc(p.Queues, func(a, b queueRow) int {
+		return cmp.Compare(p.weight(b.QueueStatus, found[b.Queue]), p.weight(a.QueueStatus, found[a.Queue]))
+	})
 	return v, nil
 }
 
@@ -100,6 +148,7 @@ func trend(axis timeAxis, minutes []minute) (drawn []series) {
 }
 
 func addStatus(total *inspect.QueueStatus, q inspect.QueueStatus) {
+	total.Waiting += q.Waiting
 	total.Ready += q.Ready
 	total.Running += q.Running
 	total.Scheduled += q.Scheduled

@@ -23,8 +23,17 @@ var (
 	errReadOnly = refusal{http.StatusForbidden, "This dashboard is read-only. Start it with --allow-changes, or with AllowChanges in Go."}
 )
 
+type noQueue struct {
+	refusal
+	near string
+}
+
+func (e noQueue) Unwrap() error { return e.refusal }
+
 type problemPage struct {
 	Text, Detail string
+	// Near is a queue whose name is a typo away from the one that was not found.
+	Near string
 }
 
 // problem is the page for an error.
@@ -33,16 +42,19 @@ func problem(r *http.Request, err error) *view {
 	switch v.status {
 	case http.StatusNotFound:
 		v.Title = "Not found"
+		if missing, ok := errors.AsType[noQueue](err); ok {
+			v.Page = problemPage{Text: missing.text, Near: missing.near}
+		}
 	case http.StatusServiceUnavailable:
-		v.Title, v.Page = "The database is not answering", problemPage{"This page comes back by itself when the database does.", err.Error()}
+		v.Title, v.Page = "The database is not answering", problemPage{Text: "This page comes back by itself when the database does.", Detail: err.Error()}
 	case http.StatusInternalServerError:
-		v.Title, v.Page = "The database refused", problemPage{"This page comes back by itself once that is put right.", err.Error()}
+		v.Title, v.Page = "The database refused", problemPage{Text: "This page comes back by itself once that is put right.", Detail: err.Error()}
 	default:
 		v.Title = "That cannot be done"
 	}
 	if v.status >= http.StatusInternalServerError {
 		if v.Live = r.Method != http.MethodPost; !v.Live {
-			v.Page = problemPage{"The audit log shows whether the change was made.", err.Error()}
+			v.Page = problemPage{Text: "The audit log shows whether the change was made.", Detail: err.Error()}
 		}
 	}
 	return v
@@ -58,7 +70,8 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, jobs.ErrNotFound):
 		return http.StatusNotFound
-	case wrongState, errors.Is(err, jobs.ErrNeedsForce), errors.Is(err, jobs.ErrQueueFull):
+	case wrongState, errors.Is(err, jobs.ErrNeedsForce), errors.Is(err, jobs.ErrQueueFull),
+		errors.Is(err, jobs.ErrKeyTaken), errors.Is(err, jobs.ErrTooLate):
 		return http.StatusConflict
 	}
 	// Classes 08 and 57 are a lost connection, and a server that is starting or stopping.

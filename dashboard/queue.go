@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/stintq/stint/inspect"
 	"github.com/stintq/stint/internal/catalog"
+	"github.com/stintq/stint/internal/store"
+	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -23,6 +26,16 @@ type queuePage struct {
 	Span     inspect.Span
 	Charts   []chart
 	Sampled  bool
+	Tenants  []tenantRow
+	// MoreTenants counts the tenants with settings or failures that the page leaves out.
+	MoreTenants int
+	// Group has the limits that the queue shares, if it is in a limit group.
+	Group struct {
+		Queues     int
+		MaxRunning int `json:"max_running"`
+		PerTenant  int `json:"per_tenant"`
+		Rate       float64
+	}
 }
 
 // A settingRow is one line of a queue's settings. Its Text is empty if the setting is unset.
@@ -43,7 +56,7 @@ func (p *queuePage) SettingRows() (rows []settingRow) {
 		case int:
 			row.Text = count(value)
 		case float64:
-			row.Text = fmt.Sprint(value, " a second")
+			row.Text = perTime(value)
 		case time.Duration:
 			row.Text = inspect.Seconds(value.Seconds()).String()
 		}
@@ -57,16 +70,15 @@ func (p *queuePage) SettingRows() (rows []settingRow) {
 func (d *dashboard) queue(r *http.Request) (*view, error) {
 	name := r.FormValue("name")
 	p := &queuePage{Status: inspect.QueueStatus{Queue: name}, Span: cmp.Or(inspect.Span(r.FormValue("span")), inspect.Hour)}
+	if err := d.checkQueue(r.Context(), name); err != nil {
+		return nil, err
+	}
 	var diagnosis *inspect.Diagnosis
 	var history *inspect.Series
 	var group errgroup.Group
 	group.Go(func() (err error) { diagnosis, err = inspect.Doctor(r.Context(), d.db); return err })
-	group.Go(func() (err error) {
-		if p.Settings, err = jobs.GetSettings(r.Context(), d.db, name); err == nil {
-			history, err = inspect.History(r.Context(), d.db, name, p.Span)
-		}
-		return err
-	})
+	group.Go(func() (err error) { history, err = inspect.History(r.Context(), d.db, name, p.Span); return err })
+	group.Go(func() error { return cmp.Or(d.readLimits(r.Context(), p), d.readTenants(r.Context(), p)) })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
@@ -76,6 +88,27 @@ func (d *dashboard) queue(r *http.Request) (*view, error) {
 	p.Findings = foldFindings(slices.DeleteFunc(diagnosis.Findings, func(f inspect.Finding) bool { return f.Queue != name }))
 	p.Charts, p.Sampled = queueCharts(history), history.Estimated
 	return &view{template: "queue", Title: name, Section: "overview", Live: true, Page: p}, nil
+}
+
+// checkQueue refuses a name that has no job and no settings, so that a typo looks like no healthy queue.
+func (d *dashboard) checkQueue(ctx context.Context, name string) error {
+	names, err := inspect.QueueNames(ctx, d.db)
+	if err = cmp.Or(store.CheckQueue(name), err); err != nil || slices.Contains(names, name) {
+		return err
+	}
+	text := fmt.Sprintf("There is no queue %q. One exists once it has had a job, a worker or a setting.", name)
+	return noQueue{refusal{http.StatusNotFound, text}, wording.Closest(name, names)}
+}
+
+func (d *dashboard) readLimits(ctx context.Context, p *queuePage) (err error) {
+	if p.Settings, err = jobs.GetSettings(ctx, d.db, p.Status.Queue); err != nil || p.Settings.LimitGroup == "" {
+		return err
+	}
+	text, err := store.Queries(d.db).GroupLimits(ctx, p.Settings.LimitGroup)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(text), &p.Group)
 }
 
 func queueCharts(history *inspect.Series) []chart {
@@ -114,9 +147,12 @@ func queueCharts(history *inspect.Series) []chart {
 }
 
 func (d *dashboard) pauseQueue(paused bool) action {
-	return quickAction(func(ctx context.Context, r *http.Request) (string, error) {
+	return func(ctx context.Context, r *http.Request) (outcome, error) {
 		name := r.FormValue("name")
-		err := jobs.Configure(ctx, d.db, name, jobs.Changes{Paused: &paused}, jobs.Note(d.note(r)))
-		return link("queue", "name", name, "span", r.FormValue("span"), "done", pauseNotice(paused)), err
-	})
+		err := d.checkQueue(ctx, name)
+		if err == nil {
+			err = jobs.Configure(ctx, d.db, name, jobs.Changes{Paused: &paused}, jobs.Note(d.note(r)))
+		}
+		return outcome{Next: link("queue", "name", name, "span", r.FormValue("span")), Notice: pauseNotice("The queue", paused)}, err
+	}
 }

@@ -3,8 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -16,15 +15,16 @@ import (
 	options "github.com/stintq/stint/internal/action"
 	"github.com/stintq/stint/internal/catalog"
 	"github.com/stintq/stint/internal/effect"
+	"github.com/stintq/stint/internal/flowtext"
 	"github.com/stintq/stint/internal/wording"
 	"github.com/stintq/stint/jobs"
 )
 
 // A verb is something to do with dead letters. Its page previews it, and a POST there does it.
 type verb struct {
-	Name, Past string
-	effect     func(effect.Group) string
-	act        func(*jobs.Scope, context.Context, jobs.DB, jobs.Bulk, ...jobs.ActionOption) (jobs.Progress, error)
+	Name, Past, notice string
+	effect             func(effect.Group) string
+	act                func(*jobs.Scope, context.Context, jobs.DB, jobs.Bulk, ...jobs.ActionOption) (jobs.Progress, error)
 }
 
 // Effect says what the verb will do to a group.
@@ -36,11 +36,13 @@ func (v verb) Effect(g jobs.ScopeGroup) string {
 }
 
 var verbs = []verb{
-	{"replay", "replayed", effect.Replay, (*jobs.Scope).Replay},
-	{"repair", "replayed", effect.Replay, nil},
-	{"resolve", "resolved", effect.Resolve, (*jobs.Scope).Resolve},
-	{"discard", "discarded", effect.Discard, (*jobs.Scope).Discard},
+	{"replay", "replayed", "The job was replayed.", effect.Replay, (*jobs.Scope).Replay},
+	{"repair", "replayed", "The job was replayed.", effect.Replay, nil},
+	{"resolve", "resolved", "The job was resolved: it counts as succeeded.", effect.Resolve, (*jobs.Scope).Resolve},
+	{"discard", "discarded", "The job was discarded.", effect.Discard, (*jobs.Scope).Discard},
 }
+
+var errNotPreviewed = refusal{http.StatusBadRequest, "This change was not previewed. Start it from the list of its jobs."}
 
 type recoveryPage struct {
 	Verb      verb
@@ -50,7 +52,8 @@ type recoveryPage struct {
 	Risky bool
 	// Conflicts says why a replay of the scope needs force, and LeftOut why others were left out of it.
 	Conflicts, LeftOut []string
-	Job                *jobs.Info // if one was named
+	Job                *jobs.Info  // if one was named
+	Undo               []jobs.Step // what discarding that job would undo
 	Form               url.Values
 	Problem            string
 }
@@ -64,7 +67,7 @@ func (p *recoveryPage) AsksAboutKey() bool {
 // Action is where the form goes. It names the last death and the count that were shown, so that
 // no dead letter is taken that its user has not seen counted.
 func (p *recoveryPage) Action() string {
-	return p.Selection.Link(p.Verb.Name, "until", p.Scope.Newest.Format(time.RFC3339Nano), "count", p.Scope.Count)
+	return p.Selection.Link(p.Verb.Name, "until", p.Scope.Newest.Format(time.RFC3339Nano), "count", p.Scope.Count, "form", rand.Text())
 }
 
 func (p *recoveryPage) view(status int) *view {
@@ -79,13 +82,16 @@ func (d *dashboard) previewRecovery(verb verb) page {
 		}
 		if verb.Name == "repair" {
 			p.Form.Set("payload", indent(p.Job.Payload))
+		} else if verb.Name == "discard" && p.Job != nil {
+			p.Undo, err = jobs.Steps(r.Context(), d.db, p.Job.ID)
+			p.Undo = flowtext.WouldUndo(p.Undo)
 		}
-		return p.view(http.StatusOK), nil
+		return p.view(http.StatusOK), err
 	}
 }
 
 // scope fixes the dead letters that a request names. Those that need force are
-// never replayed or discarded along with others: they are a scope only by themselves.
+// never taken along with others: they are a scope only by themselves.
 func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until time.Time) (_ *recoveryPage, err error) {
 	p := &recoveryPage{Verb: verb, Form: url.Values{}}
 	if p.Selection, err = selectionOf(r); err != nil {
@@ -109,8 +115,6 @@ func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until
 	replays := verb.Past == "replayed"
 	if replays {
 		opts = append(opts, jobs.ForReplay())
-	} else if verb.Name == "resolve" {
-		opts = append(opts, jobs.Force())
 	}
 	p.Scope, err = jobs.DeadScope(ctx, d.db, filter, opts...)
 	if err == nil && p.Scope.Count == 0 && p.Scope.LeftOut > 0 {
@@ -135,17 +139,15 @@ func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until
 }
 
 func (d *dashboard) performRecovery(verb verb) action {
-	return func(w http.ResponseWriter, r *http.Request) error {
+	return func(ctx context.Context, r *http.Request) (outcome, error) {
 		until, untilErr := time.Parse(time.RFC3339Nano, r.FormValue("until"))
 		shown, countErr := strconv.Atoi(r.FormValue("count"))
 		if untilErr != nil || countErr != nil || until.IsZero() {
-			return refusal{http.StatusBadRequest, "This change was not previewed. Start it from the dead letters' page."}
+			return outcome{}, errNotPreviewed
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
-		defer cancel()
 		p, err := d.scope(ctx, r, verb, until)
 		if err != nil {
-			return err
+			return outcome{}, err
 		}
 		p.Form = r.PostForm
 
@@ -164,21 +166,48 @@ func (d *dashboard) performRecovery(verb verb) action {
 			err = refusal{http.StatusBadRequest, "Confirm that you want this replay despite what has happened since."}
 		case err != nil:
 		case p.Job == nil:
-			d.streamRecovery(w, r, p, how, note)
-			return nil
+			return d.recoverMany(p, how, note), nil
 		default:
-			if err = d.recoverOne(ctx, p, note); err == nil {
-				redirect(w, link("job", "id", p.Job.ID, "done", verb.Past))
-				return nil
+			if err = d.recoverOne(ctx, r, p, note); err == nil {
+				return outcome{Next: link("job", "id", p.Job.ID), Notice: strings.TrimSpace(verb.notice + " " + p.caveat())}, nil
 			}
 		}
 		if statusOf(err) >= http.StatusInternalServerError {
-			return err
+			return outcome{}, err
 		}
 		p.Problem = sentence(err.Error()) + " Nothing was changed."
-		d.render(w, r, p.view(statusOf(err)))
-		return nil
+		return outcome{again: p.view(statusOf(err))}, nil
 	}
+}
+
+func (d *dashboard) recoverMany(p *recoveryPage, how jobs.Bulk, note jobs.ActionOption) outcome {
+	return outcome{
+		Next: link("dead"),
+		Run: &run{
+			Title: wording.Capitalize(p.Verb.Name) + " " + wording.Plural(p.Scope.Count, "dead letter"), Past: p.Verb.Past,
+			Left: "Still dead", Caveat: p.caveat(), Section: "dead", Total: p.Scope.Count, Progress: jobs.Progress{Remaining: p.Scope.Count},
+		},
+		work: func(ctx context.Context, r *runner) error {
+			how.OnProgress = r.onProgress
+			progress, err := p.Verb.act(p.Scope, ctx, d.db, how, note)
+			r.onProgress(progress)
+			return err
+		},
+	}
+}
+
+// caveat says why replayed jobs, and so a canary, would not run now.
+func (p *recoveryPage) caveat() string {
+	for _, g := range p.Scope.Groups {
+		switch {
+		case p.Verb.Past != "replayed":
+		case g.Paused:
+			return fmt.Sprintf("The queue %q is paused, so its jobs are only queued until it is resumed.", g.Queue)
+		case g.Workers == 0:
+			return fmt.Sprintf("No worker serves the queue %q, so its jobs are only queued until one does.", g.Queue)
+		}
+	}
+	return ""
 }
 
 func bulkOf(r *http.Request, verb verb) (jobs.Bulk, error) {
@@ -198,14 +227,14 @@ func bulkOf(r *http.Request, verb verb) (jobs.Bulk, error) {
 	return how, cmp.Or(canaryErr, failuresErr, rateErr, how.Validate())
 }
 
-func (d *dashboard) recoverOne(ctx context.Context, p *recoveryPage, note jobs.ActionOption) error {
+func (d *dashboard) recoverOne(ctx context.Context, r *http.Request, p *recoveryPage, note jobs.ActionOption) error {
 	opts := []jobs.ActionOption{note}
 	if p.Risky || p.Conflicts != nil {
 		opts = append(opts, jobs.Force())
 	}
 	switch {
 	case p.Verb.Name == "repair":
-		payload, err := formJSON(p.Form, "payload")
+		payload, err := formJSON(r, "payload")
 		if err != nil {
 			return err
 		}
@@ -214,7 +243,7 @@ func (d *dashboard) recoverOne(ctx context.Context, p *recoveryPage, note jobs.A
 		}
 		return jobs.Replay(ctx, d.db, p.Job.ID, append(opts, jobs.NewPayload(payload))...)
 	case p.Verb.Name == "resolve" && strings.TrimSpace(p.Form.Get("result")) != "":
-		result, err := formJSON(p.Form, "result")
+		result, err := formJSON(r, "result")
 		if err != nil {
 			return err
 		}
@@ -224,17 +253,11 @@ func (d *dashboard) recoverOne(ctx context.Context, p *recoveryPage, note jobs.A
 	if err == nil && progress.NeedForce > 0 {
 		return refusal{http.StatusConflict, "This dead letter has changed since the preview."}
 	}
+	if err == nil && progress.KeyTaken > 0 {
+		return refusal{http.StatusConflict, "A live job has its unique key."}
+	}
 	if err == nil && progress.Done == 0 {
 		return refusal{http.StatusConflict, "Someone else took this dead letter first."}
 	}
 	return err
-}
-
-func formJSON(form url.Values, name string) (value json.RawMessage, err error) {
-	text := form.Get(name)
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), &value)); ok {
-		line := 1 + strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")
-		return nil, refusal{http.StatusBadRequest, fmt.Sprintf("The %s is not JSON: %v, on line %d.", name, syntax, line)}
-	}
-	return value, nil
 }

@@ -1,9 +1,9 @@
 package dashboard_test
 
 import (
-	"context"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/stintq/stint/dashboard"
@@ -21,30 +21,31 @@ func TestReplaysOnlyWhatWasPreviewed(t *testing.T) {
 	s.post(form, url.Values{"rate": {"fast"}}).want(http.StatusBadRequest, "must be a number")
 
 	s.bury(1, "mail", "exhausted", "mailbox {id} is full")
-	s.post(form, url.Values{"note": {"emptied"}}).want(http.StatusOK, "Replayed 2 of 2", "4 → 2")
+	s.submit(form, url.Values{"note": {"emptied"}}).want(http.StatusOK, "Replayed 2 of 2", "4 → 2", "only queued until one does")
 	s.wantStates("ready ready dead dead")
 	s.get("audit?job=1").want(http.StatusOK, "emptied (dashboard: on-call)")
 
 	// A reload sends the form again, perhaps after the jobs have died again.
 	testdb.Bury(t, s.pool, "mail", "exhausted", "mailbox {id} is full")
-	s.post(form, nil).want(http.StatusConflict, "changed since the preview")
+	s.submit(form, nil).want(http.StatusOK, "Replayed 2 of 2")
+	s.post(strings.Replace(form, "form=", "form=another", 1), nil).want(http.StatusConflict, "changed since the preview")
 	s.wantStates("dead dead dead dead")
 }
 
 func TestOutcomeUnknownNeedsItsOwnConfirmation(t *testing.T) {
 	t.Parallel()
-	for verb, state := range map[string]string{"replay": "ready", "discard": "discarded"} {
+	for verb, state := range map[string]string{"replay": "ready", "discard": "discarded", "resolve": "succeeded"} {
 		s := newSite(t, dashboard.Config{AllowChanges: true})
 		s.bury(1, "payouts", "permanent", "no account")
 		s.bury(2, "payouts", "outcome_unknown", "cut off")
 		checked := url.Values{"checked": {"yes"}}
 
-		s.post(s.get(verb+"?queue=payouts").want(http.StatusOK, "Left out:").form(), checked).want(http.StatusOK, "1 of 1")
+		s.submit(s.get(verb+"?queue=payouts").want(http.StatusOK, "Left out:").form(), checked).want(http.StatusOK, "1 of 1")
 		s.wantStates(state + " dead dead")
-		for i, status := range []int{http.StatusSeeOther, http.StatusOK} {
-			form := s.get(verb+[]string{"?id=2", "?queue=payouts"}[i]).want(http.StatusOK, "may already have happened").form()
+		for _, scope := range []string{"?id=2", "?queue=payouts"} {
+			form := s.get(verb+scope).want(http.StatusOK, "may already have happened").form()
 			s.post(form, nil).want(http.StatusBadRequest, "Confirm that")
-			s.post(form, checked).want(status)
+			s.submit(form, checked).want(http.StatusOK)
 		}
 		s.wantStates(state + " " + state + " " + state)
 	}
@@ -59,7 +60,7 @@ func TestResolve(t *testing.T) {
 	form := s.get("resolve?queue=payouts").form()
 	s.post(form, nil).want(http.StatusBadRequest, "Confirm that")
 	s.wantStates("succeeded dead dead")
-	s.post(form, url.Values{"checked": {"yes"}}).want(http.StatusOK, "Resolved 2 of 2")
+	s.submit(form, url.Values{"checked": {"yes"}}).want(http.StatusOK, "Resolved 2 of 2")
 	s.wantStates("succeeded succeeded succeeded")
 }
 
@@ -69,30 +70,26 @@ func TestRepairKeepsWhatWasTyped(t *testing.T) {
 	s.bury(1, "mail", "undecodable", "not a number")
 	form := s.get("repair?id=1").want(http.StatusOK, `"n": 1`).form()
 	s.post(form, url.Values{"payload": {"{\r\n\"n\": oops}"}}).want(http.StatusBadRequest, "on line 2", `"n": oops`)
-	s.post(form, nil).want(http.StatusBadRequest, "not JSON")
+	s.post(form, url.Values{"payload": {"{\n\"n\": 1"}}).want(http.StatusBadRequest, "is not closed, on line 2")
 	s.post(form, url.Values{"payload": {`"\u0000"`}}).want(http.StatusBadRequest, "Nothing was changed")
 	s.wantStates("dead")
 	s.post(form, url.Values{"payload": {"{\r\n\"n\": 9007199254740993}"}}).want(http.StatusSeeOther)
 	testdb.Await(t, s.pool, `SELECT payload = '{"n": 9007199254740993}' FROM stint.jobs`)
-	s.get("audit").want(http.StatusOK, `Old payload: <code>{"n": 1}`)
+	s.get("audit?action=repair").want(http.StatusOK, `"lead">repair`, `Old payload: <code>{"n": 1}`)
 }
 
 func TestCanaryHoldsBackTheRest(t *testing.T) {
 	t.Parallel()
-	for text, end := range map[string]func(*site, context.CancelFunc){
-		"failed again": func(s *site, _ context.CancelFunc) { testdb.Bury(t, s.pool, "mail", "exhausted", "still down") },
-		"Still dead":   func(_ *site, leave context.CancelFunc) { leave() },
+	for text, end := range map[string]func(*site, string){
+		"failed again":   func(s *site, _ string) { testdb.Bury(t, s.pool, "mail", "exhausted", "still down") },
+		"It was stopped": func(s *site, page string) { s.post(s.get(page).form("stop"), nil).want(http.StatusSeeOther) },
 	} {
 		s := newSite(t, dashboard.Config{AllowChanges: true})
 		s.bury(3, "mail", "exhausted", "down")
-		ctx, leave := context.WithCancel(t.Context())
-		r := s.request(http.MethodPost, s.get("replay?queue=mail").form(), url.Values{"canary": {"1"}}).WithContext(ctx)
-		done := make(chan answer)
-		go func() { done <- s.send(r) }()
+		started := s.post(s.get("replay?queue=mail").form(), url.Values{"canary": {"1"}})
 		testdb.Await(t, s.pool, `SELECT count(*) = 1 FROM stint.jobs`)
-		end(s, leave)
-		(<-done).want(http.StatusOK, "Replayed 1 of 3", text)
-		leave()
+		end(s, started.Header().Get("Location"))
+		s.follow(started).want(http.StatusOK, "Replayed 1 of 3", "Still dead<dd>2", text).wantNo("still down")
 		testdb.Await(t, s.pool, `SELECT count(*) = 1 FROM stint.audit_log WHERE action = 'replay'`)
 	}
 }
@@ -113,7 +110,7 @@ func TestReplayAfterAFollowUpNeedsItsOwnConfirmation(t *testing.T) {
 	s.bury(1, "shipping", "exhausted", "down")
 	testdb.Succeed(t, s.pool, "refunds", "null")
 
-	s.post(s.get("replay?queue=shipping").want(http.StatusOK, "Left out:", "1 whose follow-up has started").form(), nil).want(http.StatusOK, "1 of 1")
+	s.submit(s.get("replay?queue=shipping").want(http.StatusOK, "Left out:", "1 whose follow-up has started").form(), nil).want(http.StatusOK, "1 of 1")
 	form := s.get("replay?id=2").want(http.StatusOK, "This takes 1 whose follow-up has started").form()
 	s.post(form, nil).want(http.StatusBadRequest, "Confirm that")
 	s.wantStates("ready dead succeeded")

@@ -28,29 +28,16 @@ type view struct {
 	Title   string
 	Section string // the tab that it is under
 	Live    bool   // it refreshes by itself
+	Brisk   bool   // every second, and also with no script
 	Page    any
 
 	Config Config
-	Notice string
+	Done   outcome
 	Search string
 }
 
-// notices are what a change reports on the page that it leads to. The URL holds only the key, so
-// that no link can put words on a page.
-var notices = map[string]string{
-	"replayed":  "The job was replayed.",
-	"resolved":  "The job was resolved: it counts as succeeded.",
-	"discarded": "The job was discarded.",
-	"cancelled": "The job was cancelled.",
-	"requested": "Its worker was asked to stop. The job may finish first.",
-	"too_late":  "The job had already ended, so nothing was changed.",
-	"paused":    "Paused.",
-	"resumed":   "Resumed.",
-	"enqueued":  "The schedule's job was enqueued.",
-}
-
 func (d *dashboard) render(w http.ResponseWriter, r *http.Request, v *view) {
-	v.Config, v.Notice = d.config, notices[r.URL.Query().Get("done")]
+	v.Config, v.Done = d.config, d.notice(r)
 	var html bytes.Buffer
 	if err := templates().ExecuteTemplate(&html, v.template+".html", v); err != nil {
 		http.Error(w, "the page cannot be drawn: "+err.Error(), http.StatusInternalServerError)

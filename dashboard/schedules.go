@@ -18,12 +18,13 @@ func (d *dashboard) pauseSchedule(paused bool) action {
 	if paused {
 		change = schedule.Pause
 	}
-	return quickAction(func(ctx context.Context, r *http.Request) (string, error) {
-		return link("schedules", "done", pauseNotice(paused)), change(ctx, d.db, r.FormValue("name"), jobs.Note(d.note(r)))
-	})
+	return func(ctx context.Context, r *http.Request) (outcome, error) {
+		err := change(ctx, d.db, r.FormValue("name"), jobs.Note(d.note(r)))
+		return outcome{Next: link("schedules"), Notice: pauseNotice("The schedule", paused)}, err
+	}
 }
 
-func (d *dashboard) runSchedule(ctx context.Context, r *http.Request) (string, error) {
+func (d *dashboard) runSchedule(ctx context.Context, r *http.Request) (outcome, error) {
 	id, err := schedule.Run(ctx, d.db, r.FormValue("name"), jobs.Note(d.note(r)))
-	return link("job", "id", id, "done", "enqueued"), err
+	return outcome{Next: link("job", "id", id), Notice: "The schedule's job was enqueued."}, err
 }

@@ -10,26 +10,16 @@ import (
 )
 
 const listAudit = `-- name: ListAudit :one
-SELECT stint._list_audit($1::text, $2::text, $3::bigint,
-                         $4::bigint, $5::integer)::text
+SELECT stint._list_audit($1::text::jsonb, $2::integer)::text
 `
 
 type ListAuditParams struct {
-	Queue    string
-	Action   string
-	JobID    int64
-	BeforeID int64
-	Most     int32
+	Filter string
+	Most   int32
 }
 
 func (q *Queries) ListAudit(ctx context.Context, arg ListAuditParams) (string, error) {
-	row := q.db.QueryRow(ctx, listAudit,
-		arg.Queue,
-		arg.Action,
-		arg.JobID,
-		arg.BeforeID,
-		arg.Most,
-	)
+	row := q.db.QueryRow(ctx, listAudit, arg.Filter, arg.Most)
 	var column_1 string
 	err := row.Scan(&column_1)
 	return column_1, err

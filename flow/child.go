@@ -9,6 +9,7 @@ import (
 	"iter"
 
 	"github.com/stintq/stint/db"
+	"github.com/stintq/stint/internal/secret"
 	"github.com/stintq/stint/internal/store"
 	"github.com/stintq/stint/jobs"
 )
@@ -78,7 +79,7 @@ func start[A any](ctx context.Context, f *Flow, name string, k kind, queue jobs.
 		}
 		refs, err := enqueue(ctx, tx, queue, payloads, o.enqueue)
 		if errors.Is(err, jobs.ErrInvalid) {
-			return misuse(name, "%w", err)
+			return misuse(name, "%w", secret.Quoting("its child's payload or options are not valid", err))
 		} else if err != nil {
 			return fmt.Errorf("step %q: %w", name, err)
 		}

@@ -135,6 +135,9 @@ func TestCallManyGivesEveryAnswerInOrder(t *testing.T) {
 	if len(got) != 1200 || got[7] != "failed" || got[1100] != "failed" || got[0] != "did 0" || got[1199] != "did 1199" {
 		t.Fatalf("got %d answers: %.200v", len(got), got)
 	}
+	testdb.Exec(t, s.pool, `UPDATE stint.dead_letters SET reason = 'undecodable' WHERE id = $1`, run.ID)
+	s.want("no_result", `SELECT stint.repair_step($1, 'none', '[]')`, run.ID)
+	testdb.Exec(t, s.pool, `UPDATE stint.dead_letters SET reason = 'undone' WHERE id = $1`, run.ID)
 	if info := run.Info(); info.Reason != jobs.ReasonUndone || !strings.Contains(info.LastError, "job 9 ") {
 		t.Errorf("the flow is %s: %s", info.Reason, info.LastError)
 	}

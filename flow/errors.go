@@ -15,7 +15,7 @@ var (
 
 	// ErrWaiting is what a call returns when the flow has to wait. Return it like any other error. It needs a test only
 	// in code that would log or count it as a failure. Once a call has returned it, the flow waits whatever its
-	// function does next.
+	// function returns.
 	ErrWaiting = errors.New("the flow is waiting")
 )
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/stintq/stint/internal/jsonb"
+	"github.com/stintq/stint/internal/secret"
 	"github.com/stintq/stint/internal/store"
 	"github.com/stintq/stint/jobs"
 )
@@ -32,13 +33,14 @@ type options struct{ enqueue []jobs.Option }
 // that becomes a dead letter holds the rest.
 func Undo[A any](queue jobs.Queue[A], payload A) Option {
 	return Option{optionUndo, func(s *step, _ *options) (err error) {
-		if s.UndoQueue = queue.Name(); store.CheckQueue(s.UndoQueue) != nil {
-			return store.CheckQueue(s.UndoQueue)
+		s.UndoQueue = queue.Name()
+		if err := store.CheckQueue(s.UndoQueue); err != nil {
+			return err
 		}
 		if err = store.ValidatePayload(&payload); err == nil {
 			s.UndoPayload, err = jsonb.Encode(&payload, jsonb.MaxPayload)
 		}
-		return err
+		return secret.Quoting("its payload is not valid", err)
 	}}
 }
 

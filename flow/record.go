@@ -133,14 +133,18 @@ func (f *Flow) finish(s *step, v any) error {
 
 // decode reads a result from its JSON in the first pass too, so that every pass sees the same value.
 func decode(s *step, result []byte, into any) error {
+	fix := "repair the step or the code, and replay"
+	if s.Kind == kindCallMany {
+		fix = "change the code and replay, or discard the flow"
+	}
 	var err error
 	switch {
 	case s.State == stateErased:
-		err = fmt.Errorf("step %q: its result was erased; repair the step, or discard the flow", s.Name)
+		err = fmt.Errorf("step %q: its result was erased; %s", s.Name, fix)
 	case len(result) > 0:
 		if err = json.Unmarshal(result, into); err != nil {
-			err = fmt.Errorf("step %q: its result does not fit %v; repair the step or the code, and replay: %w",
-				s.Name, reflect.TypeOf(into), secret.Quoting("it cannot be decoded", err))
+			err = fmt.Errorf("step %q: its result does not fit %v; %s: %w",
+				s.Name, reflect.TypeOf(into), fix, secret.Quoting("it cannot be decoded", err))
 		}
 	}
 	if err != nil {

@@ -318,3 +318,18 @@ func TestRetentionAndEraseCoverStepsAndSignals(t *testing.T) {
 	run.Advance(25 * time.Hour)
 	s.want("", kept)
 }
+
+func TestAFlowThatHasBegunKeepsItsTurnThroughAMove(t *testing.T) {
+	s := newShop(t)
+	testdb.Exec(t, s.pool, `SELECT stint.enqueue('sends', '"older"', ordering_key => 'k')`)
+	id := s.enqueue(jobs.OrderingKey("k"))
+	fn := func(ctx context.Context, f *flow.Flow, job *worker.Job[string]) error {
+		return cmp.Or(write(ctx, f, "in "+job.Payload), call(ctx, f, "child"), write(ctx, f, "out "+job.Payload))
+	}
+	s.drain(flow.Handler(orders, fn))
+	s.drain(helpers()...)
+	s.wantState(id, "ready")
+	testdb.Exec(t, s.pool, `SELECT stint.move_queue('orders', 'sends', force => true)`)
+	s.drain(append(helpers(), flow.Handler(sends, fn))...)
+	s.wantLedger("in order, child, out order, in older, child, out older")
+}

@@ -183,3 +183,63 @@ func TestAnUndoJobReadsItsStepsResult(t *testing.T) {
 	}))
 	s.wantLedger(`charge, undo book "" false, undo charge "did charge" true`)
 }
+
+func TestAFlowKeepsItsKeyWhileItHasLeftAnEffect(t *testing.T) {
+	for want, options := range map[bool][]flow.Option{true: nil, false: {undo("credit")}} {
+		t.Run(fmt.Sprint(want), func(t *testing.T) {
+			s := newShop(t)
+			testdb.Exec(t, s.pool, `SELECT stint.configure_queue('orders', '{"on_dead": "alerts"}')`)
+			id := s.enqueue(jobs.IdempotencyKey("k"))
+			handlers := append(helpers(), handler(func(ctx context.Context, f *flow.Flow) error {
+				return cmp.Or(write(ctx, f, "credit", options...), call(ctx, f, "declined"))
+			}))
+			s.drain(handlers...)
+			s.want(fmt.Sprint(want), `SELECT payload ->> 'may_have_had_effect' FROM stint.jobs WHERE queue = 'alerts'`)
+			s.must(jobs.Discard(t.Context(), s.pool, id))
+			if kept := s.enqueue(jobs.IdempotencyKey("k")) == id; kept != want {
+				t.Errorf("the key was kept: %v", kept)
+			}
+		})
+	}
+}
+
+func TestBulkActionsOnATenantLetItsRefundsRun(t *testing.T) {
+	for _, action := range []jobs.BulkAction{jobs.BulkCancel, jobs.BulkErase} {
+		t.Run(string(action), func(t *testing.T) {
+			s := newShop(t)
+			h := handler(saga(func(ctx context.Context, f *flow.Flow) error { return await(ctx, f, "go", 0) }))
+			first, second := s.enqueue(jobs.Tenant("acme")), s.enqueue(jobs.Tenant("acme"))
+			s.drain(helpers()[0], h)
+			s.want("requested", `SELECT stint.cancel($1)`, first)
+			s.drain(h)
+			plan, err := jobs.PlanBulk(t.Context(), s.pool, action, jobs.Filter{Tenant: "acme"})
+			s.must(err)
+			testdb.Exec(t, s.pool, `SELECT stint.continue_bulk($1)`, plan.ID)
+
+			s.serve(h, worker.Transactional(undos, func(ctx context.Context, tx pgx.Tx, job *worker.Job[string]) error {
+				result, _, err := flow.Undone[string](ctx, tx, job.ID)
+				return cmp.Or(err, enter(ctx, tx, "undo "+result))
+			}))
+			s.must(plan.Run(t.Context(), s.pool, jobs.Bulk{}))
+			testdb.Await(t, s.pool, `SELECT NOT EXISTS (TABLE stint._live_jobs)`)
+			for _, id := range []int64{first, second} {
+				s.want("reserve, charge, undo did charge, undo reserve", `SELECT entry FROM ledger WHERE flow = $1 ORDER BY n`, fmt.Sprint(id))
+			}
+			if action == jobs.BulkErase {
+				s.want("0", `SELECT count(*) + $1 FROM stint.all_jobs`, plan.Missed)
+			}
+		})
+	}
+}
+
+func TestAChildThatTurnsOutToHaveBeenSentIsUndone(t *testing.T) {
+	s := newShop(t)
+	run := s.start(func(ctx context.Context, f *flow.Flow) error {
+		_, err := flow.Call[string](ctx, f, "pay", sends, "x", undo("pay"))
+		return err
+	}, worker.AtMostOnce(sends, func(context.Context, *worker.Job[string]) error { return errors.New("no answer") }))
+	run.Cancel()
+	s.want("dead", `SELECT stint._unrecorded_late($1, '{"error": "OnSuccess failed"}')`, s.deadIn("sends"))
+	run.Run()
+	s.wantLedger("undo pay")
+}

@@ -14,13 +14,19 @@ import (
 
 // AuditFilter selects the entries that match all of its fields. A zero field matches every entry.
 type AuditFilter struct {
-	Queue  string
-	Action string
-	JobID  int64
+	Queue string `json:"queue,omitzero"`
+	// Action may also be "repair", for the replays that replaced a payload.
+	Action string `json:"action,omitzero"`
+	JobID  int64  `json:"job_id,omitzero"`
+	// ID selects one entry, whose OldPayload is then whole.
+	ID int64 `json:"id,omitzero"`
+	// Fold gives one entry for an action on many dead letters. Like, given that entry's ID, gives them all.
+	Fold bool  `json:"fold,omitzero"`
+	Like int64 `json:"like,omitzero"`
 	// Before is the last ID of the page before.
-	Before int64
+	Before int64 `json:"before,omitzero"`
 	// Limit is the most entries, up to 1,000. Zero means 50.
-	Limit int
+	Limit int `json:"-"`
 }
 
 // AuditEntry is a row of stint.audit_log.
@@ -35,7 +41,9 @@ type AuditEntry struct {
 	Note        string    `json:"note,omitzero"`
 	// Details is a JSON object whose fields depend on the action.
 	Details json.RawMessage `json:"details"`
-	// OldPayload is the first 1,000 characters of a payload that a replay replaced.
+	// Batch is how many dead letters the action was for, if this entry is for one of them.
+	Batch int `json:"batch,omitzero"`
+	// OldPayload is a payload or a step's result that was replaced. One over 1,000 characters is cut, and ends in "…".
 	OldPayload string `json:"old_payload,omitzero"`
 }
 
@@ -47,9 +55,8 @@ func AuditLog(ctx context.Context, conn jobs.DB, filter AuditFilter) ([]AuditEnt
 	if err != nil {
 		return nil, err
 	}
-	entries, err := store.Decode[[]AuditEntry](store.Queries(conn).ListAudit(ctx, db.ListAuditParams{
-		Queue: filter.Queue, Action: filter.Action, JobID: filter.JobID, BeforeID: filter.Before, Most: limit,
-	}))
+	text, _ := json.Marshal(filter) // It has only numbers and valid text.
+	entries, err := store.Decode[[]AuditEntry](store.Queries(conn).ListAudit(ctx, db.ListAuditParams{Filter: string(text), Most: limit}))
 	if err != nil {
 		return nil, fmt.Errorf("read the audit log: %w", err)
 	}

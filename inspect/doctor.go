@@ -120,8 +120,12 @@ func eachQueue(find func(*facts, QueueStatus) *Finding) func(*facts) []Finding {
 func doctor(ctx context.Context, db jobs.DB, limits limits) (*Diagnosis, error) {
 	diagnosis := &Diagnosis{Findings: []Finding{}, Queues: []QueueStatus{}}
 	if err := schema.Check(ctx, db); errors.Is(err, schema.ErrOutdated) {
+		summary, evidence := "The schema is outdated", err.Error()
+		if have, err := schema.Installed(ctx, db); err == nil && have == 0 {
+			summary, evidence = "The schema is not installed", "This database has no stint schema, or one that was loaded without its data."
+		}
 		diagnosis.Findings = append(diagnosis.Findings, Finding{
-			Check: "schema_outdated", Summary: "The schema is outdated", Evidence: err.Error(),
+			Check: "schema_outdated", Summary: summary, Evidence: evidence,
 			NextStep: `Run "stint migrate" as the schema's owner. Workers of this release do not start until then.`,
 			Runbook:  runbook + "schema-outdated",
 		})

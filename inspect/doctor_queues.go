@@ -17,7 +17,7 @@ func noWorker(f *facts, q QueueStatus) *Finding {
 	finding := &Finding{
 		Summary:  "Jobs are waiting, and no worker handles the queue",
 		Evidence: fmt.Sprintf("%s; %s scheduled.", backlog(q), q.about("scheduled", q.Scheduled)),
-		NextStep: "Start a worker with a handler for it. If one should be running, its log says why it stopped.",
+		NextStep: "Start a worker with a handler for it: your Go program, or \"stint work --config stint.yaml\". If one should be running, its log says why it stopped.",
 	}
 	if q.Running > 0 {
 		finding.Evidence += fmt.Sprintf(" Workers that are gone still hold %d.", q.Running)
@@ -85,15 +85,19 @@ func slotsFull(f *facts, q QueueStatus) *Finding {
 }
 
 func fallingBehind(f *facts, q QueueStatus) *Finding {
-	if q.Workers == 0 || q.Paused || q.Ready < 10 || q.OldestReady < f.behind || q.InPerMinute <= 1.1*q.OutPerMinute {
+	if q.Workers == 0 && !q.Paused || q.Ready < 10 || q.OldestReady < f.behind || q.InPerMinute <= 1.1*q.OutPerMinute {
 		return nil
 	}
-	return &Finding{
+	finding := &Finding{
 		Summary: "More jobs come in than go out",
 		Evidence: fmt.Sprintf("%s in and %s out a minute, over five minutes. %s%s.",
 			round(q.InPerMinute), round(q.OutPerMinute), backlog(q), holds(q)),
 		NextStep: "Raise the limit that holds them, or add workers. If the jobs are not expected, find their producer as the runbook shows.",
 	}
+	if q.Paused {
+		finding.Summary, finding.NextStep = "The queue is paused, and its backlog is growing", resumeStep(q)
+	}
+	return finding
 }
 
 func longWait(f *facts, q QueueStatus) *Finding {
@@ -106,9 +110,13 @@ func longWait(f *facts, q QueueStatus) *Finding {
 		NextStep: "See what the oldest job waits for, as the runbook shows: a limit, its ordering key, or jobs of a higher priority.",
 	}
 	if q.Paused {
-		finding.NextStep = "If the pause has served its purpose, run: stint queue resume " + shellWord(q.Queue)
+		finding.NextStep = resumeStep(q)
 	}
 	return finding
+}
+
+func resumeStep(q QueueStatus) string {
+	return "If the pause has served its purpose, run: stint queue resume " + shellWord(q.Queue)
 }
 
 func leasesLost(f *facts, q QueueStatus) *Finding {

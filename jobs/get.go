@@ -70,8 +70,13 @@ type Info struct {
 	Waiters    int           `json:"waiters,omitzero"`    // how many jobs wait or waited for it
 	WaiterIDs  []int64       `json:"waiter_ids,omitzero"` // the first ten of them
 
-	Awaits  int    `json:"awaits,omitzero"`  // the Seq of the [Step] that a flow waits for
-	Undoing string `json:"undoing,omitzero"` // how a flow that is being undone will end: undone, cancelled, discarded or expired
+	// CancelRequested says that it has been asked to stop, and has yet to.
+	CancelRequested bool `json:"cancel_requested,omitzero"`
+
+	FlowID   int64  `json:"flow_id,omitzero"`   // the flow whose child or undo job it is
+	FlowStep string `json:"flow_step,omitzero"` // the name of that step
+	Awaits   int    `json:"awaits,omitzero"`    // the Seq of the [Step] that a flow waits for
+	Undoing  string `json:"undoing,omitzero"`   // how a flow that is being undone will end: undone, cancelled, discarded or expired
 }
 
 // JobProgress is how far a running job has got. A Total of zero is not known.

@@ -67,7 +67,7 @@ type Plan struct {
 type PlanGroup struct {
 	Queue string `json:"queue"`
 	State State  `json:"state"`
-	// LeftOut is empty for jobs that are taken. Otherwise it is ended, running, not_finished, erased,
+	// LeftOut is empty for jobs that are taken. Otherwise it is ended, undoes, running, not_finished, erased,
 	// rerun_before or needs_force.
 	LeftOut string `json:"left_out,omitzero"`
 	Count   int    `json:"count"`

@@ -108,7 +108,7 @@ func RepairStep(ctx context.Context, conn DB, id int64, step string, result any,
 	case "no_step":
 		err = store.NotFoundf("it has no such step on record")
 	case "no_result":
-		err = store.Invalidf("the step is still waiting, or has failed, so it has no result to replace")
+		err = store.Invalidf("the step is still waiting, has failed or is a CallMany, so it has no result to replace")
 	case "not_found", "running", "too_late":
 		info, getErr := Get(ctx, conn, id)
 		if getErr != nil {

@@ -244,7 +244,8 @@ CREATE INDEX _ended_keys_job ON stint._ended_keys (job_id);
 
 COMMENT ON TABLE stint._ended_keys IS
     'The keys that dead and finished jobs no longer hold, so that stint.find reaches those jobs by index.';
-COMMENT ON COLUMN stint._ended_keys.topic IS 'Empty for a job that was not published.';
+COMMENT ON COLUMN stint._ended_keys.topic IS
+    'Empty for a job that was not published. U+001F for a freed idempotency key, which only a search finds.';
 
 ALTER TABLE stint._outcomes ADD COLUMN inherited_tenant boolean NOT NULL DEFAULT false;
 
@@ -268,14 +269,17 @@ CREATE TABLE stint._expiry_counts (
     arrived   integer NOT NULL,
     due_again integer NOT NULL,
     expired   integer NOT NULL,
+    cancelled integer NOT NULL,
     queue     text COLLATE "C" NOT NULL
 ) WITH (vacuum_truncate = false);
 
 COMMENT ON TABLE stint._expiry_counts IS 'What stint._count_expired has yet to add to stint._statistics.';
 
-ALTER TABLE stint._statistics ADD COLUMN expired bigint NOT NULL DEFAULT 0;
+ALTER TABLE stint._statistics ADD COLUMN expired bigint NOT NULL DEFAULT 0,
+                              ADD COLUMN cancelled bigint NOT NULL DEFAULT 0;
 
 COMMENT ON COLUMN stint._statistics.expired IS 'Jobs that ended because their expiry had passed.';
+COMMENT ON COLUMN stint._statistics.cancelled IS 'Jobs that were cancelled while they were due or running.';
 
 -- Rows move between this table and stint.jobs whole, so a column that is added to one is added to the other.
 CREATE TABLE stint._waiting_jobs (LIKE stint.jobs INCLUDING DEFAULTS, PRIMARY KEY (id))
@@ -622,3 +626,17 @@ CREATE TABLE stint._prune_cursor (
 );
 
 COMMENT ON TABLE stint._prune_cursor IS 'The queue at which the last full batch of stint._prune stopped.';
+
+CREATE TABLE stint._forms (
+    token    text COLLATE "C" PRIMARY KEY,
+    sent_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+    saved_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    marks    text[] NOT NULL DEFAULT '{}',
+    outcome  jsonb
+);
+
+CREATE INDEX _forms_sent ON stint._forms (sent_at);
+
+COMMENT ON TABLE stint._forms IS
+    'The forms that a dashboard has been sent, so that any of its processes can tell a repeat, or show a long action.';
+COMMENT ON COLUMN stint._forms.marks IS 'shown: its notice has been. stop: its action is asked to.';

@@ -719,6 +719,28 @@ COMMENT ON FUNCTION stint._await_standby IS
     'Makes the commit of a transaction that changed nothing wait until what it read would survive a failover.';
 -- +goose StatementEnd
 
+-- sql/functions/forms/_begin_form.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._begin_form(of_token text) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    DELETE FROM stint._forms AS f WHERE f.token = ANY (ARRAY(
+        SELECT l.token FROM stint._forms AS l WHERE l.sent_at < now() - interval '7 days' FOR UPDATE SKIP LOCKED));
+    INSERT INTO stint._forms (token) VALUES (of_token) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        RETURN true;
+    END IF;
+    -- A browser that sends a form again has dropped the first answer, and so has not shown its notice.
+    UPDATE stint._forms AS f SET marks = array_remove(f.marks, 'shown') WHERE f.token = of_token;
+    RETURN false;
+END
+$$;
+
+COMMENT ON FUNCTION stint._begin_form IS 'Whether this is the first time that a form is sent. Access: operator.';
+-- +goose StatementEnd
+
 -- sql/functions/flow/_begin_undo.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._begin_undo(j stint.jobs, ending jsonb) RETURNS boolean
@@ -891,11 +913,13 @@ SET enable_bitmapscan = off
 AS $$
 DECLARE
     idle bigint[];
-    erased bigint[];
 BEGIN
     again := '{}';
     IF run.action = 'rerun' THEN
         done := stint._rerun(ids);
+        RETURN;
+    ELSIF run.action = 'erase' THEN
+        SELECT e.* INTO done, again FROM stint._erase_many(ids, stint._is_whole_tenant(run.filter)) AS e;
         RETURN;
     END IF;
 
@@ -911,19 +935,6 @@ BEGIN
     END IF;
 
     done := stint._cancel_many(ids, idle);
-    IF run.action = 'erase' THEN
-        -- A job that is running is erased once it has stopped.
-        again := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids));
-        ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(again) ORDER BY 1);
-        erased := (stint._erase(ids)).erased;
-        -- A dead letter may have been replayed just now.
-        again := again || ARRAY(SELECT j.id FROM stint.all_jobs AS j
-                                WHERE j.id = ANY (ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(erased))));
-        done := cardinality(erased);
-        IF stint._is_whole_tenant(run.filter) THEN
-            PERFORM stint._purge(ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(again)));
-        END IF;
-    END IF;
 END
 $$;
 
@@ -967,6 +978,28 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._bury IS 'Makes a dead letter of a job that the caller has deleted.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_busiest_tenants.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._busiest_tenants(of_queue text) RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+AS $$
+DECLARE
+    share double precision := stint._sample_share('stint.jobs');
+BEGIN
+    RETURN (SELECT coalesce(json_agg(t), '[]') FROM (
+        SELECT j.tenant, round(count(*) / share)::bigint AS due, share < 1 AS estimated
+        FROM stint.jobs AS j TABLESAMPLE SYSTEM (100 * share) REPEATABLE (0)
+        WHERE j.queue = of_queue AND j.tenant IS NOT NULL AND j.run_at <= statement_timestamp()
+        GROUP BY j.tenant ORDER BY count(*) DESC, j.tenant LIMIT 10) AS t);
+END
+$$;
+
+COMMENT ON FUNCTION stint._busiest_tenants IS
+    'The ten tenants of a queue with the most jobs due or running, from a sample of a large table. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_busy.sql
@@ -1044,9 +1077,10 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     asked bigint[];
+    due bigint[] := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (idle) AND j.run_at <= clock_timestamp());
 BEGIN
     IF idle <> '{}' THEN
-        PERFORM stint._finish_many(idle, 'cancelled');
+        PERFORM stint._finish_many(idle, 'cancelled'), stint._note_unrun(due);
     END IF;
     asked := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids));
     INSERT INTO stint._cancellations (job_id) SELECT a.id FROM unnest(asked) AS a (id)
@@ -2023,9 +2057,9 @@ AS $$
 BEGIN
     WITH counts AS (DELETE FROM stint._expiry_counts RETURNING *)
     INSERT INTO stint._statistics AS s (
-        period, at, queue, arrived, due_again, expired, succeeded, retried, died, leases_lost, possible_duplicates,
-        largest_payload)
-    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), 0, 0, 0, 0, 0, 0
+        period, at, queue, arrived, due_again, expired, cancelled, succeeded, retried, died, leases_lost,
+        possible_duplicates, largest_payload)
+    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), sum(c.cancelled), 0, 0, 0, 0, 0, 0
     FROM counts AS c,
          LATERAL (VALUES ('minute', date_trunc('minute', c.at)), ('hour', date_trunc('hour', c.at)),
                          ('ever', 'epoch')) AS p (period, at)
@@ -2035,7 +2069,7 @@ BEGIN
     ORDER BY p.period, p.at, c.queue
     ON CONFLICT (period, at, queue) DO UPDATE
     SET arrived = s.arrived + excluded.arrived, due_again = s.due_again + excluded.due_again,
-        expired = s.expired + excluded.expired;
+        expired = s.expired + excluded.expired, cancelled = s.cancelled + excluded.cancelled;
 END
 $$;
 
@@ -2766,6 +2800,22 @@ COMMENT ON FUNCTION stint._discard IS
     'stint.discard for many dead letters, with the arguments of stint._replay. Access: operator.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_discard_flows.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._discard_flows(ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM stint._discard(ARRAY(
+        SELECT l.id FROM stint.dead_letters AS l WHERE l.id = ANY (ids) AND l._extras @> '{"flow": true}'),
+        true, NULL, NULL, NULL);
+END
+$$;
+
+COMMENT ON FUNCTION stint._discard_flows IS
+    'Has those of these jobs undone that are dead flows. That needs their steps, so it precedes their erasure.';
+-- +goose StatementEnd
+
 -- sql/functions/schedules/_drop_due_ticks.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._drop_due_ticks(s stint.schedules) RETURNS void
@@ -2960,6 +3010,9 @@ BEGIN
     IF NOT cancelled AND reason IS NULL AND NOT verdict ? 'discard' THEN
         UPDATE stint.jobs AS l
         SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
+            -- One that was given back from behind another in a run has not been tried, and so holds no line.
+            _guarantee = CASE WHEN l.ordering_key IS NULL OR l._head OR j.errors IS NOT NULL OR verdict ? 'delay_us'
+                              THEN l._guarantee END,
             attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
             run_at = coalesce(now + (verdict -> 'delay_us')::bigint * interval '1 microsecond', l.run_at)
         WHERE l.id = j.id;
@@ -2975,7 +3028,7 @@ BEGIN
     WHERE c.ctid = ANY (ARRAY(
         SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
     IF cancelled THEN
-        PERFORM stint._finish(j, 'cancelled', by_worker);
+        PERFORM stint._finish(j, 'cancelled', by_worker), stint._note_unrun(ARRAY[j.id]);
         RETURN 'cancelled';
     ELSIF verdict ? 'discard' THEN
         PERFORM stint._finish(j, 'discarded', by_worker);
@@ -3061,7 +3114,8 @@ BEGIN
     SELECT q.on_dead, d.correlation_id, d.tenant, 'stint', true,
            jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error,
                               'may_have_had_effect', stint._needs_force(d.reason)
-                                  OR stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason))
+                                  OR stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason)
+                                  OR stint._left_effects(d.id))
     INTO j.queue, j.correlation_id, j.tenant, j.producer, j._follow_up, j.payload
     FROM stint.dead_letters AS d JOIN stint.queues AS q ON q.name = d.queue
     -- An unrecorded job had its effect, so there is nothing to make up for.
@@ -3198,10 +3252,7 @@ DECLARE
     j stint.jobs;
 BEGIN
     PERFORM stint._index_audit(NULL, wait => true);
-    -- A flow is undone first, which needs its steps.
-    PERFORM stint._discard(ARRAY(
-        SELECT l.id FROM stint.dead_letters AS l WHERE l.id = ANY (ids) AND l._extras @> '{"flow": true}'),
-        true, NULL, NULL, NULL);
+    PERFORM stint._discard_flows(ids);
     FOR d IN DELETE FROM stint.dead_letters AS l WHERE l.id = ANY (ids) RETURNING * LOOP
         -- stint._finish would free the key, so it is put back on the row afterwards.
         j := stint._job_of(d);
@@ -3314,6 +3365,48 @@ COMMENT ON FUNCTION stint._erase_flows IS
     'Returns whether it found such a copy.';
 -- +goose StatementEnd
 
+-- sql/functions/bulk/_erase_many.sql
+-- +goose StatementBegin
+-- A job that is running is erased once it has stopped, and a flow once it has been undone. That undo needs its jobs,
+-- and the results of the flow's children, so those wait too.
+CREATE OR REPLACE FUNCTION stint._erase_many(ids bigint[], purge boolean, OUT done integer, OUT again bigint[])
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    to_cancel bigint[] := ARRAY(
+        SELECT unnest(ids) EXCEPT SELECT c.child_id FROM stint._children AS c WHERE c.child_id = ANY (ids) AND c.n = 0);
+    undo_jobs bigint[];
+    erased bigint[];
+BEGIN
+    PERFORM stint._cancel_many(to_cancel, stint._lock_unleased(to_cancel, wait => false)),
+            stint._discard_flows(ids);
+    again := ARRAY(
+        SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids)
+        UNION
+        SELECT c.child_id FROM stint._children AS c
+        WHERE c.child_id = ANY (ids) AND (
+            EXISTS (SELECT FROM stint._waiting_jobs AS w WHERE w.id = c.flow_id AND w._extras ? 'undoing')
+            OR EXISTS (SELECT FROM stint._cancellations AS r JOIN stint._live_jobs AS j ON j.id = c.flow_id
+                       WHERE r.job_id = c.flow_id)));
+    ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(again) ORDER BY 1);
+    -- These may be newer than the plan.
+    undo_jobs := ARRAY(SELECT c.child_id FROM stint._children AS c
+                       WHERE c.flow_id = ANY (ids) AND c.n = 0 AND c.state <> 'live' EXCEPT SELECT unnest(ids));
+
+    erased := (stint._erase(ids || undo_jobs)).erased;
+    -- A dead letter may have been replayed just now.
+    again := again || ARRAY(SELECT j.id FROM stint.all_jobs AS j
+                            WHERE j.id = ANY (ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(erased))));
+    done := (SELECT count(*) FROM (SELECT unnest(erased) EXCEPT SELECT unnest(undo_jobs)) AS e);
+    IF purge THEN
+        PERFORM stint._purge(ARRAY(SELECT unnest(ids || undo_jobs) EXCEPT SELECT unnest(again)));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION stint._erase_many IS 'stint._bulk_step for an erasure.';
+-- +goose StatementEnd
+
 -- sql/functions/end/_excuse_restart.sql
 -- +goose StatementBegin
 -- A restart or a failover ends every connection at once, which says nothing about any one job, so it is not counted
@@ -3384,7 +3477,7 @@ BEGIN
         RETURN 0;
     END IF;
     PERFORM stint._finish_many(late, 'expired');
-    PERFORM stint._note_expired(late);
+    PERFORM stint._note_unrun(late);
     RETURN cardinality(late);
 END
 $$;
@@ -4170,10 +4263,17 @@ BEGIN
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
                    sum(s.died) AS died, sum(s.expired) AS expired, sum(s.leases_lost) AS leases_lost,
-                   sum(s.succeeded + s.retried + s.died + s.discarded + s.expired
+                   sum(s.succeeded + s.retried + s.died + s.discarded + s.expired + s.cancelled
                        - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
-            FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
+            FROM (SELECT l.at, l.arrived, l.due_again, l.expired, l.cancelled, l.succeeded, l.retried, l.died,
+                         l.discarded, l.leases_lost, l.wait, l.run
+                  FROM stint._statistics AS l WHERE l.period = source AND l.queue = of_queue
+                  UNION ALL
+                  -- With no worker, these wait to be added.
+                  SELECT c.at, c.arrived, c.due_again, c.expired, c.cancelled, 0, 0, 0, 0, 0, NULL, NULL
+                  FROM stint._expiry_counts AS c WHERE c.queue = of_queue) AS s
+            WHERE s.at >= earliest
             GROUP BY 1
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
@@ -4531,10 +4631,17 @@ AS $$
 DECLARE
     extras jsonb := stint._extras_of(of_id);
     running stint._progress;
+    parent record;
 BEGIN
     SELECT p.* INTO running FROM stint._progress AS p JOIN stint.jobs AS j ON j.id = of_id AND j._lease_token = p.token
     WHERE p.job_id = of_id;
+    SELECT c.flow_id, s.name INTO parent
+    FROM stint._children AS c JOIN stint._steps AS s ON (s.job_id, s.seq) = (c.flow_id, c.step)
+    WHERE c.child_id = of_id;
     RETURN jsonb_strip_nulls(jsonb_build_object(
+        'flow_id', parent.flow_id, 'flow_step', parent.name,
+        'cancel_requested', (SELECT true FROM stint._cancellations AS c JOIN stint._live_jobs AS j ON j.id = of_id
+                             WHERE c.job_id = of_id LIMIT 1),
         'rerun_of', extras -> 'rerun_of', 'rerun_as', extras -> 'rerun_as',
         'progress', CASE WHEN running.done IS NOT NULL
                          THEN jsonb_build_object('done', running.done, 'total', running.total) END))
@@ -4825,6 +4932,27 @@ $$;
 COMMENT ON FUNCTION stint._lease_text IS 'What stint.acknowledge takes for one attempt of one job.';
 -- +goose StatementEnd
 
+-- sql/functions/flow/_left_effects.sql
+-- +goose StatementBegin
+-- Nothing tells whether a plain step wrote anything, so each counts.
+CREATE OR REPLACE FUNCTION stint._left_effects(of_flow bigint) RETURNS boolean
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM stint._steps AS s
+        WHERE s.job_id = of_flow
+          AND (s.kind IN ('step', 'at_least_once') OR EXISTS (
+              SELECT FROM stint._children AS c
+              WHERE c.flow_id = of_flow AND c.step = s.seq AND c.n > 0 AND (c.effect OR c.state IN ('live', 'dead'))))
+          AND NOT EXISTS (SELECT FROM stint._children AS u WHERE u.child_id = s.undo_id AND u.state = 'succeeded'));
+END
+$$;
+
+COMMENT ON FUNCTION stint._left_effects IS 'Whether a flow has a step that may have had an effect, and was not undone.';
+-- +goose StatementEnd
+
 -- sql/functions/limits/_limits_reached.sql
 -- +goose StatementBegin
 -- Under a limit, places free up and fill again all the time. So a running limit is given as the
@@ -4925,32 +5053,58 @@ COMMENT ON FUNCTION stint._line_front IS
     'tried. No row while a dead letter or a waiting flow holds the line.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._list_audit;
+
 -- sql/functions/inspect/_list_audit.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._list_audit(
-    of_queue text, of_action text, of_job bigint, before_id bigint, most integer
-) RETURNS json
+-- An action on many dead letters has an entry for each, and those share their scope. The filter is
+--   queue, action, job_id, before   as their columns; the action "repair" is a replay with a new payload
+--   fold                            of such entries in a row, list only the first
+--   like                            list only those of the same action as this entry
+--   id                              list only this entry, with its old payload whole
+CREATE OR REPLACE FUNCTION stint._list_audit(filter jsonb, most integer) RETURNS json
 LANGUAGE plpgsql STABLE SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_custom_plan
+SET enable_sort = off
 SET jit = off
 SET TimeZone = 'UTC'
 AS $$
+DECLARE
+    of_queue text := filter ->> 'queue';
+    of_action text := filter ->> 'action';
+    of_job bigint := filter -> 'job_id';
+    of_id bigint := filter -> 'id';
+    before_id bigint := filter -> 'before';
+    fold boolean := filter ? 'fold';
+    model stint.audit_log;
 BEGIN
+    SELECT * INTO model FROM stint.audit_log AS a WHERE a.id = (filter -> 'like')::bigint;
     RETURN (
-        SELECT coalesce(json_agg(e ORDER BY e.id DESC), '[]') FROM (
-            SELECT a.id, a.at, a.actor, a.application, a.action, a.queue, a.job_id, a.note,
+        SELECT coalesce(json_agg(e), '[]') FROM (
+            SELECT a.id, a.at, a.actor, a.application, a.action, a.queue, a.job_id, a.note, a.batch,
                    coalesce(a.details - 'old_payload', '{}') AS details,
-                   left((a.details -> 'old_payload')::text, 1000) AS old_payload
-            FROM stint.audit_log AS a
-            WHERE (of_queue = '' OR a.queue = of_queue) AND (of_action = '' OR a.action = of_action)
-              AND (of_job = 0 OR a.job_id = of_job) AND (before_id = 0 OR a.id < before_id)
+                   CASE WHEN of_id IS NULL AND length(p.text) > 1000 THEN left(p.text, 999) || chr(8230)
+                        ELSE p.text END AS old_payload
+            FROM (SELECT l.*, (l.details -> 'scope' ->> 'count')::integer AS batch,
+                         (l.action, l.note, l.details -> 'scope') IS NOT DISTINCT FROM
+                             (lag(l.action) OVER newer, lag(l.note) OVER newer, lag(l.details -> 'scope') OVER newer)
+                             AS repeats
+                  FROM stint.audit_log AS l
+                  WHERE (of_queue IS NULL OR l.queue = of_queue) AND (of_job IS NULL OR l.job_id = of_job)
+                    AND (of_action IS NULL OR l.action = of_action
+                         OR of_action = 'repair' AND l.action = 'replay' AND l.details ? 'old_payload')
+                    AND (of_id IS NULL OR l.id = of_id) AND (before_id IS NULL OR l.id <= before_id)
+                    AND (NOT filter ? 'like' OR l.id <= model.id AND l.action = model.action
+                         AND l.note IS NOT DISTINCT FROM model.note AND l.details -> 'scope' = model.details -> 'scope')
+                  WINDOW newer AS (ORDER BY l.id DESC)) AS a,
+            LATERAL (SELECT (a.details -> 'old_payload')::text) AS p (text)
+            WHERE a.id IS DISTINCT FROM before_id AND (fold AND a.repeats AND a.batch > 1) IS NOT TRUE
             ORDER BY a.id DESC LIMIT most) AS e);
 END
 $$;
 
-COMMENT ON FUNCTION stint._list_audit IS
-    'A page of the audit log, newest first. An empty or zero argument matches all. Access: reader.';
+COMMENT ON FUNCTION stint._list_audit IS 'A page of the audit log, newest first. Access: reader.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_list_blockers.sql
@@ -5040,7 +5194,9 @@ SET TimeZone = 'UTC'
 AS $$
 BEGIN
     RETURN (SELECT coalesce(jsonb_agg(to_jsonb(s) || jsonb_build_object(
-                                          'last_state', coalesce(stint._state(s.last_job_id), s._last_state))
+                                          'last_state', coalesce(stint._state(s.last_job_id), s._last_state),
+                                          'last_job_at', (SELECT j.created_at FROM stint.all_jobs AS j
+                                                          WHERE j.id = s.last_job_id LIMIT 1))
                                       ORDER BY s.name), '[]')
             FROM stint.schedules AS s WHERE only_name IS NULL OR s.name = only_name);
 END
@@ -5336,11 +5492,11 @@ LANGUAGE plpgsql
 SET enable_nestloop = off
 AS $$
 BEGIN
-    -- The target's claims park them again as needed, and give each line's turn by id. Where both
-    -- queues have a debounced job of one key, both run, since either may hold the newer payload.
+    -- The target's claims park them again as needed, and give each line's turn by id, unless a flow has begun.
+    -- Where both queues have a debounced job of one key, both run, since either may hold the newer payload.
     WITH moved AS (
         UPDATE stint.jobs AS j
-        SET queue = target, _parked = false, _head = false,
+        SET queue = target, _parked = false, _head = j._head AND (j._extras ? 'flow') IS TRUE,
             _open_debounce = CASE WHEN rival.id IS NULL THEN j._open_debounce
                                   ELSE stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) END,
             _extras = coalesce(j._extras, '{}') || jsonb_build_object('outbound_key', stint._outbound_key(j))
@@ -5478,6 +5634,35 @@ $$;
 COMMENT ON FUNCTION stint._needs_sift IS 'Whether a job that a claim has picked must pass stint._sift.';
 -- +goose StatementEnd
 
+-- sql/functions/inspect/_neighbours.sql
+-- +goose StatementBegin
+-- Of many blockers it lists only dead letters, since those are what holds the job.
+CREATE OR REPLACE FUNCTION stint._neighbours(of_id bigint, most integer, only_dead boolean) RETURNS json
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_custom_plan
+SET jit = off
+AS $$
+BEGIN
+    RETURN json_build_object(
+        'blockers', ARRAY(
+            (SELECT json_build_object('id', b.blocker_id, 'queue', b.queue, 'state', b.state) FROM stint.blockers AS b
+             WHERE NOT only_dead AND b.job_id = of_id ORDER BY b.blocker_id LIMIT most)
+            UNION ALL
+            (SELECT json_build_object('id', d.id, 'queue', d.queue, 'state', 'dead')
+             FROM stint._blockers AS e JOIN stint.dead_letters AS d ON d.id = e.blocker_id
+             WHERE only_dead AND e.job_id = of_id ORDER BY d.id LIMIT most)),
+        'waiters', ARRAY(
+            SELECT json_build_object('id', e.job_id, 'queue', w.queue, 'state', coalesce(w.state, 'lost'))
+            FROM (SELECT l.job_id FROM stint._blockers AS l WHERE l.blocker_id = of_id ORDER BY 1 LIMIT most) AS e
+            LEFT JOIN LATERAL (SELECT * FROM stint._blocker_facts AS f WHERE f.id = e.job_id LIMIT 1) AS w ON true
+            ORDER BY e.job_id));
+END
+$$;
+
+COMMENT ON FUNCTION stint._neighbours IS 'A job''s first blockers and waiters, in brief. Access: reader.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_new_job.sql
 -- +goose StatementBegin
 -- Validates a job and builds its row in memory; stint._add_job stores it. place is a prefix for error messages,
@@ -5552,30 +5737,6 @@ $$;
 
 COMMENT ON FUNCTION stint._not_dead IS
     'The answer for an id that was not among the dead letters to act on: undone, not_dead or not_found.';
--- +goose StatementEnd
-
--- sql/functions/end/_note_expired.sql
--- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._note_expired(ids bigint[]) RETURNS void
-LANGUAGE plpgsql
-SET TimeZone = 'UTC'
-AS $$
-BEGIN
-    WITH expired AS MATERIALIZED (
-        SELECT f.queue, f.finished_at, f.attempts,
-               least(greatest(f.run_at, f.created_at), f.finished_at) AS due_at
-        FROM stint.finished_jobs AS f WHERE f.id = ANY (ids)
-    )
-    -- Like an attempt, a job counts in for the minute when it came due, and out for the one when it ended.
-    INSERT INTO stint._expiry_counts (queue, at, arrived, due_again, expired)
-    SELECT e.queue, date_trunc('minute', c.at), count(*) FILTER (WHERE NOT c.ended AND e.attempts = 0),
-           count(*) FILTER (WHERE NOT c.ended AND e.attempts > 0), count(*) FILTER (WHERE c.ended)
-    FROM expired AS e, LATERAL (VALUES (e.due_at, false), (e.finished_at, true)) AS c (at, ended)
-    GROUP BY 1, 2;
-END
-$$;
-
-COMMENT ON FUNCTION stint._note_expired IS 'Records jobs that have just expired, for the statistics.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_note_failures.sql
@@ -5695,6 +5856,33 @@ COMMENT ON FUNCTION stint._note_last_states IS
     'Keeps how each schedule''s last job ended, since its next tick may be further off than that job''s history lasts.';
 -- +goose StatementEnd
 
+-- sql/functions/end/_note_unrun.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._note_unrun(ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    WITH expired AS MATERIALIZED (
+        SELECT f.queue, f.finished_at, f.attempts, f.state,
+               least(greatest(f.run_at, f.created_at), f.finished_at) AS due_at
+        FROM stint.finished_jobs AS f WHERE f.id = ANY (ids)
+    )
+    -- Like an attempt, a job counts in for the minute when it came due, and out for the one when it ended.
+    INSERT INTO stint._expiry_counts (queue, at, arrived, due_again, expired, cancelled)
+    SELECT e.queue, date_trunc('minute', c.at), count(*) FILTER (WHERE NOT c.ended AND e.attempts = 0),
+           count(*) FILTER (WHERE NOT c.ended AND e.attempts > 0),
+           count(*) FILTER (WHERE c.ended AND e.state = 'expired'),
+           count(*) FILTER (WHERE c.ended AND e.state = 'cancelled')
+    FROM expired AS e, LATERAL (VALUES (e.due_at, false), (e.finished_at, true)) AS c (at, ended)
+    GROUP BY 1, 2;
+END
+$$;
+
+COMMENT ON FUNCTION stint._note_unrun IS
+    'Records for the statistics jobs that have just expired, or have been cancelled while they were due.';
+-- +goose StatementEnd
+
 -- sql/functions/end/_on_end.sql
 -- +goose StatementBegin
 -- Everything that follows from a job's end happens here, in the same transaction: its line moves on, older dead
@@ -5762,7 +5950,8 @@ BEGIN
             -- The job had no effect, so its key may be used again. If it was a follow-up, it no longer stands in
             -- the way of replaying its dead letter.
             IF e.idempotency_key IS NOT NULL THEN
-                PERFORM stint._free_key(e.queue, e.idempotency_key, e.id, in_history => true);
+                PERFORM stint._free_key(e.queue, e.idempotency_key, e.id, in_history => true),
+                        stint._release_key(e.id, e.queue, e.idempotency_key, chr(31), is_unique => false);
             END IF;
             IF e.producer = 'stint' THEN
                 DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
@@ -5880,7 +6069,9 @@ CREATE OR REPLACE FUNCTION stint._outcome_of(ids bigint[], dead boolean) RETURNS
 )
 LANGUAGE sql STABLE
 AS $$
-    SELECT f.id, f.queue, f.state, f.state = 'succeeded' OR f.possible_duplicate, false, f.producer,
+    SELECT f.id, f.queue, f.state,
+           f.state = 'succeeded' OR f.possible_duplicate
+               OR CASE WHEN f._extras ? 'flow' THEN stint._left_effects(f.id) ELSE false END, false, f.producer,
            f.idempotency_key, f.metadata, f.ordering_key, f.tenant, f.debounce_key, f.options, f._extras
     FROM stint.finished_jobs AS f WHERE NOT dead AND f.id = ANY (ids)
     UNION ALL
@@ -5953,7 +6144,7 @@ BEGIN
         WHERE NOT n._parked AND n.run_at <= now);
     UPDATE stint.jobs AS j SET _parked = true
     WHERE j.ctid = ANY (ARRAY(
-        SELECT l.ctid FROM stint.jobs AS l 
+        SELECT l.ctid FROM stint.jobs AS l
         WHERE l.ctid = ANY (tids) AND l.run_at <= now AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED));
 END
 $$;
@@ -6816,6 +7007,29 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._read_filter IS 'Checks a filter of jobs, and returns it as stint._matching takes it.';
+-- +goose StatementEnd
+
+-- sql/functions/forms/_read_form.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._read_form(of_token text, mark text) RETURNS jsonb
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    marked boolean;
+BEGIN
+    UPDATE stint._forms AS f SET marks = f.marks || mark WHERE f.token = of_token AND mark <> ALL (f.marks || '{""}');
+    marked := FOUND;
+    RETURN (SELECT coalesce(f.outcome, '{}') || jsonb_build_object(
+                'marked', marked, 'stopping', 'stop' = ANY (f.marks),
+                'silent', f.saved_at < clock_timestamp() - interval '5 seconds')
+            FROM stint._forms AS f WHERE f.token = of_token);
+END
+$$;
+
+COMMENT ON FUNCTION stint._read_form IS
+    'A form''s outcome, or null. It first adds a mark, if one is given, and says whether that is new. '
+    'Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_read_key_options.sql
@@ -8646,6 +8860,34 @@ COMMENT ON FUNCTION stint._save_flow IS
     'Records a leg''s steps in its transaction, and has the flow wait. Raises if its lease was lost. Access: worker.';
 -- +goose StatementEnd
 
+-- sql/functions/forms/_save_form.sql
+-- +goose StatementBegin
+-- An action that has been silent for five seconds is shown as stopped, so it is told to stop.
+CREATE OR REPLACE FUNCTION stint._save_form(of_token text, new_outcome jsonb) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    go_on boolean;
+BEGIN
+    IF new_outcome IS NULL THEN
+        DELETE FROM stint._forms AS f WHERE f.token = of_token;
+        RETURN false;
+    END IF;
+    UPDATE stint._forms AS f
+    SET outcome = new_outcome, saved_at = clock_timestamp(),
+        marks = CASE WHEN f.outcome IS NOT NULL AND f.saved_at < clock_timestamp() - interval '5 seconds'
+                     THEN f.marks || '{stop}' ELSE f.marks END
+    WHERE f.token = of_token RETURNING 'stop' <> ALL (f.marks) INTO go_on;
+    RETURN go_on IS TRUE;
+END
+$$;
+
+COMMENT ON FUNCTION stint._save_form IS
+    'Records what a form has done so far, and says whether to go on. Null forgets one that changed nothing. '
+    'Access: operator.';
+-- +goose StatementEnd
+
 -- sql/functions/bulk/_scope.sql
 -- +goose StatementBegin
 -- A rerun repeats a job's effect. That is known to be the job's own business only if the effect is in this database.
@@ -8667,6 +8909,9 @@ BEGIN
         WHEN action = 'erase' THEN NULL
         WHEN action <> 'rerun' THEN CASE
             WHEN NOT stint._is_live(j.state) THEN 'ended'
+            -- Cancelling a tenant's flows must not cancel their refunds.
+            WHEN action = 'cancel' AND j.producer = 'stint' AND NOT filter ? 'queue'
+                 AND EXISTS (SELECT FROM stint._children AS c WHERE c.child_id = j.id AND c.n = 0) THEN 'undoes'
             WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
         WHEN stint._is_live(j.state) OR j.state = 'dead' THEN 'not_finished'
         ELSE (SELECT CASE
@@ -10038,7 +10283,7 @@ BEGIN
         SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error',
             _cause = stint._cause(verdict ->> 'error')
         WHERE d.id = job_id;
-        PERFORM stint._withdraw_follow_up(job_id);
+        PERFORM stint._withdraw_follow_up(job_id), stint._track_children(ARRAY[job_id], dead => true);
         RETURN 'dead';
     END IF;
     RETURN coalesce(
@@ -10386,12 +10631,14 @@ AS $$
 DECLARE
     answer text := 'cancelled';
     j stint.jobs;
+    was_due boolean := EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = id AND l.run_at <= clock_timestamp());
 BEGIN
     -- The caller's transaction may stay open, so it must not lock a row that a worker needs. A running job gets a
     -- request in stint._cancellations instead, which its worker learns of from stint._heartbeat.
     j := stint._take_idle(id);
     IF j.id IS NOT NULL THEN
         PERFORM stint._finish(j, 'cancelled', NULL);
+        PERFORM stint._note_unrun(ARRAY[id]) WHERE was_due;
         IF j._extras ? 'flow' AND stint._state(id) = 'waiting' THEN
             answer := 'requested';
         END IF;
@@ -11111,7 +11358,7 @@ BEGIN
     END IF;
 
     SELECT * INTO s FROM stint._steps AS l WHERE l.job_id = id AND l.name = step;
-    IF NOT FOUND OR s.state NOT IN ('done', 'begun', 'erased') THEN
+    IF NOT FOUND OR s.kind = 'call_many' OR s.state NOT IN ('done', 'begun', 'erased') THEN
         RETURN CASE WHEN FOUND THEN 'no_result' ELSE 'no_step' END;
     END IF;
     UPDATE stint._steps AS l
@@ -11125,7 +11372,8 @@ $$;
 
 COMMENT ON FUNCTION stint.repair_step IS
     'Replaces the result of a flow''s step, and keeps the old one in the audit log. Returns repaired, running, '
-    'too_late, not_found, no_step, or no_result (the step is waiting, or has failed). Access: operator.';
+    'too_late, not_found, no_step, or no_result (the step is waiting, has failed, or has many children). '
+    'Access: operator.';
 -- +goose StatementEnd
 
 DROP FUNCTION IF EXISTS stint.replay;

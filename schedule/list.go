@@ -28,6 +28,7 @@ type Info struct {
 	LastTick    time.Time  `json:"last_tick,omitzero"`    // the latest tick that got a job
 	LastSkipped time.Time  `json:"last_skipped,omitzero"` // the latest that SkipIfUnfinished passed over
 	LastJobID   int64      `json:"last_job_id,omitzero"`  // from a tick or from [Run]
+	LastJobAt   time.Time  `json:"last_job_at,omitzero"`  // when that job was enqueued, while it has its history
 	LastState   jobs.State `json:"last_state,omitzero"`   // of that job
 
 	SkippedTicks int64 `json:"skipped_ticks"`     // how many got no job, for any cause

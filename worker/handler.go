@@ -48,8 +48,6 @@ func TransactionalSQL[A any](queue jobs.Queue[A], db *sql.DB, fn func(ctx contex
 		h.Err = errors.New("the *sql.DB is nil")
 	} else if h.BatchSize > 1 {
 		h.Err = errTogether
-	} else if h.BatchSize > 1 {
-		h.Err = errTogether
 	}
 	return Handler(execute.Seal(h))
 }
@@ -67,9 +65,6 @@ func TransactionalBatch[A any](queue jobs.Queue[A], size int, fn func(ctx contex
 		}
 		return fn(ctx, t.Tx, batch)
 	})
-	if h.BatchSize > 1 {
-		h.Err = errTogether
-	}
 	if h.BatchSize > 1 {
 		h.Err = errTogether
 	}

@@ -53,15 +53,19 @@ func TestJobsThatRunTogetherKeepTheirOwnOutcomeAndContext(t *testing.T) {
 		if job.SetResult(-job.Payload); job.Payload == 7 {
 			return worker.Permanent(errors.New("no"))
 		}
-		_, err := jobs.NewQueue[int]("next").Enqueue(ctx, tx, job.Payload)
-		if err == nil {
-			_, err = tx.Exec(ctx, fmt.Sprintf(`SELECT stint.enqueue('next', '%d')`, job.Payload))
+		follow := func(ctx context.Context, tx pgx.Tx) error {
+			_, err := jobs.NewQueue[int]("next").Enqueue(ctx, tx, job.Payload)
+			if err == nil {
+				_, err = tx.Exec(ctx, fmt.Sprintf(`SELECT stint.enqueue('next', '%d')`, job.Payload))
+			}
+			return err
 		}
-		return err
+		job.OnSuccess(follow)
+		return follow(ctx, tx)
 	}, worker.Together(10))
 	wantText(t, pool, "(39,39,t)", `SELECT (count(*), count(DISTINCT n), count(DISTINCT xmin::text) < 15) FROM applied`)
 	wantText(t, pool, "39", `SELECT count(*) FROM stint.finished_jobs WHERE result::integer = -payload::integer AND attempts = 1`)
-	wantText(t, pool, "78", `SELECT count(*) FROM stint.jobs WHERE tenant = 't' || payload::text AND correlation_id = 'c' || payload::text`)
+	wantText(t, pool, "156", `SELECT count(*) FROM stint.jobs WHERE tenant = 't' || payload::text AND correlation_id = 'c' || payload::text`)
 }
 
 func TestARunCommitsInOrderWhateverFails(t *testing.T) {
@@ -100,6 +104,8 @@ func TestARunEndsAtADeadLetterThatHoldsItsLine(t *testing.T) {
 				return nil
 			}, worker.Together(16), worker.InOrder())
 			wantText(t, pool, "{1,2,3,4}", `SELECT array_agg(n ORDER BY seq) FROM applied`)
+			// The rest were given back, and count as never tried: one that is put off leaves the line.
+			wantText(t, pool, "0", `SELECT count(_guarantee) FROM stint.jobs`)
 		})
 	}
 }

@@ -120,7 +120,8 @@ func showFields(out io.Writer, job *jobs.Info, steps []jobs.Step, now time.Time)
 	for _, field := range [][2]any{
 		{"Job", job.ID}, {"Queue", job.Queue}, {"State", job.State}, {"Reason", job.Reason}, {"Progress", progressBar(job.Progress)},
 		{"Waits for", flowtext.Wait(job, steps, now)},
-		{"Blockers", blockersText(job)}, {"Waiters", waitersText(job)}, {"Rerun of", job.RerunOf}, {"Rerun as", job.RerunAs},
+		{"Blockers", blockersText(job)}, {"Waiters", waitersText(job)}, {"For flow", job.FlowID}, {"For step", job.FlowStep},
+		{"Cancel requested", job.CancelRequested}, {"Rerun of", job.RerunOf}, {"Rerun as", job.RerunAs},
 		{"Attempts", attempts}, {"Crashes", job.Crashes}, {"Possible duplicate", job.PossibleDuplicate},
 		{"Created", showTime(job.CreatedAt, now)}, {"Due", showTime(job.RunAt, now)}, {"Leased until", showTime(job.LeasedUntil, now)},
 		{"Started", showTime(job.StartedAt, now)}, {finished, showTime(job.FinishedAt, now)},

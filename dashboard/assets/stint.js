@@ -1,7 +1,6 @@
 // Every page works without this file. It adds the refresh, the theme switch and the shortcuts.
 "use strict";
 (() => {
-  const refreshEvery = 3000;
   const root = document.documentElement;
   const $ = (selector) => document.querySelector(selector);
 
@@ -73,17 +72,31 @@
     }
     if (!page.querySelector("#stale")) return showStale("Something other than the dashboard answered, so you may have to sign in again");
     if (response.status >= 500 && !$("#problem")) return showStale(page.querySelector("h1").textContent);
+    if (held()) return;
     shownAt = new Date();
     showStale("");
     document.title = page.title;
     for (const part of ["main", ".bar nav"]) patch($(part), page.querySelector(part));
   }
 
+  // Once a form is sent, its token must stay as it is for a second click. Nor may a button move under a finger.
+  let sent = false, pressed = false;
+
+  function held() {
+    return sent || pressed || $("#live").ariaPressed !== "true" || !getSelection().isCollapsed ||
+      Boolean($("main :popover-open, main :is(input, select, textarea):focus"));
+  }
+
+  function showHold() {
+    $("#live").textContent = held() && !sent && !pressed ? "Paused" : "Live";
+    $("#live").classList.toggle("good", $("#live").textContent === "Live");
+  }
+
   async function keepFresh() {
     const live = $("#live");
     while (!(live.hidden = !$("main[data-live]"))) {
-      await new Promise((resolve) => setTimeout(resolve, refreshEvery));
-      if (live.ariaPressed === "true" && !document.hidden && getSelection().isCollapsed) await refresh();
+      await new Promise((resolve) => setTimeout(resolve, $("main").dataset.live));
+      if (!document.hidden && !held()) await refresh();
     }
   }
 
@@ -111,7 +124,14 @@
     $("#theme").addEventListener("click", switchTheme);
     $("#live").addEventListener("click", ({ currentTarget: live }) => {
       live.ariaPressed = String(live.ariaPressed !== "true");
+      showHold();
     });
+    for (const type of ["selectionchange", "toggle", "focusin", "focusout"]) document.addEventListener(type, () => setTimeout(showHold), true);
+    for (const type of ["pointerdown", "pointerup", "pointercancel"]) addEventListener(type, () => { pressed = type === "pointerdown"; });
+    addEventListener("submit", ({ target }) => { sent ||= target.method === "post"; });
+    // Back may bring a page out of the browser's memory, with a notice that is no longer news.
+    addEventListener("pageshow", ({ persisted }) => { if (persisted) location.reload(); });
+    showHold();
     // On a phone a row of tabs scrolls sideways.
     for (const tab of document.querySelectorAll("[aria-current]")) {
       tab.parentNode.scrollLeft = tab.getBoundingClientRect().right + 32 - innerWidth;

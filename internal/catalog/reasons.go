@@ -17,7 +17,7 @@ var Reasons = []Reason{
 	{"crashed", false, "Its worker died each time that it ran."},
 	{"outcome_unknown", true, "The attempt was cut off after it may have reached the outside service. " +
 		"Nobody knows yet whether its effect happened."},
-	{"unrecorded", true, "Its effect happened, but recording that kept failing. The result is kept."},
+	{"unrecorded", true, "Its effect happened, but recording that kept failing."},
 	{"blocker_lost", false, "A job that it waited for is no longer on record, so nothing tells whether that succeeded. " +
 		"A replay goes on without that job."},
 	{"undone", false, "It is a flow that could never go on, and its steps have been undone. " +

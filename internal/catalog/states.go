@@ -22,7 +22,7 @@ type State struct {
 
 // States is in the order of the dashboard's tabs.
 var States = []State{
-	{"waiting", Live, "it is waiting for other jobs", ""},
+	{"waiting", Live, "it is waiting for other jobs, or as a flow", ""},
 	{"scheduled", Live, "it is scheduled to run", ""},
 	{"ready", Live, "it is ready", "warn"},
 	{"running", Live, "it is running", "second"},
@@ -51,6 +51,7 @@ func StateNames() []string {
 // LeftOut explains each cause for which a bulk action leaves a job out.
 var LeftOut = map[string]string{
 	"ended":        "they have ended",
+	"undoes":       "they undo a flow's steps; to cancel them all the same, name their queue",
 	"running":      "they are running",
 	"not_finished": "they have not finished; a dead letter can be replayed",
 	"erased":       "their payloads were erased",

@@ -5,8 +5,7 @@ SELECT to_json(stint._queue_names())::text;
 SELECT stint._list_jobs(sqlc.arg(filter)::text::jsonb, sqlc.arg(most)::integer)::text;
 
 -- name: ListAudit :one
-SELECT stint._list_audit(sqlc.arg(queue)::text, sqlc.arg(action)::text, sqlc.arg(job_id)::bigint,
-                         sqlc.arg(before_id)::bigint, sqlc.arg(most)::integer)::text;
+SELECT stint._list_audit(sqlc.arg(filter)::text::jsonb, sqlc.arg(most)::integer)::text;
 
 -- name: RecentOutcomes :one
 SELECT json_build_object('until', statement_timestamp(),

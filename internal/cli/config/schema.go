@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/stintq/stint/internal/cli/input"
@@ -70,7 +71,7 @@ func violations(err error) error {
 	var collect func(*jsonschema.ValidationError)
 	collect = func(e *jsonschema.ValidationError) {
 		if len(e.Causes) == 0 && len(causes) < most {
-			causes = append(causes, strings.TrimPrefix(e.Error(), "at '': "))
+			causes = append(causes, strings.TrimPrefix(withoutValue(e), "at '': "))
 		}
 		for _, cause := range e.Causes {
 			collect(cause)
@@ -78,6 +79,25 @@ func violations(err error) error {
 	}
 	collect(invalid)
 	return errors.New(strings.Join(causes, "; "))
+}
+
+// withoutValue words a violation as the library does, but never quotes the value. An error is shown where
+// payloads are hidden, and errors that differ only in a value should make one group.
+func withoutValue(e *jsonschema.ValidationError) string {
+	var rule string
+	switch k := e.ErrorKind.(type) {
+	case *kind.Format:
+		rule = "is not a valid " + k.Want
+	case *kind.Pattern:
+		rule = "does not match the pattern " + k.Want
+	case *kind.Minimum, *kind.Maximum, *kind.ExclusiveMinimum, *kind.ExclusiveMaximum, *kind.MultipleOf,
+		*kind.ContentEncoding, *kind.ContentMediaType:
+		rule = "breaks the schema's " + strings.Join(k.KeywordPath(), ".")
+	default:
+		return e.Error()
+	}
+	place, _, _ := strings.Cut(e.Error(), "': ")
+	return place + "': the value " + rule
 }
 
 // localSchemas loads files of JSON or YAML, and nothing from the network.

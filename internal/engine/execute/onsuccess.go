@@ -115,7 +115,7 @@ func (t *Task) runHooks(ctx context.Context, tx pgx.Tx) job.Failure {
 	return t.protect(func() error {
 		for _, a := range t.Attempts {
 			for _, hook := range a.OnSuccess {
-				if err := hook(ctx, tx); err != nil {
+				if err := hook(t.turnTo(ctx, a), tx); err != nil {
 					return fmt.Errorf("OnSuccess: %w", err)
 				}
 			}

@@ -13,17 +13,21 @@ var inheritSQL = `SELECT ` + setLocal("stint.correlation_id", "$1") + `, ` + set
 // ForEach calls a handler of single jobs for each of the task's in turn, until one fails. Each has its own context,
 // and the jobs that it enqueues inherit from it as if it were alone in the transaction.
 func (t *Task) ForEach(ctx context.Context, fn func(context.Context, *job.Attempt) error) error {
-	if len(t.Attempts) == 1 {
-		return fn(ctx, t.Attempts[0])
-	}
-	tx := t.Tx.(*jobTx)
 	for _, a := range t.Attempts {
-		tx.inheriting = a
-		if err := fn(&jobValues{Context: ctx, task: t, only: a}, a); err != nil {
+		if err := fn(t.turnTo(ctx, a), a); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// turnTo has the transaction, and the context that it returns, serve one job of a batch.
+func (t *Task) turnTo(ctx context.Context, a *job.Attempt) context.Context {
+	if len(t.Attempts) == 1 {
+		return ctx
+	}
+	t.Tx.(*jobTx).inheriting = a
+	return &jobValues{Context: ctx, task: t, only: a}
 }
 
 // inherit tells an open transaction whose job it now serves. If it can, it sends the statement along, as

@@ -6,11 +6,13 @@ SET enable_bitmapscan = off
 AS $$
 DECLARE
     idle bigint[];
-    erased bigint[];
 BEGIN
     again := '{}';
     IF run.action = 'rerun' THEN
         done := stint._rerun(ids);
+        RETURN;
+    ELSIF run.action = 'erase' THEN
+        SELECT e.* INTO done, again FROM stint._erase_many(ids, stint._is_whole_tenant(run.filter)) AS e;
         RETURN;
     END IF;
 
@@ -26,19 +28,6 @@ BEGIN
     END IF;
 
     done := stint._cancel_many(ids, idle);
-    IF run.action = 'erase' THEN
-        -- A job that is running is erased once it has stopped.
-        again := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids));
-        ids := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(again) ORDER BY 1);
-        erased := (stint._erase(ids)).erased;
-        -- A dead letter may have been replayed just now.
-        again := again || ARRAY(SELECT j.id FROM stint.all_jobs AS j
-                                WHERE j.id = ANY (ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(erased))));
-        done := cardinality(erased);
-        IF stint._is_whole_tenant(run.filter) THEN
-            PERFORM stint._purge(ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(again)));
-        END IF;
-    END IF;
 END
 $$;
 

@@ -3,9 +3,10 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     asked bigint[];
+    due bigint[] := ARRAY(SELECT j.id FROM stint.jobs AS j WHERE j.id = ANY (idle) AND j.run_at <= clock_timestamp());
 BEGIN
     IF idle <> '{}' THEN
-        PERFORM stint._finish_many(idle, 'cancelled');
+        PERFORM stint._finish_many(idle, 'cancelled'), stint._note_unrun(due);
     END IF;
     asked := ARRAY(SELECT j.id FROM stint._live_jobs AS j WHERE j.id = ANY (ids));
     INSERT INTO stint._cancellations (job_id) SELECT a.id FROM unnest(asked) AS a (id)

@@ -17,6 +17,9 @@ BEGIN
         WHEN action = 'erase' THEN NULL
         WHEN action <> 'rerun' THEN CASE
             WHEN NOT stint._is_live(j.state) THEN 'ended'
+            -- Cancelling a tenant's flows must not cancel their refunds.
+            WHEN action = 'cancel' AND j.producer = 'stint' AND NOT filter ? 'queue'
+                 AND EXISTS (SELECT FROM stint._children AS c WHERE c.child_id = j.id AND c.n = 0) THEN 'undoes'
             WHEN action = 'reschedule' AND j.state = 'running' THEN 'running' END
         WHEN stint._is_live(j.state) OR j.state = 'dead' THEN 'not_finished'
         ELSE (SELECT CASE

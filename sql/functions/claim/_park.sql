@@ -26,7 +26,7 @@ BEGIN
         WHERE NOT n._parked AND n.run_at <= now);
     UPDATE stint.jobs AS j SET _parked = true
     WHERE j.ctid = ANY (ARRAY(
-        SELECT l.ctid FROM stint.jobs AS l 
+        SELECT l.ctid FROM stint.jobs AS l
         WHERE l.ctid = ANY (tids) AND l.run_at <= now AND l._lease_token IS NULL FOR UPDATE SKIP LOCKED));
 END
 $$;

@@ -7,7 +7,8 @@ BEGIN
     SELECT q.on_dead, d.correlation_id, d.tenant, 'stint', true,
            jsonb_build_object('job_id', d.id, 'queue', d.queue, 'reason', d.reason, 'last_error', d.last_error,
                               'may_have_had_effect', stint._needs_force(d.reason)
-                                  OR stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason))
+                                  OR stint._may_have_sent(d.possible_duplicate, d._guarantee, d.reason)
+                                  OR stint._left_effects(d.id))
     INTO j.queue, j.correlation_id, j.tenant, j.producer, j._follow_up, j.payload
     FROM stint.dead_letters AS d JOIN stint.queues AS q ON q.name = d.queue
     -- An unrecorded job had its effect, so there is nothing to make up for.

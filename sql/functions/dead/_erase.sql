@@ -10,10 +10,7 @@ DECLARE
     j stint.jobs;
 BEGIN
     PERFORM stint._index_audit(NULL, wait => true);
-    -- A flow is undone first, which needs its steps.
-    PERFORM stint._discard(ARRAY(
-        SELECT l.id FROM stint.dead_letters AS l WHERE l.id = ANY (ids) AND l._extras @> '{"flow": true}'),
-        true, NULL, NULL, NULL);
+    PERFORM stint._discard_flows(ids);
     FOR d IN DELETE FROM stint.dead_letters AS l WHERE l.id = ANY (ids) RETURNING * LOOP
         -- stint._finish would free the key, so it is put back on the row afterwards.
         j := stint._job_of(d);

@@ -61,6 +61,9 @@ BEGIN
     IF NOT cancelled AND reason IS NULL AND NOT verdict ? 'discard' THEN
         UPDATE stint.jobs AS l
         SET leased_until = NULL, _lease_token = NULL, worker_id = NULL,
+            -- One that was given back from behind another in a run has not been tried, and so holds no line.
+            _guarantee = CASE WHEN l.ordering_key IS NULL OR l._head OR j.errors IS NOT NULL OR verdict ? 'delay_us'
+                              THEN l._guarantee END,
             attempts = j.attempts, crashes = j.crashes, possible_duplicate = j.possible_duplicate, errors = j.errors,
             run_at = coalesce(now + (verdict -> 'delay_us')::bigint * interval '1 microsecond', l.run_at)
         WHERE l.id = j.id;
@@ -76,7 +79,7 @@ BEGIN
     WHERE c.ctid = ANY (ARRAY(
         SELECT l.ctid FROM stint._cancellations AS l WHERE l.job_id = j.id FOR UPDATE SKIP LOCKED));
     IF cancelled THEN
-        PERFORM stint._finish(j, 'cancelled', by_worker);
+        PERFORM stint._finish(j, 'cancelled', by_worker), stint._note_unrun(ARRAY[j.id]);
         RETURN 'cancelled';
     ELSIF verdict ? 'discard' THEN
         PERFORM stint._finish(j, 'discarded', by_worker);

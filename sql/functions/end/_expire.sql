@@ -32,7 +32,7 @@ BEGIN
         RETURN 0;
     END IF;
     PERFORM stint._finish_many(late, 'expired');
-    PERFORM stint._note_expired(late);
+    PERFORM stint._note_unrun(late);
     RETURN cardinality(late);
 END
 $$;

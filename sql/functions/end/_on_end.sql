@@ -63,7 +63,8 @@ BEGIN
             -- The job had no effect, so its key may be used again. If it was a follow-up, it no longer stands in
             -- the way of replaying its dead letter.
             IF e.idempotency_key IS NOT NULL THEN
-                PERFORM stint._free_key(e.queue, e.idempotency_key, e.id, in_history => true);
+                PERFORM stint._free_key(e.queue, e.idempotency_key, e.id, in_history => true),
+                        stint._release_key(e.id, e.queue, e.idempotency_key, chr(31), is_unique => false);
             END IF;
             IF e.producer = 'stint' THEN
                 DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(

@@ -5,7 +5,9 @@ CREATE OR REPLACE FUNCTION stint._outcome_of(ids bigint[], dead boolean) RETURNS
 )
 LANGUAGE sql STABLE
 AS $$
-    SELECT f.id, f.queue, f.state, f.state = 'succeeded' OR f.possible_duplicate, false, f.producer,
+    SELECT f.id, f.queue, f.state,
+           f.state = 'succeeded' OR f.possible_duplicate
+               OR CASE WHEN f._extras ? 'flow' THEN stint._left_effects(f.id) ELSE false END, false, f.producer,
            f.idempotency_key, f.metadata, f.ordering_key, f.tenant, f.debounce_key, f.options, f._extras
     FROM stint.finished_jobs AS f WHERE NOT dead AND f.id = ANY (ids)
     UNION ALL

@@ -10,7 +10,7 @@ BEGIN
         SET reason = 'unrecorded', result = verdict -> 'result', last_error = verdict ->> 'error',
             _cause = stint._cause(verdict ->> 'error')
         WHERE d.id = job_id;
-        PERFORM stint._withdraw_follow_up(job_id);
+        PERFORM stint._withdraw_follow_up(job_id), stint._track_children(ARRAY[job_id], dead => true);
         RETURN 'dead';
     END IF;
     RETURN coalesce(

@@ -7,12 +7,14 @@ AS $$
 DECLARE
     answer text := 'cancelled';
     j stint.jobs;
+    was_due boolean := EXISTS (SELECT FROM stint.jobs AS l WHERE l.id = id AND l.run_at <= clock_timestamp());
 BEGIN
     -- The caller's transaction may stay open, so it must not lock a row that a worker needs. A running job gets a
     -- request in stint._cancellations instead, which its worker learns of from stint._heartbeat.
     j := stint._take_idle(id);
     IF j.id IS NOT NULL THEN
         PERFORM stint._finish(j, 'cancelled', NULL);
+        PERFORM stint._note_unrun(ARRAY[id]) WHERE was_due;
         IF j._extras ? 'flow' AND stint._state(id) = 'waiting' THEN
             answer := 'requested';
         END IF;

@@ -21,7 +21,7 @@ BEGIN
     END IF;
 
     SELECT * INTO s FROM stint._steps AS l WHERE l.job_id = id AND l.name = step;
-    IF NOT FOUND OR s.state NOT IN ('done', 'begun', 'erased') THEN
+    IF NOT FOUND OR s.kind = 'call_many' OR s.state NOT IN ('done', 'begun', 'erased') THEN
         RETURN CASE WHEN FOUND THEN 'no_result' ELSE 'no_step' END;
     END IF;
     UPDATE stint._steps AS l
@@ -35,4 +35,5 @@ $$;
 
 COMMENT ON FUNCTION stint.repair_step IS
     'Replaces the result of a flow''s step, and keeps the old one in the audit log. Returns repaired, running, '
-    'too_late, not_found, no_step, or no_result (the step is waiting, or has failed). Access: operator.';
+    'too_late, not_found, no_step, or no_result (the step is waiting, has failed, or has many children). '
+    'Access: operator.';

@@ -6,9 +6,9 @@ AS $$
 BEGIN
     WITH counts AS (DELETE FROM stint._expiry_counts RETURNING *)
     INSERT INTO stint._statistics AS s (
-        period, at, queue, arrived, due_again, expired, succeeded, retried, died, leases_lost, possible_duplicates,
-        largest_payload)
-    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), 0, 0, 0, 0, 0, 0
+        period, at, queue, arrived, due_again, expired, cancelled, succeeded, retried, died, leases_lost,
+        possible_duplicates, largest_payload)
+    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), sum(c.cancelled), 0, 0, 0, 0, 0, 0
     FROM counts AS c,
          LATERAL (VALUES ('minute', date_trunc('minute', c.at)), ('hour', date_trunc('hour', c.at)),
                          ('ever', 'epoch')) AS p (period, at)
@@ -18,7 +18,7 @@ BEGIN
     ORDER BY p.period, p.at, c.queue
     ON CONFLICT (period, at, queue) DO UPDATE
     SET arrived = s.arrived + excluded.arrived, due_again = s.due_again + excluded.due_again,
-        expired = s.expired + excluded.expired;
+        expired = s.expired + excluded.expired, cancelled = s.cancelled + excluded.cancelled;
 END
 $$;
 

@@ -44,10 +44,17 @@ BEGIN
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
                    sum(s.died) AS died, sum(s.expired) AS expired, sum(s.leases_lost) AS leases_lost,
-                   sum(s.succeeded + s.retried + s.died + s.discarded + s.expired
+                   sum(s.succeeded + s.retried + s.died + s.discarded + s.expired + s.cancelled
                        - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
-            FROM stint._statistics AS s WHERE s.period = source AND s.at >= earliest AND s.queue = of_queue
+            FROM (SELECT l.at, l.arrived, l.due_again, l.expired, l.cancelled, l.succeeded, l.retried, l.died,
+                         l.discarded, l.leases_lost, l.wait, l.run
+                  FROM stint._statistics AS l WHERE l.period = source AND l.queue = of_queue
+                  UNION ALL
+                  -- With no worker, these wait to be added.
+                  SELECT c.at, c.arrived, c.due_again, c.expired, c.cancelled, 0, 0, 0, 0, 0, NULL, NULL
+                  FROM stint._expiry_counts AS c WHERE c.queue = of_queue) AS s
+            WHERE s.at >= earliest
             GROUP BY 1
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,

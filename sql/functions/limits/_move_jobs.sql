@@ -4,11 +4,11 @@ LANGUAGE plpgsql
 SET enable_nestloop = off
 AS $$
 BEGIN
-    -- The target's claims park them again as needed, and give each line's turn by id. Where both
-    -- queues have a debounced job of one key, both run, since either may hold the newer payload.
+    -- The target's claims park them again as needed, and give each line's turn by id, unless a flow has begun.
+    -- Where both queues have a debounced job of one key, both run, since either may hold the newer payload.
     WITH moved AS (
         UPDATE stint.jobs AS j
-        SET queue = target, _parked = false, _head = false,
+        SET queue = target, _parked = false, _head = j._head AND (j._extras ? 'flow') IS TRUE,
             _open_debounce = CASE WHEN rival.id IS NULL THEN j._open_debounce
                                   ELSE stint._debounce_slot(j.debounce_key, j._extras ->> 'topic', j.id) END,
             _extras = coalesce(j._extras, '{}') || jsonb_build_object('outbound_key', stint._outbound_key(j))

@@ -5,7 +5,9 @@ SET TimeZone = 'UTC'
 AS $$
 BEGIN
     RETURN (SELECT coalesce(jsonb_agg(to_jsonb(s) || jsonb_build_object(
-                                          'last_state', coalesce(stint._state(s.last_job_id), s._last_state))
+                                          'last_state', coalesce(stint._state(s.last_job_id), s._last_state),
+                                          'last_job_at', (SELECT j.created_at FROM stint.all_jobs AS j
+                                                          WHERE j.id = s.last_job_id LIMIT 1))
                                       ORDER BY s.name), '[]')
             FROM stint.schedules AS s WHERE only_name IS NULL OR s.name = only_name);
 END
