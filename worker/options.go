@@ -139,7 +139,7 @@ func KeepLogs() Option {
 	}
 }
 
-var errTogether = errors.New("Together is for a Transactional handler; leave it out") //nolint:staticcheck // It starts with a name.
+var errTogether = errors.New("Together is for a Transactional handler; leave it out")
 
 // Together has a [Transactional] handler called for up to n jobs in one transaction, which saves a commit for
 // each. They are split on a failure, as for [TransactionalBatch].

@@ -5,8 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -95,17 +98,49 @@ func (b *browser) see(texts ...string) {
 	b.await(`!document.querySelector("blink")`)
 }
 
-// click clicks the first link or button of the page whose text starts so.
-func (b *browser) click(text string) {
+// place is the middle of the first visible link or button whose text starts so.
+func (b *browser) place(text string) (x, y float64) {
 	b.t.Helper()
-	find := fmt.Sprintf(`[...document.querySelectorAll("main :is(a, button, summary)")].find((e) => e.innerText.trim().startsWith(%q))`, text)
+	find := fmt.Sprintf(`[...(document.querySelector(":popover-open") ?? document.querySelector("main")).querySelectorAll("a, button, summary")]
+		.find((e) => e.checkVisibility() && e.innerText.trim().startsWith(%q))`, text)
 	b.await(find)
 	at, err := chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64](strings.ReplaceAll(
 		`(FOUND.scrollIntoView({block: "nearest"}), ((r) => [r.x + r.width / 2, r.y + r.height / 2])(FOUND.getClientRects()[0]))`, "FOUND", find)))
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	return at[0], at[1]
+}
+
+func (b *browser) click(text string) {
+	b.t.Helper()
+	b.do(chromedp.MouseClickXY(b.place(text)))
+}
+
+// behindSlowProxy puts a proxy before the dashboard, which buffers each answer and delays it by 150 ms.
+// The channel tells of each POST that the dashboard has answered, before the browser hears.
+func (b *browser) behindSlowProxy() <-chan struct{} {
+	b.t.Helper()
+	target, err := url.Parse(strings.TrimSuffix(b.home, prefix))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	posted := make(chan struct{}, 100)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		whole := httptest.NewRecorder()
+		proxy.ServeHTTP(whole, r.WithContext(b.t.Context()))
+		if r.Method == http.MethodPost {
+			posted <- struct{}{}
+		}
+		time.Sleep(150 * time.Millisecond)
+		maps.Copy(w.Header(), whole.Header())
+		w.WriteHeader(whole.Code)
+		_, _ = whole.Body.WriteTo(w)
+	}))
+	b.t.Cleanup(server.Close)
+	b.home = server.URL + prefix
+	return posted
 }
 
 // typeIn replaces the text of a form's field.

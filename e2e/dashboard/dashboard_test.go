@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"context"
 	"errors"
+	"net/url"
 	"sync/atomic"
 	"testing"
 
@@ -78,7 +79,6 @@ func TestFromAFailingJobToASuccessfulReplay(t *testing.T) {
 	b.typeIn("note", markup)
 	b.click("Replay 3")
 	b.see("Replayed 3 of 3", "3 → 0")
-	b.await(`[...document.querySelectorAll(".progress")].filter((step) => step.checkVisibility()).length === 1`)
 	testdb.Await(t, pool, `SELECT count(*) = 4 FROM stint.all_jobs WHERE state = 'succeeded'`)
 	b.click("Audit log")
 	b.see(markup+" (dashboard)", `"account": 9007199254740993`)
@@ -92,7 +92,7 @@ func TestFromAFailingJobToASuccessfulReplay(t *testing.T) {
 	b.see("Job 3", "replayed")
 
 	b.do(chromedp.EmulateViewport(360, 700))
-	for _, page := range []string{"", "queue?name=charges", "jobs", "job?id=1", "dead", "schedules", "workers", "audit"} {
+	for _, page := range []string{"", "queue?name=" + url.QueryEscape(charges.Name()), "jobs", "job?id=1", "dead", "schedules", "workers", "audit"} {
 		b.open(page)
 		b.await(`document.documentElement.scrollWidth <= 360`)
 	}

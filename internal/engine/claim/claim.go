@@ -100,12 +100,13 @@ func (c *Claimer) claim(ctx context.Context, demand job.Demand, announced bool) 
 		c.poller.missed(now, announced)
 	}
 	gather := min(time.Duration(demand.Pace*float64(gatherPerJob)), maxGather)
-	if c.streaming && !more && gather > time.Millisecond && !onlyLimited(reports) {
+	switch {
+	case c.streaming && !more && gather > time.Millisecond && !onlyLimited(reports):
 		c.restUntil = now.Add(gather)
-	} else if len(c.claimed) == 0 && more {
+	case len(c.claimed) == 0 && more:
 		// Jobs were parked, or another claim was in the way.
 		c.restUntil = now.Add(now.Sub(lease.ClaimedAt) / 4)
-	} else if more {
+	case more:
 		c.restUntil = now.Add(demand.Patience)
 	}
 	return nil
