@@ -61,11 +61,15 @@ soak:
 matrix:
 	PGBOUNCER="$(PGBOUNCER)" .ci/matrix
 
-.PHONY: chaos
+.PHONY: chaos citus
 
 # CHAOS takes the flags in docs/reliability.md.
 chaos:
 	go -C e2e run ./chaos $(CHAOS)
+
+# STINT_PG_BIN names the programs of a Postgres that has Citus, unless those on PATH do.
+citus:
+	go -C e2e run ./chaos -citus -jobs 50000 -faults 100 -duration 3m $(CHAOS)
 
 .PHONY: fuzz
 

@@ -14,19 +14,33 @@ import (
 
 // AuditFilter selects the entries that match all of its fields. A zero field matches every entry.
 type AuditFilter struct {
-	Queue string `json:"queue,omitzero"`
+	Queue string
 	// Action may also be "repair", for the replays that replaced a payload.
-	Action string `json:"action,omitzero"`
-	JobID  int64  `json:"job_id,omitzero"`
+	Action string
+	JobID  int64
 	// ID selects one entry, whose OldPayload is then whole.
-	ID int64 `json:"id,omitzero"`
+	ID int64
 	// Fold gives one entry for an action on many dead letters. Like, given that entry's ID, gives them all.
-	Fold bool  `json:"fold,omitzero"`
-	Like int64 `json:"like,omitzero"`
+	Fold bool
+	Like int64
 	// Before is the last ID of the page before.
-	Before int64 `json:"before,omitzero"`
+	Before int64
 	// Limit is the most entries, up to 1,000. Zero means 50.
-	Limit int `json:"-"`
+	Limit int
+}
+
+// encode gives the filter as stint._list_audit takes it.
+func (f AuditFilter) encode() ([]byte, error) {
+	return json.Marshal(struct {
+		Queue  string `json:"queue,omitzero"`
+		Action string `json:"action,omitzero"`
+		JobID  int64  `json:"job_id,omitzero"`
+		ID     int64  `json:"id,omitzero"`
+		Fold   bool   `json:"fold,omitzero"`
+		Like   int64  `json:"like,omitzero"`
+		Before int64  `json:"before,omitzero"`
+		Limit  int    `json:"-"`
+	}(f))
 }
 
 // AuditEntry is a row of stint.audit_log.
@@ -55,7 +69,7 @@ func AuditLog(ctx context.Context, conn jobs.DB, filter AuditFilter) ([]AuditEnt
 	if err != nil {
 		return nil, err
 	}
-	text, _ := json.Marshal(filter) // It has only numbers and valid text.
+	text, _ := filter.encode() // It has only numbers and valid text.
 	entries, err := store.Decode[[]AuditEntry](store.Queries(conn).ListAudit(ctx, db.ListAuditParams{Filter: string(text), Most: limit}))
 	if err != nil {
 		return nil, fmt.Errorf("read the audit log: %w", err)

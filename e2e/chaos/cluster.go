@@ -23,7 +23,7 @@ import (
 const diskSize = "6g"
 
 var serverSettings = map[string]string{
-	"max_connections": "80", "shared_buffers": "256MB", "max_wal_size": "256MB", "wal_keep_size": "128MB",
+	"max_connections": "100", "shared_buffers": "256MB", "max_wal_size": "256MB", "wal_keep_size": "128MB",
 	"checkpoint_timeout": "30s", "autovacuum_naptime": "5s", "jit": "off",
 }
 
@@ -34,18 +34,26 @@ type cluster struct {
 	// mountErr says why dir is not a file system of its own, which could be filled.
 	mountErr   error
 	primary    *localpg.Server
+	nodes      []*localpg.Server // those of Citus
 	generation int
 	address    atomic.Pointer[url.URL]
 }
 
-func startCluster(ctx context.Context) (c *cluster, err error) {
+func startCluster(ctx context.Context, citus bool) (c *cluster, err error) {
 	c = &cluster{}
 	if c.dir, err = os.MkdirTemp("", "stint-chaos-"); err != nil {
 		return nil, err
 	}
 	c.mountErr = command(ctx, "mount", "-t", "tmpfs", "-o", "mode=755,size="+diskSize, "tmpfs", c.dir)
-	if c.primary, err = localpg.Start(ctx, localpg.Config{Dir: c.home(0), Settings: serverSettings}); err == nil {
+	settings := serverSettings
+	if citus {
+		settings = citusSettings(settings["max_connections"])
+	}
+	if c.primary, err = localpg.Start(ctx, localpg.Config{Dir: c.home(0), Settings: settings}); err == nil {
 		err = c.announce()
+	}
+	if err == nil && citus {
+		err = c.addNodes(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.close())
@@ -62,8 +70,10 @@ func (c *cluster) announce() error {
 }
 
 func (c *cluster) close() (err error) {
-	if c.primary != nil {
-		err = errors.Join(c.primary.Crash(), c.primary.Stop())
+	for _, server := range append(c.nodes, c.primary) {
+		if server != nil {
+			err = errors.Join(err, server.Crash(), server.Stop())
+		}
 	}
 	if c.mountErr == nil {
 		err = errors.Join(err, command(context.Background(), "umount", "-l", c.dir))

@@ -22,6 +22,8 @@ type fault struct {
 var faults = []fault{
 	{"kill", "SIGKILL of a worker", 11, (*harness).kill},
 	{"freeze", "SIGSTOP past the lease", 7, (*harness).freeze},
+	{"freeze-large", "SIGSTOP in a large claim or result", 3, (*harness).freezeLarge},
+	{"log", "blocked log", 3, (*harness).blockLog},
 	{"stop", "stop in mid-job", 9, (*harness).stop},
 	{"terminate", "pg_terminate_backend", 12, (*harness).terminate},
 	{"crash", "Postgres crash and restart", 2, (*harness).crash},
@@ -32,6 +34,21 @@ var faults = []fault{
 	{"exhaust", "exhausted connections", 2, (*harness).exhaust},
 	{"disk", "full disk", 2, (*harness).fillDisk},
 	{"failover", "promotion of a synchronous replica", 1, (*harness).failOver},
+	{"node", "crash of a Citus node", 6, (*harness).crashNode},
+	{"move", "move of a Citus shard", 4, (*harness).moveShard},
+}
+
+// applies reports whether this run can have f.
+func (h *harness) applies(f fault) bool {
+	switch f.name {
+	case "disk":
+		return !h.Citus && h.cluster.mountErr == nil
+	case "failover":
+		return !h.Citus
+	case "node", "move":
+		return h.Citus
+	}
+	return true
 }
 
 func between(random *rand.Rand, low, high time.Duration) time.Duration {
@@ -86,10 +103,37 @@ func (h *harness) replace(ctx context.Context, n *node, sig syscall.Signal) (boo
 }
 
 func (h *harness) freeze(ctx context.Context, random *rand.Rand) (bool, error) {
+	return h.freezeAt(ctx, random, h.aim)
+}
+
+// freezeLarge waits until a large message has begun to pass, in either direction.
+func (h *harness) freezeLarge(ctx context.Context, random *rand.Rand) (bool, error) {
+	return h.freezeAt(ctx, random, func(_ context.Context, n *node) bool {
+		select {
+		case <-n.link.large:
+			return true
+		case <-time.After(4 * lease):
+			return false
+		}
+	})
+}
+
+// blockLog fills the pipe that a worker logs to, and stops reading it.
+func (h *harness) blockLog(ctx context.Context, random *rand.Rand) (bool, error) {
 	n := h.workers[random.IntN(workers)]
 	n.processMu.Lock()
 	defer n.processMu.Unlock()
 	inFlight := h.aim(ctx, n)
+	defer n.process.log.block()()
+	pause(ctx, between(random, 3*lease/2, 5*lease/2))
+	return inFlight, nil
+}
+
+func (h *harness) freezeAt(ctx context.Context, random *rand.Rand, aim func(context.Context, *node) bool) (bool, error) {
+	n := h.workers[random.IntN(workers)]
+	n.processMu.Lock()
+	defer n.processMu.Unlock()
+	inFlight := aim(ctx, n)
 	n.frozen.Store(true)
 	defer n.frozen.Store(false)
 	err := n.process.Signal(syscall.SIGSTOP)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"sync"
@@ -63,14 +64,22 @@ type tally struct{ injected, inFlight int }
 // run returns an error if the run could not be completed, or a process did not recover.
 func run(ctx context.Context, o options, out, log io.Writer) (v check.Violations, err error) {
 	h := &harness{options: o, out: out, log: log, tallies: map[string]tally{}}
-	if h.cluster, err = startCluster(ctx); err != nil {
+	if h.cluster, err = startCluster(ctx, o.Citus); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, h.cluster.close()) }()
 	if err := setUp(ctx, h.cluster, o); err != nil {
 		return nil, err
 	}
-	outside := httptest.NewServer(&h.provider)
+	service, err := newService(ctx, h.cluster)
+	if err != nil {
+		return nil, err
+	}
+	defer service.pool.Close()
+	mux := http.NewServeMux()
+	mux.Handle("/", &h.provider)
+	mux.Handle("/service", service)
+	outside := httptest.NewServer(mux)
 	defer outside.Close()
 	defer h.dismiss()
 	if err := errors.Join(h.hire(&h.workers, "worker", workers, outside.URL), h.hire(&h.producers, "producer", producers, "")); err != nil {
@@ -80,6 +89,9 @@ func run(ctx context.Context, o options, out, log io.Writer) (v check.Violations
 	if !eventually(ctx, time.Minute, 10*time.Millisecond, func() bool { return h.aim(ctx, nil) }) {
 		return nil, errors.New("no worker has started a job")
 	}
+	operating, stopOperating := context.WithCancel(ctx)
+	defer stopOperating()
+	go h.operate(operating)
 	began := time.Now()
 	if err := h.injectAll(ctx); err != nil {
 		return nil, err
@@ -88,10 +100,14 @@ func run(ctx context.Context, o options, out, log io.Writer) (v check.Violations
 	// What went wrong in the end is easier to see with the checker's report beside it.
 	recovered := h.windDown(ctx)
 	took := time.Since(began)
+	stopOperating()
 	h.dismiss()
 	outside.Close()
+	if o.Citus {
+		recovered = errors.Join(recovered, h.cluster.await(ctx, time.Minute, recoveredSQL))
+	}
 
-	history := &check.History{Rules: rules, Receipts: h.receipts, Sends: h.provider.sends}
+	history := &check.History{Rules: rules, Distributed: o.Citus, Receipts: h.receipts, Sends: h.provider.sends}
 	conn, err := pgx.Connect(ctx, h.cluster.url())
 	if err != nil {
 		return nil, err
@@ -161,7 +177,7 @@ func (h *harness) reroute(n *node) error {
 func (h *harness) round(random *rand.Rand) []fault {
 	var first, rest []fault
 	for _, f := range faults {
-		if (h.Only == "" || h.Only == f.name) && (f.name != "disk" || h.cluster.mountErr == nil) {
+		if (h.Only == "" || h.Only == f.name) && h.applies(f) {
 			first, rest = append(first, f), append(rest, slices.Repeat([]fault{f}, f.weight-1)...)
 		}
 	}

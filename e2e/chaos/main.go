@@ -22,11 +22,11 @@ const (
 )
 
 type options struct {
-	Seed         uint64
-	Jobs, Faults int
-	Duration     time.Duration
-	Only, Break  string
-	Recovery     bool
+	Seed            uint64
+	Jobs, Faults    int
+	Duration        time.Duration
+	Only, Break     string
+	Recovery, Citus bool
 }
 
 func main() {
@@ -39,8 +39,9 @@ func main() {
 	flag.StringVar(&o.Only, "only", "", "inject just this kind of fault, such as kill or freeze")
 	flag.StringVar(&o.Break, "break", "", `take out the "fence", or move the "acknowledgement" out of the effect's transaction`)
 	flag.BoolVar(&o.Recovery, "recovery", false, "measure recovery times instead, one fault at a time")
+	flag.BoolVar(&o.Citus, "citus", false, "distribute the application's tables over two nodes of Citus")
 	flag.Parse()
-	if o.Jobs < 1 || o.Faults < 1 || o.Duration < time.Second || o.Break != "" && o.Break != breakFence && o.Break != breakAcknowledgement {
+	if o.Jobs < 1 || o.Faults < 1 || o.Duration < time.Second || o.Break != "" && breakages[o.Break] == "" && o.Break != breakAcknowledgement {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -34,11 +34,13 @@ type link struct {
 	dropCommit atomic.Bool
 	// delay holds up each chunk, in both directions.
 	delay atomic.Int64
+	// large tells whoever is listening that a chunk of a message of many kilobytes is about to pass.
+	large chan struct{}
 }
 
 func newLink(upstream string) (*link, error) {
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
-	l := &link{proxy: toxiproxy.NewProxy(server, "postgres", "127.0.0.1:0", upstream)}
+	l := &link{proxy: toxiproxy.NewProxy(server, "postgres", "127.0.0.1:0", upstream), large: make(chan struct{})}
 	for _, stream := range []string{"upstream", "downstream"} {
 		added, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": "wire", "stream": %q}`, stream)))
 		if err != nil {
@@ -75,6 +77,12 @@ func (t *wireToxic) Pipe(stub *toxics.ToxicStub) {
 		if !t.toServer && l.dropCommit.Load() && bytes.Contains(chunk.Data, commitAnswer) && l.dropCommit.CompareAndSwap(true, false) {
 			stub.Close()
 			continue
+		}
+		if bytes.Contains(chunk.Data, []byte(padding[:1024])) {
+			select {
+			case l.large <- struct{}{}:
+			default:
+			}
 		}
 		if !stub.Closed() {
 			time.Sleep(time.Until(chunk.Timestamp.Add(time.Duration(l.delay.Load()))))

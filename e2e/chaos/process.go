@@ -49,6 +49,7 @@ func playRole() {
 // A process is a worker or a producer.
 type process struct {
 	*os.Process
+	log  *logPipe
 	done chan struct{}
 	err  error // set before done is closed
 }
@@ -63,8 +64,12 @@ func spawn[T any](r role, log io.Writer, hear func(T)) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	pipe, err := newLogPipe(log)
+	if err != nil {
+		return nil, err
+	}
 	cmd := exec.Command(self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+string(text)), log
+	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+string(text)), pipe.File
 	// In a group of its own, a frozen process gets SIGHUP if the harness dies.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if _, err := cmd.StdinPipe(); err != nil {
@@ -77,7 +82,7 @@ func spawn[T any](r role, log io.Writer, hear func(T)) (*process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{Process: cmd.Process, done: make(chan struct{})}
+	p := &process{Process: cmd.Process, log: pipe, done: make(chan struct{})}
 	go func() {
 		for lines := json.NewDecoder(stdout); ; {
 			var line T
@@ -87,6 +92,7 @@ func spawn[T any](r role, log io.Writer, hear func(T)) (*process, error) {
 			hear(line)
 		}
 		p.err = cmd.Wait()
+		_ = pipe.Close()
 		close(p.done)
 	}()
 	return p, nil

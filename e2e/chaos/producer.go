@@ -7,8 +7,10 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/stintq/stint/e2e/chaos/check"
@@ -25,7 +27,17 @@ type product struct {
 }
 
 var products = []product{
-	{queue: views, count: 800, weight: 14},
+	{queue: views, count: 800, weight: 4},
+	{queue: clicks, count: 300, weight: 6},
+	{queue: entries, count: 500, weight: 6},
+	{queue: syncs, count: 1, weight: 8, millis: 20},
+	{queue: drafts, count: 1, weight: 12, millis: 20},
+	{queue: codes, count: 20, weight: 2, millis: 10},
+	{queue: hooks, count: 12, weight: 3},
+	{queue: parts, count: 8, weight: 6, millis: 2},
+	{queue: deposits, count: 12, weight: 4},
+	{queue: documents, count: 6, weight: 2},
+	{queue: trips, count: 20, weight: 6, keyed: true},
 	{queue: views, count: 200, weight: 2, keyed: true},
 	{queue: charges, count: 15, weight: 6, keyed: true},
 	{queue: charges, count: 1, weight: 6, keyed: true},
@@ -38,6 +50,8 @@ var products = []product{
 	{queue: mail, count: 20, weight: 6, millis: 50},
 	{queue: payouts, count: 8, weight: 5, millis: 50, keyed: true},
 }
+
+var padding = strings.Repeat("lorem ipsum ", 50_000)
 
 // A lot is the jobs of one transaction.
 type lot struct {
@@ -60,6 +74,8 @@ type producer struct {
 	journal *json.Encoder
 	// next numbers both orders and jobs.
 	next int64
+	// lastPart is a job of an earlier transaction, for a waiter to race with.
+	lastPart []int64
 }
 
 // produce enqueues at an even pace until ctx ends.
@@ -116,16 +132,35 @@ func (p *producer) newLot(product product) lot {
 		}
 		failures := 50
 		switch l.queue {
-		case views:
+		case views, clicks:
 			failures = 20_000
-		case transfers:
+		case entries:
+			failures = 2000
+			item.Options = append(item.Options, jobs.OrderingKey(fmt.Sprintf("book %d.%d", p.Index, p.random.IntN(30))))
+		case transfers, deposits, parts:
+			failures = 0
+		case syncs:
+			item.Payload.Key = fmt.Sprint("sync ", p.random.IntN(2))
+			item.Options = append(item.Options, jobs.UniqueKey(item.Payload.Key))
+		case drafts:
+			item.Payload.Key, failures = fmt.Sprintf("draft %d.%d", p.Index, p.random.IntN(2)), 0
+			item.Options = append(item.Options, jobs.DebounceKey(item.Payload.Key), jobs.Delay(between(p.random, 0, time.Second)))
+		case codes:
+			item.Payload.Expires = time.Now().Add(between(p.random, 50*time.Millisecond, time.Second))
+			item.Options = append(item.Options, jobs.ExpiresAt(item.Payload.Expires))
+		case documents:
+			item.Payload.Pad = padding
+		case reports:
+			item.Payload.Fickle, item.Payload.Eager = p.random.IntN(10) == 0, p.Options.Break == "" && p.random.IntN(10) == 0
+		case trips:
+			item.Payload.Fickle, item.Payload.Doomed, item.Payload.Flaky = p.random.IntN(4) == 0, p.random.IntN(5) == 0, p.random.IntN(20) == 0
 			failures = 0
 		case charges:
 			item.Payload.Parent = p.random.IntN(5) == 0
 			item.Options = append(item.Options, jobs.Priority(p.random.IntN(3)), jobs.Delay(time.Duration(p.random.IntN(2))*time.Second))
 		case postings:
 			item.Options = append(item.Options, jobs.OrderingKey(fmt.Sprintf("account %d.%d", p.Index, p.random.IntN(6))))
-		case exports:
+		case exports, hooks:
 			item.Options = append(item.Options, jobs.Tenant(fmt.Sprint("tenant ", p.random.IntN(2))))
 		case mail, payouts:
 			item.Payload.Hooked, failures = p.random.IntN(4) == 0, 0
@@ -141,7 +176,7 @@ func (p *producer) newLot(product product) lot {
 func (p *producer) transact(l lot, rollBack bool) check.Receipt {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
-	receipt := check.Receipt{Order: p.next, First: l.first, Outcome: check.RolledBack}
+	receipt := check.Receipt{Order: p.next, First: l.first, Key: l.items[0].Payload.Key, Outcome: check.RolledBack}
 	p.next++
 	tx, err := p.pool.Begin(ctx)
 	if err != nil {
@@ -152,9 +187,12 @@ func (p *producer) transact(l lot, rollBack bool) check.Receipt {
 		return receipt
 	}
 	refs := make([]jobs.Ref, 1)
-	if l.count == 1 {
+	switch {
+	case l.count == 1:
 		refs[0], err = l.queue.Enqueue(ctx, tx, l.items[0].Payload, l.items[0].Options...)
-	} else {
+	case l.queue == parts:
+		refs, err = p.fanIn(ctx, tx, l)
+	default:
 		refs, err = l.queue.EnqueueMany(ctx, tx, l.items)
 	}
 	if err != nil {
@@ -168,8 +206,23 @@ func (p *producer) transact(l lot, rollBack bool) check.Receipt {
 	case rollBack:
 	case tx.Commit(ctx) == nil:
 		receipt.Outcome = check.Committed
+		if l.queue == parts {
+			p.lastPart = receipt.IDs[l.count-2 : l.count-1]
+		}
 	default:
 		receipt.Outcome = check.InDoubt
 	}
 	return receipt
+}
+
+// fanIn has the last job of l wait for the others, and for one of the lot before.
+func (p *producer) fanIn(ctx context.Context, tx pgx.Tx, l lot) ([]jobs.Ref, error) {
+	refs, err := l.queue.EnqueueMany(ctx, tx, l.items[:l.count-1])
+	if err != nil {
+		return nil, err
+	}
+	waiter := l.items[l.count-1].Payload
+	waiter.After = append(jobs.IDs(refs), p.lastPart...)
+	ref, err := l.queue.Enqueue(ctx, tx, waiter, jobs.After(waiter.After...))
+	return append(refs, ref), err
 }

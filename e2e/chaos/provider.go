@@ -42,8 +42,8 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 var providerClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}}
 
 // callProvider is the handlers' side.
-func callProvider(ctx context.Context, url string, job *worker.Job[payload]) error {
-	body, err := json.Marshal(check.Send{JobID: job.ID, OutboundKey: job.OutboundKey, Flagged: job.PossibleDuplicate})
+func callProvider(ctx context.Context, url string, id int64, outboundKey string, flagged bool) error {
+	body, err := json.Marshal(check.Send{JobID: id, OutboundKey: outboundKey, Flagged: flagged})
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ type stopwatch struct {
 
 func measureRecovery(ctx context.Context, o options, out, log io.Writer) (err error) {
 	s := &stopwatch{log: log, random: rand.New(rand.NewPCG(o.Seed, 0)), starts: make(chan string, 16), times: map[string][]time.Duration{}}
-	if s.cluster, err = startCluster(ctx); err != nil {
+	if s.cluster, err = startCluster(ctx, o.Citus); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.cluster.close()) }()

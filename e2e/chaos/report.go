@@ -18,6 +18,9 @@ func (h *harness) report(history *check.History, v check.Violations, version str
 	var total tally
 	fmt.Fprintf(w, "\nFAULT\tINJECTED\tWITH JOBS IN FLIGHT\n")
 	for _, f := range faults {
+		if !h.applies(f) {
+			continue
+		}
 		t := h.tallies[f.name]
 		total = tally{total.injected + t.injected, total.inFlight + t.inFlight}
 		fmt.Fprintf(w, "%s\t%d\t%d\n", f.title, t.injected, t.inFlight)
@@ -53,8 +56,8 @@ func observations(history *check.History) map[string]int {
 	seen := map[string]int{}
 	for _, j := range history.Jobs {
 		seen["jobs in "+j.Queue]++
-		if j.Reason != "" {
-			seen["dead letters: "+j.Reason]++
+		if j.State != "succeeded" {
+			seen[strings.TrimSpace(fmt.Sprint("of ", j.Queue, ": ", j.State, " ", j.Reason))]++
 		}
 		if j.Crashes > 0 {
 			seen["jobs that lost a lease or connection"]++

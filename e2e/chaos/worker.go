@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"net/url"
 	"os"
 	"sync/atomic"
 	"time"
@@ -13,7 +15,9 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/stintq/stint/flow"
 	"github.com/stintq/stint/internal/cli/handler"
+	engine "github.com/stintq/stint/internal/engine/job"
 	"github.com/stintq/stint/worker"
 )
 
@@ -40,7 +44,7 @@ type handlers struct {
 }
 
 func work(ctx context.Context, r role) error {
-	pool, err := pgxpool.New(ctx, r.Database+"&pool_max_conns=9")
+	pool, err := pgxpool.New(ctx, r.Database+"&pool_max_conns=12")
 	if err != nil {
 		return err
 	}
@@ -52,6 +56,11 @@ func work(ctx context.Context, r role) error {
 	if err != nil {
 		return err
 	}
+	serviceURL, err := url.Parse(r.Provider + "/service")
+	if err != nil {
+		return err
+	}
+	service := &handler.HTTP{URL: serviceURL, Guarantee: engine.Transactional}
 	h := &handlers{role: r, pool: pool}
 	var succeeded atomic.Int64
 	with := func(slots int) []worker.Option {
@@ -77,6 +86,18 @@ func work(ctx context.Context, r role) error {
 		worker.TransactionalSQL(stock, sqlDB, h.viaSQL, with(2)...),
 		worker.AtLeastOnce(mail, h.send, with(8)...),
 		worker.AtMostOnce(payouts, h.send, with(4)...),
+		worker.Transactional(clicks, h.single, append(with(2), worker.Together(50))...),
+		worker.TransactionalBatch(entries, 200, h.batch, append(with(2), worker.InOrder())...),
+		worker.Transactional(syncs, h.span, with(2)...),
+		worker.Transactional(drafts, h.span, with(2)...),
+		worker.Transactional(codes, h.code, with(2)...),
+		worker.Transactional(hooks, h.hook, with(2)...),
+		worker.Transactional(parts, h.span, with(3)...),
+		worker.Transactional(documents, h.document, append(with(2), worker.Isolation(pgx.RepeatableRead))...),
+		service.Handler(deposits.Name(), with(2)...),
+		flow.Handler(trips, h.trip, with(4)...),
+		worker.Transactional(legs, h.leg, with(4)...),
+		worker.Transactional(undos, h.leg, with(2)...),
 	)
 	if err != nil {
 		return err
@@ -129,12 +150,41 @@ func (h *handlers) single(ctx context.Context, tx pgx.Tx, job *worker.Job[payloa
 	if _, err := exec(ctx, effectSQL, job.ID); err != nil {
 		return err
 	}
+	if job.Payload.Eager && job.Attempt == 1 {
+		_, err := tx.Exec(ctx, `COMMIT`)
+		return errors.Join(errPlanned, err)
+	}
 	if job.Payload.Parent {
+		// An effect that is rolled back to a savepoint must leave no trace.
+		if _, err := tx.Exec(ctx, fmt.Sprintf(`SAVEPOINT s; INSERT INTO ledger VALUES (%d, now(), now()); ROLLBACK TO s`, job.ID)); err != nil {
+			return err
+		}
 		if _, err := followUps.Enqueue(ctx, tx, payload{N: -job.Payload.N}); err != nil {
 			return err
 		}
 	}
 	return h.finish(ctx, job)
+}
+
+// code writes the moment of its call in the ledger. The database is on this machine, and has the same clock.
+func (h *handlers) code(ctx context.Context, tx pgx.Tx, job *worker.Job[payload]) error {
+	if _, err := tx.Exec(ctx, `INSERT INTO ledger VALUES ($1, $2, clock_timestamp())`, job.ID, time.Now()); err != nil {
+		return err
+	}
+	return h.finish(ctx, job)
+}
+
+// hook fails for one tenant during two seconds in ten, which opens its breaker.
+func (h *handlers) hook(ctx context.Context, tx pgx.Tx, job *worker.Job[payload]) error {
+	if job.Tenant == "tenant 0" && time.Now().Unix()%10 < 2 {
+		return errPlanned
+	}
+	return h.single(ctx, tx, job)
+}
+
+func (h *handlers) document(ctx context.Context, tx pgx.Tx, job *worker.Job[payload]) error {
+	job.SetResult(job.Payload.Pad)
+	return h.single(ctx, tx, job)
 }
 
 func (h *handlers) span(ctx context.Context, tx pgx.Tx, job *worker.Job[payload]) error {
@@ -157,14 +207,15 @@ func (h *handlers) batch(ctx context.Context, tx pgx.Tx, batch []*worker.Job[pay
 	for i, job := range batch {
 		ids[i], planned = job.ID, errors.Join(planned, plannedFailure(job))
 	}
-	if _, err := tx.Exec(ctx, `INSERT INTO ledger SELECT unnest($1::bigint[]), now(), now()`, ids); err != nil {
+	if _, err := tx.Exec(ctx, `INSERT INTO ledger SELECT id, at, at FROM (
+		SELECT id, clock_timestamp() + n * interval '1 microsecond' FROM unnest($1::bigint[]) WITH ORDINALITY AS u (id, n)) AS b (id, at)`, ids); err != nil {
 		return err
 	}
 	return planned
 }
 
 func (h *handlers) send(ctx context.Context, job *worker.Job[payload]) error {
-	if err := callProvider(ctx, h.Provider, job); err != nil {
+	if err := callProvider(ctx, h.Provider, job.ID, job.OutboundKey, job.PossibleDuplicate); err != nil {
 		return err
 	}
 	if job.Payload.Hooked {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -34,6 +35,17 @@ type payload struct {
 	Doomed bool `json:"doomed,omitzero"` // fails for good, after its effect
 	Hooked bool `json:"hooked,omitzero"` // writes the ledger in OnSuccess
 	Parent bool `json:"parent,omitzero"` // enqueues a follow-up
+	Fickle bool `json:"fickle,omitzero"` // may be taken by a bulk cancel
+	Eager  bool `json:"eager,omitzero"`  // tries to commit by itself in its first attempt
+
+	After   []int64   `json:"after,omitzero"`   // the jobs that it waits for
+	Expires time.Time `json:"expires,omitzero"` // its expiry
+	Key     string    `json:"key,omitzero"`     // its unique or debounce key
+	Pad     string    `json:"pad,omitzero"`     // makes a claim large
+
+	// A flow's child or undo job has that flow's id, and what it is to write in the trail.
+	Flow int64  `json:"flow,omitzero"`
+	Step string `json:"step,omitzero"`
 }
 
 var (
@@ -49,6 +61,18 @@ var (
 	ticks     = jobs.NewQueue[payload]("ticks")
 	mail      = jobs.NewQueue[payload]("mail")
 	payouts   = jobs.NewQueue[payload]("payouts")
+	clicks    = jobs.NewQueue[payload]("clicks")
+	entries   = jobs.NewQueue[payload]("entries")
+	syncs     = jobs.NewQueue[payload]("syncs")
+	drafts    = jobs.NewQueue[payload]("drafts")
+	codes     = jobs.NewQueue[payload]("codes")
+	hooks     = jobs.NewQueue[payload]("hooks")
+	parts     = jobs.NewQueue[payload]("parts")
+	deposits  = jobs.NewQueue[payload]("deposits")
+	documents = jobs.NewQueue[payload]("documents")
+	trips     = jobs.NewQueue[payload]("trips")
+	legs      = jobs.NewQueue[payload]("legs")
+	undos     = jobs.NewQueue[payload]("undos")
 )
 
 // rules are for the checker, and must agree with setUpSQL. The rate counts claims, and the ledger
@@ -56,6 +80,8 @@ var (
 var rules = map[string]check.Rules{
 	"mail":    {AtLeastOnce: true},
 	"payouts": {AtMostOnce: true},
+	"drafts":  {Debounced: true},
+	"trips":   {Steps: []string{"reserve", "charge", "ticket"}},
 	"exports": {MaxRunning: 3, PerTenant: 2},
 	"metered": {Rate: 20, Burst: 2 + workers*meteredSlots},
 }
@@ -64,8 +90,10 @@ var rules = map[string]check.Rules{
 const setUpSQL = `
 CREATE TABLE orders (id bigint NOT NULL);
 CREATE TABLE ledger (job_id bigint NOT NULL, started_at timestamptz NOT NULL, ended_at timestamptz NOT NULL);
+CREATE TABLE trail (flow_id bigint NOT NULL, step text NOT NULL, at timestamptz NOT NULL);
 CREATE ROLE app LOGIN PASSWORD '%s';
-GRANT INSERT ON orders, ledger TO app;
+GRANT INSERT ON orders, ledger, trail TO app;
+SELECT stint.configure_queue('hooks', '{"break_after": 3}');
 SELECT stint.grant_access('app', 'producer'), stint.grant_access('app', 'worker');
 SELECT stint.configure_queue('exports', '{"max_running": 3, "max_running_per_tenant": 2}');
 SELECT stint.configure_queue('metered', '{"rate": 20, "burst": 2}')`
@@ -75,12 +103,20 @@ const (
 	drainedSQL    = `SELECT NOT EXISTS (SELECT FROM stint.jobs)`
 )
 
-// removeFenceSQL has any attempt's acknowledgement succeed, whoever holds the job.
-const removeFenceSQL = `
-DO $$ BEGIN
-    EXECUTE replace(replace(pg_get_functiondef('stint._acknowledge'::regproc),
-        ' AND j._lease_token = token', ''), 'RAISE EXCEPTION', 'RETURN; RAISE EXCEPTION');
-END $$`
+// breakages replace a function with one that breaks a rule, so as to see the checker notice.
+var breakages = map[string]string{
+	// Any attempt's acknowledgement succeeds, whoever holds the job.
+	breakFence: rewrite("_acknowledge", " AND j._lease_token = token", "", "RAISE EXCEPTION", "RETURN; RAISE EXCEPTION"),
+}
+
+// rewrite is SQL that replaces, in the source of one of stint's functions, each text by the next.
+func rewrite(function string, pairs ...string) string {
+	source := fmt.Sprintf("pg_get_functiondef('stint.%s'::regproc)", function)
+	for pair := range slices.Chunk(pairs, 2) {
+		source = fmt.Sprintf("replace(%s, $a$%s$a$, $a$%s$a$)", source, pair[0], pair[1])
+	}
+	return "DO $$ BEGIN EXECUTE " + source + "; END $$"
+}
 
 func setUp(ctx context.Context, c *cluster, o options) error {
 	pool, err := pgxpool.New(ctx, c.url())
@@ -92,11 +128,13 @@ func setUp(ctx context.Context, c *cluster, o options) error {
 		return err
 	}
 	sql := fmt.Sprintf(setUpSQL, pool.Config().ConnConfig.Password)
-	if o.Break == breakFence {
-		sql += ";" + removeFenceSQL
-	}
-	if _, err := pool.Exec(ctx, sql); err != nil {
+	if _, err := pool.Exec(ctx, sql+";"+breakages[o.Break]); err != nil {
 		return err
+	}
+	if o.Citus {
+		if err := c.distribute(ctx); err != nil {
+			return err
+		}
 	}
 	_, err = schedule.Set(ctx, pool, schedule.Schedule{Name: "ticks", Cron: "@every 1s", Queue: "ticks", Missed: schedule.All, MaxMissed: 10_000})
 	return err

@@ -19,11 +19,15 @@ const (
 	OverLimit     Rule = "limit exceeded"
 	TickAstray    Rule = "tick with no job, or two"
 	AttemptWasted Rule = "attempt used up by an outage"
+	Early         Rule = "waiter started early"
+	Late          Rule = "job started after its expiry"
+	StepAstray    Rule = "step or undo twice, missing or out of order"
 )
 
 // AllRules lists every rule that [Check] applies.
 var AllRules = []Rule{
 	Lost, Phantom, KeyTwice, Unfinished, EffectTwice, EffectAstray, SentTwice, Unflagged, OutOfOrder, OverLimit, TickAstray, AttemptWasted,
+	Early, Late, StepAstray,
 }
 
 // Violations describes each breach, by rule.
@@ -44,17 +48,20 @@ func Check(h *History) Violations {
 		}
 		jobs[j.ID] = j
 	}
-	confirmed := v.existence(h)
+	confirmed := v.existence(h, jobs)
 	v.outcomes(h, jobs)
 	v.order(h, jobs, confirmed)
 	v.limits(h, jobs)
 	v.ticks(h)
+	v.starts(h, jobs)
+	v.keys(h, jobs)
+	v.flows(h)
 	return v
 }
 
 // existence checks that a job exists if and only if its transaction committed. The order written in
 // that transaction settles the cases in doubt. It returns the jobs whose producer saw them commit.
-func (v Violations) existence(h *History) (confirmed map[int64]bool) {
+func (v Violations) existence(h *History, jobs map[int64]*Job) (confirmed map[int64]bool) {
 	ordered := make(map[int64]bool, len(h.Orders))
 	for _, order := range h.Orders {
 		ordered[order] = true
@@ -62,7 +69,7 @@ func (v Violations) existence(h *History) (confirmed map[int64]bool) {
 	idOf := make(map[int64]int64, len(h.Jobs))
 	due := make(map[int64]bool, len(h.Jobs))
 	for _, j := range h.Jobs {
-		if other, twice := idOf[j.Number]; twice && j.Tick == 0 {
+		if other, twice := idOf[j.Number]; twice && j.Number != 0 {
 			v.add(KeyTwice, "jobs %d and %d both have number %d", other, j.ID, j.Number)
 		}
 		idOf[j.Number] = j.ID
@@ -87,13 +94,13 @@ func (v Violations) existence(h *History) (confirmed map[int64]bool) {
 				confirmed[id] = r.Outcome == Committed
 			}
 			due[number] = true
-			if idOf[number] != id {
+			if idOf[number] != id && (r.Key == "" || jobs[id] == nil || jobs[id].Key != r.Key) {
 				v.add(Lost, "order %d (%s) was told of job %d, and the database has %d", r.Order, r.Outcome, id, idOf[number])
 			}
 		}
 	}
 	for _, j := range h.Jobs {
-		if j.Tick == 0 && !due[j.Number] {
+		if j.Tick == 0 && !due[j.Number] && jobs[j.Flow] == nil {
 			v.add(Phantom, "job %d in %s", j.ID, j.Queue)
 		}
 	}
@@ -119,7 +126,7 @@ func (v Violations) outcomes(h *History, jobs map[int64]*Job) {
 		rules := h.Rules[j.Queue]
 		outside := rules.AtLeastOnce || rules.AtMostOnce
 		succeeded := j.State == "succeeded"
-		if !endedWell(j, rules) {
+		if !endedWell(j, rules, jobs[j.Flow]) {
 			v.add(Unfinished, "job %d in %s is %s %s", j.ID, j.Queue, j.State, j.Reason)
 		}
 		if j.Charged != "" {
@@ -138,9 +145,18 @@ func (v Violations) outcomes(h *History, jobs map[int64]*Job) {
 	}
 }
 
-func endedWell(j Job, rules Rules) bool {
+// endedWell reports whether the workload or a fault explains how j ended. The parent is its flow, if it has one.
+func endedWell(j Job, rules Rules, parent *Job) bool {
+	switch j.State {
+	case "cancelled":
+		return j.Fickle || rules.Debounced || parent != nil && parent.State == "cancelled"
+	case "discarded":
+		return parent != nil && (j.Doomed || parent.State == "cancelled")
+	case "expired":
+		return !j.Expires.IsZero()
+	}
 	switch j.Reason {
-	case "permanent":
+	case "permanent", "undone":
 		return j.Doomed
 	case "crashed":
 		return j.Crashes >= 5

@@ -26,6 +26,12 @@ func sound() *History {
 		Effects: []Effect{effect(1, 0, 1), effect(2, 1, 2), effect(5, 0, 1), effect(6, 0, 1), effect(7, 0, 0), effect(8, 0, 0), effect(9, 0, 0)},
 		Sends:   []Send{{JobID: 3, Flagged: true}, {JobID: 3}, {JobID: 4}},
 	}
+	h.Rules["trips"], h.Rules["drafts"] = Rules{Steps: []string{"a", "b"}}, Rules{Debounced: true}
+	h.Jobs = append(h.Jobs, Job{Queue: "trips", Number: 7}, Job{Queue: "drafts", Number: 9, Key: "d"})
+	h.Receipts = append(h.Receipts, Receipt{First: 7, IDs: []int64{10}, Outcome: Committed},
+		Receipt{First: 8, IDs: []int64{11}, Outcome: Committed, Key: "d"}, Receipt{First: 9, IDs: []int64{11}, Outcome: Committed, Key: "d"})
+	h.Effects, h.Trail = append(h.Effects, effect(10, 0, 0), effect(11, 0, 1)), []Mark{{10, "a"}, {10, "b"}}
+	h.Jobs[1].After, h.Jobs[1].Expires = []int64{1}, time.Unix(1, 0)
 	for i := range h.Jobs {
 		h.Jobs[i].ID, h.Jobs[i].State = int64(i+1), "succeeded"
 	}
@@ -43,27 +49,39 @@ func TestEachBreachIsFound(t *testing.T) {
 		rule  Rule
 		spoil func(*History)
 	}{
-		"committed job missing":       {Lost, func(h *History) { h.Jobs = h.Jobs[1:] }},
-		"order without its job":       {Lost, func(h *History) { h.Orders = append(h.Orders, 3) }},
-		"follow-up missing":           {Lost, func(h *History) { h.Jobs = h.Jobs[:8] }},
-		"job without its order":       {Phantom, func(h *History) { h.Orders = h.Orders[:1] }},
-		"rolled-back job":             {Phantom, func(h *History) { h.Jobs = append(h.Jobs, Job{ID: 21, Number: 21}) }},
-		"rolled-back job sent":        {Phantom, func(h *History) { h.Sends = append(h.Sends, Send{JobID: 21}) }},
-		"key with two jobs":           {KeyTwice, func(h *History) { h.Jobs = append(h.Jobs, Job{ID: 30, Number: 4}) }},
-		"job still waiting":           {Unfinished, func(h *History) { h.Jobs[2].State = "ready" }},
-		"AtLeastOnce job given up":    {Unfinished, func(h *History) { h.Jobs[2].Reason = "outcome_unknown" }},
-		"effect twice":                {EffectTwice, func(h *History) { h.Effects = append(h.Effects, h.Effects[6]) }},
-		"success with no effect":      {EffectAstray, func(h *History) { h.Effects = h.Effects[1:] }},
-		"effect of a dead letter":     {EffectAstray, func(h *History) { h.Jobs[1].State = "dead" }},
-		"success with no send":        {EffectAstray, func(h *History) { h.Sends = h.Sends[:2] }},
-		"payout twice":                {SentTwice, func(h *History) { h.Sends = append(h.Sends, Send{JobID: 4, Flagged: true}) }},
-		"repeat with no flag":         {Unflagged, func(h *History) { h.Sends[0].Flagged = false }},
-		"repeat under another key":    {Unflagged, func(h *History) { h.Sends[0].OutboundKey = "other" }},
-		"line in reverse":             {OutOfOrder, func(h *History) { h.Effects[0].JobID, h.Effects[1].JobID = 2, 1 }},
-		"line overlapping":            {OutOfOrder, func(h *History) { h.Effects[0].End = time.Unix(2, 0) }},
-		"too many running":            {OverLimit, func(h *History) { h.Rules["limited"] = Rules{MaxRunning: 1} }},
-		"too many for one tenant":     {OverLimit, func(h *History) { h.Jobs[5].Tenant = "a" }},
-		"too fast":                    {OverLimit, func(h *History) { h.Rules["limited"] = Rules{Rate: 1, Burst: 1} }},
+		"committed job missing":     {Lost, func(h *History) { h.Jobs = h.Jobs[1:] }},
+		"order without its job":     {Lost, func(h *History) { h.Orders = append(h.Orders, 3) }},
+		"follow-up missing":         {Lost, func(h *History) { h.Jobs = h.Jobs[:8] }},
+		"job without its order":     {Phantom, func(h *History) { h.Orders = h.Orders[:1] }},
+		"rolled-back job":           {Phantom, func(h *History) { h.Jobs = append(h.Jobs, Job{ID: 21, Number: 21}) }},
+		"rolled-back job sent":      {Phantom, func(h *History) { h.Sends = append(h.Sends, Send{JobID: 21}) }},
+		"key with two jobs":         {KeyTwice, func(h *History) { h.Jobs = append(h.Jobs, Job{ID: 30, Number: 4}) }},
+		"job still waiting":         {Unfinished, func(h *History) { h.Jobs[2].State = "ready" }},
+		"AtLeastOnce job given up":  {Unfinished, func(h *History) { h.Jobs[2].Reason = "outcome_unknown" }},
+		"effect twice":              {EffectTwice, func(h *History) { h.Effects = append(h.Effects, h.Effects[6]) }},
+		"success with no effect":    {EffectAstray, func(h *History) { h.Effects = h.Effects[1:] }},
+		"effect of a dead letter":   {EffectAstray, func(h *History) { h.Jobs[1].State = "dead" }},
+		"success with no send":      {EffectAstray, func(h *History) { h.Sends = h.Sends[:2] }},
+		"payout twice":              {SentTwice, func(h *History) { h.Sends = append(h.Sends, Send{JobID: 4, Flagged: true}) }},
+		"repeat with no flag":       {Unflagged, func(h *History) { h.Sends[0].Flagged = false }},
+		"repeat under another key":  {Unflagged, func(h *History) { h.Sends[0].OutboundKey = "other" }},
+		"line in reverse":           {OutOfOrder, func(h *History) { h.Effects[0].JobID, h.Effects[1].JobID = 2, 1 }},
+		"line overlapping":          {OutOfOrder, func(h *History) { h.Effects[0].End = time.Unix(2, 0) }},
+		"too many running":          {OverLimit, func(h *History) { h.Rules["limited"] = Rules{MaxRunning: 1} }},
+		"too many for one tenant":   {OverLimit, func(h *History) { h.Jobs[5].Tenant = "a" }},
+		"too fast":                  {OverLimit, func(h *History) { h.Rules["limited"] = Rules{Rate: 1, Burst: 1} }},
+		"waiter too soon":           {Early, func(h *History) { h.Jobs[0].After = []int64{2} }},
+		"waiter stranded":           {Unfinished, func(h *History) { h.Jobs[1].State = "waiting" }},
+		"start after expiry":        {Late, func(h *History) { h.Jobs[1].Expires = time.Unix(0, 0) }},
+		"expired with no expiry":    {Unfinished, func(h *History) { h.Jobs[0].State = "expired" }},
+		"cancelled by nobody":       {Unfinished, func(h *History) { h.Jobs[0].State = "cancelled" }},
+		"stale debounce":            {Lost, func(h *History) { h.Jobs[10].Number = 8 }},
+		"two live for a unique key": {KeyTwice, func(h *History) { h.Jobs[0].Key = "d" }},
+		"step twice":                {StepAstray, func(h *History) { h.Trail = append(h.Trail, Mark{10, "b"}) }},
+		"step not undone":           {StepAstray, func(h *History) { h.Jobs[9].State = "cancelled" }},
+		"undo in the wrong order": {StepAstray, func(h *History) {
+			h.Jobs[9].State, h.Trail = "cancelled", append(h.Trail, Mark{10, "undo a"}, Mark{10, "undo b"})
+		}},
 		"tick twice":                  {TickAstray, func(h *History) { h.Jobs[7].Tick = 100 }},
 		"tick missed":                 {TickAstray, func(h *History) { h.Jobs[7].Tick = 102 }},
 		"attempt charged for a fault": {AttemptWasted, func(h *History) { h.Jobs[0].Charged = "timed out" }},

@@ -107,3 +107,45 @@ func (v Violations) ticks(h *History) {
 		}
 	}
 }
+
+// callTime is how long a busy machine may take from a worker's look at the clock to its handler's.
+const callTime = 100 * time.Millisecond
+
+// starts checks that a job started after the end of all that it waits for, and before its expiry.
+func (v Violations) starts(h *History, jobs map[int64]*Job) {
+	ended := make(map[int64]time.Time, len(h.Effects))
+	for _, e := range h.Effects {
+		ended[e.JobID] = e.End
+	}
+	for _, e := range h.Effects {
+		j := jobs[e.JobID]
+		if j == nil {
+			continue
+		}
+		for _, blocker := range j.After {
+			if end, ok := ended[blocker]; !ok || e.Start.Before(end) {
+				v.add(Early, "job %d did not wait for job %d", j.ID, blocker)
+			}
+		}
+		if late := e.Start.Sub(j.Expires); !j.Expires.IsZero() && late > callTime {
+			v.add(Late, "job %d started %v late", j.ID, late)
+		}
+	}
+}
+
+// keys checks that the jobs of a unique or debounce key ran one at a time, and that a debounce ran its last payload.
+func (v Violations) keys(h *History, jobs map[int64]*Job) {
+	ran := map[string]int64{}
+	for key, effects := range group(h, jobs, func(j *Job) string { return j.Key }) {
+		v.overlap(KeyTwice, key, effects, 1)
+		ran[key] = jobs[effects[len(effects)-1].JobID].Number
+	}
+	for _, r := range h.Receipts {
+		if r.Key == "" || r.Outcome != Committed {
+			continue
+		}
+		if j := jobs[r.IDs[0]]; j != nil && h.Rules[j.Queue].Debounced && ran[r.Key] < r.First {
+			v.add(Lost, "%s: number %d was enqueued, and %d ran last", r.Key, r.First, ran[r.Key])
+		}
+	}
+}

@@ -25,7 +25,12 @@ import (
 // serializeTries is how often one attempt may run a transaction that Postgres cannot serialize.
 const serializeTries = 8
 
-var errGoexit = errors.New("the handler called runtime.Goexit")
+var (
+	errGoexit  = errors.New("the handler called runtime.Goexit")
+	errExpired = errors.New("the job expired before it could start")
+)
+
+func expired(a *job.Attempt) bool { return !a.StartBy.IsZero() && !time.Now().Before(a.StartBy) }
 
 // A Task is one call of a handler: for one job, or a batch. Its exported fields are for [Handler].Call.
 type Task struct {
@@ -186,6 +191,9 @@ func (t *Task) decode(a *job.Attempt) (err error) {
 
 // invoke calls the handler through the middleware.
 func (t *Task) invoke(ctx context.Context) job.Failure {
+	if slices.ContainsFunc(t.Attempts, expired) { // It has had to wait for a connection.
+		return job.Fail(job.CauseUnstarted, errExpired)
+	}
 	for _, a := range t.Attempts {
 		t.executor.Report(job.EventStarted, job.Ending{Attempt: a})
 	}

@@ -13,7 +13,10 @@ var inheritSQL = `SELECT ` + setLocal("stint.correlation_id", "$1") + `, ` + set
 // ForEach calls a handler of single jobs for each of the task's in turn, until one fails. Each has its own context,
 // and the jobs that it enqueues inherit from it as if it were alone in the transaction.
 func (t *Task) ForEach(ctx context.Context, fn func(context.Context, *job.Attempt) error) error {
-	for _, a := range t.Attempts {
+	for i, a := range t.Attempts {
+		if i > 0 && expired(a) {
+			return errExpired // The batch is split and runs again, without it.
+		}
 		if err := fn(t.turnTo(ctx, a), a); err != nil {
 			return err
 		}

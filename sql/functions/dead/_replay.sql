@@ -30,7 +30,8 @@ BEGIN
 
     -- The next job of each line must not start between the check below and the commit.
     PERFORM FROM stint.jobs AS j
-    WHERE j.id = ANY (ARRAY(SELECT f.id FROM stint.dead_letters AS l, stint._line_front(l.queue, l.ordering_key, now) AS f
+    WHERE j.id = ANY (ARRAY(SELECT f.id FROM stint.dead_letters AS l,
+                                 stint._line_front(l.queue, l.ordering_key, now) AS f
                             WHERE l.id = ANY (ids) AND num_nonnulls(l.ordering_key) = 1))
       AND NOT j._head AND force IS NOT TRUE
     ORDER BY j.id FOR UPDATE;
