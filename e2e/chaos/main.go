@@ -19,6 +19,8 @@ import (
 const (
 	breakFence           = "fence"
 	breakAcknowledgement = "acknowledgement"
+	breakWait            = "wait"
+	breakUndo            = "undo"
 )
 
 type options struct {
@@ -37,7 +39,7 @@ func main() {
 	flag.IntVar(&o.Faults, "faults", 500, "the least number of faults to inject")
 	flag.DurationVar(&o.Duration, "duration", 11*time.Minute, "the time to spread both over, if the machine keeps up")
 	flag.StringVar(&o.Only, "only", "", "inject just this kind of fault, such as kill or freeze")
-	flag.StringVar(&o.Break, "break", "", `take out the "fence", or move the "acknowledgement" out of the effect's transaction`)
+	flag.StringVar(&o.Break, "break", "", "break this on purpose: fence, acknowledgement, wait or undo")
 	flag.BoolVar(&o.Recovery, "recovery", false, "measure recovery times instead, one fault at a time")
 	flag.BoolVar(&o.Citus, "citus", false, "distribute the application's tables over two nodes of Citus")
 	flag.Parse()

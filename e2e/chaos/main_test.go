@@ -53,3 +53,17 @@ func TestCheckerNoticesTheAcknowledgementMovedOut(t *testing.T) {
 		t.Error("no effect was found twice")
 	}
 }
+
+func TestCheckerNoticesAWaiterLetGoEarly(t *testing.T) {
+	v := runInTest(t, options{Seed: 1, Jobs: 300, Faults: 1, Duration: 3 * time.Second, Only: "latency", Break: breakWait})
+	if len(v[check.Early]) == 0 {
+		t.Error("no waiter was found to start early")
+	}
+}
+
+func TestCheckerNoticesAnUndoInTheWrongOrder(t *testing.T) {
+	v := runInTest(t, options{Seed: 1, Jobs: 300, Faults: 1, Duration: 3 * time.Second, Only: "latency", Break: breakUndo})
+	if len(v[check.StepAstray]) == 0 {
+		t.Error("no undo was found out of order")
+	}
+}

@@ -94,7 +94,10 @@ func produce(ctx context.Context, r role) error {
 			menu = append(menu, product)
 		}
 	}
-	if r.Options.Break != "" {
+	switch r.Options.Break {
+	case breakWait, breakUndo:
+		menu = []product{{queue: reports, count: 1, millis: 400}, {queue: parts, count: 8, millis: 20}, {queue: trips, count: 8}}
+	case breakFence, breakAcknowledgement:
 		// Only slow transactional jobs, so that every fault lands where the breakage matters.
 		menu = []product{{queue: reports, count: 4, millis: 400}}
 	}

@@ -107,6 +107,10 @@ const (
 var breakages = map[string]string{
 	// Any attempt's acknowledgement succeeds, whoever holds the job.
 	breakFence: rewrite("_acknowledge", " AND j._lease_token = token", "", "RAISE EXCEPTION", "RETURN; RAISE EXCEPTION"),
+	// A waiter goes once any of its blockers has ended.
+	breakWait: rewrite("_check_waiter", "IF seen.holding IS NULL AND alone THEN", "IF true THEN"),
+	// The first step is undone first.
+	breakUndo: rewrite("_advance_undo", "ORDER BY l.seq DESC", "ORDER BY l.seq"),
 }
 
 // rewrite is SQL that replaces, in the source of one of stint's functions, each text by the next.
