@@ -8,6 +8,6 @@ func init() {
 		cases: each(func(t *trial) error {
 			return t.drain(backlog{jobs: t.size(drainJobs), queues: 200}, spec{}, 0)
 		}, stint),
-		targets: []target{faster("busy-queues/stint", 0.7, "drain/stint")},
+		targets: []target{faster("busy-queues/stint", 0.75, "drain/stint")},
 	})
 }

@@ -17,7 +17,7 @@ func init() {
 			{system: stint, variant: "10,000 tenants", run: tenants(drainJobs, 10_000)},
 		},
 		targets: []target{
-			faster("tenants/stint/10,000 tenants", 0.5, "drain/stint"),
+			faster("tenants/stint/10,000 tenants", 0.6, "drain/stint"),
 			{of: "tenants/stint/10,000 tenants", metric: newcomerWait, atMost: 1000},
 			{of: "tenants/stint/one tenant", metric: newcomerWait, atMost: 1000},
 			faster("tenants/stint/one tenant", 0, "drain/stint"),

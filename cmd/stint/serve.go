@@ -44,7 +44,7 @@ on while the database is down too, and then reports stint_up 0.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	cmd.Flags().StringVar(&o.address, "listen", defaultAddress, "the `ADDRESS` to listen on; with no host, as in :8080, every interface")
-	cmd.Flags().BoolVar(&o.dashboard.AllowChanges, "allow-changes", false, "let the dashboard replay, resolve, discard, cancel and pause")
+	cmd.Flags().BoolVar(&o.dashboard.AllowChanges, "allow-changes", false, "let the dashboard change jobs, flows, queues and schedules")
 	cmd.Flags().BoolVar(&o.dashboard.HidePayloads, "hide-payloads", false, "show no payload, result, checkpoint or metadata")
 	cmd.Flags().StringSliceVar(&o.hosts, "allow-host", nil, "on loopback, also answer to this `NAME`, such as a reverse proxy's")
 	cmd.Flags().BoolVar(&o.metricsOnly, "metrics-only", false, "serve no dashboard, and so need no password")
