@@ -11,7 +11,7 @@ import (
 )
 
 var auditActions = []string{
-	"replay", "repair", "repair_step", "resolve", "discard", "cancel", "reschedule", "erase", "move",
+	"replay", "repair", "repair_step", "signal", "resolve", "discard", "cancel", "reschedule", "erase", "move",
 	"bulk_cancel", "bulk_reschedule", "bulk_rerun", "bulk_erase", "configure", "configure_queue", "configure_tenant",
 	"set_schedule", "pause_schedule", "resume_schedule", "run_schedule", "remove_schedule", "delete_schedule",
 	"skip_ticks", "rewind_schedule", "subscribe", "unsubscribe", "grant_access", "revoke_access", "renumber", "repair_schema",

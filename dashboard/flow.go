@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/inspect"
 	"github.com/stintq/stint/internal/flowtext"
+	"github.com/stintq/stint/internal/store"
 	"github.com/stintq/stint/jobs"
 )
 
@@ -85,9 +88,15 @@ func (d *dashboard) flowOf(ctx context.Context, r *http.Request, job *jobs.Info)
 
 func (d *dashboard) signal(ctx context.Context, r *http.Request) (outcome, error) {
 	id, err := number(r, "id")
-	payload, payloadErr := optionalJSON(r, "payload")
-	if err = cmp.Or(err, payloadErr); err == nil {
-		err = jobs.Signal(ctx, d.db, id, r.FormValue("name"), payload)
+	_, payloadErr := optionalJSON(r, "payload")
+	if err = cmp.Or(err, payloadErr, store.CheckName("a signal's name", r.FormValue("name"))); err != nil {
+		return outcome{}, err
+	}
+	answer, err := store.Queries(d.db).SignalByHand(ctx, db.SignalByHandParams{
+		ID: id, Name: r.FormValue("name"), Payload: strings.TrimSpace(r.FormValue("payload")), Note: d.note(r),
+	})
+	if err == nil && answer != "sent" {
+		err = refusal{http.StatusConflict, "It is too late for a signal: the flow has ended, or is being undone."}
 	}
 	return outcome{Next: link("job", "id", id), Notice: "The signal was sent."}, err
 }

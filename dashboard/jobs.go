@@ -52,6 +52,9 @@ func (d *dashboard) filterOf(r *http.Request) (f jobFilter, err error) {
 	if state := r.FormValue("state"); state != "" {
 		f.States = []jobs.State{jobs.State(state)}
 	}
+	for _, name := range []string{"since", "until", "payload", "metadata"} {
+		f.Set(name, strings.TrimSpace(f.Get(name))) // A blank one selects nothing, so it must not count as a filter.
+	}
 	var errs [4]error
 	f.Since, errs[0] = formTime(r, "since")
 	f.Until, errs[1] = formTime(r, "until")

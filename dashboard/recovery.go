@@ -118,7 +118,7 @@ func (d *dashboard) scope(ctx context.Context, r *http.Request, verb verb, until
 	}
 	p.Scope, err = jobs.DeadScope(ctx, d.db, filter, opts...)
 	if err == nil && p.Scope.Count == 0 && p.Scope.LeftOut > 0 {
-		p.Scope, err = jobs.DeadScope(ctx, d.db, filter, jobs.Force())
+		p.Scope, err = jobs.DeadScope(ctx, d.db, filter, append(opts, jobs.Force())...)
 	}
 	if err != nil {
 		return nil, err

@@ -82,6 +82,27 @@ func TestBulkActionsTakeWhatTheListShows(t *testing.T) {
 	testdb.Await(t, s.pool, `SELECT NOT bool_or(f::text LIKE '%acme%') FROM stint._forms AS f`)
 }
 
+func TestABulkActionTakesNoJobThatItsPreviewDidNotCount(t *testing.T) {
+	s := changeable(t)
+	s.exec(`SELECT stint.enqueue('mail', '1'), stint.enqueue('mail', '2', run_at => now() + '1 day')`)
+	s.get("bulk?do=erase&payload=+").want(http.StatusBadRequest, "needs a filter")
+	form := s.get("bulk?do=erase&state=ready").form()
+	s.exec(`SELECT stint.cancel(1), stint.reschedule(2, now())`)
+	s.submit(form, url.Values{"checked": {"yes"}}).want(http.StatusOK, "Erased 1 of 1")
+	s.wantStates("cancelled ready")
+
+	s.submit(s.get("bulk?do=reschedule&queue=mail").form(), url.Values{"run_at": {"2099-01-02T03:04"}, "note": {"later"}})
+	testdb.Await(t, s.pool, `SELECT run_at = '2099-01-02T03:04Z' FROM stint.jobs`)
+	s.get("audit").want(http.StatusOK, "later")
+}
+
+func TestASignalIsInTheAuditLog(t *testing.T) {
+	s := changeable(t)
+	s.suspend("reserve", "approved")
+	s.submit("signal?id=1", url.Values{"name": {"approved"}, "payload": {`"private"`}}).want(http.StatusOK, "The signal was sent")
+	s.get("audit?action=signal").want(http.StatusOK, "approved").wantNo("private")
+}
+
 func TestAFlowsPageShowsItsWaitAndActsOnIt(t *testing.T) {
 	s := changeable(t)
 	s.suspend("reserve", "approved")

@@ -7,6 +7,7 @@ package db
 
 import (
 	"context"
+	"time"
 )
 
 const beginForm = `-- name: BeginForm :one
@@ -27,6 +28,30 @@ SELECT stint._busiest_tenants($1::text)::text
 func (q *Queries) BusiestTenants(ctx context.Context, queue string) (string, error) {
 	row := q.db.QueryRow(ctx, busiestTenants, queue)
 	var column_1 string
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const confirmBulk = `-- name: ConfirmBulk :one
+SELECT stint._confirm_bulk($1::bigint, $2::text, $3::text,
+                           nullif($4::timestamptz, '0001-01-01Z'))::boolean
+`
+
+type ConfirmBulkParams struct {
+	ID     int64
+	Action string
+	Note   string
+	RunAt  time.Time
+}
+
+func (q *Queries) ConfirmBulk(ctx context.Context, arg ConfirmBulkParams) (bool, error) {
+	row := q.db.QueryRow(ctx, confirmBulk,
+		arg.ID,
+		arg.Action,
+		arg.Note,
+		arg.RunAt,
+	)
+	var column_1 bool
 	err := row.Scan(&column_1)
 	return column_1, err
 }
@@ -89,6 +114,30 @@ type SaveFormParams struct {
 func (q *Queries) SaveForm(ctx context.Context, arg SaveFormParams) (bool, error) {
 	row := q.db.QueryRow(ctx, saveForm, arg.Token, arg.Outcome)
 	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const signalByHand = `-- name: SignalByHand :one
+SELECT stint._signal_by_hand($1::bigint, $2::text, nullif($3::text, '')::jsonb,
+                             $4::text)::text
+`
+
+type SignalByHandParams struct {
+	ID      int64
+	Name    string
+	Payload string
+	Note    string
+}
+
+func (q *Queries) SignalByHand(ctx context.Context, arg SignalByHandParams) (string, error) {
+	row := q.db.QueryRow(ctx, signalByHand,
+		arg.ID,
+		arg.Name,
+		arg.Payload,
+		arg.Note,
+	)
+	var column_1 string
 	err := row.Scan(&column_1)
 	return column_1, err
 }

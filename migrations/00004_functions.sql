@@ -1994,6 +1994,28 @@ $$;
 COMMENT ON FUNCTION stint._close_breakers IS 'Forgets the failures of the tenants of jobs that have succeeded.';
 -- +goose StatementEnd
 
+-- sql/functions/forms/_confirm_bulk.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._confirm_bulk(run_id bigint, of_action text, new_note text, run_at timestamptz)
+RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    UPDATE stint.bulk_runs AS r
+    SET note = new_note,
+        options = CASE r.action WHEN 'reschedule' THEN
+            (stint._read_bulk(r.action, r.filter, jsonb_build_object('run_at', coalesce(run_at, now())))).options
+            ELSE r.options END
+    WHERE r.id = run_id AND r.action = of_action AND r.started_at IS NULL;
+    RETURN FOUND;
+END
+$$;
+
+COMMENT ON FUNCTION stint._confirm_bulk IS
+    'Gives a plan that has not started what its form asks for, or returns false. Access: operator.';
+-- +goose StatementEnd
+
 -- sql/functions/inspect/_count_dead.sql
 -- +goose StatementBegin
 -- Bounded in the same way as stint._count_live.
@@ -9312,6 +9334,27 @@ $$;
 COMMENT ON FUNCTION stint._sift IS
     'Of the jobs picked, ends those that have expired or whose payload was replaced, parks those that are not first '
     'in line, and leaves behind those that are too large or too risky to take now.';
+-- +goose StatementEnd
+
+-- sql/functions/forms/_signal_by_hand.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._signal_by_hand(flow_id bigint, signal text, payload jsonb, note text) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_variable
+DECLARE
+    answer text := stint.signal(flow_id, signal, payload);
+BEGIN
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    SELECT 'signal', j.queue, j.id, note, jsonb_build_object('signal', signal)
+    FROM stint.all_jobs AS j WHERE j.id = flow_id AND answer = 'sent';
+    RETURN answer;
+END
+$$;
+
+COMMENT ON FUNCTION stint._signal_by_hand IS
+    'stint.signal, with an entry in the audit log that leaves the payload out. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/limits/_spend.sql

@@ -1949,6 +1949,23 @@ $$;
 
 COMMENT ON FUNCTION stint._close_breakers(succeeded bigint[]) IS 'Forgets the failures of the tenants of jobs that have succeeded.';
 
+CREATE FUNCTION stint._confirm_bulk(run_id bigint, of_action text, new_note text, run_at timestamp with time zone) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    UPDATE stint.bulk_runs AS r
+    SET note = new_note,
+        options = CASE r.action WHEN 'reschedule' THEN
+            (stint._read_bulk(r.action, r.filter, jsonb_build_object('run_at', coalesce(run_at, now())))).options
+            ELSE r.options END
+    WHERE r.id = run_id AND r.action = of_action AND r.started_at IS NULL;
+    RETURN FOUND;
+END
+$$;
+
+COMMENT ON FUNCTION stint._confirm_bulk(run_id bigint, of_action text, new_note text, run_at timestamp with time zone) IS 'Gives a plan that has not started what its form asks for, or returns false. Access: operator.';
+
 CREATE FUNCTION stint._count_dead() RETURNS TABLE(queue text, dead bigint, holds_line boolean, estimated boolean)
     LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 100
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -8672,6 +8689,23 @@ $$;
 
 COMMENT ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) IS 'Of the jobs picked, ends those that have expired or whose payload was replaced, parks those that are not first in line, and leaves behind those that are too large or too risky to take now.';
 
+CREATE FUNCTION stint._signal_by_hand(flow_id bigint, signal text, payload jsonb, note text) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    answer text := stint.signal(flow_id, signal, payload);
+BEGIN
+    INSERT INTO stint.audit_log (action, queue, job_id, note, details)
+    SELECT 'signal', j.queue, j.id, note, jsonb_build_object('signal', signal)
+    FROM stint.all_jobs AS j WHERE j.id = flow_id AND answer = 'sent';
+    RETURN answer;
+END
+$$;
+
+COMMENT ON FUNCTION stint._signal_by_hand(flow_id bigint, signal text, payload jsonb, note text) IS 'stint.signal, with an entry in the audit log that leaves the payload out. Access: operator.';
+
 CREATE FUNCTION stint._spend(limits text, tids tid[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -12194,6 +12228,8 @@ REVOKE ALL ON FUNCTION stint._claimable(j stint.jobs, take_suspect boolean, work
 
 REVOKE ALL ON FUNCTION stint._close_breakers(succeeded bigint[]) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._confirm_bulk(run_id bigint, of_action text, new_note text, run_at timestamp with time zone) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._count_dead() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._count_expired() FROM PUBLIC;
@@ -12587,6 +12623,8 @@ REVOKE ALL ON FUNCTION stint._settle(verdicts jsonb, by_worker text) FROM PUBLIC
 REVOKE ALL ON FUNCTION stint._settle_wait(s stint._steps) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._signal_by_hand(flow_id bigint, signal text, payload jsonb, note text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._spend(limits text, tids tid[]) FROM PUBLIC;
 

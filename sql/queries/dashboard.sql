@@ -17,3 +17,11 @@ SELECT stint._busiest_tenants(sqlc.arg(queue)::text)::text;
 SELECT json_build_object('queues', count(*), 'max_running', min(q.max_running), 'rate', min(q.rate),
                          'per_tenant', min(q.max_running_per_tenant))::text
 FROM stint.queues AS q WHERE q.limit_group = sqlc.arg(name)::text;
+
+-- name: ConfirmBulk :one
+SELECT stint._confirm_bulk(sqlc.arg(id)::bigint, sqlc.arg(action)::text, sqlc.arg(note)::text,
+                           nullif(sqlc.arg(run_at)::timestamptz, '0001-01-01Z'))::boolean;
+
+-- name: SignalByHand :one
+SELECT stint._signal_by_hand(sqlc.arg(id)::bigint, sqlc.arg(name)::text, nullif(sqlc.arg(payload)::text, '')::jsonb,
+                             sqlc.arg(note)::text)::text;
