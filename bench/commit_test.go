@@ -8,9 +8,9 @@ import (
 
 func TestACommitTakesTurnsWithThisTree(t *testing.T) {
 	for args, want := range map[string][2][]caseID{
-		"-only tx,latency": {
-			{"tx/stint@commit", "tx/stint", "latency/stint-defaults@commit", "latency/stint-defaults"},
-			{"tx/stint", "tx/stint@commit", "latency/stint-defaults", "latency/stint-defaults@commit"},
+		"-only enqueue,latency": {
+			{"enqueue/stint@commit", "enqueue/stint", "latency/stint-defaults@commit", "latency/stint-defaults"},
+			{"enqueue/stint", "enqueue/stint@commit", "latency/stint-defaults", "latency/stint-defaults@commit"},
 		},
 		"-only drain -systems river,stint": {
 			{"drain/river", "drain/stint@commit", "drain/stint"},

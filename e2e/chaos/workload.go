@@ -106,7 +106,7 @@ const (
 // breakages replace a function with one that breaks a rule, so as to see the checker notice.
 var breakages = map[string]string{
 	// Any attempt's acknowledgement succeeds, whoever holds the job.
-	breakFence: rewrite("_acknowledge", " AND j._lease_token = token", "", "RAISE EXCEPTION", "RETURN; RAISE EXCEPTION"),
+	breakFence: rewrite("_acknowledge", " AND j._lease_token = token", "", "PERFORM stint._lease_lost(job_id)", "RETURN"),
 	// A waiter goes once any of its blockers has ended.
 	breakWait: rewrite("_check_waiter", "IF seen.holding IS NULL AND alone THEN", "IF true THEN"),
 	// The first step is undone first.
@@ -119,7 +119,7 @@ func rewrite(function string, pairs ...string) string {
 	for pair := range slices.Chunk(pairs, 2) {
 		source = fmt.Sprintf("replace(%s, $a$%s$a$, $a$%s$a$)", source, pair[0], pair[1])
 	}
-	return "DO $$ BEGIN EXECUTE " + source + "; END $$"
+	return "DO $do$ BEGIN EXECUTE " + source + "; END $do$"
 }
 
 func setUp(ctx context.Context, c *cluster, o options) error {
