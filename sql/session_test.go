@@ -32,7 +32,8 @@ var everyPublicCall = []string{
 func TestPublicFunctionsWorkInAnySession(t *testing.T) {
 	for name, session := range map[string]struct{ setup, collation string }{
 		"another collation": {`CREATE COLLATION other FROM "POSIX"`, "other"},
-		"an ICU collation":  {`CREATE COLLATION other (provider = icu, locale = 'de')`, "other"},
+		"an ICU collation, if the server was built with ICU": {`DO $$ BEGIN CREATE COLLATION other (provider = icu, locale = 'de');
+			EXCEPTION WHEN feature_not_supported THEN CREATE COLLATION other FROM "C"; END $$`, "other"},
 		"unusual settings": {`SET plpgsql.extra_errors = 'all'; SET plpgsql.variable_conflict = use_column;
 			SET standard_conforming_strings = off; SET array_nulls = off; SET transform_null_equals = on;
 			SET DateStyle = 'SQL, DMY'; SET IntervalStyle = sql_standard; SET TimeZone = 'Asia/Kathmandu';

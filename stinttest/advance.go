@@ -47,7 +47,7 @@ func advance(ctx context.Context, pool *pgxpool.Pool, d time.Duration) error {
 		if err != nil {
 			return err
 		}
-		if _, err := tx.Exec(ctx, fmt.Sprintf("SET LOCAL stinttest.advance = '%d microseconds';\n%s", d.Microseconds(), advanceSQL)); err != nil {
+		if _, err := tx.Exec(ctx, fmt.Sprintf("SET LOCAL stinttest.advance = '%.6f seconds';\n%s", d.Seconds(), advanceSQL)); err != nil {
 			return err
 		}
 		if err := tick.FireAhead(ctx, db.New(tx), lead); err != nil {

@@ -53,12 +53,16 @@ func (h *harness) report(history *check.History, v check.Violations, version str
 
 // observations show that the faults reached the cases which the rules are about.
 func observations(history *check.History) map[string]int {
-	seen := map[string]int{}
+	seen, numbers := map[string]int{}, map[int64]bool{}
 	for _, j := range history.Jobs {
 		seen["jobs in "+j.Queue]++
 		if j.State != "succeeded" {
 			seen[strings.TrimSpace(fmt.Sprint("of ", j.Queue, ": ", j.State, " ", j.Reason))]++
 		}
+		if j.Number != 0 && numbers[j.Number] {
+			seen["jobs that took an earlier job's key"]++
+		}
+		numbers[j.Number] = true
 		if j.Crashes > 0 {
 			seen["jobs that lost a lease or connection"]++
 		}

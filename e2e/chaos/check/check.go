@@ -69,7 +69,8 @@ func (v Violations) existence(h *History, jobs map[int64]*Job) (confirmed map[in
 	idOf := make(map[int64]int64, len(h.Jobs))
 	due := make(map[int64]bool, len(h.Jobs))
 	for _, j := range h.Jobs {
-		if other, twice := idOf[j.Number]; twice && j.Number != 0 {
+		// A cancel frees the key, so a producer's repeat may then make a later job.
+		if other, twice := idOf[j.Number]; twice && j.Number != 0 && jobs[min(other, j.ID)].State != "cancelled" {
 			v.add(KeyTwice, "jobs %d and %d both have number %d", other, j.ID, j.Number)
 		}
 		idOf[j.Number] = j.ID
@@ -94,7 +95,7 @@ func (v Violations) existence(h *History, jobs map[int64]*Job) (confirmed map[in
 				confirmed[id] = r.Outcome == Committed
 			}
 			due[number] = true
-			if idOf[number] != id && (r.Key == "" || jobs[id] == nil || jobs[id].Key != r.Key) {
+			if j := jobs[id]; j == nil || j.Number != number && (r.Key == "" || j.Key != r.Key) {
 				v.add(Lost, "order %d (%s) was told of job %d, and the database has %d", r.Order, r.Outcome, id, idOf[number])
 			}
 		}

@@ -44,6 +44,16 @@ func TestSoundHistoryPasses(t *testing.T) {
 	}
 }
 
+func TestACancelledJobsKeyMayMakeAnother(t *testing.T) {
+	h := sound()
+	h.Jobs = append(h.Jobs, Job{ID: 30, Number: 30, State: "cancelled", Fickle: true}, Job{ID: 31, Number: 30, State: "succeeded"})
+	h.Effects = append(h.Effects, Effect{JobID: 31})
+	h.Receipts = append(h.Receipts, Receipt{First: 30, IDs: []int64{30}, Outcome: Committed}, Receipt{First: 30, IDs: []int64{31}, Outcome: Committed})
+	if v := Check(h); len(v) > 0 {
+		t.Error(v)
+	}
+}
+
 func TestEachBreachIsFound(t *testing.T) {
 	for name, c := range map[string]struct {
 		rule  Rule

@@ -104,7 +104,7 @@ SELECT id, queue, state, coalesce(reason, ''), coalesce((payload ->> 'n')::bigin
                  WHERE e ->> 'kind' NOT IN ('crash', 'restart', 'stop', 'unrecorded') AND e ->> 'error' !~ $1), ''),
        payload ? 'fickle', coalesce(payload ->> 'key', ''), coalesce(payload -> 'after', '[]'),
        coalesce(payload ->> 'expires', '0001-01-01Z')::timestamptz, coalesce((payload ->> 'flow')::bigint, 0)
-FROM stint.all_jobs`
+FROM stint.all_jobs ORDER BY id`
 
 // Load reads the database's part of the history.
 func (h *History) Load(ctx context.Context, conn *pgx.Conn) error {
