@@ -47,21 +47,21 @@ func TestHangingTenantsEndUpWithATenthOfTheSlots(t *testing.T) {
 	r := newRig(t)
 	r.exec(`SELECT stint.configure_queue('items', '{"break_after": 2}');
 		SELECT stint.enqueue('items', tenant => 'hangs ' || n % 30) FROM generate_series(1, 600) AS n`)
-	var forGood atomic.Bool
+	// A worker of its own opens the breakers: a claim that is under way as they open may still lease jobs.
+	r.drain(worker.Config{}, worker.AtLeastOnce(items, func(context.Context, *worker.Job[item]) error {
+		return errors.New("no reply")
+	}))
+	r.expect("30 0", `SELECT open_breakers || ' ' || running FROM stint.queue_status`)
+
 	var hanging atomic.Int32
 	held := newLatch(t)
 	r.start(worker.Config{Concurrency: 20}, worker.AtLeastOnce(items, func(_ context.Context, job *worker.Job[item]) error {
-		switch {
-		case job.Tenant == "well":
-			return nil
-		case forGood.Load():
+		if job.Tenant != "well" {
 			hanging.Add(1)
 			held.wait()
 		}
-		return errors.New("no reply")
+		return nil
 	}))
-	r.await(`SELECT open_breakers = 30 AND running = 0 FROM stint.queue_status`)
-	forGood.Store(true)
 	within(t, held.reached)
 	within(t, held.reached)
 	for range 50 {
