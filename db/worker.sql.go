@@ -10,33 +10,6 @@ import (
 	"time"
 )
 
-const acknowledgeMany = `-- name: AcknowledgeMany :one
-SELECT stint._acknowledge_many(
-    $1::bigint[], $2::bigint[], $3::text, $4::bigint[],
-    nullif($5::text, '')::jsonb, false)::bigint[]
-`
-
-type AcknowledgeManyParams struct {
-	Ids     []int64
-	Tokens  []int64
-	Worker  string
-	AgesUs  []int64
-	Results string
-}
-
-func (q *Queries) AcknowledgeMany(ctx context.Context, arg AcknowledgeManyParams) ([]int64, error) {
-	row := q.db.QueryRow(ctx, acknowledgeMany,
-		arg.Ids,
-		arg.Tokens,
-		arg.Worker,
-		arg.AgesUs,
-		arg.Results,
-	)
-	var column_1 []int64
-	err := row.Scan(&column_1)
-	return column_1, err
-}
-
 const busy = `-- name: Busy :one
 SELECT stint._busy($1::text[])::boolean
 `

@@ -169,11 +169,37 @@ COMMENT ON TABLE stint.settings IS
 COMMENT ON COLUMN stint.settings.keep_audit IS 'How long an entry of stint.audit_log is kept; null means for good.';
 COMMENT ON COLUMN stint.settings._only_row IS 'Keeps the table to one row.';
 
-ALTER TABLE stint.queues ADD COLUMN _limits_version bigint NOT NULL DEFAULT 0;
-ALTER TABLE stint._limits ADD COLUMN version bigint NOT NULL DEFAULT 0;
+CREATE TABLE stint._limit_changes (
+    name text COLLATE "C" NOT NULL,
+    id   uuid NOT NULL DEFAULT gen_random_uuid(),
+    PRIMARY KEY (name, id)
+);
 
-COMMENT ON COLUMN stint.queues._limits_version IS 'Random, and new whenever its limits or its group change.';
-COMMENT ON COLUMN stint._limits.version IS 'The XOR of its queues'' _limits_version when job_ids was counted.';
+COMMENT ON TABLE stint._limit_changes IS
+    'The rows of stint._limits whose settings or queues have changed, for the next claim to count again.';
+
+-- For stint._shared_limits.
+CREATE INDEX queues_group_max_running ON stint.queues (limit_group, max_running) WHERE limit_group IS NOT NULL;
+CREATE INDEX queues_group_per_tenant ON stint.queues (limit_group, max_running_per_tenant)
+WHERE limit_group IS NOT NULL;
+CREATE INDEX queues_group_rate ON stint.queues (limit_group, rate) WHERE limit_group IS NOT NULL;
+CREATE INDEX queues_group_burst ON stint.queues (limit_group, burst) WHERE limit_group IS NOT NULL;
+DROP INDEX stint.queues_limit_group;
+
+-- Only a line's latest row counts. Rows are never updated, so an old snapshot puts no dead one in front of it.
+CREATE TABLE stint._floors (
+    n         bigint GENERATED ALWAYS AS IDENTITY,
+    id        bigint NOT NULL,
+    until     timestamptz NOT NULL,
+    raised_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    queue     text COLLATE "C" NOT NULL,
+    line      bytea NOT NULL,
+    PRIMARY KEY (queue, line, n)
+);
+
+COMMENT ON TABLE stint._floors IS 'Where to start reading a long line: see stint._raise_floors. It is only a cache.';
+COMMENT ON COLUMN stint._floors.id IS 'No job of the line with a lower id can have its turn before until.';
+COMMENT ON COLUMN stint._floors.line IS 'A hash of the ordering key, which may be a person''s data.';
 
 -- The first default marks the rows that are there, without writing them.
 ALTER TABLE stint.dead_letters ADD COLUMN _tracked boolean NOT NULL DEFAULT false;

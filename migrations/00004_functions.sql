@@ -79,13 +79,19 @@ DECLARE
     lost bigint[];
     -- These queues keep no history, so a job of theirs that leaves nothing to read gets no row there. Logs and
     -- signals are deleted with that row.
-    unkept text[] := (
-        SELECT array_agg(q.name) FROM stint.queues AS q
-        WHERE q.keep_finished = '0' AND results IS NULL AND NOT all_or_none
-          AND NOT EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id = ANY (ids))
-          AND NOT EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = ANY (ids)));
+    unkept text[] := CASE WHEN results IS NULL AND NOT all_or_none
+                          THEN (SELECT array_agg(q.name) FROM stint.queues AS q WHERE q.keep_finished = '0') END;
     maybe_unkept bigint[];
 BEGIN
+    -- One probe of each range usually spares two for each job.
+    IF unkept IS NOT NULL THEN
+        IF EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id BETWEEN ids[1] AND ids[cardinality(ids)])
+           AND EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id = ANY (ids))
+           OR EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id BETWEEN ids[1] AND ids[cardinality(ids)])
+           AND EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = ANY (ids)) THEN
+            unkept := NULL;
+        END IF;
+    END IF;
     -- On a timeout the worker sets aside the job whose row stays locked, so that it holds up no other.
     IF NOT all_or_none THEN
         PERFORM set_config('lock_timeout', '100ms', true);
@@ -426,22 +432,28 @@ COMMENT ON FUNCTION stint._all_due IS
     'The due jobs of a lane with tenants, unlocked. Null if there are more than most, or more than a tenant may start.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._allowance;
+
 -- sql/functions/limits/_allowance.sql
 -- +goose StatementBegin
 -- Step 1 of stint._claim. A limited queue, or a group of them, has one row in stint._limits, with a token bucket
 -- for its rate and the ids of the jobs leased under max_running. limits names that row for stint._spend, and is
 -- null for a queue with no limits. running maps each tenant to its leased jobs, which per_tenant limits.
+-- joined is from stint._wait_in_group.
 CREATE OR REPLACE FUNCTION stint._allowance(
     settings stint.queues, want integer, has_slots boolean,
-    OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb
+    OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb,
+    OUT joined boolean
 )
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    members text[] := ARRAY[settings.name];
+    members text[];
     now timestamptz;
     state stint._limits;
+    changed boolean;
     places integer;
+    in_group record;
 BEGIN
     jobs := want;
     IF settings.paused THEN
@@ -449,11 +461,7 @@ BEGIN
         wait := 60;
         RETURN;
     ELSIF settings.limit_group IS NOT NULL THEN
-        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst),
-               bit_xor(q._limits_version)
-        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst,
-             settings._limits_version
-        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+        settings := stint._shared_limits(settings);
     END IF;
     IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
         RETURN;
@@ -473,9 +481,13 @@ BEGIN
         RETURN;
     END IF;
     now := clock_timestamp();
-    -- stint.configure_queue does not touch this row, since its transaction may stay open. It changes the version
-    -- instead, and a null job_ids forces a recount below.
-    IF state.version <> settings._limits_version THEN
+    -- stint.configure_queue does not touch this row, since its transaction may stay open. It leaves a note instead,
+    -- and a null job_ids forces a recount below.
+    DELETE FROM stint._limit_changes AS c WHERE c.name = limits;
+    changed := FOUND;
+    IF changed THEN
+        state.waiting := ARRAY(SELECT w FROM unnest(state.waiting) AS w WHERE settings.limit_group = (
+            SELECT q.limit_group FROM stint.queues AS q WHERE q.name = w));
         state.job_ids := NULL;
     END IF;
     -- Times in the future mean that the clock was set back. Waiting for them would stall the queue.
@@ -492,6 +504,8 @@ BEGIN
         -- claims that were under way. From then on each claim adds its own.
         IF state.job_ids IS NULL OR state.recount_at <= now THEN
             state.recount_at := CASE WHEN state.job_ids IS NULL THEN now + interval '1 second' END;
+            members := settings.name || ARRAY(SELECT q.name FROM stint.queues AS q
+                                              WHERE q.limit_group = settings.limit_group);
             state.job_ids := ARRAY(SELECT j.id FROM stint.jobs AS j
                                    WHERE j.queue = ANY (members) AND NOT j._parked AND j._lease_token IS NOT NULL);
         END IF;
@@ -523,23 +537,23 @@ BEGIN
     END IF;
 
     places := least(settings.max_running - cardinality(state.job_ids), floor(state.tokens));
-    IF cardinality(members) > 1 AND places IS NOT NULL THEN
+    IF settings.limit_group IS NOT NULL AND places IS NOT NULL THEN
         -- A queue that waits for a token knows when it comes. One that waits for a slot must be told.
-        jobs := least(jobs, stint._wait_in_group(state, settings.name, places, now, settings.max_running IS NOT NULL));
+        in_group := stint._wait_in_group(state, settings.name, places, now, settings.max_running IS NOT NULL);
+        jobs := least(jobs, in_group.jobs);
+        joined := in_group.joined;
         wait := coalesce(wait, least(1 / settings.rate, 0.1));
     END IF;
 
     IF jobs > 0 THEN
         UPDATE stint._limits AS l
-        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
-            tokens = state.tokens, refilled_at = now
+        SET job_ids = state.job_ids, recount_at = state.recount_at, tokens = state.tokens, refilled_at = now
         WHERE l.name = limits;
     ELSE
         UPDATE stint._limits AS l
-        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
-            refilled_at = state.refilled_at
-        WHERE l.name = limits AND (l.recount_at, l.version, l.refilled_at)
-                                  IS DISTINCT FROM (state.recount_at, settings._limits_version, state.refilled_at);
+        SET job_ids = state.job_ids, recount_at = state.recount_at, refilled_at = state.refilled_at
+        WHERE l.name = limits
+          AND (changed OR (l.recount_at, l.refilled_at) IS DISTINCT FROM (state.recount_at, state.refilled_at));
     END IF;
 END
 $$;
@@ -1687,6 +1701,8 @@ DROP FUNCTION IF EXISTS stint._claim;
 --   more     the lane may have further jobs to claim now
 --   wait     seconds after which the queue's limits may allow more
 --   held     the same for its tenants' rules, which hold back only this lane
+--   group    the limit group that the queue shares its limits with
+--   joined   the queue has just been put on that group's waiting list
 --   counted  the end of a job that was leased makes room for another of its tenant
 --   careful  the queue has jobs that cannot be prefetched, so the worker must reserve slots for them
 --   stray    a job was unparked and not leased, and may be behind the cursors
@@ -1727,7 +1743,7 @@ DECLARE
     rooms jsonb;
     failing text[];
     counted boolean;
-    delegates boolean;
+    delegated_token bigint;
     picked record;
     sifted record;
     most integer;
@@ -1741,6 +1757,11 @@ DECLARE
     followers record;
     following tid[];
     note jsonb;
+    full_groups jsonb := '{}';
+    refusal jsonb;
+    held_rooms jsonb;
+    held_for double precision;
+    lines_read bigint;
 BEGIN
     -- A job that was cancelled while it ran, and has since gone back to waiting, must not start again.
     IF EXISTS (SELECT FROM stint._cancellations AS c ORDER BY c.job_id) THEN
@@ -1755,11 +1776,12 @@ BEGIN
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
-        delegates := request ? 'delegates';
+        delegated_token := CASE WHEN request ? 'delegates' THEN token END;
         SELECT * INTO settings FROM stint.queues AS q WHERE q.name = request ->> 'queue';
         unparked := NULL;
         shared_lane := NULL;
         stop_after := NULL;
+        held_rooms := NULL;
 
         FOR l IN 0 .. jsonb_array_length(request -> 'lanes') - 1 LOOP
             cursor := request -> 'lanes' -> l;
@@ -1768,12 +1790,33 @@ BEGIN
             EXIT WHEN want <= 0 OR byte_budget <= 0 OR lane >> 1 > stop_after;
             note := cursor || jsonb_build_object('queue', name);
 
+            IF settings.limit_group IS NOT NULL THEN
+                note := note || jsonb_build_object('group', settings.limit_group);
+                -- Only the first queue that is refused waits in the group, and the worker's others wait behind it.
+                IF full_groups ? settings.limit_group AND NOT settings.paused THEN
+                    report := report || (note || (full_groups -> settings.limit_group));
+                    EXIT;
+                END IF;
+            END IF;
+            IF held_rooms IS NOT NULL THEN
+                IF lane & 1 = 1 AND stint._only_held(name, cursor, now, held_rooms) THEN
+                    report := report || (note || jsonb_build_object(
+                        'held', held_for, 'careful', allowed.limits IS NOT NULL));
+                    CONTINUE;
+                END IF;
+            END IF;
+
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                report := report || (note || jsonb_build_object(
-                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
+                refusal := jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL);
+                report := report || (note || refusal || jsonb_build_object('joined', allowed.joined));
+                IF num_nonnulls(settings.limit_group, allowed.limits, allowed.wait) = 3 THEN
+                    full_groups := full_groups || jsonb_build_object(settings.limit_group, refusal);
+                END IF;
                 EXIT;
             END IF;
+            lines_read := pg_stat_get_xact_tuples_returned('stint.jobs_lines'::regclass);
             IF l = 0 THEN
                 unparked := stint._unpark(name, least(allowed.jobs, most_lines));
             END IF;
@@ -1832,8 +1875,9 @@ BEGIN
             IF (note -> 'more')::boolean THEN
                 stop_after := lane >> 1;
             ELSIF picked.wait IS NOT NULL OR rooms -> '' ? 'wait' THEN
-                note := note || jsonb_build_object(
-                    'held', least(picked.wait, (rooms -> '' -> 'wait')::double precision, 1));
+                held_for := least(picked.wait, (rooms -> '' -> 'wait')::double precision, 1);
+                held_rooms := coalesce(picked.rooms, held_rooms);
+                note := note || jsonb_build_object('held', held_for);
             END IF;
             IF rules ? 'locked' AND cardinality(tids) > 0 THEN
                 SELECT s.* INTO counted, failing
@@ -1846,6 +1890,10 @@ BEGIN
             IF allowed.limits IS NOT NULL THEN
                 PERFORM stint._spend(allowed.limits, tids);
             END IF;
+            IF pg_stat_get_xact_tuples_returned('stint.jobs_lines'::regclass) > lines_read + 40 + 20 * cardinality(tids)
+            THEN
+                PERFORM stint._raise_floors(name, tids, now);
+            END IF;
             following := NULL;
             IF request ? 'run' AND allowed.limits IS NULL AND rules IS NULL THEN
                 followers := stint._followers(tids, now, (request -> 'run')::integer, want - cardinality(tids),
@@ -1854,7 +1902,7 @@ BEGIN
                 byte_budget := byte_budget - followers.bytes;
                 tids := tids || following;
             END IF;
-            -- The lease. details is null for most jobs, which keeps the answer small.
+            -- The lease.
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
@@ -1869,17 +1917,7 @@ BEGIN
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
-                CASE WHEN delegates OR j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
-                    'lease', CASE WHEN delegates THEN stint._lease_text(j.id, token) END,
-                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
-                    'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
-                    'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
-                    'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
-                    'follows', j.ordering_key IS NOT NULL AND NOT j._head,
-                    'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
-                    'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
-                WHEN num_nonnulls(j.tenant, j._extras) > 0
-                THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END;
+                      stint._worker_details(j, delegated_token);
 
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);
@@ -1929,13 +1967,12 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH locked AS MATERIALIZED (
-        SELECT j.ctid, j._bytes, stint._is_plain(j) AND stint._claimable(j, false, worker_version) AS plain
+        SELECT j.ctid, j._bytes,
+               j.ordering_key IS NULL AND stint._is_plain(j) AND stint._claimable(j, false, worker_version) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
-          AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue
-                          AND (q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate,
-                                                        q.rate_per_tenant, q.break_after) > 0))
+          AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue AND stint._is_restricted(q))
           AND (SELECT true FROM stint._cancellations AS c ORDER BY c.job_id LIMIT 1) IS NULL
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE OF j SKIP LOCKED
@@ -2773,6 +2810,18 @@ $$;
 COMMENT ON FUNCTION stint._depth IS 'Counts a queue''s live jobs, stopping at up_to.';
 -- +goose StatementEnd
 
+-- sql/functions/order/_digest.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._digest(key text) RETURNS bytea
+LANGUAGE sql STABLE
+AS $$
+    SELECT sha256(convert_to(key, getdatabaseencoding()))
+$$;
+
+COMMENT ON FUNCTION stint._digest IS 'How stint._floors names a line.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_discard.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamptz, scope jsonb)
@@ -2854,6 +2903,29 @@ $$;
 
 COMMENT ON FUNCTION stint._drop_due_ticks IS
     'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
+-- +goose StatementEnd
+
+-- sql/functions/order/_drop_floors.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._drop_floors(queues text[], keys text[], ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+AS $$
+DECLARE
+    -- With one snapshot for the whole transaction, it would not see a floor that has been raised since.
+    blind boolean := current_setting('transaction_isolation') <> 'read committed';
+BEGIN
+    INSERT INTO stint._floors (id, until, queue, line)
+    SELECT 0, '-infinity', l.queue, stint._digest(l.key)
+    FROM (SELECT j.queue, j.key, min(j.id) AS id FROM unnest(queues, keys, ids) AS j (queue, key, id)
+          WHERE j.key IS NOT NULL GROUP BY 1, 2) AS l
+    WHERE blind OR l.id < (SELECT f.id FROM stint._floor(l.queue COLLATE "C", l.key) AS f);
+END
+$$;
+
+COMMENT ON FUNCTION stint._drop_floors IS 'Has each line whose floor is above one of these jobs read from its start.';
 -- +goose StatementEnd
 
 -- sql/functions/flow/_drop_flows.sql
@@ -3913,6 +3985,31 @@ FOR EACH ROW WHEN (NEW.max_depth IS NOT NULL) EXECUTE FUNCTION stint._flag_depth
 ALTER TABLE stint.queues ENABLE ALWAYS TRIGGER flag_depth_limit;
 -- +goose StatementEnd
 
+-- sql/functions/order/_floor.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._floor(of_queue text, key text) RETURNS TABLE (id bigint, until timestamptz)
+LANGUAGE sql STABLE
+AS $$
+    SELECT f.id, f.until FROM stint._floors AS f
+    WHERE f.queue = of_queue AND f.line = stint._digest(key) ORDER BY f.n DESC LIMIT 1
+$$;
+
+COMMENT ON FUNCTION stint._floor IS 'A line''s floor, if it has one. That of the empty key is for the queue''s turns.';
+-- +goose StatementEnd
+
+-- sql/functions/order/_floor_lock.sql
+-- +goose StatementBegin
+-- Lines share a few locks, since one transaction may enqueue for any number of them.
+CREATE OR REPLACE FUNCTION stint._floor_lock(queue text, key text) RETURNS integer
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT (hashtext(queue COLLATE "C") # hashtext(key COLLATE "C")) & 31
+$$;
+
+COMMENT ON FUNCTION stint._floor_lock IS 'The key of the advisory lock that guards a line''s floor.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_follow_up_started.sql
 -- +goose StatementBegin
 -- An attempt that was rolled back, or that sent nothing, does not count.
@@ -3935,7 +4032,7 @@ COMMENT ON FUNCTION stint._follow_up_started IS
     'Whether a follow-up is running or may have had its effect, as one that has been pruned may.';
 -- +goose StatementEnd
 
--- sql/functions/claim/_followers.sql
+-- sql/functions/order/_followers.sql
 -- +goose StatementBegin
 -- A run must leave no gap, so it ends before the first job of its line that is locked, or that would need a closer
 -- look from stint._sift.
@@ -3954,6 +4051,8 @@ BEGIN
         FROM stint.jobs AS h,
         LATERAL (SELECT j.ctid, j.* FROM stint.jobs AS j
                  WHERE j.queue = h.queue AND j.ordering_key = h.ordering_key AND NOT j._head AND j.id <> h.id
+                   AND j.id >= coalesce((SELECT f.id FROM stint._floor(h.queue, h.ordering_key) AS f
+                                         WHERE f.until > now), 0)
                    AND (j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
                  ORDER BY j.ordering_key, j._head DESC, j.id LIMIT each_run) AS n
         WHERE h.ctid = ANY (heads) AND h.crashes = 0
@@ -4120,6 +4219,61 @@ COMMENT ON FUNCTION stint._grantees IS
     'Each row of stint._access with the role that it now stands for, if any, and whether the row is out of date.';
 -- +goose StatementEnd
 
+-- sql/functions/order/_hand_off.sql
+-- +goose StatementBegin
+-- A line's next job would wait for the acknowledgement to commit, and then for a claim. A worker with slots to spare
+-- sends this along with the acknowledgement instead. It needs no stint._lock_lines: until this transaction commits,
+-- every other still sees the job that has ended as first in the line.
+--
+-- It takes only a job that needs no closer look, of a queue with no limits. Otherwise the turn stays for a claim.
+CREATE OR REPLACE FUNCTION stint._hand_off(
+    claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", key text
+) RETURNS TABLE (id bigint, payload jsonb, run_at timestamptz, created_at timestamptz, idempotency_key text,
+                 details jsonb)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET enable_sort = off
+SET jit = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    turn tid;
+    next tid;
+BEGIN
+    -- Without a turn of its own, this transaction has ended no job of the line.
+    SELECT (SELECT t.ctid FROM stint._turns AS t
+            WHERE t.queue = of_queue AND t.ordering_key = key AND t.xmin = pg_current_xact_id()::xid
+            ORDER BY t.id DESC LIMIT 1), j.ctid
+    INTO turn, next FROM stint.jobs AS j
+    WHERE j.ctid = (SELECT f.tid FROM stint._line_front(of_queue, key, now) AS f)
+      AND j._parked AND j.run_at <= now AND j.crashes = 0
+      AND num_nonnulls(j._guarantee, j.tenant, j.debounce_key, j.checkpoint, j.options) = 0
+      AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue AND stint._is_restricted(q))
+    FOR UPDATE SKIP LOCKED;
+    IF turn IS NULL THEN
+        RETURN;
+    ELSIF guarantee <> 't' THEN
+        PERFORM stint._lease_durability(true);
+    END IF;
+
+    RETURN QUERY
+    WITH taken AS (DELETE FROM stint._turns AS t WHERE t.ctid = turn)
+    UPDATE stint.jobs AS j
+    SET leased_until = now + make_interval(secs => lease_seconds), _lease_token = token, worker_id = claimer,
+        _guarantee = guarantee, _parked = false, _head = true
+    WHERE j.ctid = next
+    RETURNING j.id, j.payload, j.run_at, j.created_at, j.idempotency_key, stint._worker_details(j, NULL);
+END
+$$;
+
+COMMENT ON FUNCTION stint._hand_off IS
+    'Leases the next job of a line whose first this transaction has just acknowledged. Access: worker.';
+-- +goose StatementEnd
+
 -- sql/functions/claim/_heartbeat.sql
 -- +goose StatementBegin
 -- A worker calls this several times in each lease. ids and tokens are the leases it holds; ids must be ascending
@@ -4235,6 +4389,20 @@ $$;
 COMMENT ON FUNCTION stint._held_flows IS
     'The five oldest flows of each queue that wait for a dead child or a dead undo job, and how many do. '
     'Access: reader.';
+-- +goose StatementEnd
+
+-- sql/functions/order/_held_lines.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._held_lines(of_queue text) RETURNS TABLE (key text)
+LANGUAGE sql STABLE
+AS $$
+    SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = of_queue AND d.holds_line
+    UNION ALL
+    SELECT w.ordering_key FROM stint._waiting_jobs AS w WHERE w.queue = of_queue AND w._head
+$$;
+
+COMMENT ON FUNCTION stint._held_lines IS 'The ordering keys whose turn a dead letter or a waiting flow has.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_history.sql
@@ -4455,6 +4623,9 @@ BEGIN
     IF FOUND AND j.options IS NOT NULL THEN
         PERFORM stint._on_enqueue(j);
     END IF;
+    IF j.ordering_key IS NOT NULL AND j.id IS NOT NULL THEN
+        PERFORM stint._join_lines(ARRAY[j.queue], ARRAY[j.ordering_key], ARRAY[j.id]);
+    END IF;
     RETURN j.id;
 END
 $$;
@@ -4568,13 +4739,26 @@ CREATE OR REPLACE FUNCTION stint._is_plain(j stint.jobs) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 AS $$
     SELECT j.crashes = 0 AND NOT j.possible_duplicate
-       AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                        j.checkpoint, j.options) = 0
+       AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.debounce_key, j.checkpoint,
+                        j.options) = 0
        AND (j._extras <@ '{"breaker": true, "linked": true}') IS NOT FALSE
 $$;
 
 COMMENT ON FUNCTION stint._is_plain IS
-    'Whether a job has no past and no option, apart from an idempotency key and what its lane tells.';
+    'Whether a job has no past and no option, apart from an idempotency key, an ordering key and what its lane tells.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_is_restricted.sql
+-- +goose StatementBegin
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._is_restricted(q stint.queues) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+AS $$
+    SELECT q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate, q.rate_per_tenant,
+                                    q.break_after) > 0
+$$;
+
+COMMENT ON FUNCTION stint._is_restricted IS 'Whether a queue has a setting that only stint._claim knows how to obey.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_is_time.sql
@@ -4725,6 +4909,22 @@ $$;
 
 COMMENT ON FUNCTION stint._jobs_with_key IS
     'Every job of these queues that stint.find could reach by a key, under any topic. One may be listed twice.';
+-- +goose StatementEnd
+
+-- sql/functions/order/_join_lines.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._join_lines(queues text[], keys text[], ids bigint[]) RETURNS void
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock_shared(1937008949, stint._floor_lock(j.queue, j.key))
+    FROM unnest(queues, keys) AS j (queue, key) WHERE j.key IS NOT NULL;
+    PERFORM stint._drop_floors(queues, keys, ids);
+END
+$$;
+
+COMMENT ON FUNCTION stint._join_lines IS
+    'Makes sure that no floor hides these jobs, which this transaction adds to their lines or gives a new time.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_keep_blockers.sql
@@ -5014,9 +5214,7 @@ BEGIN
 
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
     IF settings.limit_group IS NOT NULL THEN
-        SELECT min(q.max_running), min(q.max_running_per_tenant), min(q.rate)
-        INTO settings.max_running, settings.max_running_per_tenant, settings.rate
-        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+        settings := stint._shared_limits(settings);
     END IF;
     IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
         RETURN reasons;
@@ -5053,21 +5251,44 @@ COMMENT ON FUNCTION stint._limits_reached IS
     'Access: reader.';
 -- +goose StatementEnd
 
--- sql/functions/claim/_line_front.sql
+-- sql/functions/order/_line_from.sql
 -- +goose StatementBegin
+-- With an equality on _head, the primary key would give this order too, and the planner might read that instead.
+--
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._line_from(of_queue text, key text, started boolean, from_id bigint)
+RETURNS TABLE (id bigint, tid tid, run_at timestamptz, _parked boolean, _guarantee "char")
+LANGUAGE sql STABLE
+AS $$
+    SELECT j.id, j.ctid, j.run_at, j._parked, j._guarantee FROM stint.jobs AS j
+    WHERE j.queue = of_queue AND j.ordering_key = key AND j._head BETWEEN started AND started AND j.id >= from_id
+    ORDER BY j._head DESC, j.id
+$$;
+
+COMMENT ON FUNCTION stint._line_from IS 'The jobs of a line that have started, or those that have not, from an id on.';
+-- +goose StatementEnd
+
+-- sql/functions/order/_line_front.sql
+-- +goose StatementBegin
+-- Most queues have no floor and nothing that holds a line. The subqueries that name no key find that out once for all
+-- the lines of a statement.
+--
 -- No SET clause, so that the planner inlines it.
 CREATE OR REPLACE FUNCTION stint._line_front(of_queue text, key text, now timestamptz)
 RETURNS TABLE (id bigint, tid tid, parked boolean)
 LANGUAGE sql STABLE
 AS $$
-    SELECT j.id, j.ctid, j._parked FROM stint.jobs AS j
-    WHERE j.queue = of_queue AND j.ordering_key = key
-      AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
-      AND (SELECT true FROM stint.dead_letters AS d
-           WHERE d.queue = of_queue AND d.ordering_key = key AND d.holds_line LIMIT 1) IS NULL
-      AND (SELECT true FROM stint._waiting_jobs AS w
-           WHERE w.queue = of_queue AND w.ordering_key = key AND w._head LIMIT 1) IS NULL
-    ORDER BY j._head DESC, j.id LIMIT 1
+    SELECT j.id, j.tid, j._parked
+    FROM (SELECT coalesce(CASE WHEN (SELECT true FROM stint._floors AS f WHERE f.queue = of_queue LIMIT 1)
+                          THEN (SELECT f.id FROM stint._floor(of_queue, key) AS f WHERE f.until > now) END, 0) AS id
+          WHERE (SELECT true FROM stint._held_lines(of_queue) LIMIT 1) IS NULL
+             OR (SELECT true FROM stint._held_lines(of_queue) AS h WHERE h.key = _line_front.key LIMIT 1) IS NULL
+          OFFSET 0) AS floor,
+    LATERAL (SELECT * FROM stint._line_from(of_queue, key, true, floor.id)
+             UNION ALL
+             SELECT * FROM stint._line_from(of_queue, key, false, floor.id) AS l
+             WHERE l._parked OR l._guarantee IS NOT NULL OR l.run_at <= now
+             LIMIT 1) AS j
 $$;
 
 COMMENT ON FUNCTION stint._line_front IS
@@ -5257,7 +5478,7 @@ COMMENT ON FUNCTION stint._list_steps IS
     'A flow''s rows of stint.steps as JSON, each with its unfinished children counted. Access: producer, reader.';
 -- +goose StatementEnd
 
--- sql/functions/claim/_lock_lines.sql
+-- sql/functions/order/_lock_lines.sql
 -- +goose StatementBegin
 -- Only claims take this lock, so no producer or handler can hold a line up. Without it a
 -- job could be parked just after its line had moved on, and be stranded.
@@ -5396,10 +5617,10 @@ BEGIN
 
     -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
     -- last has no queue, and carries the time. Its lane is 1 if waiting jobs need a look at its run_at.
-    IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
+    IF pg_relation_size('stint._turns') > 0 THEN
         RETURN QUERY
-        SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
-        WHERE (SELECT true FROM stint._turns AS t WHERE t.queue = q ORDER BY t.id LIMIT 1);
+        SELECT q.name, 0, clock, 0::bigint, clock FROM (SELECT DISTINCT unnest(queues)) AS q (name)
+        WHERE (SELECT true FROM stint._turns_from_floor(q.name, clock) LIMIT 1);
     END IF;
     RETURN QUERY SELECT '', num_nonnulls(waits_at), coalesce(waits_at, clock), 0::bigint, clock;
 END
@@ -5543,6 +5764,9 @@ BEGIN
     INSERT INTO stint.audit_log (action, queue, job_id, note, details)
     SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
     FROM (SELECT l.id FROM moved AS l UNION ALL SELECT w.id FROM waiters AS w) AS m;
+
+    PERFORM stint._join_lines(array_agg(j.queue), array_agg(j.ordering_key), array_agg(j.id))
+    FROM stint.jobs AS j JOIN unnest(ids) AS i (id) USING (id) WHERE j.ordering_key IS NOT NULL;
 
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.
@@ -6019,6 +6243,32 @@ COMMENT ON FUNCTION stint._on_enqueue IS
     'Fills the side tables that a job''s options need, when it is enqueued, debounced or replayed.';
 -- +goose StatementEnd
 
+-- sql/functions/tenants/_only_held.sql
+-- +goose StatementBegin
+-- A tenant that has no room may have jobs at every priority. This passes over such a lane for far less than a pick.
+CREATE OR REPLACE FUNCTION stint._only_held(queue text, cursor jsonb, now timestamptz, rooms jsonb) RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+#variable_conflict use_variable
+DECLARE
+    priority smallint := (cursor -> 'lane')::integer >> 1;
+    from_run_at timestamptz := cursor ->> 'run_at';
+    tenant text := '';
+BEGIN
+    FOR step IN 1 .. 10 LOOP
+        SELECT j.tenant INTO tenant FROM stint.jobs AS j
+        WHERE j.queue = queue AND j.priority = priority AND j.tenant > tenant AND j.run_at BETWEEN from_run_at AND now
+          AND NOT j._parked
+        ORDER BY j.tenant LIMIT 1;
+        EXIT WHEN (rooms -> tenant -> 'room' = '0') IS NOT TRUE;
+    END LOOP;
+    RETURN tenant IS NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._only_held IS 'Whether all due jobs of a lane are of a few tenants that have no room.';
+-- +goose StatementEnd
+
 -- sql/functions/dead/_order_keys.sql
 -- +goose StatementBegin
 -- No SET clause, so that the planner inlines it.
@@ -6136,7 +6386,7 @@ COMMENT ON FUNCTION stint._overtakes IS
     'one for each of its keys under which it is the first to pass a dead letter.';
 -- +goose StatementEnd
 
--- sql/functions/claim/_park.sql
+-- sql/functions/order/_park.sql
 -- +goose StatementBegin
 -- The jobs of a queue that share an ordering key form a line, and run one at a time. Parking a job takes it out of
 -- the claim index, so that claims do not read it again until stint._unpark finds it first in its line.
@@ -6450,6 +6700,9 @@ BEGIN
         SELECT o.ctid FROM stint._depths AS o
         WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
         FOR UPDATE SKIP LOCKED));
+    -- The oldest go first, or a floor that was dropped would count again.
+    DELETE FROM stint._floors AS f
+    WHERE f.n <= (SELECT max(l.n) FROM stint._floors AS l WHERE l.raised_at < now - interval '10 minutes');
     DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
         SELECT l.job_id FROM stint._follow_ups AS l
         WHERE l.succeeded_at < now - interval '7 days'
@@ -6881,6 +7134,45 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._quoting_follow_ups IS 'The on_dead follow-ups that hold an error, each with its job''s id.';
+-- +goose StatementEnd
+
+-- sql/functions/order/_raise_floors.sql
+-- +goose StatementBegin
+-- To find a line's first job, a claim reads past those that are due later, and past the dead index entries that an
+-- old snapshot keeps. When that has taken long it records a floor, from which the next claim starts.
+--
+-- A floor must hide no job that could be first. So whoever adds a job to a line, or changes its time, calls
+-- stint._join_lines. That holds the line's lock until it commits, and drops a floor that is above the job.
+CREATE OR REPLACE FUNCTION stint._raise_floors(queue text, tids tid[], now timestamptz) RETURNS void
+LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    keys text[] := ARRAY(SELECT j.ordering_key FROM stint.jobs AS j
+                         WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1);
+BEGIN
+    IF keys = '{}' OR NOT stint._lock_lines(queue) THEN
+        RETURN;
+    END IF;
+    keys := ARRAY(SELECT k FROM unnest(keys) AS k
+                  WHERE pg_try_advisory_xact_lock(1937008949, stint._floor_lock(queue, k)));
+
+    -- A statement of its own, so that its snapshot has all that the locks' last holders committed.
+    INSERT INTO stint._floors (id, until, queue, line)
+    SELECT front.id, least(old.until, passed.due_at, 'infinity'), queue, stint._digest(k)
+    FROM unnest(keys) AS k
+    CROSS JOIN stint._line_front(queue, k, now) AS front
+    LEFT JOIN stint._floor(queue, k) AS old ON old.until > now
+    CROSS JOIN LATERAL (
+        SELECT min(CASE WHEN j._parked OR j._guarantee IS NOT NULL THEN '-infinity' ELSE j.run_at END) AS due_at
+        FROM (SELECT * FROM stint._line_from(queue, k, false, coalesce(old.id, 0)) AS l WHERE l.id < front.id) AS j
+    ) AS passed
+    WHERE (passed.due_at > now) IS NOT FALSE AND front.id > coalesce(old.id, 0);
+END
+$$;
+
+COMMENT ON FUNCTION stint._raise_floors IS
+    'Records where the lines of these jobs, which a claim has locked, now begin.';
 -- +goose StatementEnd
 
 -- sql/functions/wait/_read_blockers.sql
@@ -7588,6 +7880,7 @@ DECLARE
     now timestamptz := clock_timestamp();
     released bigint[] := '{}';
     woken text[] := '{}';
+    ordered boolean := false;
     jobs stint.jobs[];
     j stint.jobs;
 BEGIN
@@ -7606,6 +7899,7 @@ BEGIN
         IF j._wakes THEN
             woken := woken || j.queue;
         END IF;
+        ordered := ordered OR j.ordering_key IS NOT NULL;
         jobs := jobs || j;
         released := released || j.id;
     END LOOP;
@@ -7618,6 +7912,10 @@ BEGIN
             WHERE l.kind = 'alarm' AND l.job_id = ANY (released) FOR UPDATE SKIP LOCKED))
     )
     INSERT INTO stint.jobs SELECT * FROM unnest(jobs);
+    IF ordered THEN
+        PERFORM stint._join_lines(array_agg(l.queue), array_agg(l.ordering_key), array_agg(l.id))
+        FROM unnest(jobs) AS l;
+    END IF;
     RETURN released;
 END
 $$;
@@ -7885,6 +8183,7 @@ BEGIN
     IF job.ordering_key IS NOT NULL THEN
         -- It may have been first in its line and no longer be due, so have the next claim look at that line.
         INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
+        PERFORM stint._join_lines(ARRAY[newer.queue], ARRAY[job.ordering_key], ARRAY[job.id]);
     END IF;
     RETURN job.id;
 END
@@ -8118,9 +8417,7 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     now timestamptz := clock_timestamp();
-    queues text[];
-    last_id bigint;
-    made integer;
+    made record;
 BEGIN
     WITH old AS (
         UPDATE stint.finished_jobs AS f
@@ -8138,11 +8435,14 @@ BEGIN
                nullif(o.options - '{expires_at, keep_earliest, unique_key}'::text[], '{}'),
                jsonb_build_object('rerun_of', o.id)
         FROM old AS o
-        RETURNING j.id, j.queue
+        RETURNING j.id, j.queue, j.ordering_key
     )
-    SELECT array_agg(DISTINCT n.queue), max(n.id), count(*) INTO queues, last_id, made FROM new AS n;
-    PERFORM stint._check_depth(q.name, last_id) FROM stint.queues AS q WHERE q.name = ANY (queues) AND q.max_depth > 0;
-    RETURN made;
+    SELECT array_agg(n.queue) AS queues, array_agg(n.ordering_key) AS keys, array_agg(n.id) AS ids,
+           max(n.id) AS last_id, count(*) INTO made FROM new AS n;
+    PERFORM stint._join_lines(made.queues, made.keys, made.ids);
+    PERFORM stint._check_depth(q.name, made.last_id) FROM stint.queues AS q
+    WHERE q.name = ANY (made.queues) AND q.max_depth > 0;
+    RETURN made.count;
 END
 $$;
 
@@ -8171,6 +8471,7 @@ DECLARE
     answers text[];
     moving bigint[];
     queues text[];
+    keys text[];
 BEGIN
     SELECT array_agg(a.id), array_agg(a.answer), array_agg(a.id) FILTER (WHERE a.answer = 'rescheduled')
     INTO all_ids, answers, moving
@@ -8204,16 +8505,17 @@ BEGIN
             -- The new time becomes a debounced job's first, which max_debounce never brings forward.
             _extras = CASE WHEN new_run_at IS NULL THEN j._extras ELSE nullif(j._extras - 'first_run_at', '{}') END
         WHERE j.id = ANY (moving)
-        RETURNING j.queue, j.ordering_key
+        RETURNING j.queue, j.ordering_key, j.id
     ), turns AS (
         -- It may have been first in its line, with the others parked behind it.
         INSERT INTO stint._turns (queue, ordering_key)
         SELECT DISTINCT m.queue, m.ordering_key FROM moved AS m WHERE put_off AND m.ordering_key IS NOT NULL
     )
-    SELECT array_agg(DISTINCT m.queue) INTO queues FROM moved AS m;
+    SELECT array_agg(m.queue), array_agg(m.ordering_key), array_agg(m.id) INTO queues, keys, moving FROM moved AS m;
+    PERFORM stint._join_lines(queues, keys, moving);
 
     -- Workers are waiting for the old time, and their cursors may be past the new one.
-    PERFORM pg_notify('stint', q) FROM unnest(queues) AS q
+    PERFORM pg_notify('stint', q) FROM (SELECT DISTINCT unnest(queues)) AS d (q)
     WHERE current_setting('stint.notify', true) IS DISTINCT FROM 'off';
     RETURN QUERY SELECT * FROM unnest(all_ids, answers);
 END
@@ -9230,6 +9532,29 @@ $$;
 COMMENT ON FUNCTION stint._settle_wait IS 'Records what ended a sleep, an await or a first. False if nothing has.';
 -- +goose StatementEnd
 
+-- sql/functions/limits/_shared_limits.sql
+-- +goose StatementBegin
+-- Each is one probe of an index, however many queues the group has.
+CREATE OR REPLACE FUNCTION stint._shared_limits(settings stint.queues) RETURNS stint.queues
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off
+SET enable_sort = off
+AS $$
+BEGIN
+    SELECT (SELECT q.max_running FROM stint.queues AS q WHERE q.limit_group = settings.limit_group ORDER BY 1 LIMIT 1),
+           (SELECT q.max_running_per_tenant FROM stint.queues AS q
+            WHERE q.limit_group = settings.limit_group ORDER BY 1 LIMIT 1),
+           (SELECT q.rate FROM stint.queues AS q WHERE q.limit_group = settings.limit_group ORDER BY 1 LIMIT 1),
+           (SELECT q.burst FROM stint.queues AS q WHERE q.limit_group = settings.limit_group ORDER BY 1 LIMIT 1)
+    INTO settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst;
+    RETURN settings;
+END
+$$;
+
+COMMENT ON FUNCTION stint._shared_limits IS
+    'The settings of a queue in a limit group, with the group''s lowest limits.';
+-- +goose StatementEnd
+
 DROP FUNCTION IF EXISTS stint._sift;
 
 -- sql/functions/claim/_sift.sql
@@ -9256,6 +9581,7 @@ DECLARE
         SELECT j.id FROM stint.jobs AS j
         WHERE j.ctid = ANY (tids) AND (j.options ->> 'expires_at')::timestamptz <= clock_timestamp());
     keys text[];
+    lowest bigint[];
     debounced record;
 BEGIN
     left_behind := false;
@@ -9284,10 +9610,13 @@ BEGIN
     -- Of the jobs with one ordering key, only the first in line may start, and the others are parked. num_nonnulls
     -- stands for IS NOT NULL, with which a planner that thinks the table small would read all of the index
     -- jobs_lines.
-    keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
-                  WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
-    IF cardinality(keys) > 0 THEN
+    SELECT array_agg(l.ordering_key), array_agg(l.id) INTO keys, lowest
+    FROM (SELECT j.ordering_key, min(j.id) AS id FROM stint.jobs AS j
+          WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head GROUP BY 1) AS l;
+    IF keys IS NOT NULL THEN
         IF stint._lock_lines(queue) THEN
+            -- A job is below its floor if it has come due since, or if its row was changed by hand.
+            PERFORM stint._drop_floors(array_fill(queue, ARRAY[cardinality(keys)]), keys, lowest);
             -- A statement of its own, so that its snapshot has all that the lock's last holder committed.
             WITH firsts AS MATERIALIZED (SELECT f.id FROM unnest(keys) AS k, stint._line_front(queue, k, now) AS f)
             SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
@@ -9475,6 +9804,9 @@ BEGIN
     ELSIF seen.pending IS NULL THEN
         j.run_at := greatest(j.run_at, clock_timestamp());
         INSERT INTO stint.jobs VALUES (j.*);
+        IF j.ordering_key IS NOT NULL THEN
+            PERFORM stint._join_lines(ARRAY[j.queue], ARRAY[j.ordering_key], ARRAY[j.id]);
+        END IF;
         RETURN;
     END IF;
 
@@ -9773,7 +10105,7 @@ COMMENT ON FUNCTION stint._take_keys IS
     'Takes each free idempotency key for its job''s new id, and returns the id that each job resolves to.';
 -- +goose StatementEnd
 
--- sql/functions/claim/_take_turns.sql
+-- sql/functions/order/_take_turns.sql
 -- +goose StatementBegin
 -- A job with no tenant is only locked, since stint._pick takes it by its id. Its lease then unparks it, which saves a
 -- write, and stint._claim unparks one that it does not lease. A tenant's job must be found in the tenants' round.
@@ -10189,6 +10521,23 @@ COMMENT ON FUNCTION stint._track_follow_up IS
     'Looks for the follow-up of a dead letter that is not _tracked or was discarded, and records it.';
 -- +goose StatementEnd
 
+-- sql/functions/order/_turns_from_floor.sql
+-- +goose StatementBegin
+-- A floor from the future means that the clock was set back.
+--
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._turns_from_floor(of_queue text, now timestamptz) RETURNS TABLE (id bigint)
+LANGUAGE sql STABLE
+AS $$
+    SELECT t.id FROM stint._turns AS t
+    WHERE t.queue = of_queue AND t.id >= coalesce((
+        SELECT f.id FROM stint._floor(of_queue, '') AS f WHERE f.until BETWEEN now AND now + interval '1 minute'), 0)
+    ORDER BY t.id
+$$;
+
+COMMENT ON FUNCTION stint._turns_from_floor IS 'A queue''s turns, in order, but for any that have only just come late.';
+-- +goose StatementEnd
+
 -- sql/functions/flow/_undone_step.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._undone_step(undo_id bigint) RETURNS json
@@ -10243,7 +10592,7 @@ CREATE OR REPLACE TRIGGER unindex_all AFTER TRUNCATE ON stint.finished_jobs
 FOR EACH STATEMENT EXECUTE FUNCTION stint._unindex_finished();
 -- +goose StatementEnd
 
--- sql/functions/claim/_unpark.sql
+-- sql/functions/order/_unpark.sql
 -- +goose StatementBegin
 -- Whatever takes a job out of a line inserts a row in stint._turns, in the same transaction, which asks the next
 -- claim to unpark that line's first job. So a line with parked jobs is never stranded: it has an unparked first
@@ -10256,26 +10605,41 @@ DECLARE
     unparked bigint[] := '{}';
     turns tid[];
     seen integer := 0;
+    began timestamptz := clock_timestamp();
+    read_before bigint := pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass);
+    first_id bigint;
+    most integer;
 BEGIN
-    PERFORM FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT 1;
+    SELECT t.id INTO first_id FROM stint._turns_from_floor(queue, began) AS t LIMIT 1;
     IF NOT FOUND OR NOT stint._lock_lines(queue) THEN
         RETURN NULL;
+    END IF;
+    -- An old snapshot keeps the turns that were taken. A turn may commit late and below the floor, so that soon lapses.
+    IF pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass) > read_before + 1500 THEN
+        INSERT INTO stint._floors (id, until, queue, line)
+        VALUES (first_id - 200,
+                coalesce((SELECT f.until FROM stint._floor(queue, '') AS f WHERE f.until > began),
+                         began + greatest(interval '200 ms', 20 * (clock_timestamp() - began))),
+                queue, stint._digest(''));
     END IF;
 
     -- Many turns may find nothing to unpark.
     WHILE cardinality(unparked) < want AND seen < want + 1000 LOOP
-        turns := ARRAY(SELECT t.ctid FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
-                       ORDER BY t.id LIMIT want - cardinality(unparked));
+        most := want - cardinality(unparked);
+        turns := ARRAY(SELECT t.ctid FROM stint._turns AS t WHERE t.queue = queue AND t.id >= first_id AND NOT t.blocked
+                       ORDER BY t.id LIMIT most);
         EXIT WHEN turns = '{}';
         unparked := unparked || stint._take_turns(queue, turns);
         seen := seen + cardinality(turns);
+        EXIT WHEN cardinality(turns) < most;
     END LOOP;
 
     -- A turn is blocked while an open transaction has locked the job to unpark. Any number may stay so for minutes,
     -- so each claim retries only a sample of those, after the others.
     FOR turns IN
         SELECT ARRAY[t.ctid] FROM stint._turns AS t
-        WHERE cardinality(unparked) < want AND t.queue = queue AND t.blocked ORDER BY random() LIMIT 100
+        WHERE cardinality(unparked) < want AND t.queue = queue AND t.id >= first_id AND t.blocked
+        ORDER BY random() LIMIT 100
     LOOP
         unparked := unparked || stint._take_turns(queue, turns);
         EXIT WHEN cardinality(unparked) >= want;
@@ -10410,14 +10774,17 @@ COMMENT ON FUNCTION stint._wait_facts IS
     'A job''s blockers counted by state, its waiters, and what it waits for as a flow, as fields for stint._get.';
 -- +goose StatementEnd
 
+DROP FUNCTION IF EXISTS stint._wait_in_group;
+
 -- sql/functions/limits/_wait_in_group.sql
 -- +goose StatementBegin
 -- Shares a limit group's places among its queues. The queue whose job has just ended is always the first to ask for
 -- that place again, and would keep it for as long as it had jobs. So a queue that is refused joins a waiting list,
 -- and one place is reserved for each queue on it. Its worker may have gone, so a reservation soon lapses.
 CREATE OR REPLACE FUNCTION stint._wait_in_group(
-    state stint._limits, queue text, places integer, now timestamptz, announce boolean
-) RETURNS integer
+    state stint._limits, queue text, places integer, now timestamptz, announce boolean,
+    OUT jobs integer, OUT joined boolean
+)
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -10446,6 +10813,7 @@ BEGIN
         line := array_remove(line, queue);
     ELSIF queue <> ALL (line) THEN
         line := line || queue;
+        joined := true;
     END IF;
     IF ahead = 0 OR places <= 0 THEN
         kept_since := NULL;
@@ -10458,12 +10826,13 @@ BEGIN
 
     UPDATE stint._limits AS l SET waiting = line, offered_at = kept_since
     WHERE l.name = state.name AND (l.waiting, l.offered_at) IS DISTINCT FROM (line, kept_since);
-    RETURN greatest(places - ahead, 0);
+    jobs := greatest(places - ahead, 0);
 END
 $$;
 
 COMMENT ON FUNCTION stint._wait_in_group IS
-    'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+    'How many of a limit group''s free places one of its queues may take, and whether it has joined the list. '
+    'The caller has locked the group''s state.';
 -- +goose StatementEnd
 
 -- sql/functions/flow/_wait_is_over.sql
@@ -10607,6 +10976,34 @@ $$;
 COMMENT ON FUNCTION stint._withdraw_follow_up IS
     'For a dead letter that turns out to have had its effect: '
     'cancels its follow-up, or notes for "stint doctor" that it is too late.';
+-- +goose StatementEnd
+
+-- sql/functions/claim/_worker_details.sql
+-- +goose StatementBegin
+-- It is null for most jobs, which keeps a claim's answer small.
+--
+-- No SET clause, so that the planner inlines it.
+CREATE OR REPLACE FUNCTION stint._worker_details(j stint.jobs, delegated_token bigint) RETURNS jsonb
+LANGUAGE sql STABLE
+AS $$
+    SELECT CASE
+        WHEN delegated_token IS NOT NULL OR j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+            'lease', CASE WHEN delegated_token IS NOT NULL THEN stint._lease_text(j.id, delegated_token) END,
+            'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
+            'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
+            'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
+            'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+            'follows', j.ordering_key IS NOT NULL AND NOT j._head,
+            'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
+            'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
+        WHEN j.ordering_key IS NOT NULL THEN jsonb_build_object(
+            'ordering_key', j.ordering_key, 'follows', NOT j._head, 'tenant', j.tenant, 'linked', j._extras -> 'linked')
+        WHEN num_nonnulls(j.tenant, j._extras) > 0
+        THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END
+$$;
+
+COMMENT ON FUNCTION stint._worker_details IS
+    'What a worker is told of a job that it has leased, beyond what every job has.';
 -- +goose StatementEnd
 
 -- sql/functions/end/acknowledge.sql
@@ -10770,13 +11167,15 @@ BEGIN
     -- Claims skip a locked row of stint._limits, so this only makes a missing one, and leaves the rest to them.
     IF (after.max_running, after.max_running_per_tenant, after.rate, after.limit_group) IS DISTINCT FROM
        (before.max_running, before.max_running_per_tenant, before.rate, before.limit_group) THEN
-        after._limits_version := hashtextextended(gen_random_uuid()::text, 0);
+        INSERT INTO stint._limit_changes (name)
+        SELECT stint._limits_name(after.name, after.limit_group)
+        UNION SELECT stint._limits_name(before.name, before.limit_group) WHERE before.limit_group IS NOT NULL;
         INSERT INTO stint._limits (name)
         SELECT n FROM stint._limits_name(after.name, after.limit_group) AS n
         WHERE NOT EXISTS (SELECT FROM stint._limits AS l WHERE l.name = n)
         ON CONFLICT DO NOTHING;
     END IF;
-    EXECUTE format('UPDATE stint.queues SET %s, _limits_version = ($1)._limits_version WHERE name = ($1).name',
+    EXECUTE format('UPDATE stint.queues SET %s WHERE name = ($1).name',
                    (SELECT string_agg(format('%1$I = ($1).%1$I', k), ', ') FROM jsonb_object_keys(settings) AS k))
     USING after;
     IF after.max_depth IS NOT NULL THEN
@@ -11037,6 +11436,11 @@ BEGIN
                 THEN '{"inherited_tenant": true}'::jsonb END
     FROM stint._items(jobs, now) AS i
     WHERE holders[i.n] = ids[i.n] AND (NOT mixed OR i.debounce_key IS NULL AND i.options IS NULL);
+
+    IF jobs @? '$[*].ordering_key' THEN
+        PERFORM stint._join_lines(array_agg(i.queue), array_agg(i.ordering_key), array_agg(ids[i.n]))
+        FROM stint._items(jobs, now) AS i;
+    END IF;
 
     -- Sorted, so that two calls with the same keys cannot deadlock.
     FOR item IN

@@ -30,6 +30,22 @@ func TestTenTimesTheInputCostsAtMostTwiceAsMuch(t *testing.T) {
 			testdb.Exec(t, db, `SELECT stint.cancel($1), stint._prune(1000000)`, id)
 			expectQuery(t, m, "erased", `SELECT stint.erase($1)`, id)
 		},
+		"jobs of one ordering key for tomorrow": func(t *testing.T, db testdb.DB, m *metered, n int) {
+			w := newWorker(t, db, "q", transactional)
+			fill(t, db, 2*n, manyInLine+`, 'delay', '1 day'`)
+			ids := fill(t, db, 2, manyInLine)
+			w.work(ids[0])
+			w.in(m).work(ids[1])
+		},
+		"queues in one limit group": func(t *testing.T, db testdb.DB, m *metered, n int) {
+			testdb.Exec(t, db, `INSERT INTO stint.queues (name, limit_group, max_running)
+				SELECT $1::int || ' ' || i, 'g', 9 FROM generate_series(1, $1::int / 2) AS i`, n)
+			configure(t, db, "q", `{"limit_group": "g", "max_running": 9}`)
+			w := newWorker(t, db, "q", transactional)
+			w.work(enqueue(t, db, `'q'`))
+			testdb.Exec(t, db, `UPDATE stint._limits SET recount_at = NULL`)
+			w.in(m).work(enqueue(t, db, `'q'`))
+		},
 		"parked jobs of one ordering key": func(t *testing.T, db testdb.DB, m *metered, n int) {
 			w := newWorker(t, db, "q", transactional)
 			fill(t, db, n, `'queue', 'q', 'ordering_key', 'k'`)
@@ -48,5 +64,19 @@ func TestTenTimesTheInputCostsAtMostTwiceAsMuch(t *testing.T) {
 				t.Errorf("%d buffers, and then %d, for %s", small.most, large.most, large.sql)
 			}
 		})
+	}
+}
+
+// A claim must still visit each priority, to find other tenants' jobs there.
+func TestTenantWithNoRoomCostsAClaimLittleAtEachPriority(t *testing.T) {
+	_, conn := session(t)
+	w, m := newWorker(t, conn, "q", transactional), &metered{DB: conn, t: t}
+	configure(t, conn, "q", `{"max_running_per_tenant": 1}`)
+	fill(t, conn, 201, `'queue', 'q', 'tenant', 'full', 'priority', i - 101`)
+	expect(t, "jobs of the tenant", len(w.take(10)), 1)
+	other := enqueue(t, conn, `'q', tenant => 'other', priority => 50`)
+	leases, _ := w.in(m).claimFrom(w.look(), 10)
+	if expectLeases(t, leases, other); m.most > 8*201 {
+		t.Errorf("%d buffers", m.most)
 	}
 }

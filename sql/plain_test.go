@@ -38,7 +38,7 @@ func TestPlainClaimLeasesAsAnyOtherDoes(t *testing.T) {
 
 func TestPlainClaimDeclinesWhatNeedsCare(t *testing.T) {
 	pool := database(t)
-	// A new column that may be null is tried too, and fails here until stint._is_plain knows it.
+	// A new column that may be null is tried too, and fails here until stint._claim_plain knows it.
 	columns := testdb.Value[[]string](t, pool, `
 		SELECT array_agg(format('UPDATE stint.jobs SET %I = ''1'' WHERE queue = $1', attname)) FROM pg_attribute
 		WHERE attrelid = 'stint.jobs'::regclass AND attnum > 0 AND NOT attnotnull AND attname <> ALL (

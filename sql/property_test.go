@@ -28,6 +28,7 @@ func checkHistories(t *testing.T, pool *pgxpool.Pool) {
 			{"configure", 2, h.configure}, {"wait", 1, h.wait}, {"prune", 1, h.retain},
 			{"reschedule", 2, h.reschedule}, {"outlive", 1, h.outlive}, {"find", 2, h.findByKey},
 			{"configure tenant", 1, h.configureTenant}, {"cancel many", 1, h.cancelMany},
+			{"hand off", 2, h.handOff}, {"raise floors", 3, func() { raiseFloors(h.t, h.db) }},
 		}
 		actions := map[string]func(*rapid.T){"": func(*rapid.T) {
 			h.sweep()
@@ -71,7 +72,7 @@ func newHistory(t shrinkable, pool *pgxpool.Pool) *history {
 		DELETE FROM stint._turns; DELETE FROM stint._cancellations; DELETE FROM stint._limits; DELETE FROM stint._depths;
 		DELETE FROM stint._unique_keys; DELETE FROM stint._ended_keys; DELETE FROM stint._expiries;
 		DELETE FROM stint.tenants; DELETE FROM stint._tenant_states; DELETE FROM stint._wait_notes;
-		DELETE FROM stint._dead_keys; DELETE FROM stint.audit_log; SELECT setval('stint._job_ids', 1, false)`)
+		DELETE FROM stint._floors; DELETE FROM stint._dead_keys; DELETE FROM stint.audit_log; SELECT setval('stint._job_ids', 1, false)`)
 	h := &history{model: model{queues: map[string]*settings{}}, t: t, db: pool, workers: map[string]worker{}}
 	for _, queue := range queueNames {
 		h.queues[queue], h.workers[queue] = &settings{}, newWorker(t, pool, queue, queue)

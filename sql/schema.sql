@@ -60,13 +60,19 @@ DECLARE
     lost bigint[];
     -- These queues keep no history, so a job of theirs that leaves nothing to read gets no row there. Logs and
     -- signals are deleted with that row.
-    unkept text[] := (
-        SELECT array_agg(q.name) FROM stint.queues AS q
-        WHERE q.keep_finished = '0' AND results IS NULL AND NOT all_or_none
-          AND NOT EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id = ANY (ids))
-          AND NOT EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = ANY (ids)));
+    unkept text[] := CASE WHEN results IS NULL AND NOT all_or_none
+                          THEN (SELECT array_agg(q.name) FROM stint.queues AS q WHERE q.keep_finished = '0') END;
     maybe_unkept bigint[];
 BEGIN
+    -- One probe of each range usually spares two for each job.
+    IF unkept IS NOT NULL THEN
+        IF EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id BETWEEN ids[1] AND ids[cardinality(ids)])
+           AND EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id = ANY (ids))
+           OR EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id BETWEEN ids[1] AND ids[cardinality(ids)])
+           AND EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = ANY (ids)) THEN
+            unkept := NULL;
+        END IF;
+    END IF;
     -- On a timeout the worker sets aside the job whose row stays locked, so that it holds up no other.
     IF NOT all_or_none THEN
         PERFORM set_config('lock_timeout', '100ms', true);
@@ -487,7 +493,6 @@ CREATE TABLE stint.queues (
     hold_on_dead boolean DEFAULT false NOT NULL,
     on_dead text COLLATE pg_catalog."C",
     _keys_freed_to timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL,
-    _limits_version bigint DEFAULT 0 NOT NULL,
     rate_per_tenant double precision,
     break_after integer,
     break_grace interval DEFAULT '24:00:00'::interval NOT NULL
@@ -527,22 +532,22 @@ COMMENT ON COLUMN stint.queues.on_dead IS 'The queue that gets a follow-up job f
 
 COMMENT ON COLUMN stint.queues._keys_freed_to IS 'Keys of jobs that finished up to here are freed, though their history is still kept.';
 
-COMMENT ON COLUMN stint.queues._limits_version IS 'Random, and new whenever its limits or its group change.';
-
 COMMENT ON COLUMN stint.queues.rate_per_tenant IS 'The most jobs of one tenant that start in a second. Jobs with no tenant count as one.';
 
 COMMENT ON COLUMN stint.queues.break_after IS 'After this many different jobs of a tenant fail in a row, one at a time is tried until one succeeds.';
 
 COMMENT ON COLUMN stint.queues.break_grace IS 'For how long after a breaker opens those tries use no attempt.';
 
-CREATE FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) RETURNS record
+CREATE FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb, OUT joined boolean) RETURNS record
     LANGUAGE plpgsql
     AS $$
 DECLARE
-    members text[] := ARRAY[settings.name];
+    members text[];
     now timestamptz;
     state stint._limits;
+    changed boolean;
     places integer;
+    in_group record;
 BEGIN
     jobs := want;
     IF settings.paused THEN
@@ -550,11 +555,7 @@ BEGIN
         wait := 60;
         RETURN;
     ELSIF settings.limit_group IS NOT NULL THEN
-        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst),
-               bit_xor(q._limits_version)
-        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst,
-             settings._limits_version
-        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+        settings := stint._shared_limits(settings);
     END IF;
     IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
         RETURN;
@@ -574,9 +575,13 @@ BEGIN
         RETURN;
     END IF;
     now := clock_timestamp();
-    -- stint.configure_queue does not touch this row, since its transaction may stay open. It changes the version
-    -- instead, and a null job_ids forces a recount below.
-    IF state.version <> settings._limits_version THEN
+    -- stint.configure_queue does not touch this row, since its transaction may stay open. It leaves a note instead,
+    -- and a null job_ids forces a recount below.
+    DELETE FROM stint._limit_changes AS c WHERE c.name = limits;
+    changed := FOUND;
+    IF changed THEN
+        state.waiting := ARRAY(SELECT w FROM unnest(state.waiting) AS w WHERE settings.limit_group = (
+            SELECT q.limit_group FROM stint.queues AS q WHERE q.name = w));
         state.job_ids := NULL;
     END IF;
     -- Times in the future mean that the clock was set back. Waiting for them would stall the queue.
@@ -593,6 +598,8 @@ BEGIN
         -- claims that were under way. From then on each claim adds its own.
         IF state.job_ids IS NULL OR state.recount_at <= now THEN
             state.recount_at := CASE WHEN state.job_ids IS NULL THEN now + interval '1 second' END;
+            members := settings.name || ARRAY(SELECT q.name FROM stint.queues AS q
+                                              WHERE q.limit_group = settings.limit_group);
             state.job_ids := ARRAY(SELECT j.id FROM stint.jobs AS j
                                    WHERE j.queue = ANY (members) AND NOT j._parked AND j._lease_token IS NOT NULL);
         END IF;
@@ -624,28 +631,28 @@ BEGIN
     END IF;
 
     places := least(settings.max_running - cardinality(state.job_ids), floor(state.tokens));
-    IF cardinality(members) > 1 AND places IS NOT NULL THEN
+    IF settings.limit_group IS NOT NULL AND places IS NOT NULL THEN
         -- A queue that waits for a token knows when it comes. One that waits for a slot must be told.
-        jobs := least(jobs, stint._wait_in_group(state, settings.name, places, now, settings.max_running IS NOT NULL));
+        in_group := stint._wait_in_group(state, settings.name, places, now, settings.max_running IS NOT NULL);
+        jobs := least(jobs, in_group.jobs);
+        joined := in_group.joined;
         wait := coalesce(wait, least(1 / settings.rate, 0.1));
     END IF;
 
     IF jobs > 0 THEN
         UPDATE stint._limits AS l
-        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
-            tokens = state.tokens, refilled_at = now
+        SET job_ids = state.job_ids, recount_at = state.recount_at, tokens = state.tokens, refilled_at = now
         WHERE l.name = limits;
     ELSE
         UPDATE stint._limits AS l
-        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
-            refilled_at = state.refilled_at
-        WHERE l.name = limits AND (l.recount_at, l.version, l.refilled_at)
-                                  IS DISTINCT FROM (state.recount_at, settings._limits_version, state.refilled_at);
+        SET job_ids = state.job_ids, recount_at = state.recount_at, refilled_at = state.refilled_at
+        WHERE l.name = limits
+          AND (changed OR (l.recount_at, l.refilled_at) IS DISTINCT FROM (state.recount_at, state.refilled_at));
     END IF;
 END
 $$;
 
-COMMENT ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) IS 'How many jobs of a queue may start now, and if none, how many seconds to wait. It locks the limits it names until the claim commits.';
+COMMENT ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb, OUT joined boolean) IS 'How many jobs of a queue may start now, and if none, how many seconds to wait. It locks the limits it names until the claim commits.';
 
 CREATE FUNCTION stint._answered(of_flow bigint, of_step integer) RETURNS boolean
     LANGUAGE plpgsql STABLE
@@ -1708,7 +1715,7 @@ DECLARE
     rooms jsonb;
     failing text[];
     counted boolean;
-    delegates boolean;
+    delegated_token bigint;
     picked record;
     sifted record;
     most integer;
@@ -1722,6 +1729,11 @@ DECLARE
     followers record;
     following tid[];
     note jsonb;
+    full_groups jsonb := '{}';
+    refusal jsonb;
+    held_rooms jsonb;
+    held_for double precision;
+    lines_read bigint;
 BEGIN
     -- A job that was cancelled while it ran, and has since gone back to waiting, must not start again.
     IF EXISTS (SELECT FROM stint._cancellations AS c ORDER BY c.job_id) THEN
@@ -1736,11 +1748,12 @@ BEGIN
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
-        delegates := request ? 'delegates';
+        delegated_token := CASE WHEN request ? 'delegates' THEN token END;
         SELECT * INTO settings FROM stint.queues AS q WHERE q.name = request ->> 'queue';
         unparked := NULL;
         shared_lane := NULL;
         stop_after := NULL;
+        held_rooms := NULL;
 
         FOR l IN 0 .. jsonb_array_length(request -> 'lanes') - 1 LOOP
             cursor := request -> 'lanes' -> l;
@@ -1749,12 +1762,33 @@ BEGIN
             EXIT WHEN want <= 0 OR byte_budget <= 0 OR lane >> 1 > stop_after;
             note := cursor || jsonb_build_object('queue', name);
 
+            IF settings.limit_group IS NOT NULL THEN
+                note := note || jsonb_build_object('group', settings.limit_group);
+                -- Only the first queue that is refused waits in the group, and the worker's others wait behind it.
+                IF full_groups ? settings.limit_group AND NOT settings.paused THEN
+                    report := report || (note || (full_groups -> settings.limit_group));
+                    EXIT;
+                END IF;
+            END IF;
+            IF held_rooms IS NOT NULL THEN
+                IF lane & 1 = 1 AND stint._only_held(name, cursor, now, held_rooms) THEN
+                    report := report || (note || jsonb_build_object(
+                        'held', held_for, 'careful', allowed.limits IS NOT NULL));
+                    CONTINUE;
+                END IF;
+            END IF;
+
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                report := report || (note || jsonb_build_object(
-                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
+                refusal := jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL);
+                report := report || (note || refusal || jsonb_build_object('joined', allowed.joined));
+                IF num_nonnulls(settings.limit_group, allowed.limits, allowed.wait) = 3 THEN
+                    full_groups := full_groups || jsonb_build_object(settings.limit_group, refusal);
+                END IF;
                 EXIT;
             END IF;
+            lines_read := pg_stat_get_xact_tuples_returned('stint.jobs_lines'::regclass);
             IF l = 0 THEN
                 unparked := stint._unpark(name, least(allowed.jobs, most_lines));
             END IF;
@@ -1813,8 +1847,9 @@ BEGIN
             IF (note -> 'more')::boolean THEN
                 stop_after := lane >> 1;
             ELSIF picked.wait IS NOT NULL OR rooms -> '' ? 'wait' THEN
-                note := note || jsonb_build_object(
-                    'held', least(picked.wait, (rooms -> '' -> 'wait')::double precision, 1));
+                held_for := least(picked.wait, (rooms -> '' -> 'wait')::double precision, 1);
+                held_rooms := coalesce(picked.rooms, held_rooms);
+                note := note || jsonb_build_object('held', held_for);
             END IF;
             IF rules ? 'locked' AND cardinality(tids) > 0 THEN
                 SELECT s.* INTO counted, failing
@@ -1827,6 +1862,10 @@ BEGIN
             IF allowed.limits IS NOT NULL THEN
                 PERFORM stint._spend(allowed.limits, tids);
             END IF;
+            IF pg_stat_get_xact_tuples_returned('stint.jobs_lines'::regclass) > lines_read + 40 + 20 * cardinality(tids)
+            THEN
+                PERFORM stint._raise_floors(name, tids, now);
+            END IF;
             following := NULL;
             IF request ? 'run' AND allowed.limits IS NULL AND rules IS NULL THEN
                 followers := stint._followers(tids, now, (request -> 'run')::integer, want - cardinality(tids),
@@ -1835,7 +1874,7 @@ BEGIN
                 byte_budget := byte_budget - followers.bytes;
                 tids := tids || following;
             END IF;
-            -- The lease. details is null for most jobs, which keeps the answer small.
+            -- The lease.
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
@@ -1850,17 +1889,7 @@ BEGIN
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
-                CASE WHEN delegates OR j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
-                    'lease', CASE WHEN delegates THEN stint._lease_text(j.id, token) END,
-                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
-                    'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
-                    'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
-                    'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
-                    'follows', j.ordering_key IS NOT NULL AND NOT j._head,
-                    'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
-                    'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
-                WHEN num_nonnulls(j.tenant, j._extras) > 0
-                THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END;
+                      stint._worker_details(j, delegated_token);
 
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);
@@ -1900,13 +1929,12 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH locked AS MATERIALIZED (
-        SELECT j.ctid, j._bytes, stint._is_plain(j) AND stint._claimable(j, false, worker_version) AS plain
+        SELECT j.ctid, j._bytes,
+               j.ordering_key IS NULL AND stint._is_plain(j) AND stint._claimable(j, false, worker_version) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
-          AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue
-                          AND (q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate,
-                                                        q.rate_per_tenant, q.break_after) > 0))
+          AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue AND stint._is_restricted(q))
           AND (SELECT true FROM stint._cancellations AS c ORDER BY c.job_id LIMIT 1) IS NULL
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE OF j SKIP LOCKED
@@ -2728,6 +2756,14 @@ $$;
 
 COMMENT ON FUNCTION stint._deregister(worker_id bigint) IS 'Takes a worker that holds no more leases off the list. Access: worker.';
 
+CREATE FUNCTION stint._digest(key text) RETURNS bytea
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT sha256(convert_to(key, getdatabaseencoding()))
+$$;
+
+COMMENT ON FUNCTION stint._digest(key text) IS 'How stint._floors names a line.';
+
 CREATE FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb) RETURNS TABLE(id bigint, answer text)
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -2870,6 +2906,26 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._drop_due_ticks(s stint.schedules) IS 'Records the due ticks of a locked schedule whose timing is about to be replaced or removed.';
+
+CREATE FUNCTION stint._drop_floors(queues text[], keys text[], ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+DECLARE
+    -- With one snapshot for the whole transaction, it would not see a floor that has been raised since.
+    blind boolean := current_setting('transaction_isolation') <> 'read committed';
+BEGIN
+    INSERT INTO stint._floors (id, until, queue, line)
+    SELECT 0, '-infinity', l.queue, stint._digest(l.key)
+    FROM (SELECT j.queue, j.key, min(j.id) AS id FROM unnest(queues, keys, ids) AS j (queue, key, id)
+          WHERE j.key IS NOT NULL GROUP BY 1, 2) AS l
+    WHERE blind OR l.id < (SELECT f.id FROM stint._floor(l.queue COLLATE "C", l.key) AS f);
+END
+$$;
+
+COMMENT ON FUNCTION stint._drop_floors(queues text[], keys text[], ids bigint[]) IS 'Has each line whose floor is above one of these jobs read from its start.';
 
 CREATE FUNCTION stint._drop_flows(ids bigint[]) RETURNS void
     LANGUAGE plpgsql
@@ -3736,6 +3792,23 @@ $$;
 
 COMMENT ON FUNCTION stint._flag_depth_limit() IS 'Sets stint._depth_limited, however a queue comes to have a max_depth.';
 
+CREATE FUNCTION stint._floor(of_queue text, key text) RETURNS TABLE(id bigint, until timestamp with time zone)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT f.id, f.until FROM stint._floors AS f
+    WHERE f.queue = of_queue AND f.line = stint._digest(key) ORDER BY f.n DESC LIMIT 1
+$$;
+
+COMMENT ON FUNCTION stint._floor(of_queue text, key text) IS 'A line''s floor, if it has one. That of the empty key is for the queue''s turns.';
+
+CREATE FUNCTION stint._floor_lock(queue text, key text) RETURNS integer
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT (hashtext(queue COLLATE "C") # hashtext(key COLLATE "C")) & 31
+$$;
+
+COMMENT ON FUNCTION stint._floor_lock(queue text, key text) IS 'The key of the advisory lock that guards a line''s floor.';
+
 CREATE FUNCTION stint._follow_up_started(follow_up bigint) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $$
@@ -3766,6 +3839,8 @@ BEGIN
         FROM stint.jobs AS h,
         LATERAL (SELECT j.ctid, j.* FROM stint.jobs AS j
                  WHERE j.queue = h.queue AND j.ordering_key = h.ordering_key AND NOT j._head AND j.id <> h.id
+                   AND j.id >= coalesce((SELECT f.id FROM stint._floor(h.queue, h.ordering_key) AS f
+                                         WHERE f.until > now), 0)
                    AND (j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
                  ORDER BY j.ordering_key, j._head DESC, j.id LIMIT each_run) AS n
         WHERE h.ctid = ANY (heads) AND h.crashes = 0
@@ -3904,6 +3979,49 @@ $$;
 
 COMMENT ON FUNCTION stint._grantees() IS 'Each row of stint._access with the role that it now stands for, if any, and whether the row is out of date.';
 
+CREATE FUNCTION stint._hand_off(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", key text) RETURNS TABLE(id bigint, payload jsonb, run_at timestamp with time zone, created_at timestamp with time zone, idempotency_key text, details jsonb)
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_sort TO 'off'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    now timestamptz := clock_timestamp();
+    turn tid;
+    next tid;
+BEGIN
+    -- Without a turn of its own, this transaction has ended no job of the line.
+    SELECT (SELECT t.ctid FROM stint._turns AS t
+            WHERE t.queue = of_queue AND t.ordering_key = key AND t.xmin = pg_current_xact_id()::xid
+            ORDER BY t.id DESC LIMIT 1), j.ctid
+    INTO turn, next FROM stint.jobs AS j
+    WHERE j.ctid = (SELECT f.tid FROM stint._line_front(of_queue, key, now) AS f)
+      AND j._parked AND j.run_at <= now AND j.crashes = 0
+      AND num_nonnulls(j._guarantee, j.tenant, j.debounce_key, j.checkpoint, j.options) = 0
+      AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue AND stint._is_restricted(q))
+    FOR UPDATE SKIP LOCKED;
+    IF turn IS NULL THEN
+        RETURN;
+    ELSIF guarantee <> 't' THEN
+        PERFORM stint._lease_durability(true);
+    END IF;
+
+    RETURN QUERY
+    WITH taken AS (DELETE FROM stint._turns AS t WHERE t.ctid = turn)
+    UPDATE stint.jobs AS j
+    SET leased_until = now + make_interval(secs => lease_seconds), _lease_token = token, worker_id = claimer,
+        _guarantee = guarantee, _parked = false, _head = true
+    WHERE j.ctid = next
+    RETURNING j.id, j.payload, j.run_at, j.created_at, j.idempotency_key, stint._worker_details(j, NULL);
+END
+$$;
+
+COMMENT ON FUNCTION stint._hand_off(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", key text) IS 'Leases the next job of a line whose first this transaction has just acknowledged. Access: worker.';
+
 CREATE FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) RETURNS record
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -3999,6 +4117,16 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._held_flows() IS 'The five oldest flows of each queue that wait for a dead child or a dead undo job, and how many do. Access: reader.';
+
+CREATE FUNCTION stint._held_lines(of_queue text) RETURNS TABLE(key text)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT d.ordering_key FROM stint.dead_letters AS d WHERE d.queue = of_queue AND d.holds_line
+    UNION ALL
+    SELECT w.ordering_key FROM stint._waiting_jobs AS w WHERE w.queue = of_queue AND w._head
+$$;
+
+COMMENT ON FUNCTION stint._held_lines(of_queue text) IS 'The ordering keys whose turn a dead letter or a waiting flow has.';
 
 CREATE FUNCTION stint._history(of_queue text, step interval, steps integer) RETURNS jsonb
     LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -4188,6 +4316,9 @@ BEGIN
     IF FOUND AND j.options IS NOT NULL THEN
         PERFORM stint._on_enqueue(j);
     END IF;
+    IF j.ordering_key IS NOT NULL AND j.id IS NOT NULL THEN
+        PERFORM stint._join_lines(ARRAY[j.queue], ARRAY[j.ordering_key], ARRAY[j.id]);
+    END IF;
     RETURN j.id;
 END
 $$;
@@ -4276,12 +4407,21 @@ CREATE FUNCTION stint._is_plain(j stint.jobs) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $$
     SELECT j.crashes = 0 AND NOT j.possible_duplicate
-       AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.ordering_key, j.debounce_key,
-                        j.checkpoint, j.options) = 0
+       AND num_nonnulls(j.errors, j.max_attempts, j.correlation_id, j.metadata, j.debounce_key, j.checkpoint,
+                        j.options) = 0
        AND (j._extras <@ '{"breaker": true, "linked": true}') IS NOT FALSE
 $$;
 
-COMMENT ON FUNCTION stint._is_plain(j stint.jobs) IS 'Whether a job has no past and no option, apart from an idempotency key and what its lane tells.';
+COMMENT ON FUNCTION stint._is_plain(j stint.jobs) IS 'Whether a job has no past and no option, apart from an idempotency key, an ordering key and what its lane tells.';
+
+CREATE FUNCTION stint._is_restricted(q stint.queues) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+    SELECT q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate, q.rate_per_tenant,
+                                    q.break_after) > 0
+$$;
+
+COMMENT ON FUNCTION stint._is_restricted(q stint.queues) IS 'Whether a queue has a setting that only stint._claim knows how to obey.';
 
 CREATE FUNCTION stint._is_time(given text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
@@ -4400,6 +4540,18 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._jobs_with_key(queues text[], of_key text) IS 'Every job of these queues that stint.find could reach by a key, under any topic. One may be listed twice.';
+
+CREATE FUNCTION stint._join_lines(queues text[], keys text[], ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock_shared(1937008949, stint._floor_lock(j.queue, j.key))
+    FROM unnest(queues, keys) AS j (queue, key) WHERE j.key IS NOT NULL;
+    PERFORM stint._drop_floors(queues, keys, ids);
+END
+$$;
+
+COMMENT ON FUNCTION stint._join_lines(queues text[], keys text[], ids bigint[]) IS 'Makes sure that no floor hides these jobs, which this transaction adds to their lines or gives a new time.';
 
 CREATE FUNCTION stint._keep_blockers() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
@@ -4623,9 +4775,7 @@ BEGIN
 
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
     IF settings.limit_group IS NOT NULL THEN
-        SELECT min(q.max_running), min(q.max_running_per_tenant), min(q.rate)
-        INTO settings.max_running, settings.max_running_per_tenant, settings.rate
-        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+        settings := stint._shared_limits(settings);
     END IF;
     IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
         RETURN reasons;
@@ -4659,17 +4809,30 @@ $$;
 
 COMMENT ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) IS 'Which limits keep a queue''s workers from starting its ready jobs. running counts its whole limit group. Access: reader.';
 
+CREATE FUNCTION stint._line_from(of_queue text, key text, started boolean, from_id bigint) RETURNS TABLE(id bigint, tid tid, run_at timestamp with time zone, _parked boolean, _guarantee "char")
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT j.id, j.ctid, j.run_at, j._parked, j._guarantee FROM stint.jobs AS j
+    WHERE j.queue = of_queue AND j.ordering_key = key AND j._head BETWEEN started AND started AND j.id >= from_id
+    ORDER BY j._head DESC, j.id
+$$;
+
+COMMENT ON FUNCTION stint._line_from(of_queue text, key text, started boolean, from_id bigint) IS 'The jobs of a line that have started, or those that have not, from an id on.';
+
 CREATE FUNCTION stint._line_front(of_queue text, key text, now timestamp with time zone) RETURNS TABLE(id bigint, tid tid, parked boolean)
     LANGUAGE sql STABLE
     AS $$
-    SELECT j.id, j.ctid, j._parked FROM stint.jobs AS j
-    WHERE j.queue = of_queue AND j.ordering_key = key
-      AND (j._head OR j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
-      AND (SELECT true FROM stint.dead_letters AS d
-           WHERE d.queue = of_queue AND d.ordering_key = key AND d.holds_line LIMIT 1) IS NULL
-      AND (SELECT true FROM stint._waiting_jobs AS w
-           WHERE w.queue = of_queue AND w.ordering_key = key AND w._head LIMIT 1) IS NULL
-    ORDER BY j._head DESC, j.id LIMIT 1
+    SELECT j.id, j.tid, j._parked
+    FROM (SELECT coalesce(CASE WHEN (SELECT true FROM stint._floors AS f WHERE f.queue = of_queue LIMIT 1)
+                          THEN (SELECT f.id FROM stint._floor(of_queue, key) AS f WHERE f.until > now) END, 0) AS id
+          WHERE (SELECT true FROM stint._held_lines(of_queue) LIMIT 1) IS NULL
+             OR (SELECT true FROM stint._held_lines(of_queue) AS h WHERE h.key = _line_front.key LIMIT 1) IS NULL
+          OFFSET 0) AS floor,
+    LATERAL (SELECT * FROM stint._line_from(of_queue, key, true, floor.id)
+             UNION ALL
+             SELECT * FROM stint._line_from(of_queue, key, false, floor.id) AS l
+             WHERE l._parked OR l._guarantee IS NOT NULL OR l.run_at <= now
+             LIMIT 1) AS j
 $$;
 
 COMMENT ON FUNCTION stint._line_front(of_queue text, key text, now timestamp with time zone) IS 'The job that has an ordering key''s turn: one that has started, else the lowest id that is due or has been tried. No row while a dead letter or a waiting flow holds the line.';
@@ -4937,10 +5100,10 @@ BEGIN
 
     -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
     -- last has no queue, and carries the time. Its lane is 1 if waiting jobs need a look at its run_at.
-    IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
+    IF pg_relation_size('stint._turns') > 0 THEN
         RETURN QUERY
-        SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
-        WHERE (SELECT true FROM stint._turns AS t WHERE t.queue = q ORDER BY t.id LIMIT 1);
+        SELECT q.name, 0, clock, 0::bigint, clock FROM (SELECT DISTINCT unnest(queues)) AS q (name)
+        WHERE (SELECT true FROM stint._turns_from_floor(q.name, clock) LIMIT 1);
     END IF;
     RETURN QUERY SELECT '', num_nonnulls(waits_at), coalesce(waits_at, clock), 0::bigint, clock;
 END
@@ -5418,6 +5581,9 @@ BEGIN
     SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
     FROM (SELECT l.id FROM moved AS l UNION ALL SELECT w.id FROM waiters AS w) AS m;
 
+    PERFORM stint._join_lines(array_agg(j.queue), array_agg(j.ordering_key), array_agg(j.id))
+    FROM stint.jobs AS j JOIN unnest(ids) AS i (id) USING (id) WHERE j.ordering_key IS NOT NULL;
+
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.
     DELETE FROM stint._keys AS k USING unnest(ids) AS i (id) WHERE k.queue = target AND k.job_id = i.id;
@@ -5807,6 +5973,28 @@ $$;
 
 COMMENT ON FUNCTION stint._on_enqueue(j stint.jobs) IS 'Fills the side tables that a job''s options need, when it is enqueued, debounced or replayed.';
 
+CREATE FUNCTION stint._only_held(queue text, cursor jsonb, now timestamp with time zone, rooms jsonb) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    priority smallint := (cursor -> 'lane')::integer >> 1;
+    from_run_at timestamptz := cursor ->> 'run_at';
+    tenant text := '';
+BEGIN
+    FOR step IN 1 .. 10 LOOP
+        SELECT j.tenant INTO tenant FROM stint.jobs AS j
+        WHERE j.queue = queue AND j.priority = priority AND j.tenant > tenant AND j.run_at BETWEEN from_run_at AND now
+          AND NOT j._parked
+        ORDER BY j.tenant LIMIT 1;
+        EXIT WHEN (rooms -> tenant -> 'room' = '0') IS NOT TRUE;
+    END LOOP;
+    RETURN tenant IS NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._only_held(queue text, cursor jsonb, now timestamp with time zone, rooms jsonb) IS 'Whether all due jobs of a lane are of a few tenants that have no room.';
+
 CREATE FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) RETURNS text[]
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -6165,6 +6353,9 @@ BEGIN
         SELECT o.ctid FROM stint._depths AS o
         WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
         FOR UPDATE SKIP LOCKED));
+    -- The oldest go first, or a floor that was dropped would count again.
+    DELETE FROM stint._floors AS f
+    WHERE f.n <= (SELECT max(l.n) FROM stint._floors AS l WHERE l.raised_at < now - interval '10 minutes');
     DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
         SELECT l.job_id FROM stint._follow_ups AS l
         WHERE l.succeeded_at < now - interval '7 days'
@@ -6543,6 +6734,36 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._quoting_follow_ups(correlation text) IS 'The on_dead follow-ups that hold an error, each with its job''s id.';
+
+CREATE FUNCTION stint._raise_floors(queue text, tids tid[], now timestamp with time zone) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    keys text[] := ARRAY(SELECT j.ordering_key FROM stint.jobs AS j
+                         WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1);
+BEGIN
+    IF keys = '{}' OR NOT stint._lock_lines(queue) THEN
+        RETURN;
+    END IF;
+    keys := ARRAY(SELECT k FROM unnest(keys) AS k
+                  WHERE pg_try_advisory_xact_lock(1937008949, stint._floor_lock(queue, k)));
+
+    -- A statement of its own, so that its snapshot has all that the locks' last holders committed.
+    INSERT INTO stint._floors (id, until, queue, line)
+    SELECT front.id, least(old.until, passed.due_at, 'infinity'), queue, stint._digest(k)
+    FROM unnest(keys) AS k
+    CROSS JOIN stint._line_front(queue, k, now) AS front
+    LEFT JOIN stint._floor(queue, k) AS old ON old.until > now
+    CROSS JOIN LATERAL (
+        SELECT min(CASE WHEN j._parked OR j._guarantee IS NOT NULL THEN '-infinity' ELSE j.run_at END) AS due_at
+        FROM (SELECT * FROM stint._line_from(queue, k, false, coalesce(old.id, 0)) AS l WHERE l.id < front.id) AS j
+    ) AS passed
+    WHERE (passed.due_at > now) IS NOT FALSE AND front.id > coalesce(old.id, 0);
+END
+$$;
+
+COMMENT ON FUNCTION stint._raise_floors(queue text, tids tid[], now timestamp with time zone) IS 'Records where the lines of these jobs, which a claim has locked, now begin.';
 
 CREATE FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) RETURNS jsonb
     LANGUAGE plpgsql
@@ -7148,6 +7369,7 @@ DECLARE
     now timestamptz := clock_timestamp();
     released bigint[] := '{}';
     woken text[] := '{}';
+    ordered boolean := false;
     jobs stint.jobs[];
     j stint.jobs;
 BEGIN
@@ -7166,6 +7388,7 @@ BEGIN
         IF j._wakes THEN
             woken := woken || j.queue;
         END IF;
+        ordered := ordered OR j.ordering_key IS NOT NULL;
         jobs := jobs || j;
         released := released || j.id;
     END LOOP;
@@ -7178,6 +7401,10 @@ BEGIN
             WHERE l.kind = 'alarm' AND l.job_id = ANY (released) FOR UPDATE SKIP LOCKED))
     )
     INSERT INTO stint.jobs SELECT * FROM unnest(jobs);
+    IF ordered THEN
+        PERFORM stint._join_lines(array_agg(l.queue), array_agg(l.ordering_key), array_agg(l.id))
+        FROM unnest(jobs) AS l;
+    END IF;
     RETURN released;
 END
 $$;
@@ -7423,6 +7650,7 @@ BEGIN
     IF job.ordering_key IS NOT NULL THEN
         -- It may have been first in its line and no longer be due, so have the next claim look at that line.
         INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
+        PERFORM stint._join_lines(ARRAY[newer.queue], ARRAY[job.ordering_key], ARRAY[job.id]);
     END IF;
     RETURN job.id;
 END
@@ -7620,9 +7848,7 @@ CREATE FUNCTION stint._rerun(ids bigint[]) RETURNS integer
     AS $$
 DECLARE
     now timestamptz := clock_timestamp();
-    queues text[];
-    last_id bigint;
-    made integer;
+    made record;
 BEGIN
     WITH old AS (
         UPDATE stint.finished_jobs AS f
@@ -7640,11 +7866,14 @@ BEGIN
                nullif(o.options - '{expires_at, keep_earliest, unique_key}'::text[], '{}'),
                jsonb_build_object('rerun_of', o.id)
         FROM old AS o
-        RETURNING j.id, j.queue
+        RETURNING j.id, j.queue, j.ordering_key
     )
-    SELECT array_agg(DISTINCT n.queue), max(n.id), count(*) INTO queues, last_id, made FROM new AS n;
-    PERFORM stint._check_depth(q.name, last_id) FROM stint.queues AS q WHERE q.name = ANY (queues) AND q.max_depth > 0;
-    RETURN made;
+    SELECT array_agg(n.queue) AS queues, array_agg(n.ordering_key) AS keys, array_agg(n.id) AS ids,
+           max(n.id) AS last_id, count(*) INTO made FROM new AS n;
+    PERFORM stint._join_lines(made.queues, made.keys, made.ids);
+    PERFORM stint._check_depth(q.name, made.last_id) FROM stint.queues AS q
+    WHERE q.name = ANY (made.queues) AND q.max_depth > 0;
+    RETURN made.count;
 END
 $$;
 
@@ -7665,6 +7894,7 @@ DECLARE
     answers text[];
     moving bigint[];
     queues text[];
+    keys text[];
 BEGIN
     SELECT array_agg(a.id), array_agg(a.answer), array_agg(a.id) FILTER (WHERE a.answer = 'rescheduled')
     INTO all_ids, answers, moving
@@ -7698,16 +7928,17 @@ BEGIN
             -- The new time becomes a debounced job's first, which max_debounce never brings forward.
             _extras = CASE WHEN new_run_at IS NULL THEN j._extras ELSE nullif(j._extras - 'first_run_at', '{}') END
         WHERE j.id = ANY (moving)
-        RETURNING j.queue, j.ordering_key
+        RETURNING j.queue, j.ordering_key, j.id
     ), turns AS (
         -- It may have been first in its line, with the others parked behind it.
         INSERT INTO stint._turns (queue, ordering_key)
         SELECT DISTINCT m.queue, m.ordering_key FROM moved AS m WHERE put_off AND m.ordering_key IS NOT NULL
     )
-    SELECT array_agg(DISTINCT m.queue) INTO queues FROM moved AS m;
+    SELECT array_agg(m.queue), array_agg(m.ordering_key), array_agg(m.id) INTO queues, keys, moving FROM moved AS m;
+    PERFORM stint._join_lines(queues, keys, moving);
 
     -- Workers are waiting for the old time, and their cursors may be past the new one.
-    PERFORM pg_notify('stint', q) FROM unnest(queues) AS q
+    PERFORM pg_notify('stint', q) FROM (SELECT DISTINCT unnest(queues)) AS d (q)
     WHERE current_setting('stint.notify', true) IS DISTINCT FROM 'off';
     RETURN QUERY SELECT * FROM unnest(all_ids, answers);
 END
@@ -8603,6 +8834,24 @@ $$;
 
 COMMENT ON FUNCTION stint._settle_wait(s stint._steps) IS 'Records what ended a sleep, an await or a first. False if nothing has.';
 
+CREATE FUNCTION stint._shared_limits(settings stint.queues) RETURNS stint.queues
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_sort TO 'off'
+    AS $$
+BEGIN
+    SELECT (SELECT q.max_running FROM stint.queues AS q WHERE q.limit_group = settings.limit_group ORDER BY 1 LIMIT 1),
+           (SELECT q.max_running_per_tenant FROM stint.queues AS q
+            WHERE q.limit_group = settings.limit_group ORDER BY 1 LIMIT 1),
+           (SELECT q.rate FROM stint.queues AS q WHERE q.limit_group = settings.limit_group ORDER BY 1 LIMIT 1),
+           (SELECT q.burst FROM stint.queues AS q WHERE q.limit_group = settings.limit_group ORDER BY 1 LIMIT 1)
+    INTO settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst;
+    RETURN settings;
+END
+$$;
+
+COMMENT ON FUNCTION stint._shared_limits(settings stint.queues) IS 'The settings of a queue in a limit group, with the group''s lowest limits.';
+
 CREATE FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) RETURNS record
     LANGUAGE plpgsql
     AS $$
@@ -8612,6 +8861,7 @@ DECLARE
         SELECT j.id FROM stint.jobs AS j
         WHERE j.ctid = ANY (tids) AND (j.options ->> 'expires_at')::timestamptz <= clock_timestamp());
     keys text[];
+    lowest bigint[];
     debounced record;
 BEGIN
     left_behind := false;
@@ -8640,10 +8890,13 @@ BEGIN
     -- Of the jobs with one ordering key, only the first in line may start, and the others are parked. num_nonnulls
     -- stands for IS NOT NULL, with which a planner that thinks the table small would read all of the index
     -- jobs_lines.
-    keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
-                  WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
-    IF cardinality(keys) > 0 THEN
+    SELECT array_agg(l.ordering_key), array_agg(l.id) INTO keys, lowest
+    FROM (SELECT j.ordering_key, min(j.id) AS id FROM stint.jobs AS j
+          WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head GROUP BY 1) AS l;
+    IF keys IS NOT NULL THEN
         IF stint._lock_lines(queue) THEN
+            -- A job is below its floor if it has come due since, or if its row was changed by hand.
+            PERFORM stint._drop_floors(array_fill(queue, ARRAY[cardinality(keys)]), keys, lowest);
             -- A statement of its own, so that its snapshot has all that the lock's last holder committed.
             WITH firsts AS MATERIALIZED (SELECT f.id FROM unnest(keys) AS k, stint._line_front(queue, k, now) AS f)
             SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j
@@ -8799,6 +9052,9 @@ BEGIN
     ELSIF seen.pending IS NULL THEN
         j.run_at := greatest(j.run_at, clock_timestamp());
         INSERT INTO stint.jobs VALUES (j.*);
+        IF j.ordering_key IS NOT NULL THEN
+            PERFORM stint._join_lines(ARRAY[j.queue], ARRAY[j.ordering_key], ARRAY[j.id]);
+        END IF;
         RETURN;
     END IF;
 
@@ -9429,6 +9685,17 @@ $$;
 
 COMMENT ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) IS 'Looks for the follow-up of a dead letter that is not _tracked or was discarded, and records it.';
 
+CREATE FUNCTION stint._turns_from_floor(of_queue text, now timestamp with time zone) RETURNS TABLE(id bigint)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT t.id FROM stint._turns AS t
+    WHERE t.queue = of_queue AND t.id >= coalesce((
+        SELECT f.id FROM stint._floor(of_queue, '') AS f WHERE f.until BETWEEN now AND now + interval '1 minute'), 0)
+    ORDER BY t.id
+$$;
+
+COMMENT ON FUNCTION stint._turns_from_floor(of_queue text, now timestamp with time zone) IS 'A queue''s turns, in order, but for any that have only just come late.';
+
 CREATE FUNCTION stint._undone_step(undo_id bigint) RETURNS json
     LANGUAGE plpgsql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -9476,26 +9743,41 @@ DECLARE
     unparked bigint[] := '{}';
     turns tid[];
     seen integer := 0;
+    began timestamptz := clock_timestamp();
+    read_before bigint := pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass);
+    first_id bigint;
+    most integer;
 BEGIN
-    PERFORM FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT 1;
+    SELECT t.id INTO first_id FROM stint._turns_from_floor(queue, began) AS t LIMIT 1;
     IF NOT FOUND OR NOT stint._lock_lines(queue) THEN
         RETURN NULL;
+    END IF;
+    -- An old snapshot keeps the turns that were taken. A turn may commit late and below the floor, so that soon lapses.
+    IF pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass) > read_before + 1500 THEN
+        INSERT INTO stint._floors (id, until, queue, line)
+        VALUES (first_id - 200,
+                coalesce((SELECT f.until FROM stint._floor(queue, '') AS f WHERE f.until > began),
+                         began + greatest(interval '200 ms', 20 * (clock_timestamp() - began))),
+                queue, stint._digest(''));
     END IF;
 
     -- Many turns may find nothing to unpark.
     WHILE cardinality(unparked) < want AND seen < want + 1000 LOOP
-        turns := ARRAY(SELECT t.ctid FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
-                       ORDER BY t.id LIMIT want - cardinality(unparked));
+        most := want - cardinality(unparked);
+        turns := ARRAY(SELECT t.ctid FROM stint._turns AS t WHERE t.queue = queue AND t.id >= first_id AND NOT t.blocked
+                       ORDER BY t.id LIMIT most);
         EXIT WHEN turns = '{}';
         unparked := unparked || stint._take_turns(queue, turns);
         seen := seen + cardinality(turns);
+        EXIT WHEN cardinality(turns) < most;
     END LOOP;
 
     -- A turn is blocked while an open transaction has locked the job to unpark. Any number may stay so for minutes,
     -- so each claim retries only a sample of those, after the others.
     FOR turns IN
         SELECT ARRAY[t.ctid] FROM stint._turns AS t
-        WHERE cardinality(unparked) < want AND t.queue = queue AND t.blocked ORDER BY random() LIMIT 100
+        WHERE cardinality(unparked) < want AND t.queue = queue AND t.id >= first_id AND t.blocked
+        ORDER BY random() LIMIT 100
     LOOP
         unparked := unparked || stint._take_turns(queue, turns);
         EXIT WHEN cardinality(unparked) >= want;
@@ -9613,16 +9895,13 @@ CREATE TABLE stint._limits (
     tokens double precision,
     refilled_at timestamp with time zone,
     waiting text[] DEFAULT '{}'::text[] NOT NULL,
-    offered_at timestamp with time zone,
-    version bigint DEFAULT 0 NOT NULL
+    offered_at timestamp with time zone
 )
 WITH (fillfactor='20');
 
 COMMENT ON TABLE stint._limits IS 'The leases and rate tokens of each limited queue or limit group.';
 
-COMMENT ON COLUMN stint._limits.version IS 'The XOR of its queues'' _limits_version when job_ids was counted.';
-
-CREATE FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) RETURNS integer
+CREATE FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean, OUT jobs integer, OUT joined boolean) RETURNS record
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -9651,6 +9930,7 @@ BEGIN
         line := array_remove(line, queue);
     ELSIF queue <> ALL (line) THEN
         line := line || queue;
+        joined := true;
     END IF;
     IF ahead = 0 OR places <= 0 THEN
         kept_since := NULL;
@@ -9663,11 +9943,11 @@ BEGIN
 
     UPDATE stint._limits AS l SET waiting = line, offered_at = kept_since
     WHERE l.name = state.name AND (l.waiting, l.offered_at) IS DISTINCT FROM (line, kept_since);
-    RETURN greatest(places - ahead, 0);
+    jobs := greatest(places - ahead, 0);
 END
 $$;
 
-COMMENT ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) IS 'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+COMMENT ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean, OUT jobs integer, OUT joined boolean) IS 'How many of a limit group''s free places one of its queues may take, and whether it has joined the list. The caller has locked the group''s state.';
 
 CREATE FUNCTION stint._wait_is_over(s stint._steps) RETURNS boolean
     LANGUAGE plpgsql STABLE
@@ -9776,6 +10056,27 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._withdraw_follow_up(dead_id bigint) IS 'For a dead letter that turns out to have had its effect: cancels its follow-up, or notes for "stint doctor" that it is too late.';
+
+CREATE FUNCTION stint._worker_details(j stint.jobs, delegated_token bigint) RETURNS jsonb
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT CASE
+        WHEN delegated_token IS NOT NULL OR j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
+            'lease', CASE WHEN delegated_token IS NOT NULL THEN stint._lease_text(j.id, delegated_token) END,
+            'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
+            'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
+            'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
+            'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
+            'follows', j.ordering_key IS NOT NULL AND NOT j._head,
+            'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
+            'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
+        WHEN j.ordering_key IS NOT NULL THEN jsonb_build_object(
+            'ordering_key', j.ordering_key, 'follows', NOT j._head, 'tenant', j.tenant, 'linked', j._extras -> 'linked')
+        WHEN num_nonnulls(j.tenant, j._extras) > 0
+        THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END
+$$;
+
+COMMENT ON FUNCTION stint._worker_details(j stint.jobs, delegated_token bigint) IS 'What a worker is told of a job that it has leased, beyond what every job has.';
 
 CREATE FUNCTION stint.acknowledge(lease text, result jsonb DEFAULT NULL::jsonb) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -9922,13 +10223,15 @@ BEGIN
     -- Claims skip a locked row of stint._limits, so this only makes a missing one, and leaves the rest to them.
     IF (after.max_running, after.max_running_per_tenant, after.rate, after.limit_group) IS DISTINCT FROM
        (before.max_running, before.max_running_per_tenant, before.rate, before.limit_group) THEN
-        after._limits_version := hashtextextended(gen_random_uuid()::text, 0);
+        INSERT INTO stint._limit_changes (name)
+        SELECT stint._limits_name(after.name, after.limit_group)
+        UNION SELECT stint._limits_name(before.name, before.limit_group) WHERE before.limit_group IS NOT NULL;
         INSERT INTO stint._limits (name)
         SELECT n FROM stint._limits_name(after.name, after.limit_group) AS n
         WHERE NOT EXISTS (SELECT FROM stint._limits AS l WHERE l.name = n)
         ON CONFLICT DO NOTHING;
     END IF;
-    EXECUTE format('UPDATE stint.queues SET %s, _limits_version = ($1)._limits_version WHERE name = ($1).name',
+    EXECUTE format('UPDATE stint.queues SET %s WHERE name = ($1).name',
                    (SELECT string_agg(format('%1$I = ($1).%1$I', k), ', ') FROM jsonb_object_keys(settings) AS k))
     USING after;
     IF after.max_depth IS NOT NULL THEN
@@ -10140,6 +10443,11 @@ BEGIN
                 THEN '{"inherited_tenant": true}'::jsonb END
     FROM stint._items(jobs, now) AS i
     WHERE holders[i.n] = ids[i.n] AND (NOT mixed OR i.debounce_key IS NULL AND i.options IS NULL);
+
+    IF jobs @? '$[*].ordering_key' THEN
+        PERFORM stint._join_lines(array_agg(i.queue), array_agg(i.ordering_key), array_agg(ids[i.n]))
+        FROM stint._items(jobs, now) AS i;
+    END IF;
 
     -- Sorted, so that two calls with the same keys cannot deadlock.
     FOR item IN
@@ -10945,6 +11253,30 @@ ALTER TABLE stint._failures ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE stint._floors (
+    n bigint NOT NULL,
+    id bigint NOT NULL,
+    until timestamp with time zone NOT NULL,
+    raised_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    line bytea NOT NULL
+);
+
+COMMENT ON TABLE stint._floors IS 'Where to start reading a long line: see stint._raise_floors. It is only a cache.';
+
+COMMENT ON COLUMN stint._floors.id IS 'No job of the line with a lower id can have its turn before until.';
+
+COMMENT ON COLUMN stint._floors.line IS 'A hash of the ordering key, which may be a person''s data.';
+
+ALTER TABLE stint._floors ALTER COLUMN n ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME stint._floors_n_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE stint._flushes (
     source bigint NOT NULL,
     number bigint NOT NULL,
@@ -11014,6 +11346,13 @@ CREATE TABLE stint._lease_key (
 );
 
 COMMENT ON TABLE stint._lease_key IS 'The secret in stint._lease_text, which no access may read.';
+
+CREATE TABLE stint._limit_changes (
+    name text NOT NULL COLLATE pg_catalog."C",
+    id uuid DEFAULT gen_random_uuid() NOT NULL
+);
+
+COMMENT ON TABLE stint._limit_changes IS 'The rows of stint._limits whose settings or queues have changed, for the next claim to count again.';
 
 CREATE VIEW stint._live_jobs AS
  SELECT jobs.id,
@@ -11925,6 +12264,9 @@ ALTER TABLE ONLY stint._expiry_counts
 ALTER TABLE ONLY stint._failures
     ADD CONSTRAINT _failures_pkey PRIMARY KEY (queue, tenant, id);
 
+ALTER TABLE ONLY stint._floors
+    ADD CONSTRAINT _floors_pkey PRIMARY KEY (queue, line, n);
+
 ALTER TABLE ONLY stint._flushes
     ADD CONSTRAINT _flushes_pkey PRIMARY KEY (source);
 
@@ -11939,6 +12281,9 @@ ALTER TABLE ONLY stint._keys
 
 ALTER TABLE ONLY stint._lease_key
     ADD CONSTRAINT _lease_key_pkey PRIMARY KEY (one);
+
+ALTER TABLE ONLY stint._limit_changes
+    ADD CONSTRAINT _limit_changes_pkey PRIMARY KEY (name, id);
 
 ALTER TABLE ONLY stint._limits
     ADD CONSTRAINT _limits_pkey PRIMARY KEY (name);
@@ -12096,7 +12441,13 @@ CREATE INDEX jobs_lines ON stint.jobs USING btree (queue, ordering_key, _head DE
 
 CREATE INDEX jobs_tenants ON stint.jobs USING btree (queue, priority, tenant, run_at, id) WHERE ((tenant IS NOT NULL) AND (NOT _parked));
 
-CREATE INDEX queues_limit_group ON stint.queues USING btree (limit_group) WHERE (limit_group IS NOT NULL);
+CREATE INDEX queues_group_burst ON stint.queues USING btree (limit_group, burst) WHERE (limit_group IS NOT NULL);
+
+CREATE INDEX queues_group_max_running ON stint.queues USING btree (limit_group, max_running) WHERE (limit_group IS NOT NULL);
+
+CREATE INDEX queues_group_per_tenant ON stint.queues USING btree (limit_group, max_running_per_tenant) WHERE (limit_group IS NOT NULL);
+
+CREATE INDEX queues_group_rate ON stint.queues USING btree (limit_group, rate) WHERE (limit_group IS NOT NULL);
 
 CREATE INDEX queues_unkept ON stint.queues USING btree (name) WHERE (keep_finished = '00:00:00'::interval);
 
@@ -12152,7 +12503,7 @@ REVOKE ALL ON FUNCTION stint._advance_waits() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._all_due(queue text, lane smallint, from_run_at timestamp with time zone, now timestamp with time zone, most integer, rules jsonb, OUT tids tid[], OUT rooms jsonb) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._allowance(settings stint.queues, want integer, has_slots boolean, OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb, OUT joined boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._answered(of_flow bigint, of_step integer) FROM PUBLIC;
 
@@ -12266,11 +12617,15 @@ REVOKE ALL ON FUNCTION stint._depth(queue text, up_to bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._deregister(worker_id bigint) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._digest(key text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._discard(ids bigint[], force boolean, why text, died_before timestamp with time zone, scope jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._discard_flows(ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._drop_due_ticks(s stint.schedules) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._drop_floors(queues text[], keys text[], ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._drop_flows(ids bigint[]) FROM PUBLIC;
 
@@ -12330,6 +12685,10 @@ REVOKE ALL ON FUNCTION stint._fire_schedules(plans jsonb, OUT moved integer, OUT
 
 REVOKE ALL ON FUNCTION stint._flag_depth_limit() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._floor(of_queue text, key text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._floor_lock(queue text, key text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._follow_up_started(follow_up bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._followers(heads tid[], now timestamp with time zone, longest integer, most integer, byte_budget integer, OUT tids tid[], OUT bytes bigint) FROM PUBLIC;
@@ -12344,9 +12703,13 @@ REVOKE ALL ON FUNCTION stint._get(job_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._grantees() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._hand_off(claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char", key text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._heartbeat(claimer bigint, lease_seconds double precision, connected boolean, now_running jsonb, ids bigint[], tokens bigint[], OUT registered boolean, OUT lost bigint[], OUT skipped bigint[], OUT cancelled bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._held_flows() FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._held_lines(of_queue text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._history(of_queue text, step interval, steps integer) FROM PUBLIC;
 
@@ -12368,6 +12731,8 @@ REVOKE ALL ON FUNCTION stint._is_live(state text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._is_plain(j stint.jobs) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._is_restricted(q stint.queues) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._is_time(given text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._is_whole_tenant(filter jsonb) FROM PUBLIC;
@@ -12379,6 +12744,8 @@ REVOKE ALL ON FUNCTION stint._job_facts(of_id bigint) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._job_of(d stint.dead_letters) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._jobs_with_key(queues text[], of_key text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._join_lines(queues text[], keys text[], ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._keep_blockers() FROM PUBLIC;
 
@@ -12403,6 +12770,8 @@ REVOKE ALL ON FUNCTION stint._left_effects(of_flow bigint) FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._limits_name(queue text, limit_group text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._limits_reached(queue text, claimable bigint, running bigint, now timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._line_from(of_queue text, key text, started boolean, from_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._line_front(of_queue text, key text, now timestamp with time zone) FROM PUBLIC;
 
@@ -12464,6 +12833,8 @@ REVOKE ALL ON FUNCTION stint._on_end(ids bigint[], dead boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._on_enqueue(j stint.jobs) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._only_held(queue text, cursor jsonb, now timestamp with time zone, rooms jsonb) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._order_keys(ordering_key text, debounce_key text, topic text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._other_source(definition jsonb, new_source text) FROM PUBLIC;
@@ -12511,6 +12882,8 @@ REVOKE ALL ON FUNCTION stint._put_schedule(definition jsonb, new_source text, wh
 REVOKE ALL ON FUNCTION stint._queue_names() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._quoting_follow_ups(correlation text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._raise_floors(queue text, tids tid[], now timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._read_blockers(j stint.jobs, given jsonb, place text) FROM PUBLIC;
 
@@ -12622,6 +12995,8 @@ REVOKE ALL ON FUNCTION stint._settle(verdicts jsonb, by_worker text) FROM PUBLIC
 
 REVOKE ALL ON FUNCTION stint._settle_wait(s stint._steps) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._shared_limits(settings stint.queues) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._sift(queue text, tids tid[], now timestamp with time zone, slots integer, take_suspect boolean, byte_budget integer, OUT kept tid[], OUT bytes bigint, OUT crashed boolean, OUT suspect boolean, OUT left_behind boolean, OUT parked tid[], OUT last_tenant text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._signal_by_hand(flow_id bigint, signal text, payload jsonb, note text) FROM PUBLIC;
@@ -12668,6 +13043,8 @@ REVOKE ALL ON FUNCTION stint._track_children(ids bigint[], dead boolean) FROM PU
 
 REVOKE ALL ON FUNCTION stint._track_follow_up(dead_id bigint, of_queue text, correlation text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._turns_from_floor(of_queue text, now timestamp with time zone) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._undone_step(undo_id bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._unindex_finished() FROM PUBLIC;
@@ -12684,7 +13061,7 @@ REVOKE ALL ON FUNCTION stint._version() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._wait_facts(of_id bigint) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean) FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._wait_in_group(state stint._limits, queue text, places integer, now timestamp with time zone, announce boolean, OUT jobs integer, OUT joined boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._wait_is_over(s stint._steps) FROM PUBLIC;
 
@@ -12695,6 +13072,8 @@ REVOKE ALL ON FUNCTION stint._wake() FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._was_erased(f stint.finished_jobs) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._withdraw_follow_up(dead_id bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._worker_details(j stint.jobs, delegated_token bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint.acknowledge(lease text, result jsonb) FROM PUBLIC;
 

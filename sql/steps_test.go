@@ -103,6 +103,20 @@ func (h *history) take(queue string, want int) {
 
 func (h *history) succeed() { h.acknowledge(h.drawJob((*job).running), draw(h, "bulk", false, true)) }
 
+func (h *history) handOff() {
+	j := h.drawJob(func(j *job) bool { return j.running() && j.OrderingKey != "" })
+	leases := h.workers[j.Queue].handOff(j.lease, j.OrderingKey)
+	j.attempts++
+	h.finish(j, "succeeded")
+	for _, l := range leases {
+		next := h.byID(l.ID)
+		if obstacle := h.obstacle(next); obstacle != "" {
+			h.t.Fatalf("job %d was handed off, but %s", l.ID, obstacle)
+		}
+		next.lease, next.state, next.open, next.claimed, next.hasTurn = l, "running", false, true, true
+	}
+}
+
 func (h *history) acknowledge(j *job, bulk bool) {
 	if w := h.workers[j.Queue]; bulk {
 		expect(h.t, "lost leases", len(w.acknowledgeMany(j.lease)), 0)
@@ -272,7 +286,8 @@ func unlessZero[T comparable](setting T, value any) any {
 
 // wait lets every delay pass.
 func (h *history) wait() {
-	testdb.Exec(h.t, h.db, `UPDATE stint.jobs SET run_at = run_at - interval '2 hours'`)
+	testdb.Exec(h.t, h.db, `UPDATE stint.jobs SET run_at = run_at - interval '2 hours';
+		UPDATE stint._floors SET until = until - interval '2 hours'`)
 	for _, j := range h.where((*job).waiting) {
 		j.state = "ready"
 	}

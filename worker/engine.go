@@ -77,12 +77,13 @@ func (w *Worker) newEngine(ctx context.Context, drain bool) (_ *engine, err erro
 		RetryAt:   func(q *job.Queue) time.Time { return e.executor.RetryAt(q) },
 		Paused:    func(q *job.Queue) bool { return e.claimer.Paused(e.runCtx, q) },
 	})
+	handOff := func(a *job.Attempt) *job.HandOff { return e.claimer.HandOff(a) }
 	e.settler = settle.New(settle.Config{
-		Pools: e.pools, WorkerName: w.name, Slots: e.slots, Claimer: inbox, Reporter: reporter, Log: e.log,
+		Pools: e.pools, WorkerName: w.name, Slots: e.slots, Claimer: inbox, HandOff: handOff, Reporter: reporter, Log: e.log,
 	})
 	e.executor = execute.New(execute.Config{
 		Handlers: w.handlers, Middleware: middleware, WorkerName: w.name,
-		Pool: w.pool, Own: e.pools.Shared, Last: execute.Acknowledge,
+		Pool: w.pool, Own: e.pools.Shared, Last: execute.Acknowledge, HandOff: handOff,
 		BaseCtx: e.baseCtx, HooksCtx: hooksCtx, ErrCancelled: jobs.ErrCancelled, SinceOutage: e.pools.SinceOutage,
 		Slots: e.slots, Report: reporter.Report, SaveCheckpoint: e.settler.Checkpoint, SaveReport: e.settler.SaveReport,
 		OnReady: inbox.Wake, Log: e.log, LogHandler: c.LogHandler,

@@ -2,6 +2,7 @@ package worker_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/stintq/stint/inspect"
@@ -96,4 +97,20 @@ func TestLimitedQueueWaitsForAFreeSlot(t *testing.T) {
 	l.awaitReached(t, 2)
 	r.awaitHold(inspect.HoldSlotsFull)
 	r.expect("2", leasedItems)
+}
+
+func TestHundredsOfQueuesShareAGroupAmongWorkers(t *testing.T) {
+	r := newRig(t)
+	const queues = 600
+	r.exec(`SELECT stint.configure_queue('q' || i, '{"limit_group": "g", "max_running": 5}'), stint.enqueue('q' || i)
+		FROM generate_series(1, $1::integer) AS i`, queues)
+	var handlers []worker.Handler
+	for i := range queues {
+		handlers = append(handlers, worker.AtLeastOnce(jobs.NewQueue[item](fmt.Sprint("q", i+1)),
+			func(context.Context, *worker.Job[item]) error { return nil }))
+	}
+	for range 3 {
+		r.start(worker.Config{Concurrency: 20}, handlers...)
+	}
+	r.await(`SELECT count(*) = $1 FROM stint.finished_jobs`, queues)
 }

@@ -5,11 +5,6 @@ SELECT queue::text, lane::integer, run_at::timestamptz, id::bigint, now::timesta
 FROM stint._look(sqlc.arg(queues)::text[], sqlc.arg(lanes)::integer[], sqlc.arg(run_ats)::timestamptz[],
                  sqlc.arg(ids)::bigint[], sqlc.arg(below_lanes)::integer[]);
 
--- name: AcknowledgeMany :one
-SELECT stint._acknowledge_many(
-    sqlc.arg(ids)::bigint[], sqlc.arg(tokens)::bigint[], sqlc.arg(worker)::text, sqlc.arg(ages_us)::bigint[],
-    nullif(sqlc.arg(results)::text, '')::jsonb, false)::bigint[];
-
 -- name: Settle :one
 SELECT stint._settle(sqlc.arg(verdicts)::text::jsonb, sqlc.arg(worker)::text)::text[];
 

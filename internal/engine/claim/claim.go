@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -48,6 +49,9 @@ type laneReport struct {
 	More  bool   `json:"more"`
 	// Wait is for how many seconds a limit or a pause holds the queue back.
 	Wait float64 `json:"wait"`
+	// Group is the queue's limit group, and Joined says that it has just been put on the group's waiting list.
+	Group  string `json:"group"`
+	Joined bool   `json:"joined"`
 	// Held is the same for the rules of the lane's tenants. Counted says that they count the jobs leased.
 	Held    float64 `json:"held"`
 	Counted bool    `json:"counted"`
@@ -65,7 +69,7 @@ func (c *Claimer) claim(ctx context.Context, demand job.Demand, announced bool) 
 		c.claimed = c.claimed[:0]
 		_, neverSent := errors.AsType[*pgconn.ConnectError](err)
 		if err != nil && !neverSent && !pgconn.SafeToRetry(err) && conn.Unreachable(err) {
-			c.unanswered = lease.Token
+			c.unanswered = append(c.unanswered, lease.Token)
 		}
 	}()
 
@@ -139,8 +143,14 @@ func (c *Claimer) moveCursors(reports []laneReport, dbNow, now time.Time) (noPre
 			c.poller.sweepBy(now)
 			continue
 		}
-		c.turn++
-		q.turn = c.turn
+		q.paused = n.Wait > 0 && !n.NoPrefetch
+		q.group, q.triedAt = n.Group, now
+		switch c.turn++; {
+		case n.Group == "" || n.Wait == 0 || q.paused:
+			q.turn = c.turn
+		case n.Joined: // Such queues must ask first, and in the order in which their places are kept.
+			q.turn = math.MinInt64 + c.turn
+		}
 		noPrefetch[q.Queue] = noPrefetch[q.Queue] || n.NoPrefetch
 		more = more || n.More
 
@@ -149,9 +159,13 @@ func (c *Claimer) moveCursors(reports []laneReport, dbNow, now time.Time) (noPre
 		l.Tenant, l.due = n.Tenant, n.More || n.Wait > 0 || n.Held > 0
 		l.heldUntil = now.Add(time.Duration(n.Held * float64(time.Second)))
 		if n.Wait > 0 {
-			q.notBefore = now.Add(time.Duration(min(n.Wait, slowPoll.Seconds()) * float64(time.Second)))
+			until := now.Add(time.Duration(min(n.Wait, slowPoll.Seconds()) * float64(time.Second)))
+			if n.Group == "" || q.paused {
+				q.notBefore = until
+			} else {
+				c.fullUntil[n.Group] = until
+			}
 		}
-		q.paused = n.Wait > 0 && !n.NoPrefetch
 		q.plain = q.plain && !n.NoPrefetch
 	}
 	return noPrefetch, more

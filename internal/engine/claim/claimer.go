@@ -20,6 +20,9 @@ const (
 	maxGather    = 20 * time.Millisecond
 
 	drainPoll = 25 * time.Millisecond
+
+	// A claim asks for at most mostOfGroup queues of one limit group: those that have gone longest unserved.
+	mostOfGroup = 32
 )
 
 // Slots is where claimed jobs go.
@@ -28,6 +31,8 @@ type Slots interface {
 	Demand(due []*job.Queue) job.Demand
 	// Admit takes a claim's jobs, and does not keep the slice. noPrefetch has each queue that was tried.
 	Admit(claimed []job.Info, noPrefetch map[*job.Queue]bool)
+	// Spare reports whether a job of the queue could start now, and keep no other waiting.
+	Spare(*job.Queue) bool
 	// Held counts the jobs whose outcomes have not been recorded.
 	Held() int
 }
@@ -60,8 +65,10 @@ type Claimer struct {
 	streaming bool
 	restUntil time.Time
 	turn      int64
-	// unanswered is the token of a claim that may have committed without our knowing.
-	unanswered int64
+	// fullUntil is when each limit group that has refused a queue may have room again.
+	fullUntil map[string]time.Time
+	// unanswered are the tokens of claims that may have committed without our knowing.
+	unanswered []int64
 	// reconnecting says that a statement has failed since the last claim.
 	reconnecting bool
 }
@@ -70,7 +77,7 @@ type Claimer struct {
 func New(config Config) *Claimer {
 	c := &Claimer{
 		Config: config, caller: config.Pools.Caller("claim jobs"),
-		poller: poller{interval: firstPoll, next: time.Now()}, byName: map[string]*queue{},
+		poller: poller{interval: firstPoll, next: time.Now()}, byName: map[string]*queue{}, fullUntil: map[string]time.Time{},
 	}
 	for _, settings := range config.Queues {
 		q := &queue{Queue: settings}
@@ -96,7 +103,7 @@ func (c *Claimer) Run(ctx context.Context, drain bool) (drained bool) {
 		}
 	}
 	c.caller.Rest()
-	if c.unanswered != 0 {
+	if c.readInbox(); len(c.unanswered) > 0 {
 		_ = c.caller.Call(context.WithoutCancel(ctx), c.releaseUnanswered) // Failing that, the leases run out.
 	}
 	return drained
@@ -104,18 +111,18 @@ func (c *Claimer) Run(ctx context.Context, drain bool) (drained bool) {
 
 // step does what is due, and says how long it is until the next thing is.
 func (c *Claimer) step(ctx context.Context, drain bool) (wait time.Duration, drained bool, err error) {
-	if c.unanswered != 0 {
-		return 0, false, c.caller.Call(ctx, c.releaseUnanswered)
-	}
 	if rest := time.Until(c.restUntil); rest > 0 {
 		conn.Sleep(ctx, rest, nil)
 	}
 	announced := c.readInbox()
+	if len(c.unanswered) > 0 {
+		return 0, false, c.caller.Call(ctx, c.releaseUnanswered)
+	}
 
 	now := time.Now()
 	due, wake := c.dueQueues(now)
 	// A job that was just announced is claimed first, to spare it a round trip.
-	if lookAt := c.poller.due(len(due) > 0); !now.Before(lookAt) && (!announced || now.Sub(lookAt) > firstPoll) {
+	if lookAt := c.poller.due(c.busy(due, now)); !now.Before(lookAt) && (!announced || now.Sub(lookAt) > firstPoll) {
 		if err := c.caller.Call(ctx, c.look); err != nil {
 			return 0, false, err
 		}
@@ -136,7 +143,7 @@ func (c *Claimer) step(ctx context.Context, drain bool) (wait time.Duration, dra
 		})
 	}
 
-	wake = conn.Earliest(wake, c.poller.due(len(due) > 0))
+	wake = conn.Earliest(wake, c.poller.due(c.busy(due, now)))
 	if drain && len(due) == 0 && c.Slots.Held() == 0 {
 		names, busy := slices.Collect(maps.Keys(c.byName)), false
 		err = c.caller.Call(ctx, func(ctx context.Context) (err error) {
@@ -149,6 +156,12 @@ func (c *Claimer) step(ctx context.Context, drain bool) (wait time.Duration, dra
 	return time.Until(wake), false, nil
 }
 
+// busy reports whether there are jobs to get on with, now or as soon as a limit group has room.
+func (c *Claimer) busy(due []*job.Queue, now time.Time) bool {
+	maps.DeleteFunc(c.fullUntil, func(_ string, until time.Time) bool { return until.Before(now) })
+	return len(due) > 0 || len(c.fullUntil) > 0
+}
+
 // dueQueues lists those to claim from now, by rank and then the longest unserved first, and says when
 // the next that a limit or a fault holds back may be tried.
 func (c *Claimer) dueQueues(now time.Time) (due []*job.Queue, wake time.Time) {
@@ -157,7 +170,7 @@ func (c *Claimer) dueQueues(now time.Time) (due []*job.Queue, wake time.Time) {
 		if !hasJobs {
 			continue
 		}
-		at = slices.MaxFunc([]time.Time{at, q.notBefore, c.RetryAt(q.Queue)}, time.Time.Compare)
+		at = slices.MaxFunc([]time.Time{at, q.notBefore, c.fullUntil[q.groupAt(now)], c.RetryAt(q.Queue)}, time.Time.Compare)
 		if now.Before(at) {
 			wake = conn.Earliest(wake, at)
 		} else {
@@ -167,15 +180,23 @@ func (c *Claimer) dueQueues(now time.Time) (due []*job.Queue, wake time.Time) {
 	slices.SortStableFunc(due, func(a, b *job.Queue) int {
 		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(c.byName[a.Name].turn, c.byName[b.Name].turn))
 	})
-	return due, wake
+	// The others of a large limit group would only be refused.
+	asking := map[string]int{}
+	return slices.DeleteFunc(due, func(q *job.Queue) bool {
+		group := c.byName[q.Name].groupAt(now)
+		asking[group]++
+		return group != "" && asking[group] > mostOfGroup
+	}), wake
 }
 
 func (c *Claimer) releaseUnanswered(ctx context.Context) error {
-	_, err := db.New(c.Pools.Shared).ReleaseClaim(ctx, c.unanswered)
-	if err == nil {
-		c.unanswered = 0
+	for len(c.unanswered) > 0 {
+		if _, err := db.New(c.Pools.Shared).ReleaseClaim(ctx, c.unanswered[0]); err != nil {
+			return err
+		}
+		c.unanswered = c.unanswered[1:]
 	}
-	return err
+	return nil
 }
 
 const pausedSQL = `SELECT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = $1::text AND q.paused)`

@@ -19,6 +19,8 @@ type notifications struct {
 	sweep  bool
 	queues map[string]bool
 	lookBy time.Time
+	// unanswered are the tokens of hand-offs that may have committed without our knowing.
+	unanswered []int64
 }
 
 // NewInbox returns an empty Inbox.
@@ -47,6 +49,10 @@ func (in *Inbox) DueAt(at time.Time) {
 	in.add(func(n *notifications) { n.lookBy = conn.Earliest(n.lookBy, at) })
 }
 
+func (in *Inbox) unanswered(token int64) {
+	in.add(func(n *notifications) { n.unanswered = append(n.unanswered, token) })
+}
+
 func (in *Inbox) add(change func(*notifications)) {
 	in.mu.Lock()
 	change(&in.pending)
@@ -65,12 +71,14 @@ func (in *Inbox) take() notifications {
 // readInbox acts on the inbox, and reports whether it names a queue to claim from without looking first.
 func (c *Claimer) readInbox() (announced bool) {
 	n, now := c.Inbox.take(), time.Now()
+	c.unanswered = append(c.unanswered, n.unanswered...)
 	c.poller.by(n.lookBy)
 	if len(n.queues) > 0 || n.sweep {
 		c.poller.restart(now) // Of the producers that commit at once, only one notifies.
 	}
 	if n.sweep {
 		c.poller.sweepBy(now)
+		clear(c.fullUntil)
 		for _, q := range c.queues {
 			q.notBefore = time.Time{}
 			for _, l := range q.lanes {
@@ -83,6 +91,7 @@ func (c *Claimer) readInbox() (announced bool) {
 			if !q.paused {
 				q.notBefore = time.Time{}
 			}
+			delete(c.fullUntil, q.group)
 			q.expectJobs()
 			announced = true
 		}

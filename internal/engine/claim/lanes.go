@@ -20,6 +20,17 @@ type queue struct {
 	turn int64
 	// plain says that stint._claim_plain would have taken its last job.
 	plain bool
+	// group is its limit group as of triedAt, its last claim.
+	group   string
+	triedAt time.Time
+}
+
+// groupAt forgets the group in time, since the queue may have left it while others kept it from being tried.
+func (q *queue) groupAt(now time.Time) string {
+	if now.Sub(q.triedAt) > 10*time.Second {
+		return ""
+	}
+	return q.group
 }
 
 // fewLanes is how many can be tried blindly for less than it costs to look first.

@@ -21,13 +21,7 @@ func (p *Pool) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, er
 	if IsDirect(conn.Conn()) {
 		rows.Rows, err = conn.Query(ctx, sql, args...)
 	} else {
-		// Behind a pooler the session is not ours to set up.
-		batch := &pgx.Batch{}
-		batch.Queue(BeginSQL)
-		batch.Queue(ownSettingsSQL, true, Milliseconds(FrozenAfter(p.lease)))
-		batch.Queue(sql, args...)
-		batch.Queue(`COMMIT`)
-		rows.batch = conn.SendBatch(ctx, batch)
+		rows.batch = conn.SendBatch(ctx, p.inOwnTx(&pgx.QueuedQuery{SQL: sql, Arguments: args}))
 		_, _ = rows.batch.Exec() // A batch's first error is also that of all its later results.
 		_, _ = rows.batch.Exec()
 		rows.Rows, err = rows.batch.Query()
@@ -37,6 +31,38 @@ func (p *Pool) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, er
 		return nil, err
 	}
 	return rows, nil
+}
+
+// Send runs several statements as one transaction, in one round trip.
+func (p *Pool) Send(ctx context.Context, queries ...*pgx.QueuedQuery) error {
+	conn, err := p.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer release(conn)
+	if IsDirect(conn.Conn()) {
+		return conn.SendBatch(ctx, &pgx.Batch{QueuedQueries: queries}).Close()
+	}
+	return conn.SendBatch(ctx, p.inOwnTx(queries...)).Close()
+}
+
+// inOwnTx is for a connection behind a pooler, whose session is not ours to set up.
+func (p *Pool) inOwnTx(queries ...*pgx.QueuedQuery) *pgx.Batch {
+	batch := &pgx.Batch{}
+	batch.Queue(BeginSQL)
+	batch.Queue(ownSettingsSQL, true, Milliseconds(FrozenAfter(p.lease)))
+	batch.QueuedQueries = append(batch.QueuedQueries, queries...)
+	batch.Queue(`COMMIT`)
+	return batch
+}
+
+func release(conn *pgxpool.Conn) {
+	if conn.Conn().IsClosed() {
+		// pgx waits 15 seconds for a silent server's goodbye, and the pool would keep its place that long.
+		conn.Hijack()
+	} else {
+		conn.Release()
+	}
 }
 
 // QueryRow is Query for exactly one row.
@@ -91,12 +117,7 @@ func (r *ownRows) Close() {
 	if r.batch != nil {
 		r.commitErr = r.batch.Close()
 	}
-	if r.conn.Conn().IsClosed() {
-		// pgx waits 15 seconds for a silent server's goodbye, and the pool would keep its place that long.
-		r.conn.Hijack()
-	} else {
-		r.conn.Release()
-	}
+	release(r.conn)
 	r.conn = nil
 }
 

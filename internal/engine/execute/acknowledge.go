@@ -39,8 +39,7 @@ func Acknowledge(t *Task, xid string, began time.Time) Statement {
 		endings[i] = job.Ending{Attempt: a, Result: a.Result, StartedAt: t.startedAt}
 	}
 	slices.SortFunc(endings, job.CompareIDs)
-	p := job.AcknowledgeParams(endings, t.executor.WorkerName, began)
-	return Statement{acknowledgeBatchSQL, []any{xid, p.Ids, p.Tokens, p.Worker, p.AgesUs, p.Results}}
+	return Statement{acknowledgeBatchSQL, append([]any{xid}, job.AcknowledgeManyArgs(endings, t.executor.WorkerName, began)...)}
 }
 
 // AcknowledgeArgs are xid, and then the arguments of stint._acknowledge for a task of one job.

@@ -17,9 +17,11 @@ const baselineKey = "stint.baseline"
 
 // baselineSQL answers in bytes, which client_encoding leaves alone. Postgres lists no custom settings,
 // such as app.tenant, so their names are taken from the functions, policies, views and defaults that use them.
-const baselineSQL = `WITH functions AS MATERIALIZED (
+const baselineSQL = `WITH ours AS (
+	SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'stint'
+), functions AS MATERIALIZED (
 	SELECT coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) AS source FROM pg_catalog.pg_proc AS p
-	WHERE p.oid >= 16384 AND p.probin IS NULL AND p.pronamespace NOT IN (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'stint')
+	WHERE p.oid >= 16384 AND p.probin IS NULL AND p.pronamespace NOT IN (TABLE ours)
 ), settings AS MATERIALIZED (
 	SELECT name, setting, source = 'session' AS was_set FROM pg_catalog.pg_settings
 	WHERE (context = 'user' OR source = 'session' OR name = 'session_replication_role')
@@ -29,7 +31,9 @@ const baselineSQL = `WITH functions AS MATERIALIZED (
 ), sources AS (
 	TABLE functions
 	UNION ALL SELECT concat(pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)) FROM pg_catalog.pg_policy
-	UNION ALL SELECT pg_get_ruledef(oid) FROM pg_catalog.pg_rewrite WHERE oid >= 16384 AND ev_action::text ~ (TABLE reads)
+	UNION ALL SELECT pg_get_ruledef(oid) FROM pg_catalog.pg_rewrite WHERE oid >= 16384 AND CASE
+		WHEN (SELECT relnamespace FROM pg_catalog.pg_class WHERE oid = ev_class) NOT IN (TABLE ours)
+		THEN ev_action::text ~ (TABLE reads) END
 	UNION ALL SELECT pg_get_expr(adbin, adrelid) FROM pg_catalog.pg_attrdef WHERE adbin::text ~ (TABLE reads)
 ), custom AS (
 	SELECT DISTINCT lower(m[1]) AS name

@@ -77,6 +77,8 @@ type Config struct {
 	Own  db.DBTX
 	// Last is what each task's Last starts as.
 	Last LastStatement
+	// HandOff, if set, is asked what to send along with that. It may return nil.
+	HandOff func(*job.Attempt) *job.HandOff
 	// Unstored says that the jobs are a test's, and have no rows.
 	Unstored bool
 

@@ -30,8 +30,6 @@ var (
 	errExpired = errors.New("the job expired before it could start")
 )
 
-func expired(a *job.Attempt) bool { return !a.StartBy.IsZero() && !time.Now().Before(a.StartBy) }
-
 // A Task is one call of a handler: for one job, or a batch. Its exported fields are for [Handler].Call.
 type Task struct {
 	Attempts []*job.Attempt
@@ -191,7 +189,8 @@ func (t *Task) decode(a *job.Attempt) (err error) {
 
 // invoke calls the handler through the middleware.
 func (t *Task) invoke(ctx context.Context) job.Failure {
-	if slices.ContainsFunc(t.Attempts, expired) { // It has had to wait for a connection.
+	// It may have had to wait for a connection.
+	if now := time.Now(); slices.ContainsFunc(t.Attempts, func(a *job.Attempt) bool { return a.Expired(now) }) {
 		return job.Fail(job.CauseUnstarted, errExpired)
 	}
 	for _, a := range t.Attempts {

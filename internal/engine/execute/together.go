@@ -2,6 +2,7 @@ package execute
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,7 +15,7 @@ var inheritSQL = `SELECT ` + setLocal("stint.correlation_id", "$1") + `, ` + set
 // and the jobs that it enqueues inherit from it as if it were alone in the transaction.
 func (t *Task) ForEach(ctx context.Context, fn func(context.Context, *job.Attempt) error) error {
 	for i, a := range t.Attempts {
-		if i > 0 && expired(a) {
+		if i > 0 && a.Expired(time.Now()) {
 			return errExpired // The batch is split and runs again, without it.
 		}
 		if err := fn(t.turnTo(ctx, a), a); err != nil {

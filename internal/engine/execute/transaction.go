@@ -66,6 +66,10 @@ func (tx *jobTx) end(ctx context.Context, f job.Failure) job.Failure {
 	default:
 		tx.commitSent, tx.commitErr = true, tx.commit(ctx)
 	}
+	// If a statement failed before the commit, the hand-off has certainly leased nothing.
+	if tx.handOff != nil && (tx.commitSent || tx.pooled == nil || tx.conn.IsClosed()) {
+		tx.handOff.End(tx.commitSent && tx.commitErr == nil)
+	}
 	switch {
 	case tx.pooled == nil:
 		return tx.task.cannotBegin(ctx, tx.beginErr)
@@ -112,14 +116,18 @@ func (tx *jobTx) commit(ctx context.Context) error {
 		}
 	}
 	batch := &pgx.Batch{QueuedQueries: tx.ending(tx.beganAt)}
-	beforeRestore := len(batch.QueuedQueries)
+	ending := batch.QueuedQueries
 	for _, sql := range tx.restoreSQL() {
 		batch.Queue(sql)
 	}
 	results := tx.conn.SendBatch(ctx, batch)
 	var err error
-	for range beforeRestore {
-		_, err = results.Exec() // An error is also that of all later results.
+	for _, query := range ending { // An error is also that of all later results.
+		if query.Fn != nil {
+			err = query.Fn(results)
+		} else {
+			_, err = results.Exec()
+		}
 	}
 	if results.Close() != nil && err == nil {
 		conn.CloseConn(tx.conn)
@@ -133,7 +141,15 @@ func (tx *jobTx) ending(began time.Time) []*pgx.QueuedQuery {
 		return []*pgx.QueuedQuery{{SQL: commitSQL}}
 	}
 	last := tx.task.Last(tx.task, tx.xid, began)
-	return []*pgx.QueuedQuery{{SQL: last.SQL, Arguments: last.Args}, {SQL: commitSQL}}
+	queries := []*pgx.QueuedQuery{{SQL: last.SQL, Arguments: last.Args}}
+	// A tracer of queries alone cannot follow rows that are read from a batch.
+	if ask := tx.task.executor.HandOff; ask != nil && tx.handOff == nil && tx.beginning != oneByOne {
+		tx.handOff = ask(tx.task.Attempts[0])
+	}
+	if tx.handOff != nil {
+		queries = append(queries, tx.handOff.Query)
+	}
+	return append(queries, &pgx.QueuedQuery{SQL: commitSQL})
 }
 
 // resumeSQL takes the transaction back from its handler, so that the job can be acknowledged in it.

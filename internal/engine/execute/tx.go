@@ -38,6 +38,9 @@ func beginningFor(config *pgx.ConnConfig) beginning {
 // jobTx is the pgx.Tx that handlers get. It cannot be committed, and it sends BEGIN along
 // with the handler's first statement, which saves one round trip in three.
 type jobTx struct {
+	// handOff is set once one has been sent, or is about to be.
+	handOff *job.HandOff
+
 	// Tx is made on demand, for what only pgx's own transaction can do.
 	pgx.Tx
 	borrowed
@@ -111,7 +114,7 @@ func (tx *jobTx) sendBegin(ctx context.Context, statements []*pgx.QueuedQuery) (
 	batch.Queue(conn.BeginSQL)
 	batch.Queue(tx.baseline.setUpSQL, tx.baseline.setUpArgs(tx.task)...)
 	for _, s := range statements {
-		batch.Queue(s.SQL, s.Arguments...) // A copy, since pgx ties what it sends to the connection.
+		batch.Queue(s.SQL, s.Arguments...).Fn = s.Fn // A copy, since pgx ties what it sends to the connection.
 	}
 	results := tx.conn.SendBatch(ctx, batch)
 	_, _ = results.Exec() // Its error is also the next result's.

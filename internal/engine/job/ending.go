@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/stintq/stint/db"
+	"github.com/jackc/pgx/v5"
 )
 
 // The causes of a handler's context ending, which package worker exports.
@@ -112,22 +112,31 @@ type Ending struct {
 // CompareIDs orders endings by job, which is the order in which their rows are locked.
 func CompareIDs(a, b Ending) int { return cmp.Compare(a.ID, b.ID) }
 
-// AcknowledgeParams needs endings in order of id, and the time when their transaction begins.
-func AcknowledgeParams(endings []Ending, worker string, began time.Time) db.AcknowledgeManyParams {
-	n := len(endings)
-	p := db.AcknowledgeManyParams{Ids: make([]int64, n), Tokens: make([]int64, n), AgesUs: make([]int64, n), Worker: worker}
+// AcknowledgeManyArgs are the first five arguments of stint._acknowledge_many, with the results as text that may be
+// empty. It needs endings in order of id, and the time when their transaction begins.
+func AcknowledgeManyArgs(endings []Ending, worker string, began time.Time) []any {
+	ids, tokens, ages := make([]int64, len(endings)), make([]int64, len(endings)), make([]int64, len(endings))
 	var results []byte
 	for i, e := range endings {
-		p.Ids[i], p.Tokens[i], p.AgesUs[i] = e.ID, e.Token, began.Sub(e.StartedAt).Microseconds()
+		ids[i], tokens[i], ages[i] = e.ID, e.Token, began.Sub(e.StartedAt).Microseconds()
 		if e.Result != "" {
 			results = strconv.AppendInt(append(results, `,"`...), e.ID, 10)
 			results = append(append(results, `":`...), e.Result...)
 		}
 	}
 	if results != nil {
-		p.Results = "{" + string(results[1:]) + "}"
+		results[0] = '{'
+		results = append(results, '}')
 	}
-	return p
+	return []any{ids, tokens, worker, ages, string(results)}
+}
+
+// A HandOff leases the next job of an ordering key in the transaction that acknowledges the one before it.
+type HandOff struct {
+	// Query is to follow the acknowledgement.
+	Query *pgx.QueuedQuery
+	// End is to be told whether the transaction is known to have committed, before the acknowledged job is recorded.
+	End func(committed bool)
 }
 
 const maxErrorBytes = 8 << 10

@@ -39,7 +39,12 @@ type Info struct {
 	StartBy time.Time
 	// Counted says that the job may count against a limit of its tenant's, so that its end makes room.
 	Counted bool
+	// HandOffs counts the jobs of its line that this worker has had since it last claimed one.
+	HandOffs int
 }
+
+// Expired reports whether it is too late for the job to start.
+func (i *Info) Expired(now time.Time) bool { return !i.StartBy.IsZero() && !now.Before(i.StartBy) }
 
 // Details are the parts of a job that most jobs do not have. stint._claim returns them as one JSON
 // object, so a new one needs only a field here.
@@ -150,6 +155,8 @@ type Attempt struct {
 	View atomic.Value
 	// Afresh says that a flow has put a further step on record, so that its earlier failures no longer count.
 	Afresh atomic.Bool
+	// HandedOff says that its acknowledgement has leased the next job of its line.
+	HandedOff atomic.Bool
 
 	// The rest belongs to the goroutine that runs the handler.
 

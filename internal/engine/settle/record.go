@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/stintq/stint/db"
 	"github.com/stintq/stint/internal/engine/conn"
 	"github.com/stintq/stint/internal/engine/job"
@@ -78,7 +80,7 @@ func (r recorder) acknowledgeAll(ctx context.Context, successes []job.Ending) {
 func (r recorder) acknowledge(ctx context.Context, endings []job.Ending) {
 	var lost []int64
 	if !r.record(ctx, endings, r.acknowledge, func(ctx context.Context) (err error) {
-		lost, err = r.queries.AcknowledgeMany(ctx, job.AcknowledgeParams(endings, r.WorkerName, time.Now()))
+		lost, err = r.sendAcknowledgement(ctx, endings)
 		return err
 	}) {
 		return
@@ -94,6 +96,24 @@ func (r recorder) acknowledge(ctx context.Context, endings []job.Ending) {
 		}
 	}
 	r.Slots.Recorded(done...)
+}
+
+const acknowledgeSQL = `SELECT stint._acknowledge_many($1::bigint[], $2::bigint[], $3::text, $4::bigint[], nullif($5::text, '')::jsonb, false)`
+
+// sendAcknowledgement returns the ids of the jobs whose leases were lost.
+func (r recorder) sendAcknowledgement(ctx context.Context, endings []job.Ending) (lost []int64, err error) {
+	queries := []*pgx.QueuedQuery{{SQL: acknowledgeSQL, Arguments: job.AcknowledgeManyArgs(endings, r.WorkerName, time.Now())}}
+	queries[0].QueryRow(func(row pgx.Row) error { return row.Scan(&lost) })
+	if len(endings) <= maxHandOffs {
+		for _, e := range endings {
+			if handOff := r.HandOff(e.Attempt); handOff != nil {
+				queries = append(queries, handOff.Query)
+				defer func() { handOff.End(err == nil) }()
+			}
+		}
+	}
+	err = r.Pools.Shared.Send(ctx, queries...)
+	return lost, err
 }
 
 // succeedLate records the success of an attempt that has lost its lease.

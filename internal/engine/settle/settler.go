@@ -23,6 +23,9 @@ const (
 	maxSettled        = 500
 	maxStatementBytes = 2 << 20
 
+	// Of more jobs than this, the lines move on faster by one claim than by a hand-off each.
+	maxHandOffs = 4
+
 	// While more outcomes are sure to follow, a small batch waits this long for them, and again
 	// up to maxLinger unless something is waiting for it.
 	settleLinger = 2 * time.Millisecond
@@ -64,8 +67,10 @@ type Config struct {
 	WorkerName string
 	Slots      Slots
 	Claimer    Claimer
-	Reporter   *Reporter
-	Log        zerolog.Logger
+	// HandOff may return nil.
+	HandOff  func(*job.Attempt) *job.HandOff
+	Reporter *Reporter
+	Log      zerolog.Logger
 }
 
 // A Settler is safe for concurrent use.

@@ -80,6 +80,14 @@ func (s *Slots) Demand(due []*job.Queue) job.Demand {
 	return d
 }
 
+// Spare reports whether a job of the queue could start now without taking a slot that another is waiting for.
+func (s *Slots) Spare(settings *job.Queue) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	q := s.queues[settings]
+	return !s.closed && s.buffered == 0 && s.free > 0 && q.room() > 0 && s.prefetch(q) > 0
+}
+
 // patience is a twentieth of a job's time, if the only due queue has many slow jobs running. Their slots come
 // free one by one, and a claim for each would cost the database more than the jobs do.
 func (s *Slots) patience(due []*job.Queue) time.Duration {

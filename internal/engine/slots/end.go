@@ -31,7 +31,7 @@ func (s *Slots) markEnded(a *job.Attempt, size int) {
 
 // blocksOthers reports whether the job's end frees a turn in its line, a place under a limit, or a waiter.
 func (s *Slots) blocksOthers(a *job.Attempt) bool {
-	return a.OrderingKey != "" || a.Counted || a.Linked || s.queues[a.Queue].noPrefetch
+	return a.OrderingKey != "" && !a.HandedOff.Load() || a.Counted || a.Linked || s.queues[a.Queue].noPrefetch
 }
 
 // release gives back jobs that were not started.

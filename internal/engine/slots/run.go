@@ -94,8 +94,7 @@ func (s *Slots) begin(t *task) {
 	// left says that the job before this one does not start. A batch that begins within a run has lost its head.
 	left := true
 	for _, l := range t.leases {
-		expired := !l.StartBy.IsZero() && !t.startedAt.Before(l.StartBy)
-		if left = left && l.Follows || s.closed || l.stopped != "" || expired || t.startedAt.Sub(l.renewedAt) > s.Lease; left {
+		if left = left && l.Follows || s.closed || l.stopped != "" || l.Expired(t.startedAt) || t.startedAt.Sub(l.renewedAt) > s.Lease; left {
 			s.release(l)
 		} else {
 			l.task = t

@@ -5,9 +5,7 @@ LANGUAGE plpgsql
 AS $$
 DECLARE
     now timestamptz := clock_timestamp();
-    queues text[];
-    last_id bigint;
-    made integer;
+    made record;
 BEGIN
     WITH old AS (
         UPDATE stint.finished_jobs AS f
@@ -25,11 +23,14 @@ BEGIN
                nullif(o.options - '{expires_at, keep_earliest, unique_key}'::text[], '{}'),
                jsonb_build_object('rerun_of', o.id)
         FROM old AS o
-        RETURNING j.id, j.queue
+        RETURNING j.id, j.queue, j.ordering_key
     )
-    SELECT array_agg(DISTINCT n.queue), max(n.id), count(*) INTO queues, last_id, made FROM new AS n;
-    PERFORM stint._check_depth(q.name, last_id) FROM stint.queues AS q WHERE q.name = ANY (queues) AND q.max_depth > 0;
-    RETURN made;
+    SELECT array_agg(n.queue) AS queues, array_agg(n.ordering_key) AS keys, array_agg(n.id) AS ids,
+           max(n.id) AS last_id, count(*) INTO made FROM new AS n;
+    PERFORM stint._join_lines(made.queues, made.keys, made.ids);
+    PERFORM stint._check_depth(q.name, made.last_id) FROM stint.queues AS q
+    WHERE q.name = ANY (made.queues) AND q.max_depth > 0;
+    RETURN made.count;
 END
 $$;
 

@@ -22,6 +22,8 @@
 --   more     the lane may have further jobs to claim now
 --   wait     seconds after which the queue's limits may allow more
 --   held     the same for its tenants' rules, which hold back only this lane
+--   group    the limit group that the queue shares its limits with
+--   joined   the queue has just been put on that group's waiting list
 --   counted  the end of a job that was leased makes room for another of its tenant
 --   careful  the queue has jobs that cannot be prefetched, so the worker must reserve slots for them
 --   stray    a job was unparked and not leased, and may be behind the cursors
@@ -62,7 +64,7 @@ DECLARE
     rooms jsonb;
     failing text[];
     counted boolean;
-    delegates boolean;
+    delegated_token bigint;
     picked record;
     sifted record;
     most integer;
@@ -76,6 +78,11 @@ DECLARE
     followers record;
     following tid[];
     note jsonb;
+    full_groups jsonb := '{}';
+    refusal jsonb;
+    held_rooms jsonb;
+    held_for double precision;
+    lines_read bigint;
 BEGIN
     -- A job that was cancelled while it ran, and has since gone back to waiting, must not start again.
     IF EXISTS (SELECT FROM stint._cancellations AS c ORDER BY c.job_id) THEN
@@ -90,11 +97,12 @@ BEGIN
         CONTINUE WHEN want <= 0 OR byte_budget <= 0;
         name := request ->> 'queue';
         guarantee := request ->> 'guarantee';
-        delegates := request ? 'delegates';
+        delegated_token := CASE WHEN request ? 'delegates' THEN token END;
         SELECT * INTO settings FROM stint.queues AS q WHERE q.name = request ->> 'queue';
         unparked := NULL;
         shared_lane := NULL;
         stop_after := NULL;
+        held_rooms := NULL;
 
         FOR l IN 0 .. jsonb_array_length(request -> 'lanes') - 1 LOOP
             cursor := request -> 'lanes' -> l;
@@ -103,12 +111,33 @@ BEGIN
             EXIT WHEN want <= 0 OR byte_budget <= 0 OR lane >> 1 > stop_after;
             note := cursor || jsonb_build_object('queue', name);
 
+            IF settings.limit_group IS NOT NULL THEN
+                note := note || jsonb_build_object('group', settings.limit_group);
+                -- Only the first queue that is refused waits in the group, and the worker's others wait behind it.
+                IF full_groups ? settings.limit_group AND NOT settings.paused THEN
+                    report := report || (note || (full_groups -> settings.limit_group));
+                    EXIT;
+                END IF;
+            END IF;
+            IF held_rooms IS NOT NULL THEN
+                IF lane & 1 = 1 AND stint._only_held(name, cursor, now, held_rooms) THEN
+                    report := report || (note || jsonb_build_object(
+                        'held', held_for, 'careful', allowed.limits IS NOT NULL));
+                    CONTINUE;
+                END IF;
+            END IF;
+
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                report := report || (note || jsonb_build_object(
-                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL));
+                refusal := jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL);
+                report := report || (note || refusal || jsonb_build_object('joined', allowed.joined));
+                IF num_nonnulls(settings.limit_group, allowed.limits, allowed.wait) = 3 THEN
+                    full_groups := full_groups || jsonb_build_object(settings.limit_group, refusal);
+                END IF;
                 EXIT;
             END IF;
+            lines_read := pg_stat_get_xact_tuples_returned('stint.jobs_lines'::regclass);
             IF l = 0 THEN
                 unparked := stint._unpark(name, least(allowed.jobs, most_lines));
             END IF;
@@ -167,8 +196,9 @@ BEGIN
             IF (note -> 'more')::boolean THEN
                 stop_after := lane >> 1;
             ELSIF picked.wait IS NOT NULL OR rooms -> '' ? 'wait' THEN
-                note := note || jsonb_build_object(
-                    'held', least(picked.wait, (rooms -> '' -> 'wait')::double precision, 1));
+                held_for := least(picked.wait, (rooms -> '' -> 'wait')::double precision, 1);
+                held_rooms := coalesce(picked.rooms, held_rooms);
+                note := note || jsonb_build_object('held', held_for);
             END IF;
             IF rules ? 'locked' AND cardinality(tids) > 0 THEN
                 SELECT s.* INTO counted, failing
@@ -181,6 +211,10 @@ BEGIN
             IF allowed.limits IS NOT NULL THEN
                 PERFORM stint._spend(allowed.limits, tids);
             END IF;
+            IF pg_stat_get_xact_tuples_returned('stint.jobs_lines'::regclass) > lines_read + 40 + 20 * cardinality(tids)
+            THEN
+                PERFORM stint._raise_floors(name, tids, now);
+            END IF;
             following := NULL;
             IF request ? 'run' AND allowed.limits IS NULL AND rules IS NULL THEN
                 followers := stint._followers(tids, now, (request -> 'run')::integer, want - cardinality(tids),
@@ -189,7 +223,7 @@ BEGIN
                 byte_budget := byte_budget - followers.bytes;
                 tids := tids || following;
             END IF;
-            -- The lease. details is null for most jobs, which keeps the answer small.
+            -- The lease.
             RETURN QUERY
             UPDATE stint.jobs AS j
             SET leased_until = lease_end, _lease_token = token, worker_id = claimer,
@@ -204,17 +238,7 @@ BEGIN
                 checkpoint = CASE WHEN guarantee <> 't' AND j._guarantee IS DISTINCT FROM 't' THEN j.checkpoint END
             WHERE j.ctid = ANY (tids)
             RETURNING j.id, j.queue, j.payload, j.run_at, j.created_at, j.idempotency_key,
-                CASE WHEN delegates OR j.priority <> 0 OR NOT stint._is_plain(j) THEN jsonb_build_object(
-                    'lease', CASE WHEN delegates THEN stint._lease_text(j.id, token) END,
-                    'attempts', j.attempts, 'crashes', j.crashes, 'priority', j.priority,
-                    'possible_duplicate', j.possible_duplicate, 'max_attempts', j.max_attempts,
-                    'correlation_id', j.correlation_id, 'metadata', j.metadata, 'ordering_key', j.ordering_key,
-                    'tenant', j.tenant, 'debounce_key', j.debounce_key, 'checkpoint', j.checkpoint,
-                    'follows', j.ordering_key IS NOT NULL AND NOT j._head,
-                    'options', j.options, 'linked', j._extras ?| '{linked, parent}', 'flow', j._extras -> 'flow',
-                    'outbound_key', CASE WHEN j._extras IS NOT NULL THEN stint._outbound_key(j) END)
-                WHEN num_nonnulls(j.tenant, j._extras) > 0
-                THEN jsonb_build_object('tenant', j.tenant, 'linked', j._extras -> 'linked') END;
+                      stint._worker_details(j, delegated_token);
 
             durable := durable OR guarantee <> 't';
             want := want - cardinality(tids);

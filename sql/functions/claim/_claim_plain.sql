@@ -19,13 +19,12 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH locked AS MATERIALIZED (
-        SELECT j.ctid, j._bytes, stint._is_plain(j) AND stint._claimable(j, false, worker_version) AS plain
+        SELECT j.ctid, j._bytes,
+               j.ordering_key IS NULL AND stint._is_plain(j) AND stint._claimable(j, false, worker_version) AS plain
         FROM stint.jobs AS j
         WHERE j.queue = of_queue AND j._lane = 0 AND (j.run_at, j.id) >= (from_run_at, from_id) AND j.run_at <= now
           AND NOT j._parked AND j._lease_token IS NULL
-          AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue
-                          AND (q.paused OR num_nonnulls(q.limit_group, q.max_running, q.max_running_per_tenant, q.rate,
-                                                        q.rate_per_tenant, q.break_after) > 0))
+          AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue AND stint._is_restricted(q))
           AND (SELECT true FROM stint._cancellations AS c ORDER BY c.job_id LIMIT 1) IS NULL
         ORDER BY j.run_at, j.id LIMIT want
         FOR UPDATE OF j SKIP LOCKED

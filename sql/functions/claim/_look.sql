@@ -51,10 +51,10 @@ BEGIN
 
     -- Rows with id 0 are not jobs. One with a queue says that it may have jobs to unpark; see stint._unpark. The
     -- last has no queue, and carries the time. Its lane is 1 if waiting jobs need a look at its run_at.
-    IF EXISTS (SELECT FROM stint._turns AS t ORDER BY t.queue, t.id) THEN
+    IF pg_relation_size('stint._turns') > 0 THEN
         RETURN QUERY
-        SELECT q, 0, clock, 0::bigint, clock FROM unnest(queues) AS q
-        WHERE (SELECT true FROM stint._turns AS t WHERE t.queue = q ORDER BY t.id LIMIT 1);
+        SELECT q.name, 0, clock, 0::bigint, clock FROM (SELECT DISTINCT unnest(queues)) AS q (name)
+        WHERE (SELECT true FROM stint._turns_from_floor(q.name, clock) LIMIT 1);
     END IF;
     RETURN QUERY SELECT '', num_nonnulls(waits_at), coalesce(waits_at, clock), 0::bigint, clock;
 END

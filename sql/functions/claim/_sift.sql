@@ -20,6 +20,7 @@ DECLARE
         SELECT j.id FROM stint.jobs AS j
         WHERE j.ctid = ANY (tids) AND (j.options ->> 'expires_at')::timestamptz <= clock_timestamp());
     keys text[];
+    lowest bigint[];
     debounced record;
 BEGIN
     left_behind := false;
@@ -48,10 +49,13 @@ BEGIN
     -- Of the jobs with one ordering key, only the first in line may start, and the others are parked. num_nonnulls
     -- stands for IS NOT NULL, with which a planner that thinks the table small would read all of the index
     -- jobs_lines.
-    keys := ARRAY(SELECT DISTINCT j.ordering_key FROM stint.jobs AS j
-                  WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head);
-    IF cardinality(keys) > 0 THEN
+    SELECT array_agg(l.ordering_key), array_agg(l.id) INTO keys, lowest
+    FROM (SELECT j.ordering_key, min(j.id) AS id FROM stint.jobs AS j
+          WHERE j.ctid = ANY (tids) AND num_nonnulls(j.ordering_key) = 1 AND NOT j._head GROUP BY 1) AS l;
+    IF keys IS NOT NULL THEN
         IF stint._lock_lines(queue) THEN
+            -- A job is below its floor if it has come due since, or if its row was changed by hand.
+            PERFORM stint._drop_floors(array_fill(queue, ARRAY[cardinality(keys)]), keys, lowest);
             -- A statement of its own, so that its snapshot has all that the lock's last holder committed.
             WITH firsts AS MATERIALIZED (SELECT f.id FROM unnest(keys) AS k, stint._line_front(queue, k, now) AS f)
             SELECT array_agg(j.ctid) INTO parked FROM stint.jobs AS j

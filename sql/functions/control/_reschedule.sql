@@ -18,6 +18,7 @@ DECLARE
     answers text[];
     moving bigint[];
     queues text[];
+    keys text[];
 BEGIN
     SELECT array_agg(a.id), array_agg(a.answer), array_agg(a.id) FILTER (WHERE a.answer = 'rescheduled')
     INTO all_ids, answers, moving
@@ -51,16 +52,17 @@ BEGIN
             -- The new time becomes a debounced job's first, which max_debounce never brings forward.
             _extras = CASE WHEN new_run_at IS NULL THEN j._extras ELSE nullif(j._extras - 'first_run_at', '{}') END
         WHERE j.id = ANY (moving)
-        RETURNING j.queue, j.ordering_key
+        RETURNING j.queue, j.ordering_key, j.id
     ), turns AS (
         -- It may have been first in its line, with the others parked behind it.
         INSERT INTO stint._turns (queue, ordering_key)
         SELECT DISTINCT m.queue, m.ordering_key FROM moved AS m WHERE put_off AND m.ordering_key IS NOT NULL
     )
-    SELECT array_agg(DISTINCT m.queue) INTO queues FROM moved AS m;
+    SELECT array_agg(m.queue), array_agg(m.ordering_key), array_agg(m.id) INTO queues, keys, moving FROM moved AS m;
+    PERFORM stint._join_lines(queues, keys, moving);
 
     -- Workers are waiting for the old time, and their cursors may be past the new one.
-    PERFORM pg_notify('stint', q) FROM unnest(queues) AS q
+    PERFORM pg_notify('stint', q) FROM (SELECT DISTINCT unnest(queues)) AS d (q)
     WHERE current_setting('stint.notify', true) IS DISTINCT FROM 'off';
     RETURN QUERY SELECT * FROM unnest(all_ids, answers);
 END

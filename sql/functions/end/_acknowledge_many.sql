@@ -26,13 +26,19 @@ DECLARE
     lost bigint[];
     -- These queues keep no history, so a job of theirs that leaves nothing to read gets no row there. Logs and
     -- signals are deleted with that row.
-    unkept text[] := (
-        SELECT array_agg(q.name) FROM stint.queues AS q
-        WHERE q.keep_finished = '0' AND results IS NULL AND NOT all_or_none
-          AND NOT EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id = ANY (ids))
-          AND NOT EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = ANY (ids)));
+    unkept text[] := CASE WHEN results IS NULL AND NOT all_or_none
+                          THEN (SELECT array_agg(q.name) FROM stint.queues AS q WHERE q.keep_finished = '0') END;
     maybe_unkept bigint[];
 BEGIN
+    -- One probe of each range usually spares two for each job.
+    IF unkept IS NOT NULL THEN
+        IF EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id BETWEEN ids[1] AND ids[cardinality(ids)])
+           AND EXISTS (SELECT FROM stint.logs AS l WHERE l.job_id = ANY (ids))
+           OR EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id BETWEEN ids[1] AND ids[cardinality(ids)])
+           AND EXISTS (SELECT FROM stint._signals AS g WHERE g.job_id = ANY (ids)) THEN
+            unkept := NULL;
+        END IF;
+    END IF;
     -- On a timeout the worker sets aside the job whose row stays locked, so that it holds up no other.
     IF NOT all_or_none THEN
         PERFORM set_config('lock_timeout', '100ms', true);

@@ -26,6 +26,9 @@ BEGIN
         SELECT o.ctid FROM stint._depths AS o
         WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
         FOR UPDATE SKIP LOCKED));
+    -- The oldest go first, or a floor that was dropped would count again.
+    DELETE FROM stint._floors AS f
+    WHERE f.n <= (SELECT max(l.n) FROM stint._floors AS l WHERE l.raised_at < now - interval '10 minutes');
     DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
         SELECT l.job_id FROM stint._follow_ups AS l
         WHERE l.succeeded_at < now - interval '7 days'

@@ -29,6 +29,9 @@ BEGIN
     IF FOUND AND j.options IS NOT NULL THEN
         PERFORM stint._on_enqueue(j);
     END IF;
+    IF j.ordering_key IS NOT NULL AND j.id IS NOT NULL THEN
+        PERFORM stint._join_lines(ARRAY[j.queue], ARRAY[j.ordering_key], ARRAY[j.id]);
+    END IF;
     RETURN j.id;
 END
 $$;

@@ -70,6 +70,7 @@ BEGIN
     IF job.ordering_key IS NOT NULL THEN
         -- It may have been first in its line and no longer be due, so have the next claim look at that line.
         INSERT INTO stint._turns (queue, ordering_key) VALUES (newer.queue, job.ordering_key);
+        PERFORM stint._join_lines(ARRAY[newer.queue], ARRAY[job.ordering_key], ARRAY[job.id]);
     END IF;
     RETURN job.id;
 END

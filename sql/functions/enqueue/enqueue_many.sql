@@ -40,6 +40,11 @@ BEGIN
     FROM stint._items(jobs, now) AS i
     WHERE holders[i.n] = ids[i.n] AND (NOT mixed OR i.debounce_key IS NULL AND i.options IS NULL);
 
+    IF jobs @? '$[*].ordering_key' THEN
+        PERFORM stint._join_lines(array_agg(i.queue), array_agg(i.ordering_key), array_agg(ids[i.n]))
+        FROM stint._items(jobs, now) AS i;
+    END IF;
+
     -- Sorted, so that two calls with the same keys cannot deadlock.
     FOR item IN
         SELECT * FROM stint._items(jobs, now) AS i WHERE mixed AND num_nonnulls(i.debounce_key, i.options) > 0

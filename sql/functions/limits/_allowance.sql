@@ -1,17 +1,21 @@
 -- Step 1 of stint._claim. A limited queue, or a group of them, has one row in stint._limits, with a token bucket
 -- for its rate and the ids of the jobs leased under max_running. limits names that row for stint._spend, and is
 -- null for a queue with no limits. running maps each tenant to its leased jobs, which per_tenant limits.
+-- joined is from stint._wait_in_group.
 CREATE OR REPLACE FUNCTION stint._allowance(
     settings stint.queues, want integer, has_slots boolean,
-    OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb
+    OUT jobs integer, OUT wait double precision, OUT limits text, OUT per_tenant integer, OUT running jsonb,
+    OUT joined boolean
 )
 LANGUAGE plpgsql
 AS $$
 DECLARE
-    members text[] := ARRAY[settings.name];
+    members text[];
     now timestamptz;
     state stint._limits;
+    changed boolean;
     places integer;
+    in_group record;
 BEGIN
     jobs := want;
     IF settings.paused THEN
@@ -19,11 +23,7 @@ BEGIN
         wait := 60;
         RETURN;
     ELSIF settings.limit_group IS NOT NULL THEN
-        SELECT array_agg(q.name), min(q.max_running), min(q.max_running_per_tenant), min(q.rate), min(q.burst),
-               bit_xor(q._limits_version)
-        INTO members, settings.max_running, settings.max_running_per_tenant, settings.rate, settings.burst,
-             settings._limits_version
-        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+        settings := stint._shared_limits(settings);
     END IF;
     IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
         RETURN;
@@ -43,9 +43,13 @@ BEGIN
         RETURN;
     END IF;
     now := clock_timestamp();
-    -- stint.configure_queue does not touch this row, since its transaction may stay open. It changes the version
-    -- instead, and a null job_ids forces a recount below.
-    IF state.version <> settings._limits_version THEN
+    -- stint.configure_queue does not touch this row, since its transaction may stay open. It leaves a note instead,
+    -- and a null job_ids forces a recount below.
+    DELETE FROM stint._limit_changes AS c WHERE c.name = limits;
+    changed := FOUND;
+    IF changed THEN
+        state.waiting := ARRAY(SELECT w FROM unnest(state.waiting) AS w WHERE settings.limit_group = (
+            SELECT q.limit_group FROM stint.queues AS q WHERE q.name = w));
         state.job_ids := NULL;
     END IF;
     -- Times in the future mean that the clock was set back. Waiting for them would stall the queue.
@@ -62,6 +66,8 @@ BEGIN
         -- claims that were under way. From then on each claim adds its own.
         IF state.job_ids IS NULL OR state.recount_at <= now THEN
             state.recount_at := CASE WHEN state.job_ids IS NULL THEN now + interval '1 second' END;
+            members := settings.name || ARRAY(SELECT q.name FROM stint.queues AS q
+                                              WHERE q.limit_group = settings.limit_group);
             state.job_ids := ARRAY(SELECT j.id FROM stint.jobs AS j
                                    WHERE j.queue = ANY (members) AND NOT j._parked AND j._lease_token IS NOT NULL);
         END IF;
@@ -93,23 +99,23 @@ BEGIN
     END IF;
 
     places := least(settings.max_running - cardinality(state.job_ids), floor(state.tokens));
-    IF cardinality(members) > 1 AND places IS NOT NULL THEN
+    IF settings.limit_group IS NOT NULL AND places IS NOT NULL THEN
         -- A queue that waits for a token knows when it comes. One that waits for a slot must be told.
-        jobs := least(jobs, stint._wait_in_group(state, settings.name, places, now, settings.max_running IS NOT NULL));
+        in_group := stint._wait_in_group(state, settings.name, places, now, settings.max_running IS NOT NULL);
+        jobs := least(jobs, in_group.jobs);
+        joined := in_group.joined;
         wait := coalesce(wait, least(1 / settings.rate, 0.1));
     END IF;
 
     IF jobs > 0 THEN
         UPDATE stint._limits AS l
-        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
-            tokens = state.tokens, refilled_at = now
+        SET job_ids = state.job_ids, recount_at = state.recount_at, tokens = state.tokens, refilled_at = now
         WHERE l.name = limits;
     ELSE
         UPDATE stint._limits AS l
-        SET job_ids = state.job_ids, recount_at = state.recount_at, version = settings._limits_version,
-            refilled_at = state.refilled_at
-        WHERE l.name = limits AND (l.recount_at, l.version, l.refilled_at)
-                                  IS DISTINCT FROM (state.recount_at, settings._limits_version, state.refilled_at);
+        SET job_ids = state.job_ids, recount_at = state.recount_at, refilled_at = state.refilled_at
+        WHERE l.name = limits
+          AND (changed OR (l.recount_at, l.refilled_at) IS DISTINCT FROM (state.recount_at, state.refilled_at));
     END IF;
 END
 $$;

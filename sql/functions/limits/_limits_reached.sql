@@ -35,9 +35,7 @@ BEGIN
 
     SELECT * INTO settings FROM stint.queues AS q WHERE q.name = queue;
     IF settings.limit_group IS NOT NULL THEN
-        SELECT min(q.max_running), min(q.max_running_per_tenant), min(q.rate)
-        INTO settings.max_running, settings.max_running_per_tenant, settings.rate
-        FROM stint.queues AS q WHERE q.limit_group = settings.limit_group;
+        settings := stint._shared_limits(settings);
     END IF;
     IF num_nonnulls(settings.max_running, settings.max_running_per_tenant, settings.rate) = 0 THEN
         RETURN reasons;

@@ -34,6 +34,9 @@ BEGIN
     SELECT 'move', target, m.id, why, jsonb_build_object('from', source)
     FROM (SELECT l.id FROM moved AS l UNION ALL SELECT w.id FROM waiters AS w) AS m;
 
+    PERFORM stint._join_lines(array_agg(j.queue), array_agg(j.ordering_key), array_agg(j.id))
+    FROM stint.jobs AS j JOIN unnest(ids) AS i (id) USING (id) WHERE j.ordering_key IS NOT NULL;
+
     -- A key stays taken in the source too, where its producer may yet repeat it. A job that moves
     -- back finds its own key in the target.
     DELETE FROM stint._keys AS k USING unnest(ids) AS i (id) WHERE k.queue = target AND k.job_id = i.id;

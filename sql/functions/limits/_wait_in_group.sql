@@ -2,8 +2,9 @@
 -- that place again, and would keep it for as long as it had jobs. So a queue that is refused joins a waiting list,
 -- and one place is reserved for each queue on it. Its worker may have gone, so a reservation soon lapses.
 CREATE OR REPLACE FUNCTION stint._wait_in_group(
-    state stint._limits, queue text, places integer, now timestamptz, announce boolean
-) RETURNS integer
+    state stint._limits, queue text, places integer, now timestamptz, announce boolean,
+    OUT jobs integer, OUT joined boolean
+)
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -32,6 +33,7 @@ BEGIN
         line := array_remove(line, queue);
     ELSIF queue <> ALL (line) THEN
         line := line || queue;
+        joined := true;
     END IF;
     IF ahead = 0 OR places <= 0 THEN
         kept_since := NULL;
@@ -44,9 +46,10 @@ BEGIN
 
     UPDATE stint._limits AS l SET waiting = line, offered_at = kept_since
     WHERE l.name = state.name AND (l.waiting, l.offered_at) IS DISTINCT FROM (line, kept_since);
-    RETURN greatest(places - ahead, 0);
+    jobs := greatest(places - ahead, 0);
 END
 $$;
 
 COMMENT ON FUNCTION stint._wait_in_group IS
-    'How many of a limit group''s free places one of its queues may take. The caller has locked the group''s state.';
+    'How many of a limit group''s free places one of its queues may take, and whether it has joined the list. '
+    'The caller has locked the group''s state.';

@@ -28,13 +28,15 @@ BEGIN
     -- Claims skip a locked row of stint._limits, so this only makes a missing one, and leaves the rest to them.
     IF (after.max_running, after.max_running_per_tenant, after.rate, after.limit_group) IS DISTINCT FROM
        (before.max_running, before.max_running_per_tenant, before.rate, before.limit_group) THEN
-        after._limits_version := hashtextextended(gen_random_uuid()::text, 0);
+        INSERT INTO stint._limit_changes (name)
+        SELECT stint._limits_name(after.name, after.limit_group)
+        UNION SELECT stint._limits_name(before.name, before.limit_group) WHERE before.limit_group IS NOT NULL;
         INSERT INTO stint._limits (name)
         SELECT n FROM stint._limits_name(after.name, after.limit_group) AS n
         WHERE NOT EXISTS (SELECT FROM stint._limits AS l WHERE l.name = n)
         ON CONFLICT DO NOTHING;
     END IF;
-    EXECUTE format('UPDATE stint.queues SET %s, _limits_version = ($1)._limits_version WHERE name = ($1).name',
+    EXECUTE format('UPDATE stint.queues SET %s WHERE name = ($1).name',
                    (SELECT string_agg(format('%1$I = ($1).%1$I', k), ', ') FROM jsonb_object_keys(settings) AS k))
     USING after;
     IF after.max_depth IS NOT NULL THEN

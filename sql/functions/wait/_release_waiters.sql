@@ -8,6 +8,7 @@ DECLARE
     now timestamptz := clock_timestamp();
     released bigint[] := '{}';
     woken text[] := '{}';
+    ordered boolean := false;
     jobs stint.jobs[];
     j stint.jobs;
 BEGIN
@@ -26,6 +27,7 @@ BEGIN
         IF j._wakes THEN
             woken := woken || j.queue;
         END IF;
+        ordered := ordered OR j.ordering_key IS NOT NULL;
         jobs := jobs || j;
         released := released || j.id;
     END LOOP;
@@ -38,6 +40,10 @@ BEGIN
             WHERE l.kind = 'alarm' AND l.job_id = ANY (released) FOR UPDATE SKIP LOCKED))
     )
     INSERT INTO stint.jobs SELECT * FROM unnest(jobs);
+    IF ordered THEN
+        PERFORM stint._join_lines(array_agg(l.queue), array_agg(l.ordering_key), array_agg(l.id))
+        FROM unnest(jobs) AS l;
+    END IF;
     RETURN released;
 END
 $$;

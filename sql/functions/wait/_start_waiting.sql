@@ -56,6 +56,9 @@ BEGIN
     ELSIF seen.pending IS NULL THEN
         j.run_at := greatest(j.run_at, clock_timestamp());
         INSERT INTO stint.jobs VALUES (j.*);
+        IF j.ordering_key IS NOT NULL THEN
+            PERFORM stint._join_lines(ARRAY[j.queue], ARRAY[j.ordering_key], ARRAY[j.id]);
+        END IF;
         RETURN;
     END IF;
 

@@ -15,6 +15,8 @@ BEGIN
         FROM stint.jobs AS h,
         LATERAL (SELECT j.ctid, j.* FROM stint.jobs AS j
                  WHERE j.queue = h.queue AND j.ordering_key = h.ordering_key AND NOT j._head AND j.id <> h.id
+                   AND j.id >= coalesce((SELECT f.id FROM stint._floor(h.queue, h.ordering_key) AS f
+                                         WHERE f.until > now), 0)
                    AND (j._parked OR j._guarantee IS NOT NULL OR j.run_at <= now)
                  ORDER BY j.ordering_key, j._head DESC, j.id LIMIT each_run) AS n
         WHERE h.ctid = ANY (heads) AND h.crashes = 0

@@ -9,26 +9,41 @@ DECLARE
     unparked bigint[] := '{}';
     turns tid[];
     seen integer := 0;
+    began timestamptz := clock_timestamp();
+    read_before bigint := pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass);
+    first_id bigint;
+    most integer;
 BEGIN
-    PERFORM FROM stint._turns AS t WHERE t.queue = queue ORDER BY t.id LIMIT 1;
+    SELECT t.id INTO first_id FROM stint._turns_from_floor(queue, began) AS t LIMIT 1;
     IF NOT FOUND OR NOT stint._lock_lines(queue) THEN
         RETURN NULL;
+    END IF;
+    -- An old snapshot keeps the turns that were taken. A turn may commit late and below the floor, so that soon lapses.
+    IF pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass) > read_before + 1500 THEN
+        INSERT INTO stint._floors (id, until, queue, line)
+        VALUES (first_id - 200,
+                coalesce((SELECT f.until FROM stint._floor(queue, '') AS f WHERE f.until > began),
+                         began + greatest(interval '200 ms', 20 * (clock_timestamp() - began))),
+                queue, stint._digest(''));
     END IF;
 
     -- Many turns may find nothing to unpark.
     WHILE cardinality(unparked) < want AND seen < want + 1000 LOOP
-        turns := ARRAY(SELECT t.ctid FROM stint._turns AS t WHERE t.queue = queue AND NOT t.blocked
-                       ORDER BY t.id LIMIT want - cardinality(unparked));
+        most := want - cardinality(unparked);
+        turns := ARRAY(SELECT t.ctid FROM stint._turns AS t WHERE t.queue = queue AND t.id >= first_id AND NOT t.blocked
+                       ORDER BY t.id LIMIT most);
         EXIT WHEN turns = '{}';
         unparked := unparked || stint._take_turns(queue, turns);
         seen := seen + cardinality(turns);
+        EXIT WHEN cardinality(turns) < most;
     END LOOP;
 
     -- A turn is blocked while an open transaction has locked the job to unpark. Any number may stay so for minutes,
     -- so each claim retries only a sample of those, after the others.
     FOR turns IN
         SELECT ARRAY[t.ctid] FROM stint._turns AS t
-        WHERE cardinality(unparked) < want AND t.queue = queue AND t.blocked ORDER BY random() LIMIT 100
+        WHERE cardinality(unparked) < want AND t.queue = queue AND t.id >= first_id AND t.blocked
+        ORDER BY random() LIMIT 100
     LOOP
         unparked := unparked || stint._take_turns(queue, turns);
         EXIT WHEN cardinality(unparked) >= want;
