@@ -73,7 +73,8 @@ func (c *Claimer) claim(ctx context.Context, demand job.Demand, announced bool) 
 		}
 	}()
 
-	if announced && !c.streaming && len(demand.Queues) == 1 && !c.afterOutage() {
+	c.streaming = c.streaming && time.Since(c.admittedAt) < 2*maxGather
+	if !c.streaming && len(demand.Queues) == 1 && !c.afterOutage() {
 		if err := c.fetchPlain(ctx, lease, demand); err != nil {
 			return err
 		} else if len(c.claimed) > 0 {
@@ -123,7 +124,8 @@ func (c *Claimer) admit(noPrefetch map[*job.Queue]bool) {
 	if len(c.claimed) > 0 {
 		// Waiting gathers nothing from a line or a chain, whose next job is not due until this one ends.
 		c.streaming = len(c.claimed) > 1 && c.claimed[0].OrderingKey == "" && !c.claimed[0].Linked
-		c.poller.restart(time.Now())
+		c.admittedAt = time.Now()
+		c.poller.restart(c.admittedAt)
 	}
 	c.Slots.Admit(c.claimed, noPrefetch)
 }
@@ -245,7 +247,7 @@ func (c *Claimer) fetchPlain(ctx context.Context, lease job.Info, d job.Demand) 
 		}
 		_ = j.ReadDetails(nil) // With none to decode, it cannot fail.
 	}
-	if q.plain = len(c.claimed) > 0 && rows.Err() == nil; q.plain {
+	if len(c.claimed) > 0 {
 		due[0].due = len(c.claimed) == want
 	}
 	return rows.Err()

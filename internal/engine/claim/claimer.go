@@ -61,10 +61,11 @@ type Claimer struct {
 	// claimed is reused from one claim to the next.
 	claimed []job.Info
 
-	// streaming says that the last claim brought several jobs, so more are probably coming.
-	streaming bool
-	restUntil time.Time
-	turn      int64
+	// streaming says that the last claim, at admittedAt, brought several jobs, so more are probably coming.
+	streaming  bool
+	admittedAt time.Time
+	restUntil  time.Time
+	turn       int64
 	// fullUntil is when each limit group that has refused a queue may have room again.
 	fullUntil map[string]time.Time
 	// unanswered are the tokens of claims that may have committed without our knowing.

@@ -121,6 +121,7 @@ func (c *Claimer) look(ctx context.Context) error {
 		if head.ID == 0 {
 			// An ordered job's turn has come, most likely in a lane that has had one.
 			q.expectJobs()
+			q.plain = false
 			continue
 		}
 		lane.moveTo(head.RunAt, head.ID, dbNow)
