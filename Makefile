@@ -69,6 +69,7 @@ chaos:
 
 # STINT_PG_BIN names the programs of a Postgres that has Citus, unless those on PATH do.
 citus:
+	go -C e2e run ./chaos -compare
 	go -C e2e run ./chaos -citus -jobs 50000 -faults 100 -duration 3m $(CHAOS)
 
 .PHONY: fuzz

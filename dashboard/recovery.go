@@ -153,7 +153,7 @@ func (d *dashboard) performRecovery(verb verb) action {
 
 		note := jobs.Note(d.note(r))
 		_, noteErr := options.Apply(options.Note, []jobs.ActionOption{note})
-		how, err := bulkOf(r, verb)
+		how, err := paceOf(r, verb)
 		err = cmp.Or(err, noteErr)
 		switch {
 		case p.Scope.Count != shown || shown == 0:
@@ -210,7 +210,7 @@ func (p *recoveryPage) caveat() string {
 	return ""
 }
 
-func bulkOf(r *http.Request, verb verb) (jobs.Bulk, error) {
+func paceOf(r *http.Request, verb verb) (jobs.Bulk, error) {
 	var how jobs.Bulk
 	if verb.Name != "replay" {
 		return how, nil

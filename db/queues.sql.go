@@ -27,12 +27,13 @@ func (q *Queries) ConfigureQueue(ctx context.Context, arg ConfigureQueueParams) 
 	return column_1, err
 }
 
-const countWaiting = `-- name: CountWaiting :one
-SELECT count(*) FROM stint.jobs WHERE queue = $1::text AND leased_until IS NULL
+const countMovable = `-- name: CountMovable :one
+SELECT count(*) FROM stint.all_jobs
+WHERE queue = $1::text AND finished_at IS NULL AND state IN ('waiting', 'scheduled', 'ready')
 `
 
-func (q *Queries) CountWaiting(ctx context.Context, queue string) (int64, error) {
-	row := q.db.QueryRow(ctx, countWaiting, queue)
+func (q *Queries) CountMovable(ctx context.Context, queue string) (int64, error) {
+	row := q.db.QueryRow(ctx, countMovable, queue)
 	var count int64
 	err := row.Scan(&count)
 	return count, err
@@ -93,17 +94,10 @@ func (q *Queries) QueueSettings(ctx context.Context, onlyName string) (string, e
 }
 
 const unconfiguredQueues = `-- name: UnconfiguredQueues :many
-WITH RECURSIVE used (name) AS (
-    SELECT min(j.queue) FROM stint.jobs AS j WHERE NOT j._parked
-    UNION ALL
-    SELECT (SELECT min(j.queue) FROM stint.jobs AS j WHERE NOT j._parked AND j.queue > used.name)
-    FROM used WHERE used.name IS NOT NULL
-)
-SELECT used.name::text FROM used
-WHERE used.name IS NOT NULL AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = used.name)
+SELECT used.name::text FROM unnest(stint._queue_names()) AS used (name)
+WHERE NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = used.name)
 `
 
-// Queues that have jobs and no row of settings. It hops through the index, a queue at a time.
 func (q *Queries) UnconfiguredQueues(ctx context.Context) ([]string, error) {
 	rows, err := q.db.Query(ctx, unconfiguredQueues)
 	if err != nil {

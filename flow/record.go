@@ -119,7 +119,7 @@ func (f *Flow) note(s *step, to state) {
 
 // finish notes that s has returned v.
 func (f *Flow) finish(s *step, v any) error {
-	result, err := jsonb.Append(nil, v, job.MaxResultBytes)
+	result, err := jsonb.Append(nil, v, jsonb.MaxPayload)
 	if err != nil {
 		return misuse(s.Name, "its result cannot be stored: %w; store the data, and return a reference to it", err)
 	}

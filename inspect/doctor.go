@@ -40,12 +40,14 @@ func Doctor(ctx context.Context, db jobs.DB) (*Diagnosis, error) {
 
 // limits are how long something may go on before it is a finding.
 type limits struct {
-	slotsFull, behind, waiting, transaction, acknowledgement Seconds
+	slotsFull, behind, waiting, transaction, acknowledgement, prepared Seconds
 	// transactions stands in where the server does not tell when a transaction began.
 	transactions int64
 }
 
-var usualLimits = limits{slotsFull: 10, behind: 30, waiting: 10 * 60, transaction: 5 * 60, acknowledgement: 60, transactions: 250_000}
+var usualLimits = limits{
+	slotsFull: 10, behind: 30, waiting: 10 * 60, transaction: 5 * 60, acknowledgement: 60, prepared: 70, transactions: 250_000,
+}
 
 // facts is all that the checks look at.
 type facts struct {
@@ -99,6 +101,7 @@ var checks = []check{
 	{"unowned_dead_letters", "dead-letters", eachQueue(unownedDeadLetters)},
 	{"tight_timeout", "timeouts", eachQueue(tightTimeout)},
 	{"open_acknowledgement", "old-transaction", openAcknowledgements},
+	{"stuck_on_node", "old-transaction", stuckOnNodes},
 	{"old_transaction", "old-transaction", oldTransactions},
 	{"notifications_held", "stuck-listener", notificationsHeld},
 	{"large_payload", "large-payloads", eachQueue(largePayload)},

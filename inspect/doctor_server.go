@@ -15,6 +15,7 @@ type serverFacts struct {
 	Holders  []holder // oldest first
 	// Acknowledgers are the open transactions that have called stint.acknowledge, oldest first.
 	Acknowledgers []holder
+	Nodes         []node
 
 	Notifications notificationQueue
 }

@@ -85,7 +85,20 @@ func TestDoctorOnAServerOfItsOwn(t *testing.T) {
 	want(byTime, "old_transaction", terminate)
 	testdb.Exec(t, tx, `PREPARE TRANSACTION 'forgotten'`)
 	want(byTime, "old_transaction", "prepared transaction forgotten")
+	// As on Citus, with this server for one node, and another that is down.
+	s.exec(`CREATE FUNCTION pg_catalog.run_command_on_workers(command text)
+		RETURNS TABLE (nodename text, nodeport integer, success boolean, result text) LANGUAGE plpgsql AS $$ BEGIN
+			EXECUTE command INTO result;
+			RETURN QUERY VALUES ('up', 5432, true, coalesce(result, '')), ('down', 5432, false, 'failed to connect') LIMIT 1;
+		END $$`)
+	wantNone()
+	onNode := usualLimits
+	onNode.prepared = 0
+	want(onNode, "stuck_on_node", `\"forgotten\", the oldest of 1 on up:5432`)
 	s.exec(`ROLLBACK PREPARED 'forgotten'`)
+	s.exec(`DO $$ BEGIN EXECUTE replace(pg_get_functiondef('run_command_on_workers'::regproc), 'LIMIT 1', ''); END $$`)
+	want(onNode, "stuck_on_node", "down:5432: failed to connect")
+	s.exec(`DROP FUNCTION run_command_on_workers`)
 	wantNone()
 
 	// A listener that never reads, as a frozen worker's. Its socket's buffers fill first.

@@ -39,7 +39,6 @@ type Series struct {
 }
 
 // Point is one step. Its counts are for the whole step, and its percentiles are as in [QueueStatus].
-// A cancelled job leaves no mark.
 type Point struct {
 	At         time.Time `json:"at"`      // when the step began
 	Arrived    int64     `json:"arrived"` // jobs that came due for their first attempt

@@ -23,7 +23,7 @@ type JobFilter struct {
 	// succeeded and dead ones latest first, and other finished ones highest id first.
 	// Empty means all but the scheduled, latest first by [JobSummary.At].
 	State jobs.State
-	// Search is a whole id, correlation id, or idempotency key that is still in use. Its matches
+	// Search is a whole id, correlation id, or key of any kind. Its matches
 	// come highest id first, and include scheduled jobs.
 	Search string
 	// After is the Next of the page before.

@@ -20,7 +20,7 @@ type QueueStatus struct {
 	Owner     string `json:"owner"`
 	Paused    bool   `json:"paused"`
 
-	Waiting     int64   `json:"waiting"`   // for other jobs
+	Waiting     int64   `json:"waiting"`   // for other jobs, or as flows
 	Ready       int64   `json:"ready"`     // due, and held by no worker
 	InLine      int64   `json:"in_line"`   // the part of Ready that is set aside until its ordering key's turn
 	Scheduled   int64   `json:"scheduled"` // not due yet, retries included

@@ -9,7 +9,7 @@ type ActionOption func(*action.Options)
 // Note says why, in up to 1 KiB, for stint.audit_log.
 func Note(why string) ActionOption { return func(o *action.Options) { o.Note = why } }
 
-// Force lets [Replay], [Discard], [DeadScope] or [MoveQueue] take a job that may have had its effect,
+// Force lets [Replay], [Discard], [DeadScope], [MoveQueue] or [BulkRerun] take a job that may have had its effect,
 // and [Replay] one that has [Conflicts]. [Resolve] and [Erase] take any with or without it.
 func Force() ActionOption { return func(o *action.Options) { o.Force = true } }
 

@@ -99,7 +99,7 @@ func (s *Scope) Discard(ctx context.Context, conn DB, how Bulk, opts ...ActionOp
 	})
 }
 
-func (s *Scope) finish(ctx context.Context, conn DB, how Bulk, opts []ActionOption, act bulkAction) (Progress, error) {
+func (s *Scope) finish(ctx context.Context, conn DB, how Bulk, opts []ActionOption, act scopeAction) (Progress, error) {
 	if how.watches() {
 		return Progress{Remaining: len(s.ids)}, store.Invalidf("only a replay runs jobs, so leave Canary and StopAfterFailures zero")
 	}

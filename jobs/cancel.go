@@ -17,7 +17,8 @@ const (
 	// CancelDone means that the job will not run, also if it was cancelled before.
 	CancelDone Cancellation = "cancelled"
 	// CancelRequested means that a worker holds the job. Its handler's context ends within a second
-	// of the commit and a transactional one rolls back, but the job may finish first.
+	// of the commit and a transactional one rolls back, but the job may finish first. It is also the
+	// answer for a flow that is being undone.
 	CancelRequested Cancellation = "requested"
 	// CancelTooLate means that the job has ended, or is a dead letter.
 	CancelTooLate Cancellation = "too_late"

@@ -27,7 +27,7 @@ var (
 	// unique key, and leaves a transaction usable.
 	ErrKeyTaken = store.ErrKeyTaken
 
-	// ErrCancelled means that the job waited for was cancelled or discarded.
+	// ErrCancelled means that the job waited for was cancelled, was discarded or expired.
 	ErrCancelled = errors.New("cancelled")
 )
 

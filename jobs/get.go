@@ -14,7 +14,7 @@ type State string
 
 // The states of a job, as in stint.all_jobs.
 const (
-	StateWaiting   State = "waiting"   // for other jobs: see [After]
+	StateWaiting   State = "waiting"   // for other jobs (see [After]), or as a flow
 	StateScheduled State = "scheduled" // not yet due: delayed, or backing off
 	StateReady     State = "ready"     // due, and waiting for a worker
 	StateRunning   State = "running"   // leased to a worker

@@ -14,12 +14,12 @@ import (
 type MoveResult struct {
 	Moved             int64 `json:"moved"`
 	Running           int64 `json:"running"`            // held by a worker or an open transaction
-	KeyTaken          int64 `json:"key_taken"`          // the other queue has a job with the same idempotency key
+	KeyTaken          int64 `json:"key_taken"`          // the other queue has a job with the same idempotency or unique key
 	PossibleDuplicate int64 `json:"possible_duplicate"` // they may have had their outside effect
 	InLine            int64 `json:"in_line"`            // their ordering key's line cannot move as a whole yet
 }
 
-// MoveQueue moves the waiting jobs of a misspelled or renamed queue into another, with their ids,
+// MoveQueue moves the live jobs of a misspelled or renamed queue into another, with their ids,
 // keys, outbound keys and options. An idempotency key is then taken in both queues. Dead letters,
 // finished jobs and their keys, and settings stay where they are.
 //

@@ -18,8 +18,8 @@ const (
 	bulkGrace = 5 * time.Second
 )
 
-// bulkAction acts on a batch, and returns a bulkAnswer as JSON.
-type bulkAction func(context.Context, db.ReplayManyParams) (string, error)
+// scopeAction acts on a batch, and returns a bulkAnswer as JSON.
+type scopeAction func(context.Context, db.ReplayManyParams) (string, error)
 
 type bulkAnswer struct {
 	Taken     []int64 `json:"taken"`
@@ -27,21 +27,21 @@ type bulkAnswer struct {
 	KeyTaken  int     `json:"key_taken"`
 }
 
-// bulkRun is one pass through a scope.
-type bulkRun struct {
+// scopePass is one pass through a scope.
+type scopePass struct {
 	Bulk
 	Progress
 	scope       *Scope
 	conn        DB
-	act         bulkAction
+	act         scopeAction
 	note        string
 	watched     []int64
 	lastFailure string
 }
 
-func (s *Scope) run(ctx context.Context, conn DB, how Bulk, opts []ActionOption, act bulkAction) (Progress, error) {
+func (s *Scope) run(ctx context.Context, conn DB, how Bulk, opts []ActionOption, act scopeAction) (Progress, error) {
 	o, err := action.Apply(action.Note, opts)
-	r := bulkRun{Bulk: how, Progress: Progress{Remaining: len(s.ids)}, scope: s, conn: conn, act: act, note: o.Note}
+	r := scopePass{Bulk: how, Progress: Progress{Remaining: len(s.ids)}, scope: s, conn: conn, act: act, note: o.Note}
 	err = cmp.Or(err, how.Validate())
 	if err != nil || r.Remaining == 0 {
 		return r.Progress, err
@@ -62,7 +62,7 @@ func (s *Scope) run(ctx context.Context, conn DB, how Bulk, opts []ActionOption,
 	return r.Progress, cmp.Or(err, countErr)
 }
 
-func (r *bulkRun) canaries(ctx context.Context) error {
+func (r *scopePass) canaries(ctx context.Context) error {
 	for r.Remaining > 0 && r.Done < r.Canary {
 		if err := r.step(ctx, r.Canary-r.Done, true); err != nil {
 			return err
@@ -71,7 +71,7 @@ func (r *bulkRun) canaries(ctx context.Context) error {
 	return r.watch(ctx, 1, func() bool { return r.Pending == 0 })
 }
 
-func (r *bulkRun) others(ctx context.Context) error {
+func (r *scopePass) others(ctx context.Context) error {
 	limit := r.StopAfterFailures
 	room := func() int {
 		if limit == 0 {
@@ -91,7 +91,7 @@ func (r *bulkRun) others(ctx context.Context) error {
 }
 
 // step takes the next batch, of at most n jobs, and then waits out the rate.
-func (r *bulkRun) step(ctx context.Context, n int, watch bool) error {
+func (r *scopePass) step(ctx context.Context, n int, watch bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (b Bulk) rest(ctx context.Context, taken int, since time.Time) error {
 }
 
 // watch follows the watched jobs until enough is true, and stops the run at maxFailures.
-func (r *bulkRun) watch(ctx context.Context, maxFailures int, enough func() bool) error {
+func (r *scopePass) watch(ctx context.Context, maxFailures int, enough func() bool) error {
 	const firstPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
 	patience := cmp.Or(r.Patience, 5*time.Minute)
 	for wait, lastOutcome := firstPause, time.Now(); r.Pending > 0; wait = min(2*wait, longestPause) {
@@ -168,7 +168,7 @@ func (r *bulkRun) watch(ctx context.Context, maxFailures int, enough func() bool
 }
 
 // look counts the outcomes that are new. A job that is nowhere has succeeded and been pruned.
-func (r *bulkRun) look(ctx context.Context) error {
+func (r *scopePass) look(ctx context.Context) error {
 	open, err := store.Decode[[]struct {
 		ID     int64
 		Failed bool
@@ -192,7 +192,7 @@ func (r *bulkRun) look(ctx context.Context) error {
 	return nil
 }
 
-func (r *bulkRun) report() {
+func (r *scopePass) report() {
 	if r.OnProgress != nil {
 		r.OnProgress(r.Progress)
 	}

@@ -99,7 +99,7 @@ func DeadScope(ctx context.Context, conn DB, filter DeadFilter, opts ...ActionOp
 
 // Counts is how many jobs there are in the queues of a [Scope].
 type Counts struct {
-	// Depth is the live jobs: scheduled, ready or running.
+	// Depth is the live jobs: waiting, scheduled, ready or running.
 	Depth int `json:"depth"`
 	Dead  int `json:"dead"`
 }

@@ -197,6 +197,8 @@ CREATE TABLE stint._floors (
     PRIMARY KEY (queue, line, n)
 );
 
+CREATE INDEX _floors_oldest ON stint._floors (n);
+
 COMMENT ON TABLE stint._floors IS 'Where to start reading a long line: see stint._raise_floors. It is only a cache.';
 COMMENT ON COLUMN stint._floors.id IS 'No job of the line with a lower id can have its turn before until.';
 COMMENT ON COLUMN stint._floors.line IS 'A hash of the ordering key, which may be a person''s data.';
@@ -299,7 +301,7 @@ CREATE TABLE stint._expiry_counts (
     queue     text COLLATE "C" NOT NULL
 ) WITH (vacuum_truncate = false);
 
-COMMENT ON TABLE stint._expiry_counts IS 'What stint._count_expired has yet to add to stint._statistics.';
+COMMENT ON TABLE stint._expiry_counts IS 'What stint._record_unrun has yet to add to stint._statistics.';
 
 ALTER TABLE stint._statistics ADD COLUMN expired bigint NOT NULL DEFAULT 0,
                               ADD COLUMN cancelled bigint NOT NULL DEFAULT 0;

@@ -1682,7 +1682,7 @@ DROP FUNCTION IF EXISTS stint._claim;
 --   2. locks that many with stint._pick, or with stint._pick_fairly if the lane has tenants,
 --   3. lets stint._sift drop those that must not start now, and
 --   4. writes the lease on the rest, and returns them.
--- It never waits for a lock. token is the fence: stint._acknowledge, stint._settle and every other write of the
+-- It never waits for a row. token is the fence: stint._acknowledge, stint._settle and every other write of the
 -- attempt must present it, and match nothing once the lease has passed to another.
 --
 -- Each request is {queue, guarantee, want, slots, lanes, delegates, run}:
@@ -1702,7 +1702,7 @@ DROP FUNCTION IF EXISTS stint._claim;
 --   wait     seconds after which the queue's limits may allow more
 --   held     the same for its tenants' rules, which hold back only this lane
 --   group    the limit group that the queue shares its limits with
---   joined   the queue has just been put on that group's waiting list
+--   joined   as from stint._wait_in_group
 --   counted  the end of a job that was leased makes room for another of its tenant
 --   careful  the queue has jobs that cannot be prefetched, so the worker must reserve slots for them
 --   stray    a job was unparked and not leased, and may be behind the cursors
@@ -1757,8 +1757,7 @@ DECLARE
     followers record;
     following tid[];
     note jsonb;
-    full_groups jsonb := '{}';
-    refusal jsonb;
+    crowded jsonb := '{}';
     held_rooms jsonb;
     held_for double precision;
     lines_read bigint;
@@ -1792,9 +1791,9 @@ BEGIN
 
             IF settings.limit_group IS NOT NULL THEN
                 note := note || jsonb_build_object('group', settings.limit_group);
-                -- Only the first queue that is refused waits in the group, and the worker's others wait behind it.
-                IF full_groups ? settings.limit_group AND NOT settings.paused THEN
-                    report := report || (note || (full_groups -> settings.limit_group));
+                -- Its waiting list has just been found full, so asking for thousands of other queues is no use.
+                IF crowded ? settings.limit_group AND NOT settings.paused THEN
+                    report := report || (note || (crowded -> settings.limit_group));
                     EXIT;
                 END IF;
             END IF;
@@ -1808,11 +1807,12 @@ BEGIN
 
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                refusal := jsonb_build_object(
-                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL);
-                report := report || (note || refusal || jsonb_build_object('joined', allowed.joined));
-                IF num_nonnulls(settings.limit_group, allowed.limits, allowed.wait) = 3 THEN
-                    full_groups := full_groups || jsonb_build_object(settings.limit_group, refusal);
+                report := report || (note || jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL,
+                    'joined', allowed.joined));
+                IF NOT allowed.joined THEN
+                    crowded := crowded || jsonb_build_object(
+                        settings.limit_group, jsonb_build_object('wait', allowed.wait, 'careful', true));
                 END IF;
                 EXIT;
             END IF;
@@ -1946,7 +1946,7 @@ DROP FUNCTION IF EXISTS stint._claim_plain;
 
 -- sql/functions/claim/_claim_plain.sql
 -- +goose StatementBegin
--- The fast path of stint._claim, for an idle worker that has just been notified. Every cache is cold then, and the
+-- The fast path of stint._claim, for an idle worker that has heard of a job. Every cache is cold then, and the
 -- many small steps of stint._claim take longer than the lease itself. This is the usual case in one statement.
 CREATE OR REPLACE FUNCTION stint._claim_plain(
     claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char",
@@ -2104,35 +2104,6 @@ $$;
 
 COMMENT ON FUNCTION stint._count_dead IS
     'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
--- +goose StatementEnd
-
--- sql/functions/inspect/_count_expired.sql
--- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._count_expired() RETURNS void
-LANGUAGE plpgsql
-SET jit = off
-SET TimeZone = 'UTC'
-AS $$
-BEGIN
-    WITH counts AS (DELETE FROM stint._expiry_counts RETURNING *)
-    INSERT INTO stint._statistics AS s (
-        period, at, queue, arrived, due_again, expired, cancelled, succeeded, retried, died, leases_lost,
-        possible_duplicates, largest_payload)
-    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), sum(c.cancelled), 0, 0, 0, 0, 0, 0
-    FROM counts AS c,
-         LATERAL (VALUES ('minute', date_trunc('minute', c.at)), ('hour', date_trunc('hour', c.at)),
-                         ('ever', 'epoch')) AS p (period, at)
-    WHERE p.period = 'ever' OR c.at > now() - interval '7 days'
-    GROUP BY p.period, p.at, c.queue
-    -- In the order in which stint._record_statistics locks the rows.
-    ORDER BY p.period, p.at, c.queue
-    ON CONFLICT (period, at, queue) DO UPDATE
-    SET arrived = s.arrived + excluded.arrived, due_again = s.due_again + excluded.due_again,
-        expired = s.expired + excluded.expired, cancelled = s.cancelled + excluded.cancelled;
-END
-$$;
-
-COMMENT ON FUNCTION stint._count_expired IS 'Adds the jobs that have expired since its last call to the statistics.';
 -- +goose StatementEnd
 
 -- sql/functions/tenants/_count_failure.sql
@@ -2943,9 +2914,9 @@ $$;
 COMMENT ON FUNCTION stint._drop_flows IS 'Deletes what is kept of these flows beside their history.';
 -- +goose StatementEnd
 
--- sql/functions/end/_drop_logs.sql
+-- sql/functions/end/_drop_logs_and_steps.sql
 -- +goose StatementBegin
-CREATE OR REPLACE FUNCTION stint._drop_logs() RETURNS trigger
+CREATE OR REPLACE FUNCTION stint._drop_logs_and_steps() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off
@@ -2968,13 +2939,14 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._drop_logs IS 'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
+COMMENT ON FUNCTION stint._drop_logs_and_steps IS
+    'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
 
 CREATE OR REPLACE TRIGGER drop_logs AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone
-FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
+FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs_and_steps();
 
 CREATE OR REPLACE TRIGGER drop_all_logs AFTER TRUNCATE ON stint.finished_jobs
-FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
+FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs_and_steps();
 -- +goose StatementEnd
 
 -- sql/functions/access/_due_grants.sql
@@ -3627,7 +3599,7 @@ BEGIN
     CLOSE due;
 
     IF (SELECT true FROM stint._expiry_counts AS c ORDER BY c.id LIMIT 1) THEN
-        PERFORM stint._count_expired();
+        PERFORM stint._record_unrun();
     END IF;
     RETURN total;
 END
@@ -3932,7 +3904,7 @@ BEGIN
                          WHERE t > coalesce(s.last_tick, '-infinity') AND NOT t <@ s._fired ORDER BY t);
         IF s.skip_if_unfinished THEN
             held_up := p.ticks;
-            IF NOT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = s.last_job_id) THEN
+            IF NOT EXISTS (SELECT FROM stint._live_jobs AS j WHERE j.id = s.last_job_id) THEN
                 held_up := held_up[:cardinality(held_up) - 1];
             END IF;
             p.ticks := p.ticks[cardinality(held_up) + 1:];
@@ -4139,7 +4111,7 @@ COMMENT ON FUNCTION stint._free_key IS
 -- +goose StatementBegin
 -- This runs in the acknowledgement's transaction, which may be the application's. So it does only what needs no lock
 -- on another blocker, for a bounded number of waiters, and leaves the rest to a note.
-CREATE OR REPLACE FUNCTION stint._free_waiters(ids bigint[]) RETURNS bigint[]
+CREATE OR REPLACE FUNCTION stint._free_waiters(ids bigint[]) RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -4159,12 +4131,10 @@ BEGIN
         SELECT 'ended', i.id, '' FROM unnest(ids) AS i (id)
         WHERE blind OR (SELECT true FROM stint._watches AS w WHERE w.watched = i.id LIMIT 1);
     END IF;
-    RETURN freed;
 END
 $$;
 
-COMMENT ON FUNCTION stint._free_waiters IS
-    'Acts on the success of these marked jobs. Returns the jobs that waited for nothing else, and are released.';
+COMMENT ON FUNCTION stint._free_waiters IS 'Acts on the success of these marked jobs.';
 -- +goose StatementEnd
 
 -- sql/functions/inspect/_get.sql
@@ -4253,6 +4223,7 @@ BEGIN
       AND j._parked AND j.run_at <= now AND j.crashes = 0
       AND num_nonnulls(j._guarantee, j.tenant, j.debounce_key, j.checkpoint, j.options) = 0
       AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue AND stint._is_restricted(q))
+      AND (SELECT true FROM stint._cancellations AS c WHERE c.job_id = j.id LIMIT 1) IS NULL
     FOR UPDATE SKIP LOCKED;
     IF turn IS NULL THEN
         RETURN;
@@ -4452,7 +4423,7 @@ BEGIN
         ), ended AS MATERIALIZED (
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
-                   sum(s.died) AS died, sum(s.expired) AS expired, sum(s.leases_lost) AS leases_lost,
+                   sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
                    sum(s.succeeded + s.retried + s.died + s.discarded + s.expired + s.cancelled
                        - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
@@ -4468,7 +4439,7 @@ BEGIN
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
                    coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried,
-                   coalesce(e.died, 0) AS died, coalesce(e.expired, 0) AS expired,
+                   coalesce(e.died, 0) AS died,
                    coalesce(e.leases_lost, 0) AS leases_lost,
                    greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
                        sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0))
@@ -5480,7 +5451,7 @@ COMMENT ON FUNCTION stint._list_steps IS
 
 -- sql/functions/order/_lock_lines.sql
 -- +goose StatementBegin
--- Only claims take this lock, so no producer or handler can hold a line up. Without it a
+-- Only claims and stint.move_queue take this lock, so no producer or handler can hold a line up. Without it a
 -- job could be parked just after its line had moved on, and be stranded.
 CREATE OR REPLACE FUNCTION stint._lock_lines(queue text) RETURNS boolean
 LANGUAGE plpgsql
@@ -5956,7 +5927,7 @@ CREATE OR REPLACE FUNCTION stint._no_open_signal(flow_id bigint) RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF NOT (pg_try_advisory_xact_lock(1937008960, hashint8(flow_id)) AND pg_try_advisory_xact_lock(1937008961, 0)) THEN
+    IF NOT (pg_try_advisory_xact_lock(1937008963, hashint8(flow_id)) AND pg_try_advisory_xact_lock(1937008961, 0)) THEN
         RAISE lock_not_available;
     END IF;
     -- Rolling back to the start of a block is the only way to let go of a transaction's lock.
@@ -6700,9 +6671,7 @@ BEGIN
         SELECT o.ctid FROM stint._depths AS o
         WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
         FOR UPDATE SKIP LOCKED));
-    -- The oldest go first, or a floor that was dropped would count again.
-    DELETE FROM stint._floors AS f
-    WHERE f.n <= (SELECT max(l.n) FROM stint._floors AS l WHERE l.raised_at < now - interval '10 minutes');
+
     DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
         SELECT l.job_id FROM stint._follow_ups AS l
         WHERE l.succeeded_at < now - interval '7 days'
@@ -6712,7 +6681,12 @@ BEGIN
     PERFORM stint._note_guarantees(jsonb_object_agg(h.key, h.value ORDER BY w.started_at))
     FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
 
-    pruned := stint._prune_statistics(now, batch);
+    -- The oldest go first, or a floor that was dropped would count again.
+    DELETE FROM stint._floors AS f WHERE f.n <= (
+        SELECT max(o.n) FROM (SELECT l.n, l.raised_at FROM stint._floors AS l ORDER BY l.n LIMIT batch) AS o
+        WHERE o.raised_at < now - interval '10 minutes');
+    GET DIAGNOSTICS pruned = ROW_COUNT;
+    pruned := pruned + stint._prune_statistics(now, batch);
     pruned := pruned + stint._index_audit(batch, wait => false);
     pruned := pruned + stint._prune_audit(now, greatest(batch - pruned, 0));
     pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
@@ -7142,7 +7116,8 @@ COMMENT ON FUNCTION stint._quoting_follow_ups IS 'The on_dead follow-ups that ho
 -- old snapshot keeps. When that has taken long it records a floor, from which the next claim starts.
 --
 -- A floor must hide no job that could be first. So whoever adds a job to a line, or changes its time, calls
--- stint._join_lines. That holds the line's lock until it commits, and drops a floor that is above the job.
+-- stint._join_lines. That holds the line's lock until it commits, and drops a floor that is above the job. A retry
+-- need not, since no floor is raised past a job that has been tried.
 CREATE OR REPLACE FUNCTION stint._raise_floors(queue text, tids tid[], now timestamptz) RETURNS void
 LANGUAGE plpgsql
 AS $$
@@ -7626,6 +7601,36 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._record_steps IS 'Stores the steps of one leg. False if a child may have ended already.';
+-- +goose StatementEnd
+
+-- sql/functions/inspect/_record_unrun.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._record_unrun() RETURNS void
+LANGUAGE plpgsql
+SET jit = off
+SET TimeZone = 'UTC'
+AS $$
+BEGIN
+    WITH counts AS (DELETE FROM stint._expiry_counts RETURNING *)
+    INSERT INTO stint._statistics AS s (
+        period, at, queue, arrived, due_again, expired, cancelled, succeeded, retried, died, leases_lost,
+        possible_duplicates, largest_payload)
+    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), sum(c.cancelled), 0, 0, 0, 0, 0, 0
+    FROM counts AS c,
+         LATERAL (VALUES ('minute', date_trunc('minute', c.at)), ('hour', date_trunc('hour', c.at)),
+                         ('ever', 'epoch')) AS p (period, at)
+    WHERE p.period = 'ever' OR c.at > now() - interval '7 days'
+    GROUP BY p.period, p.at, c.queue
+    -- In the order in which stint._record_statistics locks the rows.
+    ORDER BY p.period, p.at, c.queue
+    ON CONFLICT (period, at, queue) DO UPDATE
+    SET arrived = s.arrived + excluded.arrived, due_again = s.due_again + excluded.due_again,
+        expired = s.expired + excluded.expired, cancelled = s.cancelled + excluded.cancelled;
+END
+$$;
+
+COMMENT ON FUNCTION stint._record_unrun IS
+    'Adds what stint._note_unrun has noted since the last call to the statistics.';
 -- +goose StatementEnd
 
 -- sql/functions/enqueue/_refuse.sql
@@ -9348,8 +9353,22 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 SET jit = off
 AS $$
+DECLARE
+    nodes jsonb;
 BEGIN
+    -- Citus has this function.
+    IF has_function_privilege(to_regproc('run_command_on_workers'), 'EXECUTE') THEN
+        SELECT jsonb_agg(jsonb_build_object(
+            'address', n.nodename || ':' || n.nodeport, 'error', CASE WHEN NOT n.success THEN n.result END,
+            'prepared', CASE WHEN n.success THEN nullif(n.result, '')::jsonb END))
+        INTO nodes FROM run_command_on_workers($command$
+            SELECT jsonb_build_object('name', gid, 'seconds', date_part('epoch', now() - prepared),
+                                      'count', count(*) OVER ())
+            FROM pg_prepared_xacts WHERE database = current_database() ORDER BY prepared LIMIT 1$command$) AS n;
+    END IF;
+
     RETURN jsonb_build_object(
+        'nodes', nodes,
         'settings', ARRAY(
             SELECT jsonb_build_object('name', s.name, 'value', s.setting) FROM pg_settings AS s
             WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation',
@@ -10617,10 +10636,9 @@ BEGIN
     -- An old snapshot keeps the turns that were taken. A turn may commit late and below the floor, so that soon lapses.
     IF pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass) > read_before + 1500 THEN
         INSERT INTO stint._floors (id, until, queue, line)
-        VALUES (first_id - 200,
-                coalesce((SELECT f.until FROM stint._floor(queue, '') AS f WHERE f.until > began),
-                         began + greatest(interval '200 ms', 20 * (clock_timestamp() - began))),
-                queue, stint._digest(''));
+        SELECT first_id - 200, coalesce(f.until, began + lasts), queue, stint._digest('')
+        FROM least(greatest(20 * (clock_timestamp() - began), '200 ms'), '30 seconds') AS lasts
+        LEFT JOIN stint._floor(queue, '') AS f ON f.until BETWEEN began AND began + interval '1 minute';
     END IF;
 
     -- Many turns may find nothing to unpark.
@@ -10781,6 +10799,7 @@ DROP FUNCTION IF EXISTS stint._wait_in_group;
 -- Shares a limit group's places among its queues. The queue whose job has just ended is always the first to ask for
 -- that place again, and would keep it for as long as it had jobs. So a queue that is refused joins a waiting list,
 -- and one place is reserved for each queue on it. Its worker may have gone, so a reservation soon lapses.
+-- The list is bounded, since each claim rewrites it. joined is false if it is full, and null if there was no need.
 CREATE OR REPLACE FUNCTION stint._wait_in_group(
     state stint._limits, queue text, places integer, now timestamptz, announce boolean,
     OUT jobs integer, OUT joined boolean
@@ -10812,8 +10831,8 @@ BEGIN
     IF places > ahead THEN
         line := array_remove(line, queue);
     ELSIF queue <> ALL (line) THEN
-        line := line || queue;
-        joined := true;
+        joined := cardinality(line) < 128;
+        line := CASE WHEN joined THEN line || queue ELSE line END;
     END IF;
     IF ahead = 0 OR places <= 0 THEN
         kept_since := NULL;
@@ -11178,9 +11197,6 @@ BEGIN
     EXECUTE format('UPDATE stint.queues SET %s WHERE name = ($1).name',
                    (SELECT string_agg(format('%1$I = ($1).%1$I', k), ', ') FROM jsonb_object_keys(settings) AS k))
     USING after;
-    IF after.max_depth IS NOT NULL THEN
-        PERFORM setval('stint._depth_limited', 1);
-    END IF;
 
     INSERT INTO stint.audit_log (action, queue, note, details)
     SELECT 'configure_queue', after.name, note, jsonb_build_object(
@@ -11644,7 +11660,7 @@ BEGIN
             HINT = 'Call it after BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
 
-    -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
+    -- The locks of stint._lock_lines: no claim gives a job of either queue a turn until this commits.
     PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
     PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
     locked := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.queue = old_queue FOR UPDATE SKIP LOCKED);
@@ -11676,7 +11692,7 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.move_queue IS
-    'Moves a queue''s waiting jobs, with their keys, to another. '
+    'Moves a queue''s jobs that are not running, with their keys, to another. '
     'Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. '
     'Access: operator.';
 -- +goose StatementEnd
@@ -11851,7 +11867,7 @@ $$;
 
 COMMENT ON FUNCTION stint.replay IS
     'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound '
-    'key if asked. Returns replayed, needs_force, key_taken, not_dead or not_found. Access: operator.';
+    'key if asked. Returns replayed, needs_force, key_taken, undone, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/control/reschedule.sql
@@ -11911,7 +11927,7 @@ $$;
 
 COMMENT ON FUNCTION stint.resolve IS
     'Finishes a dead letter as succeeded without running it, for a job that did happen. '
-    'Returns resolved, not_dead or not_found. Access: operator.';
+    'Returns resolved, undone, not_dead or not_found. Access: operator.';
 -- +goose StatementEnd
 
 -- sql/functions/access/revoke_access.sql
@@ -11965,7 +11981,7 @@ BEGIN
         PERFORM stint._refuse('payload_size');
     END IF;
     -- See stint._no_open_signal. Postgres has room for only so many locks, so a long run of signals shares one.
-    PERFORM CASE WHEN earlier < 100 THEN pg_advisory_xact_lock_shared(1937008960, hashint8(id))
+    PERFORM CASE WHEN earlier < 100 THEN pg_advisory_xact_lock_shared(1937008963, hashint8(id))
                  ELSE pg_advisory_xact_lock_shared(1937008961, 0) END,
             set_config('stint.signals', (earlier + 1)::text, true);
 

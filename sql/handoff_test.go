@@ -63,6 +63,19 @@ func TestHandOffLeavesToAClaimWhatNeedsCare(t *testing.T) {
 	}
 }
 
+func TestHandOffPassesOverAJobThatIsToBeCancelled(t *testing.T) {
+	pool := database(t)
+	w := newWorker(t, pool, "q", transactional)
+	l := w.takeOnly(enqueue(t, pool, inLine))
+	second, parking := enqueue(t, pool, inLine), testdb.Begin(t, pool)
+	w.in(parking).takeNone()
+	expectQuery(t, pool, "requested", cancelSQL, second)
+	commit(t, parking)
+	expectLeases(t, w.handOff(l, "k"))
+	w.takeNone()
+	expectState(t, pool, second, "cancelled")
+}
+
 func TestOnlyTheTransactionThatEndsAJobHandsOff(t *testing.T) {
 	pool := database(t)
 	ids, w := fill(t, pool, 2, manyInLine), newWorker(t, pool, "q", atLeastOnce)

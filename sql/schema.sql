@@ -1729,8 +1729,7 @@ DECLARE
     followers record;
     following tid[];
     note jsonb;
-    full_groups jsonb := '{}';
-    refusal jsonb;
+    crowded jsonb := '{}';
     held_rooms jsonb;
     held_for double precision;
     lines_read bigint;
@@ -1764,9 +1763,9 @@ BEGIN
 
             IF settings.limit_group IS NOT NULL THEN
                 note := note || jsonb_build_object('group', settings.limit_group);
-                -- Only the first queue that is refused waits in the group, and the worker's others wait behind it.
-                IF full_groups ? settings.limit_group AND NOT settings.paused THEN
-                    report := report || (note || (full_groups -> settings.limit_group));
+                -- Its waiting list has just been found full, so asking for thousands of other queues is no use.
+                IF crowded ? settings.limit_group AND NOT settings.paused THEN
+                    report := report || (note || (crowded -> settings.limit_group));
                     EXIT;
                 END IF;
             END IF;
@@ -1780,11 +1779,12 @@ BEGIN
 
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                refusal := jsonb_build_object(
-                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL);
-                report := report || (note || refusal || jsonb_build_object('joined', allowed.joined));
-                IF num_nonnulls(settings.limit_group, allowed.limits, allowed.wait) = 3 THEN
-                    full_groups := full_groups || jsonb_build_object(settings.limit_group, refusal);
+                report := report || (note || jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL,
+                    'joined', allowed.joined));
+                IF NOT allowed.joined THEN
+                    crowded := crowded || jsonb_build_object(
+                        settings.limit_group, jsonb_build_object('wait', allowed.wait, 'careful', true));
                 END IF;
                 EXIT;
             END IF;
@@ -2040,32 +2040,6 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._count_dead() IS 'Counts or estimates each queue''s dead letters, for stint.queue_status. Access: reader.';
-
-CREATE FUNCTION stint._count_expired() RETURNS void
-    LANGUAGE plpgsql
-    SET jit TO 'off'
-    SET "TimeZone" TO 'UTC'
-    AS $$
-BEGIN
-    WITH counts AS (DELETE FROM stint._expiry_counts RETURNING *)
-    INSERT INTO stint._statistics AS s (
-        period, at, queue, arrived, due_again, expired, cancelled, succeeded, retried, died, leases_lost,
-        possible_duplicates, largest_payload)
-    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), sum(c.cancelled), 0, 0, 0, 0, 0, 0
-    FROM counts AS c,
-         LATERAL (VALUES ('minute', date_trunc('minute', c.at)), ('hour', date_trunc('hour', c.at)),
-                         ('ever', 'epoch')) AS p (period, at)
-    WHERE p.period = 'ever' OR c.at > now() - interval '7 days'
-    GROUP BY p.period, p.at, c.queue
-    -- In the order in which stint._record_statistics locks the rows.
-    ORDER BY p.period, p.at, c.queue
-    ON CONFLICT (period, at, queue) DO UPDATE
-    SET arrived = s.arrived + excluded.arrived, due_again = s.due_again + excluded.due_again,
-        expired = s.expired + excluded.expired, cancelled = s.cancelled + excluded.cancelled;
-END
-$$;
-
-COMMENT ON FUNCTION stint._count_expired() IS 'Adds the jobs that have expired since its last call to the statistics.';
 
 CREATE FUNCTION stint._count_failure(j stint.jobs, verdict jsonb) RETURNS jsonb
     LANGUAGE plpgsql
@@ -2939,7 +2913,7 @@ $$;
 
 COMMENT ON FUNCTION stint._drop_flows(ids bigint[]) IS 'Deletes what is kept of these flows beside their history.';
 
-CREATE FUNCTION stint._drop_logs() RETURNS trigger
+CREATE FUNCTION stint._drop_logs_and_steps() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET enable_seqscan TO 'off'
@@ -2962,7 +2936,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._drop_logs() IS 'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
+COMMENT ON FUNCTION stint._drop_logs_and_steps() IS 'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
 
 CREATE FUNCTION stint._due_grants() RETURNS TABLE(role_id oid, privilege text, held boolean)
     LANGUAGE plpgsql STABLE
@@ -3495,7 +3469,7 @@ BEGIN
     CLOSE due;
 
     IF (SELECT true FROM stint._expiry_counts AS c ORDER BY c.id LIMIT 1) THEN
-        PERFORM stint._count_expired();
+        PERFORM stint._record_unrun();
     END IF;
     RETURN total;
 END
@@ -3750,7 +3724,7 @@ BEGIN
                          WHERE t > coalesce(s.last_tick, '-infinity') AND NOT t <@ s._fired ORDER BY t);
         IF s.skip_if_unfinished THEN
             held_up := p.ticks;
-            IF NOT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = s.last_job_id) THEN
+            IF NOT EXISTS (SELECT FROM stint._live_jobs AS j WHERE j.id = s.last_job_id) THEN
                 held_up := held_up[:cardinality(held_up) - 1];
             END IF;
             p.ticks := p.ticks[cardinality(held_up) + 1:];
@@ -3912,7 +3886,7 @@ $$;
 
 COMMENT ON FUNCTION stint._free_key(queue text, key text, job_id bigint, in_history boolean) IS 'Frees a job''s idempotency key, also in the queues that the job was moved out of. If the job is in the history, stint.find goes on finding it.';
 
-CREATE FUNCTION stint._free_waiters(ids bigint[]) RETURNS bigint[]
+CREATE FUNCTION stint._free_waiters(ids bigint[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -3932,11 +3906,10 @@ BEGIN
         SELECT 'ended', i.id, '' FROM unnest(ids) AS i (id)
         WHERE blind OR (SELECT true FROM stint._watches AS w WHERE w.watched = i.id LIMIT 1);
     END IF;
-    RETURN freed;
 END
 $$;
 
-COMMENT ON FUNCTION stint._free_waiters(ids bigint[]) IS 'Acts on the success of these marked jobs. Returns the jobs that waited for nothing else, and are released.';
+COMMENT ON FUNCTION stint._free_waiters(ids bigint[]) IS 'Acts on the success of these marked jobs.';
 
 CREATE FUNCTION stint._get(job_id bigint) RETURNS jsonb
     LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -4003,6 +3976,7 @@ BEGIN
       AND j._parked AND j.run_at <= now AND j.crashes = 0
       AND num_nonnulls(j._guarantee, j.tenant, j.debounce_key, j.checkpoint, j.options) = 0
       AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue AND stint._is_restricted(q))
+      AND (SELECT true FROM stint._cancellations AS c WHERE c.job_id = j.id LIMIT 1) IS NULL
     FOR UPDATE SKIP LOCKED;
     IF turn IS NULL THEN
         RETURN;
@@ -4170,7 +4144,7 @@ BEGIN
         ), ended AS MATERIALIZED (
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
-                   sum(s.died) AS died, sum(s.expired) AS expired, sum(s.leases_lost) AS leases_lost,
+                   sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
                    sum(s.succeeded + s.retried + s.died + s.discarded + s.expired + s.cancelled
                        - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
@@ -4186,7 +4160,7 @@ BEGIN
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
                    coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried,
-                   coalesce(e.died, 0) AS died, coalesce(e.expired, 0) AS expired,
+                   coalesce(e.died, 0) AS died,
                    coalesce(e.leases_lost, 0) AS leases_lost,
                    greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
                        sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0))
@@ -5730,7 +5704,7 @@ CREATE FUNCTION stint._no_open_signal(flow_id bigint) RETURNS boolean
     LANGUAGE plpgsql
     AS $$
 BEGIN
-    IF NOT (pg_try_advisory_xact_lock(1937008960, hashint8(flow_id)) AND pg_try_advisory_xact_lock(1937008961, 0)) THEN
+    IF NOT (pg_try_advisory_xact_lock(1937008963, hashint8(flow_id)) AND pg_try_advisory_xact_lock(1937008961, 0)) THEN
         RAISE lock_not_available;
     END IF;
     -- Rolling back to the start of a block is the only way to let go of a transaction's lock.
@@ -6353,9 +6327,7 @@ BEGIN
         SELECT o.ctid FROM stint._depths AS o
         WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
         FOR UPDATE SKIP LOCKED));
-    -- The oldest go first, or a floor that was dropped would count again.
-    DELETE FROM stint._floors AS f
-    WHERE f.n <= (SELECT max(l.n) FROM stint._floors AS l WHERE l.raised_at < now - interval '10 minutes');
+
     DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
         SELECT l.job_id FROM stint._follow_ups AS l
         WHERE l.succeeded_at < now - interval '7 days'
@@ -6365,7 +6337,12 @@ BEGIN
     PERFORM stint._note_guarantees(jsonb_object_agg(h.key, h.value ORDER BY w.started_at))
     FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
 
-    pruned := stint._prune_statistics(now, batch);
+    -- The oldest go first, or a floor that was dropped would count again.
+    DELETE FROM stint._floors AS f WHERE f.n <= (
+        SELECT max(o.n) FROM (SELECT l.n, l.raised_at FROM stint._floors AS l ORDER BY l.n LIMIT batch) AS o
+        WHERE o.raised_at < now - interval '10 minutes');
+    GET DIAGNOSTICS pruned = ROW_COUNT;
+    pruned := pruned + stint._prune_statistics(now, batch);
     pruned := pruned + stint._index_audit(batch, wait => false);
     pruned := pruned + stint._prune_audit(now, greatest(batch - pruned, 0));
     pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));
@@ -7167,6 +7144,32 @@ END
 $_$;
 
 COMMENT ON FUNCTION stint._record_steps(flow_id bigint, steps jsonb) IS 'Stores the steps of one leg. False if a child may have ended already.';
+
+CREATE FUNCTION stint._record_unrun() RETURNS void
+    LANGUAGE plpgsql
+    SET jit TO 'off'
+    SET "TimeZone" TO 'UTC'
+    AS $$
+BEGIN
+    WITH counts AS (DELETE FROM stint._expiry_counts RETURNING *)
+    INSERT INTO stint._statistics AS s (
+        period, at, queue, arrived, due_again, expired, cancelled, succeeded, retried, died, leases_lost,
+        possible_duplicates, largest_payload)
+    SELECT p.period, p.at, c.queue, sum(c.arrived), sum(c.due_again), sum(c.expired), sum(c.cancelled), 0, 0, 0, 0, 0, 0
+    FROM counts AS c,
+         LATERAL (VALUES ('minute', date_trunc('minute', c.at)), ('hour', date_trunc('hour', c.at)),
+                         ('ever', 'epoch')) AS p (period, at)
+    WHERE p.period = 'ever' OR c.at > now() - interval '7 days'
+    GROUP BY p.period, p.at, c.queue
+    -- In the order in which stint._record_statistics locks the rows.
+    ORDER BY p.period, p.at, c.queue
+    ON CONFLICT (period, at, queue) DO UPDATE
+    SET arrived = s.arrived + excluded.arrived, due_again = s.due_again + excluded.due_again,
+        expired = s.expired + excluded.expired, cancelled = s.cancelled + excluded.cancelled;
+END
+$$;
+
+COMMENT ON FUNCTION stint._record_unrun() IS 'Adds what stint._note_unrun has noted since the last call to the statistics.';
 
 CREATE FUNCTION stint._refuse(fault text, place text DEFAULT ''::text) RETURNS void
     LANGUAGE plpgsql
@@ -8638,9 +8641,23 @@ CREATE FUNCTION stint._server_facts() RETURNS jsonb
     LANGUAGE plpgsql STABLE
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET jit TO 'off'
-    AS $$
+    AS $_$
+DECLARE
+    nodes jsonb;
 BEGIN
+    -- Citus has this function.
+    IF has_function_privilege(to_regproc('run_command_on_workers'), 'EXECUTE') THEN
+        SELECT jsonb_agg(jsonb_build_object(
+            'address', n.nodename || ':' || n.nodeport, 'error', CASE WHEN NOT n.success THEN n.result END,
+            'prepared', CASE WHEN n.success THEN nullif(n.result, '')::jsonb END))
+        INTO nodes FROM run_command_on_workers($command$
+            SELECT jsonb_build_object('name', gid, 'seconds', date_part('epoch', now() - prepared),
+                                      'count', count(*) OVER ())
+            FROM pg_prepared_xacts WHERE database = current_database() ORDER BY prepared LIMIT 1$command$) AS n;
+    END IF;
+
     RETURN jsonb_build_object(
+        'nodes', nodes,
         'settings', ARRAY(
             SELECT jsonb_build_object('name', s.name, 'value', s.setting) FROM pg_settings AS s
             WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation',
@@ -8698,7 +8715,7 @@ BEGIN
             -- A transaction that has written makes every later snapshot seem as old as itself.
             ORDER BY h.transactions DESC, h.own_age DESC NULLS LAST, h.seconds DESC NULLS LAST));
 END
-$$;
+$_$;
 
 COMMENT ON FUNCTION stint._server_facts() IS 'The settings that stint''s guarantees rest on, and whatever holds back vacuum or notifications. Access: reader.';
 
@@ -9755,10 +9772,9 @@ BEGIN
     -- An old snapshot keeps the turns that were taken. A turn may commit late and below the floor, so that soon lapses.
     IF pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass) > read_before + 1500 THEN
         INSERT INTO stint._floors (id, until, queue, line)
-        VALUES (first_id - 200,
-                coalesce((SELECT f.until FROM stint._floor(queue, '') AS f WHERE f.until > began),
-                         began + greatest(interval '200 ms', 20 * (clock_timestamp() - began))),
-                queue, stint._digest(''));
+        SELECT first_id - 200, coalesce(f.until, began + lasts), queue, stint._digest('')
+        FROM least(greatest(20 * (clock_timestamp() - began), '200 ms'), '30 seconds') AS lasts
+        LEFT JOIN stint._floor(queue, '') AS f ON f.until BETWEEN began AND began + interval '1 minute';
     END IF;
 
     -- Many turns may find nothing to unpark.
@@ -9929,8 +9945,8 @@ BEGIN
     IF places > ahead THEN
         line := array_remove(line, queue);
     ELSIF queue <> ALL (line) THEN
-        line := line || queue;
-        joined := true;
+        joined := cardinality(line) < 128;
+        line := CASE WHEN joined THEN line || queue ELSE line END;
     END IF;
     IF ahead = 0 OR places <= 0 THEN
         kept_since := NULL;
@@ -10234,9 +10250,6 @@ BEGIN
     EXECUTE format('UPDATE stint.queues SET %s WHERE name = ($1).name',
                    (SELECT string_agg(format('%1$I = ($1).%1$I', k), ', ') FROM jsonb_object_keys(settings) AS k))
     USING after;
-    IF after.max_depth IS NOT NULL THEN
-        PERFORM setval('stint._depth_limited', 1);
-    END IF;
 
     INSERT INTO stint.audit_log (action, queue, note, details)
     SELECT 'configure_queue', after.name, note, jsonb_build_object(
@@ -10623,7 +10636,7 @@ BEGIN
             HINT = 'Call it after BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
 
-    -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
+    -- The locks of stint._lock_lines: no claim gives a job of either queue a turn until this commits.
     PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
     PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
     locked := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.queue = old_queue FOR UPDATE SKIP LOCKED);
@@ -10654,7 +10667,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.move_queue(source text, target text, force boolean, note text) IS 'Moves a queue''s waiting jobs, with their keys, to another. Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. Access: operator.';
+COMMENT ON FUNCTION stint.move_queue(source text, target text, force boolean, note text) IS 'Moves a queue''s jobs that are not running, with their keys, to another. Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. Access: operator.';
 
 CREATE FUNCTION stint.plan_bulk(action text, filter jsonb, options jsonb DEFAULT NULL::jsonb, note text DEFAULT NULL::text, key text DEFAULT NULL::text) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
@@ -10780,7 +10793,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, key_taken, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.replay(id bigint, payload jsonb, force boolean, note text, new_outbound_key boolean) IS 'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound key if asked. Returns replayed, needs_force, key_taken, undone, not_dead or not_found. Access: operator.';
 
 CREATE FUNCTION stint.reschedule(id bigint, run_at timestamp with time zone DEFAULT NULL::timestamp with time zone, priority integer DEFAULT NULL::integer, note text DEFAULT NULL::text) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
@@ -10828,7 +10841,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint.resolve(id bigint, result jsonb, note text) IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved, not_dead or not_found. Access: operator.';
+COMMENT ON FUNCTION stint.resolve(id bigint, result jsonb, note text) IS 'Finishes a dead letter as succeeded without running it, for a job that did happen. Returns resolved, undone, not_dead or not_found. Access: operator.';
 
 CREATE FUNCTION stint.revoke_access(role text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -10874,7 +10887,7 @@ BEGIN
         PERFORM stint._refuse('payload_size');
     END IF;
     -- See stint._no_open_signal. Postgres has room for only so many locks, so a long run of signals shares one.
-    PERFORM CASE WHEN earlier < 100 THEN pg_advisory_xact_lock_shared(1937008960, hashint8(id))
+    PERFORM CASE WHEN earlier < 100 THEN pg_advisory_xact_lock_shared(1937008963, hashint8(id))
                  ELSE pg_advisory_xact_lock_shared(1937008961, 0) END,
             set_config('stint.signals', (earlier + 1)::text, true);
 
@@ -11222,7 +11235,7 @@ CREATE TABLE stint._expiry_counts (
 )
 WITH (vacuum_truncate='false');
 
-COMMENT ON TABLE stint._expiry_counts IS 'What stint._count_expired has yet to add to stint._statistics.';
+COMMENT ON TABLE stint._expiry_counts IS 'What stint._record_unrun has yet to add to stint._statistics.';
 
 ALTER TABLE stint._expiry_counts ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME stint._expiry_counts_id_seq
@@ -12393,6 +12406,8 @@ CREATE INDEX _ended_keys_job ON stint._ended_keys USING btree (job_id);
 
 CREATE INDEX _expiries_due ON stint._expiries USING btree (expires_at);
 
+CREATE INDEX _floors_oldest ON stint._floors USING btree (n);
+
 CREATE INDEX _follow_ups_follow_up ON stint._follow_ups USING btree (follow_up_id);
 
 CREATE INDEX _follow_ups_succeeded ON stint._follow_ups USING btree (succeeded_at) WHERE (succeeded_at IS NOT NULL);
@@ -12457,9 +12472,9 @@ CREATE INDEX schedules_planned ON stint.schedules USING btree (GREATEST(_planned
 
 CREATE INDEX tenants_limited ON stint.tenants USING btree (queue) WHERE ((max_running IS NOT NULL) OR (rate IS NOT NULL));
 
-CREATE TRIGGER drop_all_logs AFTER TRUNCATE ON stint.finished_jobs FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
+CREATE TRIGGER drop_all_logs AFTER TRUNCATE ON stint.finished_jobs FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs_and_steps();
 
-CREATE TRIGGER drop_logs AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
+CREATE TRIGGER drop_logs AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs_and_steps();
 
 CREATE CONSTRAINT TRIGGER erase AFTER INSERT ON stint.audit_log DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (((new.action = 'erase'::text) AND (new.details IS NOT NULL))) EXECUTE FUNCTION stint._erase_at_commit();
 
@@ -12583,8 +12598,6 @@ REVOKE ALL ON FUNCTION stint._confirm_bulk(run_id bigint, of_action text, new_no
 
 REVOKE ALL ON FUNCTION stint._count_dead() FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._count_expired() FROM PUBLIC;
-
 REVOKE ALL ON FUNCTION stint._count_failure(j stint.jobs, verdict jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._count_live(now timestamp with time zone, since timestamp with time zone) FROM PUBLIC;
@@ -12629,7 +12642,7 @@ REVOKE ALL ON FUNCTION stint._drop_floors(queues text[], keys text[], ids bigint
 
 REVOKE ALL ON FUNCTION stint._drop_flows(ids bigint[]) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION stint._drop_logs() FROM PUBLIC;
+REVOKE ALL ON FUNCTION stint._drop_logs_and_steps() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._due_grants() FROM PUBLIC;
 
@@ -12906,6 +12919,8 @@ REVOKE ALL ON FUNCTION stint._record_roles() FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._record_statistics(from_source bigint, batch_number bigint, age_us bigint, batch jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._record_steps(flow_id bigint, steps jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._record_unrun() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._refuse(fault text, place text) FROM PUBLIC;
 

@@ -76,6 +76,19 @@ func TestQueuesOfAGroupTakeTurns(t *testing.T) {
 	}
 }
 
+func TestNeitherLanesNorRankKeepAGroupsPlaceFromAnotherQueue(t *testing.T) {
+	r := newRig(t)
+	r.exec(`SELECT stint.configure_queue(q, '{"limit_group": "g", "max_running": 1}') FROM unnest('{a,b}'::text[]) AS q;
+		SELECT stint.enqueue('a', tenant => nullif(i % 2, 0)::text) FROM generate_series(1, 2000) AS i`)
+	r.fill("b", 10)
+	nothing := func(context.Context, *worker.Job[item]) error { return nil }
+	r.start(worker.Config{}, worker.AtLeastOnce(jobs.NewQueue[item]("a"), nothing, worker.Concurrency(5)),
+		worker.AtLeastOnce(jobs.NewQueue[item]("b"), nothing, worker.Rank(1)))
+	r.await(`SELECT count(*) = 10 FROM stint.finished_jobs WHERE queue = 'b'`)
+	r.expect("true", `SELECT count(*) < 500 FROM stint.finished_jobs
+		WHERE finished_at < (SELECT max(finished_at) FROM stint.finished_jobs WHERE queue = 'b')`)
+}
+
 func TestGroupDoesNotWaitForAQueueWhoseWorkerLeft(t *testing.T) {
 	r := newRig(t)
 	for _, name := range groupQueues {

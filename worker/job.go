@@ -84,7 +84,7 @@ func infoOf(a *job.Attempt) *JobInfo {
 // with a string that starts with "[cut: " for a result.
 func (j *Job[A]) SetResult(v any) {
 	if a := j.attempt; a != nil {
-		if a.Result, a.ResultErr = jsonb.Encode(v, job.MaxResultBytes); a.ResultErr != nil {
+		if a.Result, a.ResultErr = jsonb.Encode(v, jsonb.MaxPayload); a.ResultErr != nil {
 			a.ResultErr = fmt.Errorf("the result cannot be stored: %w", a.ResultErr)
 		}
 	}
@@ -111,7 +111,7 @@ func (j *Job[A]) OnSuccess(fn func(ctx context.Context, tx pgx.Tx) error) {
 // An outside handler's next attempt finds it in LastCheckpoint. A transactional handler's does not,
 // since the work that it describes was rolled back: there it only shows how far the job has got.
 func (j *Job[A]) Checkpoint(ctx context.Context, v any) error {
-	progress, err := jsonb.Encode(v, job.MaxResultBytes)
+	progress, err := jsonb.Encode(v, jsonb.MaxPayload)
 	if a := j.attempt; err == nil && a != nil {
 		err = a.SaveCheckpoint(ctx, a, progress)
 	}

@@ -101,7 +101,7 @@ func TestLimitedQueueWaitsForAFreeSlot(t *testing.T) {
 
 func TestHundredsOfQueuesShareAGroupAmongWorkers(t *testing.T) {
 	r := newRig(t)
-	const queues = 600
+	const queues = 600 // More than a group's waiting list holds.
 	r.exec(`SELECT stint.configure_queue('q' || i, '{"limit_group": "g", "max_running": 5}'), stint.enqueue('q' || i)
 		FROM generate_series(1, $1::integer) AS i`, queues)
 	var handlers []worker.Handler

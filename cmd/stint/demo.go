@@ -87,14 +87,9 @@ With --serve the shop then stays open, with the dashboard on its live traffic, u
 }
 
 func runDemo(cmd *cobra.Command, config demo.Config, asJSON bool, listener net.Listener) (err error) {
-	// By default a closed terminal, or "| head", would end the process before it had cleaned up.
+	// By default "| head" would end the process before it had cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx := cmd.Context()
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		var stop func()
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer stop()
-	}
 
 	d, err := demo.Open(ctx, config)
 	if errors.Is(err, demo.ErrNoScratch) {

@@ -117,7 +117,7 @@ func enqueueOne(cmd *cobra.Command, given *givenOptions, arg string, asJSON bool
 	case given.fields["debounce_key"] != nil:
 		_, err = fmt.Fprintf(out, "replaced the payload of job %d (%s), which has this debounce key\n", ref.ID, ref.State)
 	default:
-		_, err = fmt.Fprintf(out, "enqueued nothing: job %d (%s) has this idempotency key\n", ref.ID, ref.State)
+		_, err = fmt.Fprintf(out, "enqueued nothing: job %d (%s) has this key\n", ref.ID, ref.State)
 	}
 	return err
 }

@@ -17,12 +17,12 @@ func queueMoveCommand() *cobra.Command {
 	var force, yes, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "move FROM TO",
-		Short: "Move waiting jobs out of a misspelled or renamed queue",
-		Long: `Move a queue's waiting jobs to another, with their ids, keys and options, in one transaction.
+		Short: "Move jobs out of a misspelled or renamed queue",
+		Long: `Move a queue's live jobs to another, with their ids, keys and options, in one transaction.
 
 Dead letters, finished jobs and their keys, and settings stay. So does a job that is running, one
-whose idempotency key TO already has, and the rest of such a job's ordered line. A job that may have
-had its outside effect moves only with --force, since TO's handler may not expect a repeat.
+whose idempotency or unique key TO already has, and the rest of such a job's ordered line. A job that
+may have had its outside effect moves only with --force, since TO's handler may not expect a repeat.
 If any live job stays, the exit code is 1.`,
 		Example: "  stint queue move chrages charges",
 		Args:    cobra.ExactArgs(2),
@@ -55,15 +55,15 @@ func moveQueue(cmd *cobra.Command, from, to string, opts []jobs.ActionOption, ye
 		return result, err
 	}
 	defer pool.Close()
-	waiting, err := store.Queries(pool).CountWaiting(ctx, from)
+	movable, err := store.Queries(pool).CountMovable(ctx, from)
 	if err != nil {
 		return result, err
 	}
-	if waiting == 0 {
+	if movable == 0 {
 		warnIfNew(cmd, pool, from)
 	} else {
 		warnIfNew(cmd, pool, to)
-		if err := confirm(cmd, yes, fmt.Sprintf("Move %s from queue %q to %q?", wording.Plural(waiting, "waiting job"), from, to)); err != nil {
+		if err := confirm(cmd, yes, fmt.Sprintf("Move %s from queue %q to %q?", wording.Plural(movable, "job"), from, to)); err != nil {
 			return result, err
 		}
 	}
@@ -82,7 +82,7 @@ func reportMove(cmd *cobra.Command, from, to string, result jobs.MoveResult, asJ
 		why  string
 	}{
 		{result.Running, "running, or held by an open transaction"},
-		{result.KeyTaken, `the other queue has the idempotency key; "stint cancel" drops a repeat`},
+		{result.KeyTaken, `the other queue has the key; "stint cancel" drops a repeat`},
 		{result.PossibleDuplicate, "the outside effect may have happened; --force overrides this"},
 		{result.InLine, "the ordered line cannot move as a whole yet"},
 	} {

@@ -27,7 +27,8 @@ func statusCommand() *cobra.Command {
 		Short: "Show each queue's jobs, rates and times, and why its jobs wait",
 		Long: `Show each queue's jobs, rates and times, and why its jobs wait.
 
-WAITING jobs wait for other jobs. Rates and times cover the last five minutes. WAIT is from due to started,
+WAITING jobs wait for other jobs, or are flows that wait. Rates and times cover the last five minutes.
+WAIT is from due to started,
 RUN is one attempt, and COMPLETION is from enqueue to success. A figure with "~" is an estimate, since there
 were too many jobs to count. In SQL, the same is the view stint.queue_status.`,
 		Example: `  stint status

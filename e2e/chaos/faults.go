@@ -47,6 +47,8 @@ func (h *harness) applies(f fault) bool {
 		return !h.Citus
 	case "node", "move":
 		return h.Citus
+	case "upgrade":
+		return h.Upgrade
 	}
 	return true
 }
@@ -91,15 +93,20 @@ func (h *harness) replace(ctx context.Context, n *node, sig syscall.Signal) (boo
 	n.processMu.Lock()
 	defer n.processMu.Unlock()
 	inFlight := h.aim(ctx, n)
+	return inFlight, h.relaunch(ctx, n, sig)
+}
+
+// relaunch needs n.processMu.
+func (h *harness) relaunch(ctx context.Context, n *node, sig syscall.Signal) error {
 	if err := n.alive(); err != nil {
-		return false, err
+		return err
 	}
 	limited, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if err := n.process.end(limited, sig); err != nil {
-		return false, err
+		return err
 	}
-	return inFlight, h.launch(n)
+	return h.launch(n)
 }
 
 func (h *harness) freeze(ctx context.Context, random *rand.Rand) (bool, error) {

@@ -30,6 +30,8 @@ type node struct {
 
 	processMu sync.Mutex
 	process   *process
+	// program is the release's until an upgrade.
+	program string
 
 	busy, frozen atomic.Bool
 	succeeded    atomic.Int64
@@ -45,6 +47,8 @@ func (n *node) alive() error {
 type harness struct {
 	options
 	out, log io.Writer
+	// program is what processes start as.
+	program string
 
 	// serverMu is held by a fault that needs the server to itself.
 	serverMu           sync.Mutex
@@ -68,7 +72,7 @@ func run(ctx context.Context, o options, out, log io.Writer) (v check.Violations
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, h.cluster.close()) }()
-	if err := setUp(ctx, h.cluster, o); err != nil {
+	if h.program, err = setUp(ctx, h.cluster, o, log); err != nil {
 		return nil, err
 	}
 	service, err := newService(ctx, h.cluster)
@@ -129,7 +133,7 @@ func (h *harness) hire(nodes *[]*node, kind string, count int, provider string) 
 		if err != nil {
 			return err
 		}
-		n := &node{link: l, role: role{Kind: kind, Index: i, Database: h.cluster.appURL(l.host), Provider: provider, Options: h.options}}
+		n := &node{link: l, program: h.program, role: role{Kind: kind, Index: i, Database: h.cluster.appURL(l.host), Provider: provider, Options: h.options}}
 		if err := h.launch(n); err != nil {
 			return errors.Join(err, l.route(""))
 		}
@@ -141,12 +145,12 @@ func (h *harness) hire(nodes *[]*node, kind string, count int, provider string) 
 func (h *harness) launch(n *node) (err error) {
 	var p *process
 	if n.busy.Store(false); n.role.Kind == "worker" {
-		p, err = spawn(n.role, h.log, func(line pulse) {
+		p, err = spawn(n.program, n.role, h.log, func(line pulse) {
 			n.busy.Store(line.Busy)
 			n.succeeded.Store(line.Succeeded)
 		})
 	} else {
-		p, err = spawn(n.role, h.log, func(line journalLine) {
+		p, err = spawn(n.program, n.role, h.log, func(line journalLine) {
 			h.committed.Add(int64(line.Added))
 			h.mu.Lock()
 			defer h.mu.Unlock()
@@ -194,6 +198,9 @@ func (h *harness) injectAll(ctx context.Context) error {
 	group.SetLimit(maxOverlap)
 	began, gap := time.Now(), h.Duration/time.Duration(h.Faults)
 	var deck []fault
+	if h.Upgrade {
+		group.Go(func() error { return h.inject(ctx, upgradeFault, nil) })
+	}
 	for i := 0; i < h.Faults || h.committed.Load() < int64(h.Jobs); i++ {
 		if !pause(ctx, max(time.Until(began.Add(gap*time.Duration(i)+between(random, 0, gap))), gap/4)) {
 			return errors.Join(group.Wait(), ctx.Err())

@@ -21,14 +21,17 @@ const (
 	breakAcknowledgement = "acknowledgement"
 	breakWait            = "wait"
 	breakUndo            = "undo"
+	breakRelease         = "release"
+	breakExpiry          = "expiry"
+	breakRetry           = "retry"
 )
 
 type options struct {
-	Seed            uint64
-	Jobs, Faults    int
-	Duration        time.Duration
-	Only, Break     string
-	Recovery, Citus bool
+	Seed                              uint64
+	Jobs, Faults                      int
+	Duration                          time.Duration
+	Only, Break                       string
+	Recovery, Citus, Upgrade, Compare bool
 }
 
 func main() {
@@ -39,8 +42,10 @@ func main() {
 	flag.IntVar(&o.Faults, "faults", 500, "the least number of faults to inject")
 	flag.DurationVar(&o.Duration, "duration", 11*time.Minute, "the time to spread both over, if the machine keeps up")
 	flag.StringVar(&o.Only, "only", "", "inject just this kind of fault, such as kill or freeze")
-	flag.StringVar(&o.Break, "break", "", "break this on purpose: fence, acknowledgement, wait or undo")
+	flag.StringVar(&o.Break, "break", "", "break this on purpose: fence, acknowledgement, wait, release, undo, expiry or retry")
+	flag.BoolVar(&o.Upgrade, "upgrade", false, "start on the last release, and upgrade among the faults")
 	flag.BoolVar(&o.Recovery, "recovery", false, "measure recovery times instead, one fault at a time")
+	flag.BoolVar(&o.Compare, "compare", false, "check Citus's two-phase commit instead, and time it against one server")
 	flag.BoolVar(&o.Citus, "citus", false, "distribute the application's tables over two nodes of Citus")
 	flag.Parse()
 	if o.Jobs < 1 || o.Faults < 1 || o.Duration < time.Second || o.Break != "" && breakages[o.Break] == "" && o.Break != breakAcknowledgement {
@@ -63,9 +68,12 @@ func runLogged(o options) error {
 	}
 	defer func() { _ = log.Close() }()
 	var violations check.Violations
-	if o.Recovery {
+	switch {
+	case o.Recovery:
 		err = measureRecovery(ctx, o, os.Stdout, log)
-	} else {
+	case o.Compare:
+		err = compareCitus(ctx, os.Stdout)
+	default:
 		violations, err = run(ctx, o, os.Stdout, log)
 	}
 	if len(violations) > 0 {

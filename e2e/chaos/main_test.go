@@ -34,36 +34,31 @@ func runInTest(t *testing.T, o options) check.Violations {
 	return violations
 }
 
-func TestGuaranteesHoldThroughEveryKindOfFault(t *testing.T) {
-	if v := runInTest(t, options{Seed: 1, Jobs: 20_000, Faults: 20, Duration: 25 * time.Second}); len(v) > 0 {
+func TestGuaranteesHoldThroughAnUpgradeAndEveryKindOfFault(t *testing.T) {
+	if v := runInTest(t, options{Seed: 1, Jobs: 20_000, Faults: 32, Duration: 40 * time.Second, Upgrade: true}); len(v) > 0 {
 		t.Errorf("%d rules were broken", len(v))
 	}
 }
 
-func TestCheckerNoticesTheFenceTakenOut(t *testing.T) {
-	v := runInTest(t, options{Seed: 1, Jobs: 400, Faults: 4, Duration: 20 * time.Second, Only: "freeze", Break: breakFence})
-	if len(v[check.EffectTwice]) == 0 {
-		t.Error("no effect was found twice")
-	}
-}
-
-func TestCheckerNoticesTheAcknowledgementMovedOut(t *testing.T) {
-	v := runInTest(t, options{Seed: 1, Jobs: 200, Faults: 5, Duration: 10 * time.Second, Only: "kill", Break: breakAcknowledgement})
-	if len(v[check.EffectTwice]) == 0 {
-		t.Error("no effect was found twice")
-	}
-}
-
-func TestCheckerNoticesAWaiterLetGoEarly(t *testing.T) {
-	v := runInTest(t, options{Seed: 1, Jobs: 300, Faults: 1, Duration: 3 * time.Second, Only: "latency", Break: breakWait})
-	if len(v[check.Early]) == 0 {
-		t.Error("no waiter was found to start early")
-	}
-}
-
-func TestCheckerNoticesAnUndoInTheWrongOrder(t *testing.T) {
-	v := runInTest(t, options{Seed: 1, Jobs: 300, Faults: 1, Duration: 3 * time.Second, Only: "latency", Break: breakUndo})
-	if len(v[check.StepAstray]) == 0 {
-		t.Error("no undo was found out of order")
+func TestCheckerNoticesEachBreakage(t *testing.T) {
+	brief := options{Jobs: 300, Faults: 1, Duration: 3 * time.Second, Only: "latency"}
+	for name, c := range map[string]struct {
+		options
+		want check.Rule
+	}{
+		breakFence:           {options{Jobs: 400, Faults: 4, Duration: 20 * time.Second, Only: "freeze"}, check.EffectTwice},
+		breakAcknowledgement: {options{Jobs: 200, Faults: 5, Duration: 10 * time.Second, Only: "kill"}, check.EffectTwice},
+		breakWait:            {brief, check.Early},
+		breakRelease:         {brief, check.Unfinished},
+		breakUndo:            {brief, check.StepAstray},
+		breakExpiry:          {brief, check.Late},
+		breakRetry:           {brief, check.Unfinished},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.Seed, c.Break = 1, name
+			if len(runInTest(t, c.options)[c.want]) == 0 {
+				t.Errorf("found no %s", c.want)
+			}
+		})
 	}
 }

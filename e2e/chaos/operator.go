@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,9 +11,8 @@ import (
 	"github.com/stintq/stint/jobs"
 )
 
-// unblockSQL replays the jobs that faults have killed and others wait for.
-const unblockSQL = `
-SELECT stint.replay(id) FROM stint.dead_letters WHERE reason = 'crashed' AND queue IN ('trips', 'legs', 'undos', 'parts')`
+// blockingDeadSQL finds the jobs that faults have killed and others wait for.
+const blockingDeadSQL = `FROM stint.dead_letters WHERE reason = 'crashed' AND queue IN ('trips', 'legs', 'undos', 'parts')`
 
 // operate does what a person would until ctx ends. A fault may cut any of it short.
 func (h *harness) operate(ctx context.Context) {
@@ -32,20 +32,18 @@ func (h *harness) actInBulk(ctx context.Context) error {
 	}
 	defer func() { _ = conn.Close(ctx) }()
 	live := []jobs.State{jobs.StateWaiting, jobs.StateScheduled, jobs.StateReady, jobs.StateRunning}
-	cancels, err := jobs.PlanBulk(ctx, conn, jobs.BulkCancel, jobs.Filter{States: live, Payload: map[string]bool{"fickle": true}})
-	if err != nil {
+	run := func(plan *jobs.Plan, err error) error {
+		if err != nil {
+			return err
+		}
+		return plan.Run(ctx, conn, jobs.Bulk{})
+	}
+	if err := errors.Join(
+		run(jobs.PlanBulk(ctx, conn, jobs.BulkCancel, jobs.Filter{States: live, Payload: map[string]bool{"fickle": true}})),
+		run(jobs.PlanBulk(ctx, conn, jobs.BulkReschedule, jobs.Filter{Queue: charges.Name(), States: live}, jobs.NewRunAt(time.Now()))),
+	); err != nil {
 		return err
 	}
-	if err := cancels.Run(ctx, conn, jobs.Bulk{}); err != nil {
-		return err
-	}
-	moves, err := jobs.PlanBulk(ctx, conn, jobs.BulkReschedule, jobs.Filter{Queue: charges.Name(), States: live}, jobs.NewRunAt(time.Now()))
-	if err != nil {
-		return err
-	}
-	if err := moves.Run(ctx, conn, jobs.Bulk{}); err != nil {
-		return err
-	}
-	_, err = conn.Exec(ctx, unblockSQL)
+	_, err = conn.Exec(ctx, `SELECT stint.replay(id) `+blockingDeadSQL)
 	return err
 }

@@ -16,7 +16,7 @@ const roleVariable = "STINT_CHAOS_ROLE"
 
 // A role tells a process what to be.
 type role struct {
-	Kind     string // worker, producer or probe
+	Kind     string // worker, producer, probe or migrator
 	Index    int
 	Database string
 	Provider string
@@ -55,11 +55,7 @@ type process struct {
 }
 
 // spawn starts a process, and passes each line of JSON that it prints to hear.
-func spawn[T any](r role, log io.Writer, hear func(T)) (*process, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
+func spawn[T any](program string, r role, log io.Writer, hear func(T)) (*process, error) {
 	text, err := json.Marshal(r)
 	if err != nil {
 		return nil, err
@@ -68,7 +64,7 @@ func spawn[T any](r role, log io.Writer, hear func(T)) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(self)
+	cmd := exec.Command(program)
 	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+string(text)), pipe.File
 	// In a group of its own, a frozen process gets SIGHUP if the harness dies.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -27,8 +27,8 @@ type product struct {
 }
 
 var products = []product{
-	{queue: views, count: 800, weight: 4},
-	{queue: clicks, count: 300, weight: 6},
+	{queue: views, count: 800, weight: 3},
+	{queue: clicks, count: 400, weight: 7},
 	{queue: entries, count: 500, weight: 6},
 	{queue: syncs, count: 1, weight: 8, millis: 20},
 	{queue: drafts, count: 1, weight: 12, millis: 20},
@@ -95,7 +95,11 @@ func produce(ctx context.Context, r role) error {
 		}
 	}
 	switch r.Options.Break {
-	case breakWait, breakUndo:
+	case breakExpiry:
+		menu = []product{{queue: reports, count: 1, millis: 400}, {queue: codes, count: 60, millis: 100}}
+	case breakRetry:
+		menu = []product{{queue: reports, count: 1, millis: 400}, {queue: mail, count: 50}}
+	case breakWait, breakRelease, breakUndo:
 		menu = []product{{queue: reports, count: 1, millis: 400}, {queue: parts, count: 8, millis: 20}, {queue: trips, count: 8}}
 	case breakFence, breakAcknowledgement:
 		// Only slow transactional jobs, so that every fault lands where the breakage matters.

@@ -51,6 +51,7 @@ func probe(ctx context.Context, r role) error {
 // A stopwatch times how long work takes to resume after one fault at a time.
 type stopwatch struct {
 	cluster *cluster
+	program string
 	link    *link
 	log     io.Writer
 	random  *rand.Rand
@@ -65,7 +66,8 @@ func measureRecovery(ctx context.Context, o options, out, log io.Writer) (err er
 		return err
 	}
 	defer func() { err = errors.Join(err, s.cluster.close()) }()
-	if err := errors.Join(setUp(ctx, s.cluster, o), s.cluster.query(ctx, pauseTicksSQL)); err != nil {
+	s.program, err = setUp(ctx, s.cluster, o, log)
+	if err := errors.Join(err, s.cluster.query(ctx, pauseTicksSQL)); err != nil {
 		return err
 	}
 	if s.link, err = newLink(s.cluster.address.Load().Host); err != nil {
@@ -140,7 +142,7 @@ func (s *stopwatch) trial(ctx context.Context) error {
 
 func (s *stopwatch) spawn(index int) (*process, error) {
 	r := role{Kind: "probe", Index: index, Database: s.cluster.appURL(s.link.host)}
-	return spawn(r, s.log, func(queue string) { s.starts <- queue })
+	return spawn(s.program, r, s.log, func(queue string) { s.starts <- queue })
 }
 
 func (s *stopwatch) idle(ctx context.Context) error {

@@ -17,7 +17,7 @@ func (h *harness) report(history *check.History, v check.Violations, version str
 
 	var total tally
 	fmt.Fprintf(w, "\nFAULT\tINJECTED\tWITH JOBS IN FLIGHT\n")
-	for _, f := range faults {
+	for _, f := range append(slices.Clone(faults), upgradeFault) {
 		if !h.applies(f) {
 			continue
 		}

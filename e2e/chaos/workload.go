@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -93,14 +95,13 @@ CREATE TABLE ledger (job_id bigint NOT NULL, started_at timestamptz NOT NULL, en
 CREATE TABLE trail (flow_id bigint NOT NULL, step text NOT NULL, at timestamptz NOT NULL);
 CREATE ROLE app LOGIN PASSWORD '%s';
 GRANT INSERT ON orders, ledger, trail TO app;
-SELECT stint.configure_queue('hooks', '{"break_after": 3}');
 SELECT stint.grant_access('app', 'producer'), stint.grant_access('app', 'worker');
 SELECT stint.configure_queue('exports', '{"max_running": 3, "max_running_per_tenant": 2}');
 SELECT stint.configure_queue('metered', '{"rate": 20, "burst": 2}')`
 
 const (
 	pauseTicksSQL = `SELECT stint._pause_schedule('ticks')`
-	drainedSQL    = `SELECT NOT EXISTS (SELECT FROM stint.jobs)`
+	drainedSQL    = `SELECT NOT EXISTS (SELECT FROM stint.jobs UNION ALL SELECT FROM stint._wait_notes UNION ALL SELECT ` + blockingDeadSQL + `)`
 )
 
 // breakages replace a function with one that breaks a rule, so as to see the checker notice.
@@ -109,6 +110,13 @@ var breakages = map[string]string{
 	breakFence: rewrite("_acknowledge", " AND j._lease_token = token", "", "PERFORM stint._lease_lost(job_id)", "RETURN"),
 	// A waiter goes once any of its blockers has ended.
 	breakWait: rewrite("_check_waiter", "IF seen.holding IS NULL AND alone THEN", "IF true THEN"),
+	// A waiter is not told of its last blocker's success.
+	breakRelease: rewrite("_free_waiters", "BEGIN", "BEGIN RETURN;"),
+	// No job expires, and no worker is told of an expiry.
+	breakExpiry: rewrite("_sift", "IF late <> '{}' THEN", "IF false THEN") + ";" +
+		rewrite("_expire_due", "EXIT WHEN batch = '{}'", "EXIT") + ";" + rewrite("_worker_details", "'options', j.options,", ""),
+	// The first failure makes a dead letter.
+	breakRetry: rewrite("_end_attempt", "BEGIN", `BEGIN verdict := '{"reason": "exhausted"}' || verdict;`),
 	// The first step is undone first.
 	breakUndo: rewrite("_advance_undo", "ORDER BY l.seq DESC", "ORDER BY l.seq"),
 }
@@ -122,7 +130,25 @@ func rewrite(function string, pairs ...string) string {
 	return "DO $do$ BEGIN EXECUTE " + source + "; END $do$"
 }
 
-func setUp(ctx context.Context, c *cluster, o options) error {
+// setUp makes the schema and the application's tables, and returns the program that processes are to start as.
+func setUp(ctx context.Context, c *cluster, o options, log io.Writer) (program string, err error) {
+	if o.Upgrade {
+		program, err = installRelease(ctx, c, log)
+	} else if program, err = os.Executable(); err == nil {
+		err = setUpCurrent(ctx, c)
+	}
+	if err == nil {
+		password, _ := c.address.Load().User.Password()
+		err = c.query(ctx, fmt.Sprintf(setUpSQL, password)+";"+breakages[o.Break])
+	}
+	if err == nil && o.Citus {
+		err = c.distribute(ctx)
+	}
+	return program, err
+}
+
+// setUpCurrent installs this tree's schema or upgrades to it, and sets what only it has. It can be repeated.
+func setUpCurrent(ctx context.Context, c *cluster) error {
 	pool, err := pgxpool.New(ctx, c.url())
 	if err != nil {
 		return err
@@ -131,14 +157,8 @@ func setUp(ctx context.Context, c *cluster, o options) error {
 	if err := migrations.Up(ctx, pool); err != nil {
 		return err
 	}
-	sql := fmt.Sprintf(setUpSQL, pool.Config().ConnConfig.Password)
-	if _, err := pool.Exec(ctx, sql+";"+breakages[o.Break]); err != nil {
+	if err := jobs.Configure(ctx, pool, hooks.Name(), jobs.Changes{BreakAfter: new(3)}); err != nil {
 		return err
-	}
-	if o.Citus {
-		if err := c.distribute(ctx); err != nil {
-			return err
-		}
 	}
 	_, err = schedule.Set(ctx, pool, schedule.Schedule{Name: "ticks", Cron: "@every 1s", Queue: "ticks", Missed: schedule.All, MaxMissed: 10_000})
 	return err

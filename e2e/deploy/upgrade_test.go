@@ -1,14 +1,11 @@
 package deploy
 
 import (
+	"context"
 	"encoding/json"
-	"errors"
-	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,11 +13,10 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/stintq/stint/e2e/releases"
 	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/schema"
 )
-
-var from = flag.String("from", "", "the `commit` that upgrades start from; by default, the last release in CHANGELOG.md")
 
 // buildNext builds this tree with one more migration, testdata/next.sql, so that an upgrade to it has
 // something to do even just after a release.
@@ -64,33 +60,9 @@ type release struct {
 	producer program
 }
 
-var releaseHeading = regexp.MustCompile(`(?m)^## ([0-9a-f]{7,})$`)
-
 var buildRelease = sync.OnceValues(func() (release, error) {
-	commit := *from
-	if commit == "" {
-		changelog, err := os.ReadFile(repository + "/CHANGELOG.md")
-		heading := releaseHeading.FindSubmatch(changelog)
-		if heading == nil {
-			return release{}, errors.Join(errors.New("CHANGELOG.md names no release"), err)
-		}
-		commit = string(heading[1])
-	}
-	source := filepath.Join(programs, "release")
-	archive, bin := filepath.Join(source, "source.tar"), filepath.Join(source, "bin")+"/"
-	if err := os.CopyFS(filepath.Join(source, "producer"), os.DirFS("testdata/producer")); err != nil {
-		return release{}, err
-	}
-	for _, args := range [][]string{
-		{"git", "-C", repository, "archive", "--output", archive, commit},
-		{"tar", "-xf", archive, "-C", source},
-		{"go", "-C", source, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, "./cmd/stint", "./producer"},
-	} {
-		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
-			return release{}, fmt.Errorf("build %s, which the clone's history must have: %s: %w\n%s", commit, args, err, output)
-		}
-	}
-	return release{program(bin + "stint"), program(bin + "producer")}, nil
+	bin, err := releases.Build(context.Background(), "deploy/testdata/producer", filepath.Join(programs, "release"))
+	return release{program(bin + "stint"), program(bin + "producer")}, err
 })
 
 func lastRelease(t *testing.T) release {

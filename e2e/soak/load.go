@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
+	"github.com/stintq/stint/flow"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )
@@ -29,7 +30,10 @@ var queues = []jobs.Queue[payload]{
 	jobs.NewQueue[payload]("batch"),
 	jobs.NewQueue[payload]("at_least_once"),
 	jobs.NewQueue[payload]("at_most_once"),
+	flows,
 }
+
+var flows = jobs.NewQueue[payload]("flows")
 
 // A load is a producer and a worker. Every job succeeds in the end, because dead letters are
 // kept until a person deals with them.
@@ -73,8 +77,25 @@ func newLoad(ctx context.Context, pool *pgxpool.Pool) (l *load, err error) {
 		worker.AtMostOnce(queues[3], func(_ context.Context, job *worker.Job[payload]) error {
 			return worker.NotSent(l.handle(job, false))
 		}, soon),
+		flow.Handler(flows, l.flow, soon),
 	)
 	return l, err
+}
+
+// flow has a step, a child, a signal and a sleep. Its child is a job like those that produce makes.
+func (l *load) flow(ctx context.Context, f *flow.Flow, job *worker.Job[payload]) error {
+	if _, err := flow.Step(ctx, f, "signal", func(ctx context.Context, tx pgx.Tx) (string, error) {
+		return job.Payload.Padding, jobs.Signal(ctx, tx, job.ID, "go on", true)
+	}, flow.Undo(queues[0], payload{})); err != nil {
+		return err
+	}
+	if _, err := flow.Call[int](ctx, f, "child", queues[0], job.Payload); err != nil {
+		return err
+	}
+	if _, err := flow.Await[bool](ctx, f, "go on", time.Hour); err != nil {
+		return err
+	}
+	return flow.Sleep(ctx, f, "rest", time.Second)
 }
 
 // handle fails the first attempt of one job in 11, and panics in that of one in 31.
@@ -113,7 +134,9 @@ func (l *load) produce(ctx context.Context, length time.Duration, rate int) erro
 		if _, err := queue.EnqueueMany(ctx, l.pool, items); err != nil {
 			return err
 		}
-		l.enqueued.Add(perCall)
+		if l.enqueued.Add(perCall); queue == flows {
+			l.enqueued.Add(perCall) // their children
+		}
 	}
 	return nil
 }

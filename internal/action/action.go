@@ -54,7 +54,7 @@ func Apply[Option ~func(*Options)](takes Takes, opts []Option) (Options, error) 
 	case (o.RunAt != "" || o.ResumeKey != "") && takes&Bulk == 0:
 		return o, store.Invalidf("only PlanBulk takes NewRunAt or ResumeKey")
 	case o.Force && takes&Force == 0:
-		return o, store.Invalidf("this call takes no Force: that is for one dead letter, for DeadScope and for MoveQueue")
+		return o, store.Invalidf("this call takes no Force: that is for one dead letter, for DeadScope, for MoveQueue and for BulkRerun")
 	case o.Note == "":
 		return o, nil
 	case takes&Note == 0:

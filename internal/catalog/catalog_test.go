@@ -54,6 +54,7 @@ func TestGoAndSQLHaveTheSameStates(t *testing.T) {
 	wantSame(t, "package jobs", constants(t, "State"), catalog.StateNames())
 	wantSame(t, "the comment on stint.all_jobs.state", documented(t, pool, "stint.all_jobs", "state"), catalog.StateNames())
 	for _, state := range catalog.States {
+		testdb.Exec(t, pool, `SELECT FROM stint.matching(jsonb_build_object('state', $1::text))`, state.Name)
 		if live := testdb.Value[bool](t, pool, `SELECT stint._is_live($1)`, state.Name); live != (state.Phase == catalog.Live) {
 			t.Errorf("stint._is_live(%q) is %v, unlike the catalog", state.Name, live)
 		}

@@ -84,7 +84,7 @@ func TestEachSettingIsCheckedStoredAndResetAsItsRowSays(t *testing.T) {
 			t.Errorf("%s took %s", s.Name, kind.bad)
 		}
 	}
-	for _, column := range []string{"name", "guarantee", "_limits_version", "ctid", "keep_audit"} {
+	for _, column := range []string{"name", "guarantee", "ctid", "keep_audit"} {
 		if jobs.Configure(ctx, pool, "q", jobs.Changes{Reset: []string{column}}) == nil {
 			t.Errorf("%s was taken for a queue's setting", column)
 		}

@@ -150,11 +150,14 @@ func speaksHTTP2(conn net.Conn) bool {
 func closed(conn net.Conn) bool { return conn.SetReadDeadline(time.Time{}) != nil }
 
 // traceKey is the context key that httptrace asks for, and does not export.
-var traceKey = func() any {
+var traceKey = KeyOf(httptrace.ContextClientTrace)
+
+// KeyOf returns the key under which get looks for a value in a context.
+func KeyOf[T any](get func(context.Context) T) any {
 	spy := &keySpy{Context: context.Background()}
-	httptrace.ContextClientTrace(spy)
+	get(spy)
 	return spy.key
-}()
+}
 
 type keySpy struct {
 	context.Context

@@ -172,6 +172,12 @@ func TestSkipsWhileTheLastJobIsUnfinished(t *testing.T) {
 	wantJobs(t, pool, 1)
 	testdb.Await(t, pool, `SELECT last_tick IS NULL AND last_skipped < now() AND next_at > now() FROM stint.schedules`)
 
+	// As a flow does when it sleeps.
+	testdb.Exec(t, pool, `WITH gone AS (DELETE FROM stint.jobs RETURNING *) SELECT stint._suspend(ROW(gone.*)::stint.jobs) FROM gone`)
+	overdue(t, pool, s)
+	fire(t, pool)
+	wantJobs(t, pool, 0)
+
 	testdb.Exec(t, pool, `SELECT stint.cancel($1)`, id)
 	overdue(t, pool, s)
 	fire(t, pool)

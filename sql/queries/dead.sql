@@ -53,7 +53,8 @@ WHERE j.id = ANY (ARRAY(SELECT jsonb_array_elements(sqlc.arg(ids)::text::jsonb):
 
 -- name: DepthAndDead :one
 WITH named AS (SELECT jsonb_array_elements_text(sqlc.arg(queues)::text::jsonb) AS queue)
-SELECT (SELECT count(*) FROM stint.jobs AS j WHERE j.queue IN (SELECT queue FROM named))::bigint AS depth,
+SELECT (SELECT count(*) FROM stint.all_jobs AS j
+        WHERE j.queue IN (SELECT queue FROM named) AND j.finished_at IS NULL)::bigint AS depth,
        (SELECT count(*) FROM stint.dead_letters AS d WHERE d.queue IN (SELECT queue FROM named))::bigint AS dead;
 
 -- name: FollowedUpInError :one

@@ -14,16 +14,10 @@ SELECT moved::bigint, running::bigint, key_taken::bigint, possible_duplicate::bi
 FROM stint.move_queue(
     sqlc.arg(source)::text, sqlc.arg(target)::text, sqlc.arg(force)::boolean, nullif(sqlc.arg(note)::text, ''));
 
--- name: CountWaiting :one
-SELECT count(*) FROM stint.jobs WHERE queue = sqlc.arg(queue)::text AND leased_until IS NULL;
+-- name: CountMovable :one
+SELECT count(*) FROM stint.all_jobs
+WHERE queue = sqlc.arg(queue)::text AND finished_at IS NULL AND state IN ('waiting', 'scheduled', 'ready');
 
--- Queues that have jobs and no row of settings. It hops through the index, a queue at a time.
 -- name: UnconfiguredQueues :many
-WITH RECURSIVE used (name) AS (
-    SELECT min(j.queue) FROM stint.jobs AS j WHERE NOT j._parked
-    UNION ALL
-    SELECT (SELECT min(j.queue) FROM stint.jobs AS j WHERE NOT j._parked AND j.queue > used.name)
-    FROM used WHERE used.name IS NOT NULL
-)
-SELECT used.name::text FROM used
-WHERE used.name IS NOT NULL AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = used.name);
+SELECT used.name::text FROM unnest(stint._queue_names()) AS used (name)
+WHERE NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = used.name);

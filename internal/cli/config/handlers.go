@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/stintq/stint/internal/cli/handler"
+	"github.com/stintq/stint/internal/engine/job"
 )
 
 var kinds = []string{"sql", "http", "command"}
@@ -29,8 +30,6 @@ const missingGuarantee = `%q needs a guarantee. After a crash or a timeout nobod
   guarantee: at-least-once   runs it again; right when a loss is worse than a duplicate (a password reset)
   guarantee: at-most-once    leaves it for a person to decide; right when a duplicate is worse (a payout)
   guarantee: transactional   commits once; right when the effect is in this database, and its transaction calls stint.acknowledge`
-
-const maxBatch = 10_000
 
 // handlerKeys is those of a queue's keys that are in handlersOf.
 type handlerKeys map[string]value
@@ -65,7 +64,7 @@ func (keys handlerKeys) sql() *handler.SQL {
 	v := keys["sql"]
 	h := &handler.SQL{Statement: v.parsedStatement(), Secrets: v.file.Secrets}
 	if v := keys["batch"]; v.given() {
-		h.Batch = v.count(maxBatch)
+		h.Batch = v.count(job.MaxBatchSize)
 	}
 	if v := keys["guarantee"]; v.given() && v.word() != "transactional" {
 		v.fail(`"sql" is always transactional, so its effect commits exactly once; remove this line`)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/stintq/stint/internal/engine/job"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )
@@ -125,10 +126,10 @@ func readBackoff(v value) worker.Option {
 		"cap":  func(v value) { limit = v.duration(time.Millisecond) },
 	})
 	if limit == 0 {
-		limit = max(time.Hour, base)
+		limit = max(job.DefaultQueue.BackoffCap, base)
 	}
 	if base == 0 {
-		base = min(5*time.Second, limit)
+		base = min(job.DefaultQueue.BackoffBase, limit)
 	}
 	if limit < base {
 		v.fail("its cap is less than its base")

@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/stintq/stint/internal/engine/conn"
@@ -49,12 +47,13 @@ type laneReport struct {
 	More  bool   `json:"more"`
 	// Wait is for how many seconds a limit or a pause holds the queue back.
 	Wait float64 `json:"wait"`
-	// Group is the queue's limit group, and Joined says that it has just been put on the group's waiting list.
-	Group  string `json:"group"`
-	Joined bool   `json:"joined"`
 	// Held is the same for the rules of the lane's tenants. Counted says that they count the jobs leased.
 	Held    float64 `json:"held"`
 	Counted bool    `json:"counted"`
+	// Group is the queue's limit group, and Joined whether there was room for it on the group's waiting list.
+	// That is nil if it did not need any.
+	Group  string `json:"group"`
+	Joined *bool  `json:"joined"`
 	// NoPrefetch: the queue is limited or has jobs that crashed, so its jobs are claimed only for free slots.
 	NoPrefetch bool `json:"careful"`
 	// NeedsSweep: a job was unparked behind the cursors. Such a report is of no lane.
@@ -67,8 +66,7 @@ func (c *Claimer) claim(ctx context.Context, demand job.Demand, announced bool) 
 	defer func() {
 		clear(c.claimed)
 		c.claimed = c.claimed[:0]
-		_, neverSent := errors.AsType[*pgconn.ConnectError](err)
-		if err != nil && !neverSent && !pgconn.SafeToRetry(err) && conn.Unreachable(err) {
+		if conn.InDoubt(err) {
 			c.unanswered = append(c.unanswered, lease.Token)
 		}
 	}()
@@ -150,7 +148,10 @@ func (c *Claimer) moveCursors(reports []laneReport, dbNow, now time.Time) (noPre
 		switch c.turn++; {
 		case n.Group == "" || n.Wait == 0 || q.paused:
 			q.turn = c.turn
-		case n.Joined: // Such queues must ask first, and in the order in which their places are kept.
+		case n.Joined == nil:
+		case !*n.Joined: // It may have lost its place, and must not keep those that have one from asking.
+			q.turn = max(q.turn, 0)
+		default: // The queues on the list must ask first, and in its order.
 			q.turn = math.MinInt64 + c.turn
 		}
 		noPrefetch[q.Queue] = noPrefetch[q.Queue] || n.NoPrefetch
@@ -161,12 +162,7 @@ func (c *Claimer) moveCursors(reports []laneReport, dbNow, now time.Time) (noPre
 		l.Tenant, l.due = n.Tenant, n.More || n.Wait > 0 || n.Held > 0
 		l.heldUntil = now.Add(time.Duration(n.Held * float64(time.Second)))
 		if n.Wait > 0 {
-			until := now.Add(time.Duration(min(n.Wait, slowPoll.Seconds()) * float64(time.Second)))
-			if n.Group == "" || q.paused {
-				q.notBefore = until
-			} else {
-				c.fullUntil[n.Group] = until
-			}
+			q.notBefore = now.Add(time.Duration(min(n.Wait, slowPoll.Seconds()) * float64(time.Second)))
 		}
 		q.plain = q.plain && !n.NoPrefetch
 	}

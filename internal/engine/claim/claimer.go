@@ -22,7 +22,7 @@ const (
 	drainPoll = 25 * time.Millisecond
 
 	// A claim asks for at most mostOfGroup queues of one limit group: those that have gone longest unserved.
-	mostOfGroup = 32
+	mostOfGroup = 16
 )
 
 // Slots is where claimed jobs go.
@@ -66,9 +66,9 @@ type Claimer struct {
 	admittedAt time.Time
 	restUntil  time.Time
 	turn       int64
-	// fullUntil is when each limit group that has refused a queue may have room again.
-	fullUntil map[string]time.Time
-	// unanswered are the tokens of claims that may have committed without our knowing.
+	// crowded says that a limit group has more queues with jobs than may ask at once.
+	crowded bool
+	// unanswered are the tokens of claims and hand-offs that may have committed without our knowing.
 	unanswered []int64
 	// reconnecting says that a statement has failed since the last claim.
 	reconnecting bool
@@ -78,7 +78,7 @@ type Claimer struct {
 func New(config Config) *Claimer {
 	c := &Claimer{
 		Config: config, caller: config.Pools.Caller("claim jobs"),
-		poller: poller{interval: firstPoll, next: time.Now()}, byName: map[string]*queue{}, fullUntil: map[string]time.Time{},
+		poller: poller{interval: firstPoll, next: time.Now()}, byName: map[string]*queue{},
 	}
 	for _, settings := range config.Queues {
 		q := &queue{Queue: settings}
@@ -123,7 +123,7 @@ func (c *Claimer) step(ctx context.Context, drain bool) (wait time.Duration, dra
 	now := time.Now()
 	due, wake := c.dueQueues(now)
 	// A job that was just announced is claimed first, to spare it a round trip.
-	if lookAt := c.poller.due(c.busy(due, now)); !now.Before(lookAt) && (!announced || now.Sub(lookAt) > firstPoll) {
+	if lookAt := c.poller.due(len(due) > 0 || c.crowded); !now.Before(lookAt) && (!announced || now.Sub(lookAt) > firstPoll) {
 		if err := c.caller.Call(ctx, c.look); err != nil {
 			return 0, false, err
 		}
@@ -144,7 +144,7 @@ func (c *Claimer) step(ctx context.Context, drain bool) (wait time.Duration, dra
 		})
 	}
 
-	wake = conn.Earliest(wake, c.poller.due(c.busy(due, now)))
+	wake = conn.Earliest(wake, c.poller.due(len(due) > 0 || c.crowded))
 	if drain && len(due) == 0 && c.Slots.Held() == 0 {
 		names, busy := slices.Collect(maps.Keys(c.byName)), false
 		err = c.caller.Call(ctx, func(ctx context.Context) (err error) {
@@ -157,37 +157,40 @@ func (c *Claimer) step(ctx context.Context, drain bool) (wait time.Duration, dra
 	return time.Until(wake), false, nil
 }
 
-// busy reports whether there are jobs to get on with, now or as soon as a limit group has room.
-func (c *Claimer) busy(due []*job.Queue, now time.Time) bool {
-	maps.DeleteFunc(c.fullUntil, func(_ string, until time.Time) bool { return until.Before(now) })
-	return len(due) > 0 || len(c.fullUntil) > 0
-}
-
 // dueQueues lists those to claim from now, by rank and then the longest unserved first, and says when
 // the next that a limit or a fault holds back may be tried.
 func (c *Claimer) dueQueues(now time.Time) (due []*job.Queue, wake time.Time) {
+	var withJobs []*queue
 	for _, q := range c.queues {
 		at, hasJobs := q.lanes.firstDue()
 		if !hasJobs {
 			continue
 		}
-		at = slices.MaxFunc([]time.Time{at, q.notBefore, c.fullUntil[q.groupAt(now)], c.RetryAt(q.Queue)}, time.Time.Compare)
+		at = slices.MaxFunc([]time.Time{at, c.RetryAt(q.Queue)}, time.Time.Compare)
 		if now.Before(at) {
 			wake = conn.Earliest(wake, at)
+		} else {
+			withJobs = append(withJobs, q)
+		}
+	}
+	slices.SortStableFunc(withJobs, func(a, b *queue) int { return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.turn, b.turn)) })
+
+	ahead := map[string]int{}
+	c.crowded = false
+	for _, q := range withJobs {
+		if group := q.groupAt(now); group != "" && !q.paused {
+			if ahead[group]++; ahead[group] > mostOfGroup {
+				c.crowded = true
+				continue
+			}
+		}
+		if now.Before(q.notBefore) {
+			wake = conn.Earliest(wake, q.notBefore)
 		} else {
 			due = append(due, q.Queue)
 		}
 	}
-	slices.SortStableFunc(due, func(a, b *job.Queue) int {
-		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(c.byName[a.Name].turn, c.byName[b.Name].turn))
-	})
-	// The others of a large limit group would only be refused.
-	asking := map[string]int{}
-	return slices.DeleteFunc(due, func(q *job.Queue) bool {
-		group := c.byName[q.Name].groupAt(now)
-		asking[group]++
-		return group != "" && asking[group] > mostOfGroup
-	}), wake
+	return due, wake
 }
 
 func (c *Claimer) releaseUnanswered(ctx context.Context) error {

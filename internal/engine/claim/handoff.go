@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,7 +24,7 @@ func (c *Claimer) HandOff(ending *job.Attempt) *job.HandOff {
 		q.BatchSize > 1 || q.Flow || q.Isolation != 0 || !c.Slots.Spare(q) {
 		return nil
 	}
-	next := job.Info{Queue: q, Token: conn.NewToken(), ClaimedAt: time.Now(), HandOffs: ending.HandOffs + 1}
+	next := job.Info{Queue: q, Token: cmp.Or(ending.Unanswered.Load(), conn.NewToken()), ClaimedAt: time.Now(), HandOffs: ending.HandOffs + 1}
 	query := &pgx.QueuedQuery{SQL: handOffSQL, Arguments: []any{
 		c.WorkerID, next.Token, c.Lease.Seconds(), q.Name, q.Guarantee.Code(), ending.OrderingKey,
 	}}
@@ -34,10 +35,11 @@ func (c *Claimer) HandOff(ending *job.Attempt) *job.HandOff {
 			func() error { return next.ReadDetails(details) })
 		return err
 	})
-	return &job.HandOff{Query: query, End: func(committed bool) {
-		if !committed {
-			c.Inbox.unanswered(next.Token)
-		} else if next.ID != 0 {
+	return &job.HandOff{Query: query, End: func(err error) {
+		if conn.InDoubt(err) {
+			ending.Unanswered.Store(next.Token)
+		} else if err == nil && next.ID != 0 {
+			ending.Unanswered.Store(0)
 			ending.HandedOff.Store(true)
 			c.Slots.Admit([]job.Info{next}, nil)
 		}

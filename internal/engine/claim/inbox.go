@@ -49,7 +49,8 @@ func (in *Inbox) DueAt(at time.Time) {
 	in.add(func(n *notifications) { n.lookBy = conn.Earliest(n.lookBy, at) })
 }
 
-func (in *Inbox) unanswered(token int64) {
+// Release gives back whatever is leased under the token of a hand-off whose answer never came.
+func (in *Inbox) Release(token int64) {
 	in.add(func(n *notifications) { n.unanswered = append(n.unanswered, token) })
 }
 
@@ -78,7 +79,6 @@ func (c *Claimer) readInbox() (announced bool) {
 	}
 	if n.sweep {
 		c.poller.sweepBy(now)
-		clear(c.fullUntil)
 		for _, q := range c.queues {
 			q.notBefore = time.Time{}
 			for _, l := range q.lanes {
@@ -86,14 +86,22 @@ func (c *Claimer) readInbox() (announced bool) {
 			}
 		}
 	}
+	groups := map[string]bool{}
 	for name := range n.queues {
 		if q := c.byName[name]; q != nil {
 			if !q.paused {
 				q.notBefore = time.Time{}
 			}
-			delete(c.fullUntil, q.group)
+			groups[q.group] = true
 			q.expectJobs()
 			announced = true
+		}
+	}
+	if delete(groups, ""); c.crowded && len(groups) > 0 { // The queue may be too far back to ask for the place that it has freed.
+		for _, q := range c.queues {
+			if groups[q.group] && !q.paused {
+				q.notBefore = time.Time{}
+			}
 		}
 	}
 	return announced && !n.sweep

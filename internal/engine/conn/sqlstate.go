@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // SQLState is the code of the server's error in err, or empty.
@@ -55,6 +56,12 @@ func CheckWritable(ctx context.Context, conn *pgx.Conn) error {
 func Unreachable(err error) bool {
 	state := SQLState(err)
 	return state == "" || state == StateReadOnly || strings.HasPrefix(state, "08") || strings.HasPrefix(state, "57P")
+}
+
+// InDoubt reports whether a statement that failed with err may have committed all the same.
+func InDoubt(err error) bool {
+	_, neverSent := errors.AsType[*pgconn.ConnectError](err)
+	return err != nil && !neverSent && !pgconn.SafeToRetry(err) && Unreachable(err)
 }
 
 // RejectsData reports whether err may be about one of the rows in a statement, so that it could

@@ -225,7 +225,7 @@ func (t *Task) callHandler(ctx context.Context) error {
 	// would have its follow-up compensate for work that succeeded.
 	if a := t.Attempts[0]; a.ResultErr != nil {
 		zerolog.Ctx(ctx).Warn().Str(zerolog.ErrorFieldName, a.Loggable(a.ResultErr)).Msg("the job's result is cut")
-		a.Result, a.ResultErr = jsonb.Encode(fmt.Sprintf("[cut: %v]", a.ResultErr), job.MaxResultBytes)
+		a.Result, a.ResultErr = jsonb.Encode(fmt.Sprintf("[cut: %v]", a.ResultErr), jsonb.MaxPayload)
 	}
 	return err
 }

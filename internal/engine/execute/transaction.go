@@ -66,9 +66,8 @@ func (tx *jobTx) end(ctx context.Context, f job.Failure) job.Failure {
 	default:
 		tx.commitSent, tx.commitErr = true, tx.commit(ctx)
 	}
-	// If a statement failed before the commit, the hand-off has certainly leased nothing.
-	if tx.handOff != nil && (tx.commitSent || tx.pooled == nil || tx.conn.IsClosed()) {
-		tx.handOff.End(tx.commitSent && tx.commitErr == nil)
+	if tx.handOff != nil && tx.commitSent {
+		tx.handOff.End(tx.commitErr)
 	}
 	switch {
 	case tx.pooled == nil:

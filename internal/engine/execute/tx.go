@@ -74,6 +74,7 @@ type jobTx struct {
 // are returned with theirs next. They are nil if the statements have yet to be sent.
 func (tx *jobTx) beginWith(ctx context.Context, statements ...*pgx.QueuedQuery) (pgx.BatchResults, error) {
 	results, err := tx.sendBegin(ctx, statements)
+	tx.lostHandOff(err)
 	switch {
 	case err == nil || ctx.Err() != nil || tx.ctx.Err() != nil:
 	case tx.conn.IsClosed() && !tx.checked && !cannotEncode(err):
@@ -125,6 +126,13 @@ func (tx *jobTx) sendBegin(ctx context.Context, statements []*pgx.QueuedQuery) (
 		err = closeErr
 	}
 	return nil, err
+}
+
+// lostHandOff takes the error of a round trip that had the whole transaction in it, COMMIT too.
+func (tx *jobTx) lostHandOff(err error) {
+	if tx.handOff != nil && err != nil {
+		tx.handOff.End(err)
+	}
 }
 
 func speaksUTF8(conn *pgx.Conn) bool {
@@ -363,6 +371,7 @@ func (tx *jobTx) ExecOnly(ctx context.Context, s Statement) error {
 	}
 	if _, err = results.Exec(); err != nil {
 		_ = results.Close() // Its error is the same.
+		tx.lostHandOff(err)
 		return err
 	}
 	tx.commitSent, tx.commitErr = true, results.Close()

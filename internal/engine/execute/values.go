@@ -10,6 +10,7 @@ import (
 	"github.com/stintq/stint/internal/correlation"
 	"github.com/stintq/stint/internal/engine/job"
 	"github.com/stintq/stint/internal/logs"
+	"github.com/stintq/stint/internal/requests"
 )
 
 // jobValues answers with the job's correlation id and tenant and, made on demand, its loggers.
@@ -95,18 +96,4 @@ func (t *Task) logHandler(attempts []*job.Attempt) slog.Handler {
 }
 
 // loggerKey is the context key that zerolog.Ctx asks for, which zerolog does not export.
-var loggerKey = func() any {
-	spy := &keySpy{Context: context.Background()}
-	zerolog.Ctx(spy)
-	return spy.key
-}()
-
-type keySpy struct {
-	context.Context
-	key any
-}
-
-func (s *keySpy) Value(key any) any {
-	s.key = key
-	return nil
-}
+var loggerKey = requests.KeyOf(zerolog.Ctx)

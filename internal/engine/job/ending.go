@@ -135,8 +135,8 @@ func AcknowledgeManyArgs(endings []Ending, worker string, began time.Time) []any
 type HandOff struct {
 	// Query is to follow the acknowledgement.
 	Query *pgx.QueuedQuery
-	// End is to be told whether the transaction is known to have committed, before the acknowledged job is recorded.
-	End func(committed bool)
+	// End is to be told how the transaction went, before the acknowledged job is recorded.
+	End func(error)
 }
 
 const maxErrorBytes = 8 << 10

@@ -19,9 +19,6 @@ import (
 	"github.com/stintq/stint/internal/secret"
 )
 
-// MaxResultBytes bounds a result and a checkpoint, as it does a payload.
-const MaxResultBytes = 1 << 20
-
 // Info is a job as it was claimed. It does not change afterwards.
 type Info struct {
 	ID               int64
@@ -157,6 +154,9 @@ type Attempt struct {
 	Afresh atomic.Bool
 	// HandedOff says that its acknowledgement has leased the next job of its line.
 	HandedOff atomic.Bool
+	// Unanswered is the token of a hand-off that may have done so without our knowing. Once the attempt's
+	// outcome is recorded, that transaction has ended.
+	Unanswered atomic.Int64
 
 	// The rest belongs to the goroutine that runs the handler.
 

@@ -104,11 +104,11 @@ const acknowledgeSQL = `SELECT stint._acknowledge_many($1::bigint[], $2::bigint[
 func (r recorder) sendAcknowledgement(ctx context.Context, endings []job.Ending) (lost []int64, err error) {
 	queries := []*pgx.QueuedQuery{{SQL: acknowledgeSQL, Arguments: job.AcknowledgeManyArgs(endings, r.WorkerName, time.Now())}}
 	queries[0].QueryRow(func(row pgx.Row) error { return row.Scan(&lost) })
-	if len(endings) <= maxHandOffs {
+	if len(endings) <= maxHandOffBatch {
 		for _, e := range endings {
 			if handOff := r.HandOff(e.Attempt); handOff != nil {
 				queries = append(queries, handOff.Query)
-				defer func() { handOff.End(err == nil) }()
+				defer func() { handOff.End(err) }()
 			}
 		}
 	}

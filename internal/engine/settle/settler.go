@@ -24,7 +24,7 @@ const (
 	maxStatementBytes = 2 << 20
 
 	// Of more jobs than this, the lines move on faster by one claim than by a hand-off each.
-	maxHandOffs = 4
+	maxHandOffBatch = 4
 
 	// While more outcomes are sure to follow, a small batch waits this long for them, and again
 	// up to maxLinger unless something is waiting for it.

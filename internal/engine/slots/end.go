@@ -71,6 +71,9 @@ func (s *Slots) Recorded(attempts ...*job.Attempt) {
 		if l := s.leaseOf(a); l != nil {
 			s.forget(l)
 		}
+		if token := a.Unanswered.Load(); token != 0 {
+			s.Claimer.Release(token)
+		}
 		debounced = debounced || a.DebounceKey != ""
 		if a.Queue != announced && s.blocksOthers(a) {
 			announced = a.Queue

@@ -19,6 +19,7 @@ type Claimer interface {
 	Wake()
 	Sweep()
 	Announce(queue string)
+	Release(token int64)
 }
 
 // Config is what [Slots] use. The functions are called with the lock held, and must not block, except Paused.

@@ -21,6 +21,7 @@ type idleClaimer struct{}
 func (idleClaimer) Wake()           {}
 func (idleClaimer) Sweep()          {}
 func (idleClaimer) Announce(string) {}
+func (idleClaimer) Release(int64)   {}
 
 // taskFunc is a job.Task that cannot be interrupted.
 type taskFunc func()

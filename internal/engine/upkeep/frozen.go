@@ -19,7 +19,7 @@ const frozenSQL = `FROM pg_catalog.pg_stat_get_activity(NULL) AS a
 WHERE a.wait_event = 'ClientWrite' AND pg_catalog.pg_get_userbyid(a.usesysid) = session_user
   AND a.datid = (SELECT d.oid FROM pg_catalog.pg_database AS d WHERE d.datname = pg_catalog.current_database())
   AND pg_catalog.date_part('epoch', pg_catalog.clock_timestamp() - a.state_change) > CASE
-      WHEN a.query ~ '\mstint[.]_(claim|claim_plain|look|heartbeat|rescue|settle|acknowledge_many|due_schedules|fire_schedules)[(]'
+      WHEN a.query ~ '\mstint[.]_(claim|claim_plain|hand_off|look|heartbeat|rescue|settle|acknowledge_many|due_schedules|fire_schedules)[(]'
       THEN $1::double precision
       WHEN a.query ~ '^LISTEN\sstint$' OR a.query = $3::text THEN $2::double precision END`
 

@@ -3,7 +3,7 @@
 --   2. locks that many with stint._pick, or with stint._pick_fairly if the lane has tenants,
 --   3. lets stint._sift drop those that must not start now, and
 --   4. writes the lease on the rest, and returns them.
--- It never waits for a lock. token is the fence: stint._acknowledge, stint._settle and every other write of the
+-- It never waits for a row. token is the fence: stint._acknowledge, stint._settle and every other write of the
 -- attempt must present it, and match nothing once the lease has passed to another.
 --
 -- Each request is {queue, guarantee, want, slots, lanes, delegates, run}:
@@ -23,7 +23,7 @@
 --   wait     seconds after which the queue's limits may allow more
 --   held     the same for its tenants' rules, which hold back only this lane
 --   group    the limit group that the queue shares its limits with
---   joined   the queue has just been put on that group's waiting list
+--   joined   as from stint._wait_in_group
 --   counted  the end of a job that was leased makes room for another of its tenant
 --   careful  the queue has jobs that cannot be prefetched, so the worker must reserve slots for them
 --   stray    a job was unparked and not leased, and may be behind the cursors
@@ -78,8 +78,7 @@ DECLARE
     followers record;
     following tid[];
     note jsonb;
-    full_groups jsonb := '{}';
-    refusal jsonb;
+    crowded jsonb := '{}';
     held_rooms jsonb;
     held_for double precision;
     lines_read bigint;
@@ -113,9 +112,9 @@ BEGIN
 
             IF settings.limit_group IS NOT NULL THEN
                 note := note || jsonb_build_object('group', settings.limit_group);
-                -- Only the first queue that is refused waits in the group, and the worker's others wait behind it.
-                IF full_groups ? settings.limit_group AND NOT settings.paused THEN
-                    report := report || (note || (full_groups -> settings.limit_group));
+                -- Its waiting list has just been found full, so asking for thousands of other queues is no use.
+                IF crowded ? settings.limit_group AND NOT settings.paused THEN
+                    report := report || (note || (crowded -> settings.limit_group));
                     EXIT;
                 END IF;
             END IF;
@@ -129,11 +128,12 @@ BEGIN
 
             allowed := stint._allowance(settings, want, slots > 0);
             IF allowed.jobs = 0 THEN
-                refusal := jsonb_build_object(
-                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL);
-                report := report || (note || refusal || jsonb_build_object('joined', allowed.joined));
-                IF num_nonnulls(settings.limit_group, allowed.limits, allowed.wait) = 3 THEN
-                    full_groups := full_groups || jsonb_build_object(settings.limit_group, refusal);
+                report := report || (note || jsonb_build_object(
+                    'wait', allowed.wait, 'careful', allowed.limits IS NOT NULL, 'more', allowed.wait IS NULL,
+                    'joined', allowed.joined));
+                IF NOT allowed.joined THEN
+                    crowded := crowded || jsonb_build_object(
+                        settings.limit_group, jsonb_build_object('wait', allowed.wait, 'careful', true));
                 END IF;
                 EXIT;
             END IF;

@@ -1,4 +1,4 @@
--- The fast path of stint._claim, for an idle worker that has just been notified. Every cache is cold then, and the
+-- The fast path of stint._claim, for an idle worker that has heard of a job. Every cache is cold then, and the
 -- many small steps of stint._claim take longer than the lease itself. This is the usual case in one statement.
 CREATE OR REPLACE FUNCTION stint._claim_plain(
     claimer bigint, token bigint, lease_seconds double precision, of_queue text, guarantee "char",

@@ -21,4 +21,4 @@ $$;
 
 COMMENT ON FUNCTION stint.replay IS
     'Makes a dead letter a job again, with its id, keys and options, fresh attempts, and a new payload or outbound '
-    'key if asked. Returns replayed, needs_force, key_taken, not_dead or not_found. Access: operator.';
+    'key if asked. Returns replayed, needs_force, key_taken, undone, not_dead or not_found. Access: operator.';

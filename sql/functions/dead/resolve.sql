@@ -9,4 +9,4 @@ $$;
 
 COMMENT ON FUNCTION stint.resolve IS
     'Finishes a dead letter as succeeded without running it, for a job that did happen. '
-    'Returns resolved, not_dead or not_found. Access: operator.';
+    'Returns resolved, undone, not_dead or not_found. Access: operator.';

@@ -43,7 +43,7 @@ BEGIN
     CLOSE due;
 
     IF (SELECT true FROM stint._expiry_counts AS c ORDER BY c.id LIMIT 1) THEN
-        PERFORM stint._count_expired();
+        PERFORM stint._record_unrun();
     END IF;
     RETURN total;
 END

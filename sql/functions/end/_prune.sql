@@ -26,9 +26,7 @@ BEGIN
         SELECT o.ctid FROM stint._depths AS o
         WHERE o.as_of_id < (SELECT max(l.as_of_id) FROM stint._depths AS l WHERE l.queue = o.queue)
         FOR UPDATE SKIP LOCKED));
-    -- The oldest go first, or a floor that was dropped would count again.
-    DELETE FROM stint._floors AS f
-    WHERE f.n <= (SELECT max(l.n) FROM stint._floors AS l WHERE l.raised_at < now - interval '10 minutes');
+
     DELETE FROM stint._follow_ups AS f WHERE f.job_id = ANY (ARRAY(
         SELECT l.job_id FROM stint._follow_ups AS l
         WHERE l.succeeded_at < now - interval '7 days'
@@ -38,7 +36,12 @@ BEGIN
     PERFORM stint._note_guarantees(jsonb_object_agg(h.key, h.value ORDER BY w.started_at))
     FROM stint.workers AS w, jsonb_each(w.handlers) AS h WHERE w.expires_at > now;
 
-    pruned := stint._prune_statistics(now, batch);
+    -- The oldest go first, or a floor that was dropped would count again.
+    DELETE FROM stint._floors AS f WHERE f.n <= (
+        SELECT max(o.n) FROM (SELECT l.n, l.raised_at FROM stint._floors AS l ORDER BY l.n LIMIT batch) AS o
+        WHERE o.raised_at < now - interval '10 minutes');
+    GET DIAGNOSTICS pruned = ROW_COUNT;
+    pruned := pruned + stint._prune_statistics(now, batch);
     pruned := pruned + stint._index_audit(batch, wait => false);
     pruned := pruned + stint._prune_audit(now, greatest(batch - pruned, 0));
     pruned := pruned + stint._prune_blockers(greatest(batch - pruned, 0));

@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION stint._no_open_signal(flow_id bigint) RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF NOT (pg_try_advisory_xact_lock(1937008960, hashint8(flow_id)) AND pg_try_advisory_xact_lock(1937008961, 0)) THEN
+    IF NOT (pg_try_advisory_xact_lock(1937008963, hashint8(flow_id)) AND pg_try_advisory_xact_lock(1937008961, 0)) THEN
         RAISE lock_not_available;
     END IF;
     -- Rolling back to the start of a block is the only way to let go of a transaction's lock.

@@ -17,7 +17,7 @@ BEGIN
         PERFORM stint._refuse('payload_size');
     END IF;
     -- See stint._no_open_signal. Postgres has room for only so many locks, so a long run of signals shares one.
-    PERFORM CASE WHEN earlier < 100 THEN pg_advisory_xact_lock_shared(1937008960, hashint8(id))
+    PERFORM CASE WHEN earlier < 100 THEN pg_advisory_xact_lock_shared(1937008963, hashint8(id))
                  ELSE pg_advisory_xact_lock_shared(1937008961, 0) END,
             set_config('stint.signals', (earlier + 1)::text, true);
 

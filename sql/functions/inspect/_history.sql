@@ -43,7 +43,7 @@ BEGIN
         ), ended AS MATERIALIZED (
             SELECT date_bin(step, s.at, 'epoch') AS at, sum(s.arrived) AS arrived,
                    sum(s.succeeded) AS succeeded, sum(s.retried) AS retried,
-                   sum(s.died) AS died, sum(s.expired) AS expired, sum(s.leases_lost) AS leases_lost,
+                   sum(s.died) AS died, sum(s.leases_lost) AS leases_lost,
                    sum(s.succeeded + s.retried + s.died + s.discarded + s.expired + s.cancelled
                        - s.arrived - s.due_again) AS drained,
                    stint._percentiles(array_agg(s.wait)) AS wait, stint._percentiles(array_agg(s.run)) AS run
@@ -59,7 +59,7 @@ BEGIN
         ), points AS (
             SELECT t.at, round(coalesce(l.arrived, 0) + coalesce(e.arrived, 0))::bigint AS arrived,
                    coalesce(e.succeeded, 0) AS succeeded, coalesce(e.retried, 0) AS retried,
-                   coalesce(e.died, 0) AS died, coalesce(e.expired, 0) AS expired,
+                   coalesce(e.died, 0) AS died,
                    coalesce(e.leases_lost, 0) AS leases_lost,
                    greatest(0, round(coalesce(sum(l.due) OVER (ORDER BY t.at), 0) + coalesce(
                        sum(e.drained) OVER (ORDER BY t.at ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), 0))

@@ -5,8 +5,22 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 SET jit = off
 AS $$
+DECLARE
+    nodes jsonb;
 BEGIN
+    -- Citus has this function.
+    IF has_function_privilege(to_regproc('run_command_on_workers'), 'EXECUTE') THEN
+        SELECT jsonb_agg(jsonb_build_object(
+            'address', n.nodename || ':' || n.nodeport, 'error', CASE WHEN NOT n.success THEN n.result END,
+            'prepared', CASE WHEN n.success THEN nullif(n.result, '')::jsonb END))
+        INTO nodes FROM run_command_on_workers($command$
+            SELECT jsonb_build_object('name', gid, 'seconds', date_part('epoch', now() - prepared),
+                                      'count', count(*) OVER ())
+            FROM pg_prepared_xacts WHERE database = current_database() ORDER BY prepared LIMIT 1$command$) AS n;
+    END IF;
+
     RETURN jsonb_build_object(
+        'nodes', nodes,
         'settings', ARRAY(
             SELECT jsonb_build_object('name', s.name, 'value', s.setting) FROM pg_settings AS s
             WHERE s.name IN ('fsync', 'full_page_writes', 'synchronous_commit', 'default_transaction_isolation',

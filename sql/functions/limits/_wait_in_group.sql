@@ -1,6 +1,7 @@
 -- Shares a limit group's places among its queues. The queue whose job has just ended is always the first to ask for
 -- that place again, and would keep it for as long as it had jobs. So a queue that is refused joins a waiting list,
 -- and one place is reserved for each queue on it. Its worker may have gone, so a reservation soon lapses.
+-- The list is bounded, since each claim rewrites it. joined is false if it is full, and null if there was no need.
 CREATE OR REPLACE FUNCTION stint._wait_in_group(
     state stint._limits, queue text, places integer, now timestamptz, announce boolean,
     OUT jobs integer, OUT joined boolean
@@ -32,8 +33,8 @@ BEGIN
     IF places > ahead THEN
         line := array_remove(line, queue);
     ELSIF queue <> ALL (line) THEN
-        line := line || queue;
-        joined := true;
+        joined := cardinality(line) < 128;
+        line := CASE WHEN joined THEN line || queue ELSE line END;
     END IF;
     IF ahead = 0 OR places <= 0 THEN
         kept_since := NULL;

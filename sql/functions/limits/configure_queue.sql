@@ -39,9 +39,6 @@ BEGIN
     EXECUTE format('UPDATE stint.queues SET %s WHERE name = ($1).name',
                    (SELECT string_agg(format('%1$I = ($1).%1$I', k), ', ') FROM jsonb_object_keys(settings) AS k))
     USING after;
-    IF after.max_depth IS NOT NULL THEN
-        PERFORM setval('stint._depth_limited', 1);
-    END IF;
 
     INSERT INTO stint.audit_log (action, queue, note, details)
     SELECT 'configure_queue', after.name, note, jsonb_build_object(

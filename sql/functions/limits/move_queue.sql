@@ -21,7 +21,7 @@ BEGIN
             HINT = 'Call it after BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
 
-    -- The locks of stint._lock_lines: no job of either queue gets a turn until this commits.
+    -- The locks of stint._lock_lines: no claim gives a job of either queue a turn until this commits.
     PERFORM pg_advisory_xact_lock(1937008946, least(hashtext(old_queue), hashtext(new_queue)));
     PERFORM pg_advisory_xact_lock(1937008946, greatest(hashtext(old_queue), hashtext(new_queue)));
     locked := ARRAY(SELECT w.id FROM stint._waiting_jobs AS w WHERE w.queue = old_queue FOR UPDATE SKIP LOCKED);
@@ -53,6 +53,6 @@ END
 $$;
 
 COMMENT ON FUNCTION stint.move_queue IS
-    'Moves a queue''s waiting jobs, with their keys, to another. '
+    'Moves a queue''s jobs that are not running, with their keys, to another. '
     'Returns how many moved, and how many stayed for each reason; force moves possible duplicates too. '
     'Access: operator.';

@@ -30,6 +30,7 @@ BEGIN
       AND j._parked AND j.run_at <= now AND j.crashes = 0
       AND num_nonnulls(j._guarantee, j.tenant, j.debounce_key, j.checkpoint, j.options) = 0
       AND NOT EXISTS (SELECT FROM stint.queues AS q WHERE q.name = of_queue AND stint._is_restricted(q))
+      AND (SELECT true FROM stint._cancellations AS c WHERE c.job_id = j.id LIMIT 1) IS NULL
     FOR UPDATE SKIP LOCKED;
     IF turn IS NULL THEN
         RETURN;

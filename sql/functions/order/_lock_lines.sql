@@ -1,4 +1,4 @@
--- Only claims take this lock, so no producer or handler can hold a line up. Without it a
+-- Only claims and stint.move_queue take this lock, so no producer or handler can hold a line up. Without it a
 -- job could be parked just after its line had moved on, and be stranded.
 CREATE OR REPLACE FUNCTION stint._lock_lines(queue text) RETURNS boolean
 LANGUAGE plpgsql

@@ -2,7 +2,8 @@
 -- old snapshot keeps. When that has taken long it records a floor, from which the next claim starts.
 --
 -- A floor must hide no job that could be first. So whoever adds a job to a line, or changes its time, calls
--- stint._join_lines. That holds the line's lock until it commits, and drops a floor that is above the job.
+-- stint._join_lines. That holds the line's lock until it commits, and drops a floor that is above the job. A retry
+-- need not, since no floor is raised past a job that has been tried.
 CREATE OR REPLACE FUNCTION stint._raise_floors(queue text, tids tid[], now timestamptz) RETURNS void
 LANGUAGE plpgsql
 AS $$

@@ -21,10 +21,9 @@ BEGIN
     -- An old snapshot keeps the turns that were taken. A turn may commit late and below the floor, so that soon lapses.
     IF pg_stat_get_xact_tuples_returned('stint._turns_pkey'::regclass) > read_before + 1500 THEN
         INSERT INTO stint._floors (id, until, queue, line)
-        VALUES (first_id - 200,
-                coalesce((SELECT f.until FROM stint._floor(queue, '') AS f WHERE f.until > began),
-                         began + greatest(interval '200 ms', 20 * (clock_timestamp() - began))),
-                queue, stint._digest(''));
+        SELECT first_id - 200, coalesce(f.until, began + lasts), queue, stint._digest('')
+        FROM least(greatest(20 * (clock_timestamp() - began), '200 ms'), '30 seconds') AS lasts
+        LEFT JOIN stint._floor(queue, '') AS f ON f.until BETWEEN began AND began + interval '1 minute';
     END IF;
 
     -- Many turns may find nothing to unpark.

@@ -37,7 +37,7 @@ BEGIN
                          WHERE t > coalesce(s.last_tick, '-infinity') AND NOT t <@ s._fired ORDER BY t);
         IF s.skip_if_unfinished THEN
             held_up := p.ticks;
-            IF NOT EXISTS (SELECT FROM stint.jobs AS j WHERE j.id = s.last_job_id) THEN
+            IF NOT EXISTS (SELECT FROM stint._live_jobs AS j WHERE j.id = s.last_job_id) THEN
                 held_up := held_up[:cardinality(held_up) - 1];
             END IF;
             p.ticks := p.ticks[cardinality(held_up) + 1:];

@@ -1,6 +1,6 @@
 -- This runs in the acknowledgement's transaction, which may be the application's. So it does only what needs no lock
 -- on another blocker, for a bounded number of waiters, and leaves the rest to a note.
-CREATE OR REPLACE FUNCTION stint._free_waiters(ids bigint[]) RETURNS bigint[]
+CREATE OR REPLACE FUNCTION stint._free_waiters(ids bigint[]) RETURNS void
 LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -20,9 +20,7 @@ BEGIN
         SELECT 'ended', i.id, '' FROM unnest(ids) AS i (id)
         WHERE blind OR (SELECT true FROM stint._watches AS w WHERE w.watched = i.id LIMIT 1);
     END IF;
-    RETURN freed;
 END
 $$;
 
-COMMENT ON FUNCTION stint._free_waiters IS
-    'Acts on the success of these marked jobs. Returns the jobs that waited for nothing else, and are released.';
+COMMENT ON FUNCTION stint._free_waiters IS 'Acts on the success of these marked jobs.';

@@ -1,4 +1,4 @@
-CREATE OR REPLACE FUNCTION stint._drop_logs() RETURNS trigger
+CREATE OR REPLACE FUNCTION stint._drop_logs_and_steps() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off
@@ -21,10 +21,11 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._drop_logs IS 'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
+COMMENT ON FUNCTION stint._drop_logs_and_steps IS
+    'Deletes the kept logs, steps and signals of jobs whose history is deleted.';
 
 CREATE OR REPLACE TRIGGER drop_logs AFTER DELETE ON stint.finished_jobs REFERENCING OLD TABLE AS gone
-FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
+FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs_and_steps();
 
 CREATE OR REPLACE TRIGGER drop_all_logs AFTER TRUNCATE ON stint.finished_jobs
-FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs();
+FOR EACH STATEMENT EXECUTE FUNCTION stint._drop_logs_and_steps();

@@ -1,4 +1,4 @@
-CREATE OR REPLACE FUNCTION stint._count_expired() RETURNS void
+CREATE OR REPLACE FUNCTION stint._record_unrun() RETURNS void
 LANGUAGE plpgsql
 SET jit = off
 SET TimeZone = 'UTC'
@@ -22,4 +22,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION stint._count_expired IS 'Adds the jobs that have expired since its last call to the statistics.';
+COMMENT ON FUNCTION stint._record_unrun IS
+    'Adds what stint._note_unrun has noted since the last call to the statistics.';
