@@ -49,36 +49,38 @@ func (p *bulkPage) Form() string {
 	return p.Filter.Link("bulk", "do", p.Action, "force", p.Filter.Get("force"), "plan", p.ID, "form", rand.Text())
 }
 
-func (d *dashboard) bulkOf(r *http.Request) (p *bulkPage, opts []jobs.ActionOption, err error) {
+func (d *dashboard) bulkOf(r *http.Request) (p *bulkPage, err error) {
 	p = &bulkPage{Plan: &jobs.Plan{Action: jobs.BulkAction(r.FormValue("do"))}, Forced: r.FormValue("force") != ""}
 	p.Verb = bulkVerbs[p.Action]
 	p.Filter, err = d.filterOf(r)
 	switch {
 	case !d.config.AllowChanges:
-		return nil, nil, errReadOnly
+		return nil, errReadOnly
 	case p.Verb.Past == "" || len(p.Filter.Fields()) == 0:
-		return nil, nil, refusal{http.StatusBadRequest, "An action on many jobs needs a filter. Start it from the list of jobs."}
-	case p.Action == jobs.BulkReschedule:
-		opts = append(opts, jobs.NewRunAt(time.Time{}))
-	case p.Action == jobs.BulkRerun && p.Forced:
-		opts = append(opts, jobs.Force())
+		return nil, refusal{http.StatusBadRequest, "An action on many jobs needs a filter. Start it from the list of jobs."}
 	}
-	return p, opts, err
+	return p, err
 }
 
 func (d *dashboard) previewBulk(r *http.Request) (*view, error) {
-	p, opts, err := d.bulkOf(r)
-	if err == nil {
-		p.Plan, err = jobs.PlanBulk(r.Context(), d.db, p.Action, p.Filter.Filter, append(opts, jobs.ResumeKey(rand.Text()))...)
-	}
+	p, err := d.bulkOf(r)
 	if err != nil {
+		return nil, err
+	}
+	opts := []jobs.ActionOption{jobs.ResumeKey(rand.Text())}
+	if p.Action == jobs.BulkReschedule {
+		opts = append(opts, jobs.NewRunAt(time.Time{}))
+	} else if p.Action == jobs.BulkRerun && p.Forced {
+		opts = append(opts, jobs.Force())
+	}
+	if p.Plan, err = jobs.PlanBulk(r.Context(), d.db, p.Action, p.Filter.Filter, opts...); err != nil {
 		return nil, err
 	}
 	return &view{template: "bulk", Title: wording.Capitalize(string(p.Action)), Section: "jobs", Page: p}, nil
 }
 
 func (d *dashboard) performBulk(ctx context.Context, r *http.Request) (outcome, error) {
-	p, _, err := d.bulkOf(r)
+	p, err := d.bulkOf(r)
 	at, atErr := formTime(r, "run_at")
 	if err = cmp.Or(err, atErr); err != nil {
 		return outcome{}, err
