@@ -48,6 +48,9 @@ func Up(ctx context.Context, pool *pgxpool.Pool) error {
 		case "25006": // read_only_sql_transaction
 			return fmt.Errorf("migrate the stint schema: %w; connect to the primary, "+
 				"as a role with default_transaction_read_only off", pgErr)
+		case "2BP01": // dependent_objects_still_exist. Postgres's own hint is CASCADE, which would drop the user's objects.
+			return fmt.Errorf("migrate the stint schema: %s: %s; nothing was changed: "+
+				"drop those, migrate, and make them again", pgErr.Message, pgErr.Detail)
 		case "42501": // insufficient_privilege
 			return fmt.Errorf("migrate the stint schema: %w; connect as the owner of the schema, "+
 				"or of the database for a first install", pgErr)

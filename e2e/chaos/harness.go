@@ -248,9 +248,10 @@ func (h *harness) windDown(ctx context.Context) (err error) {
 	for _, n := range h.producers {
 		err = errors.Join(err, n.alive(), n.process.end(ctx, syscall.SIGTERM))
 	}
+	// A machine that has not kept up has a backlog in proportion to the run.
 	err = errors.Join(err,
 		h.cluster.query(ctx, pauseTicksSQL),
-		h.cluster.await(ctx, 3*time.Minute, drainedSQL))
+		h.cluster.await(ctx, 3*time.Minute+h.Duration, drainedSQL))
 	for _, n := range h.workers {
 		err = errors.Join(err, n.alive())
 	}

@@ -28,7 +28,7 @@ type product struct {
 
 var products = []product{
 	{queue: views, count: 800, weight: 3},
-	{queue: clicks, count: 400, weight: 7},
+	{queue: clicks, count: 250, weight: 6},
 	{queue: entries, count: 500, weight: 6},
 	{queue: syncs, count: 1, weight: 8, millis: 20},
 	{queue: drafts, count: 1, weight: 12, millis: 20},

@@ -41,6 +41,17 @@ func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }
 
+func TestMigrationNamesAUsersViewThatIsInItsWay(t *testing.T) {
+	t.Parallel()
+	d := restore(t, root+"/testdata/releases/be7c0a3")
+	testdb.Exec(t, d.owner, `CREATE VIEW stint.my_replays AS SELECT stint.replay(1)`)
+	if err := migrations.Up(t.Context(), d.owner); err == nil || !strings.Contains(err.Error(), "my_replays") {
+		t.Errorf("got %v", err)
+	}
+	testdb.Exec(t, d.owner, `DROP VIEW stint.my_replays`)
+	check(t, migrations.Up(t.Context(), d.owner))
+}
+
 func TestMigrationKeepsEveryRow(t *testing.T) {
 	t.Parallel()
 	eachRelease(t, func(t *testing.T, release string) {

@@ -50,7 +50,7 @@ BEGIN
         ('other_tenant', 'ST409', 'it has this key for another tenant',
          'Keys are unique within a queue, whatever the tenant. Put the tenant''s name in the key.'),
         ('key_cancelling', 'ST409', 'it has this key, and is being cancelled',
-         'Enqueue again once it has stopped, or use a new key to have a job whether or not that one finishes.'),
+         'Use a new key. If the job cannot have had an outside effect, its key is free once it has stopped.'),
         ('key_cancelled', 'ST409', 'it was cancelled or expired, and keeps this key because it may have had its effect',
          'Ask the outside service whether it did. To send it again, use a new key.')
     ) AS r (name, code, message, hint) WHERE r.name = fault;
