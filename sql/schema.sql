@@ -11900,7 +11900,7 @@ CREATE VIEW stint.tenant_status AS
         UNION ALL
          SELECT f.queue,
             f.tenant,
-            false,
+            false AS paused,
             NULL::integer,
             NULL::double precision,
             NULL::integer,

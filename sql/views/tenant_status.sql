@@ -6,7 +6,7 @@ FROM (SELECT t.queue, t.name AS tenant, t.paused, t.max_running, t.rate, t.burst
              NULL::bigint AS id, NULL::timestamptz AS failed_at, NULL::integer AS break_after
       FROM stint.tenants AS t
       UNION ALL
-      SELECT f.queue, f.tenant, false, NULL, NULL, NULL, f.id, f.at, q.break_after
+      SELECT f.queue, f.tenant, false AS paused, NULL, NULL, NULL, f.id, f.at, q.break_after
       FROM stint._failures AS f JOIN stint.queues AS q ON q.name = f.queue WHERE q.break_after IS NOT NULL) AS s
 GROUP BY s.queue, s.tenant;
 

@@ -108,7 +108,7 @@ func pgDump(ctx context.Context, databaseURL string) ([]byte, error) {
 var (
 	// noise is what differs between runs or versions of pg_dump, and its heading for each object.
 	noise = regexp.MustCompile(`(?m)^(--\n-- (Name: |PostgreSQL database dump).*\n--|-- Dumped (from|by) .*|` +
-		`\\(un)?restrict .*|SET \w+ = .*;|SELECT pg_catalog\.set_config\('search_path'.*)\n`)
+		`\\(un)?restrict .*|SET \w+ = .*;|SELECT pg_catalog\.set_config\('search_path'.*)\n| CONSTRAINT \w+_not_null\b`)
 	blankLines = regexp.MustCompile(`\n{3,}`)
 )
 
