@@ -11879,14 +11879,14 @@ COMMENT ON COLUMN stint.tenants.burst IS 'How many may start at once under its r
 COMMENT ON COLUMN stint.tenants._version IS 'Random, and new whenever max_running changes.';
 
 CREATE VIEW stint.tenant_status AS
- SELECT s.queue,
-    s.tenant,
-    bool_or(s.paused) AS paused,
-    min(s.max_running) AS max_running,
-    min(s.rate) AS rate,
-    min(s.burst) AS burst,
-    count(s.failed_at) AS failures,
-    (array_agg(s.failed_at ORDER BY s.id))[min(s.break_after)] AS opened_at
+ SELECT queue,
+    tenant,
+    bool_or(paused) AS paused,
+    min(max_running) AS max_running,
+    min(rate) AS rate,
+    min(burst) AS burst,
+    count(failed_at) AS failures,
+    (array_agg(failed_at ORDER BY id))[min(break_after)] AS opened_at
    FROM ( SELECT t.queue,
             t.name AS tenant,
             t.paused,
@@ -11910,7 +11910,7 @@ CREATE VIEW stint.tenant_status AS
            FROM (stint._failures f
              JOIN stint.queues q ON ((q.name = f.queue)))
           WHERE (q.break_after IS NOT NULL)) s
-  GROUP BY s.queue, s.tenant;
+  GROUP BY queue, tenant;
 
 COMMENT ON VIEW stint.tenant_status IS 'Each tenant of a queue that has settings of its own, or failures toward its breaker. Access: reader, worker.';
 
@@ -12161,27 +12161,27 @@ COMMENT ON COLUMN stint.settings.keep_audit IS 'How long an entry of stint.audit
 COMMENT ON COLUMN stint.settings._only_row IS 'Keeps the table to one row.';
 
 CREATE VIEW stint.steps AS
- SELECT s.job_id,
-    s.seq,
-    s.name,
-    s.kind,
-    s.state,
-    s.result,
-    (s.outcome ->> 'error'::text) AS error,
-    s.started_at,
-    s.finished_at,
-    s.deadline,
-    s.signals,
-    (s.outcome ->> 'winner'::text) AS winner,
-    s.child_id,
-    s.children,
-    s.undo_queue,
-    NULLIF(s.undo_id, 0) AS undo_id,
+ SELECT job_id,
+    seq,
+    name,
+    kind,
+    state,
+    result,
+    (outcome ->> 'error'::text) AS error,
+    started_at,
+    finished_at,
+    deadline,
+    signals,
+    (outcome ->> 'winner'::text) AS winner,
+    child_id,
+    children,
+    undo_queue,
+    NULLIF(undo_id, 0) AS undo_id,
         CASE
-            WHEN (s.undo_id = 0) THEN 'skipped'::text
+            WHEN (undo_id = 0) THEN 'skipped'::text
             ELSE ( SELECT c.state
                FROM stint._children c
-              WHERE (c.child_id = s.undo_id))
+              WHERE (c.child_id = undo_id))
         END AS undo_state
    FROM stint._steps s;
 

@@ -110,9 +110,22 @@ var (
 	noise = regexp.MustCompile(`(?m)^(--\n-- (Name: |PostgreSQL database dump).*\n--|-- Dumped (from|by) .*|` +
 		`\\(un)?restrict .*|SET \w+ = .*;|SELECT pg_catalog\.set_config\('search_path'.*)\n| CONSTRAINT \w+_not_null\b`)
 	blankLines = regexp.MustCompile(`\n{3,}`)
+
+	view         = regexp.MustCompile(`(?ms)^CREATE VIEW .*?;$`)
+	onlyRelation = regexp.MustCompile(`(?s)\n   FROM (?:stint\.\w+|\( SELECT.*\)) (\w+)(?:\n  (?:WHERE|GROUP BY) [^\n]*)*;$`)
 )
 
+// unqualify writes a view of one relation without that relation's alias, as PostgreSQL does from 16 on.
+func unqualify(view []byte) []byte {
+	from := onlyRelation.FindSubmatch(view)
+	if from == nil || bytes.Contains(view, []byte("\nUNION")) {
+		return view
+	}
+	return regexp.MustCompile(`\b`+string(from[1])+`\.`).ReplaceAll(view, nil)
+}
+
 func normalize(dump []byte) []byte {
+	dump = view.ReplaceAllFunc(dump, unqualify)
 	dump = blankLines.ReplaceAll(noise.ReplaceAll(dump, nil), []byte("\n\n"))
 	return fmt.Appendf(nil, "-- Code generated from the migrations by \"make generate\". DO NOT EDIT.\n\n%s\n", bytes.TrimSpace(dump))
 }
