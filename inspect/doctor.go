@@ -83,6 +83,7 @@ var checks = []check{
 	{"ids_behind", "after-a-restore", damage("ids", "Ids are handed out twice")},
 	{"grants_lost", "after-a-restore", damage("grants", grantsLost)},
 	{"data_missing", "after-a-restore", damage("data", "The schema lacks some of its own data")},
+	{"one_phase_commit", "after-a-restore", damage("citus", "An effect can commit without its job")},
 	{"unsafe_setting", "unsafe-settings", unsafeSettings},
 	{"no_worker", "no-worker", eachQueue(noWorker)},
 	{"schedule_overdue", "overdue-schedule", overdueSchedules},

@@ -668,3 +668,7 @@ CREATE INDEX _forms_sent ON stint._forms (sent_at);
 COMMENT ON TABLE stint._forms IS
     'The forms that a dashboard has been sent, so that any of its processes can tell a repeat, or show a long action.';
 COMMENT ON COLUMN stint._forms.marks IS 'shown: its notice has been. stop: its action is asked to.';
+
+CREATE TABLE stint._two_phase (one boolean PRIMARY KEY);
+
+COMMENT ON TABLE stint._two_phase IS 'Always empty. On Citus, a write to it asks for a two-phase commit.';

@@ -716,6 +716,27 @@ $$;
 COMMENT ON FUNCTION stint._arm_wait IS 'Makes sure that a flow that has just begun to wait is released in time.';
 -- +goose StatementEnd
 
+-- sql/functions/repair/_ask_two_phase.sql
+-- +goose StatementBegin
+-- Citus commits a transaction that wrote to one shard in one phase: first on the node, and then here. A crash in
+-- between would keep a job's effect and lose its acknowledgement. It does not know of writes to ordinary tables, but
+-- it prepares on the nodes if a table that it manages here was written to as well, even if no row was.
+CREATE OR REPLACE FUNCTION stint._ask_two_phase() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF current_setting('stint.two_phase_in', true) IS DISTINCT FROM pg_current_xact_id()::text THEN
+        DELETE FROM stint._two_phase;
+        PERFORM set_config('stint.two_phase_in', pg_current_xact_id()::text, true);
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._ask_two_phase IS 'Has Citus commit this transaction''s writes to shards together with ours.';
+-- +goose StatementEnd
+
 -- sql/functions/enqueue/_await_standby.sql
 -- +goose StatementBegin
 -- An answer such as "duplicate" rests on another transaction's commit, which may not have reached the synchronous
@@ -2333,7 +2354,7 @@ COMMENT ON FUNCTION stint._count_waiting IS
 
 -- sql/functions/repair/_damage.sql
 -- +goose StatementBegin
--- What a restore, a schema-only dump or a cut-over by logical replication leaves wrong.
+-- What a restore, a schema-only dump, a cut-over by logical replication or a move to Citus leaves wrong.
 -- Only a thorough look reports what does no harm yet.
 CREATE OR REPLACE FUNCTION stint._damage(thorough boolean) RETURNS TABLE (kind text, detail text)
 LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -2364,7 +2385,10 @@ BEGIN
       AND EXISTS (SELECT FROM stint.queues AS q WHERE q.max_depth IS NOT NULL)
     UNION ALL
     SELECT 'data', 'the schema was loaded without the rows that it starts with'
-    WHERE NOT EXISTS (SELECT FROM stint._chores AS c WHERE c.name = 'rescue');
+    WHERE NOT EXISTS (SELECT FROM stint._chores AS c WHERE c.name = 'rescue')
+    UNION ALL
+    SELECT 'citus', 'Citus has not been told to commit a write to one shard together with its job'
+    WHERE stint._lacks_two_phase();
 END
 $$;
 
@@ -4882,6 +4906,26 @@ COMMENT ON FUNCTION stint._jobs_with_key IS
     'Every job of these queues that stint.find could reach by a key, under any topic. One may be listed twice.';
 -- +goose StatementEnd
 
+-- sql/functions/repair/_join_citus.sql
+-- +goose StatementBegin
+-- Only a database with Citus pays for these triggers. Whatever changes or signals a job writes to one of the tables.
+CREATE OR REPLACE FUNCTION stint._join_citus() RETURNS void
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{jobs, _waiting_jobs, finished_jobs, _signals, _cancellations, audit_log}'::text[] LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER two_phase BEFORE INSERT OR UPDATE OR DELETE ON stint.%I '
+                       'FOR EACH STATEMENT EXECUTE FUNCTION stint._ask_two_phase()', name);
+    END LOOP;
+    PERFORM citus_add_local_table_to_metadata('stint._two_phase');
+END
+$$;
+
+COMMENT ON FUNCTION stint._join_citus IS 'Has every transaction that changes a job call stint._ask_two_phase.';
+-- +goose StatementEnd
+
 -- sql/functions/order/_join_lines.sql
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION stint._join_lines(queues text[], keys text[], ids bigint[]) RETURNS void
@@ -5032,6 +5076,22 @@ $$;
 
 COMMENT ON FUNCTION stint._key_owner IS
     'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
+-- +goose StatementEnd
+
+-- sql/functions/repair/_lacks_two_phase.sql
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION stint._lacks_two_phase() RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM pg_dist_partition AS p WHERE p.logicalrelid = 'stint._two_phase'::regclass);
+END
+$$;
+
+COMMENT ON FUNCTION stint._lacks_two_phase IS 'Whether the database has Citus, and stint._join_citus has yet to run.';
 -- +goose StatementEnd
 
 -- sql/functions/claim/_lane.sql
@@ -7733,6 +7793,10 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
+    IF stint._lacks_two_phase() THEN
+        RAISE EXCEPTION 'this database has Citus, on which an effect could commit without its job; run "stint migrate"'
+            USING ERRCODE = 'ST400';
+    END IF;
     PERFORM stint._note_guarantees(new_handlers);
     INSERT INTO stint._lease_key SELECT WHERE NOT EXISTS (TABLE stint._lease_key) ON CONFLICT DO NOTHING;
 
@@ -8100,6 +8164,10 @@ BEGIN
         END LOOP;
         PERFORM stint._renumber(ARRAY(SELECT stint._reused_ids(NULL)));
         DELETE FROM stint._depths;
+    END IF;
+
+    IF 'citus' = ANY (kinds) THEN
+        PERFORM stint._join_citus();
     END IF;
 
     FOREACH detail IN ARRAY coalesce(details, '{}') LOOP

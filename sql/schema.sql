@@ -788,6 +788,21 @@ $$;
 
 COMMENT ON FUNCTION stint._arm_wait(flow_id bigint, awaits integer, again boolean) IS 'Makes sure that a flow that has just begun to wait is released in time.';
 
+CREATE FUNCTION stint._ask_two_phase() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    IF current_setting('stint.two_phase_in', true) IS DISTINCT FROM pg_current_xact_id()::text THEN
+        DELETE FROM stint._two_phase;
+        PERFORM set_config('stint.two_phase_in', pg_current_xact_id()::text, true);
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION stint._ask_two_phase() IS 'Has Citus commit this transaction''s writes to shards together with ours.';
+
 CREATE FUNCTION stint._await_standby() RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -2270,7 +2285,10 @@ BEGIN
       AND EXISTS (SELECT FROM stint.queues AS q WHERE q.max_depth IS NOT NULL)
     UNION ALL
     SELECT 'data', 'the schema was loaded without the rows that it starts with'
-    WHERE NOT EXISTS (SELECT FROM stint._chores AS c WHERE c.name = 'rescue');
+    WHERE NOT EXISTS (SELECT FROM stint._chores AS c WHERE c.name = 'rescue')
+    UNION ALL
+    SELECT 'citus', 'Citus has not been told to commit a write to one shard together with its job'
+    WHERE stint._lacks_two_phase();
 END
 $$;
 
@@ -4515,6 +4533,22 @@ $$;
 
 COMMENT ON FUNCTION stint._jobs_with_key(queues text[], of_key text) IS 'Every job of these queues that stint.find could reach by a key, under any topic. One may be listed twice.';
 
+CREATE FUNCTION stint._join_citus() RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{jobs, _waiting_jobs, finished_jobs, _signals, _cancellations, audit_log}'::text[] LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER two_phase BEFORE INSERT OR UPDATE OR DELETE ON stint.%I '
+                       'FOR EACH STATEMENT EXECUTE FUNCTION stint._ask_two_phase()', name);
+    END LOOP;
+    PERFORM citus_add_local_table_to_metadata('stint._two_phase');
+END
+$$;
+
+COMMENT ON FUNCTION stint._join_citus() IS 'Has every transaction that changes a job call stint._ask_two_phase.';
+
 CREATE FUNCTION stint._join_lines(queues text[], keys text[], ids bigint[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -4625,6 +4659,19 @@ END
 $$;
 
 COMMENT ON FUNCTION stint._key_owner(queue text, key text, topic text) IS 'The id that an idempotency key is recorded with. topic is null for a job that was not published.';
+
+CREATE FUNCTION stint._lacks_two_phase() RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM pg_dist_partition AS p WHERE p.logicalrelid = 'stint._two_phase'::regclass);
+END
+$$;
+
+COMMENT ON FUNCTION stint._lacks_two_phase() IS 'Whether the database has Citus, and stint._join_citus has yet to run.';
 
 CREATE FUNCTION stint._lane(priority integer, tenant text) RETURNS integer
     LANGUAGE sql IMMUTABLE
@@ -7259,6 +7306,10 @@ CREATE FUNCTION stint._register(new_id bigint, new_name text, new_handlers jsonb
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
+    IF stint._lacks_two_phase() THEN
+        RAISE EXCEPTION 'this database has Citus, on which an effect could commit without its job; run "stint migrate"'
+            USING ERRCODE = 'ST400';
+    END IF;
     PERFORM stint._note_guarantees(new_handlers);
     INSERT INTO stint._lease_key SELECT WHERE NOT EXISTS (TABLE stint._lease_key) ON CONFLICT DO NOTHING;
 
@@ -7568,6 +7619,10 @@ BEGIN
         END LOOP;
         PERFORM stint._renumber(ARRAY(SELECT stint._reused_ids(NULL)));
         DELETE FROM stint._depths;
+    END IF;
+
+    IF 'citus' = ANY (kinds) THEN
+        PERFORM stint._join_citus();
     END IF;
 
     FOREACH detail IN ARRAY coalesce(details, '{}') LOOP
@@ -11671,6 +11726,12 @@ ALTER TABLE stint._turns ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE stint._two_phase (
+    one boolean NOT NULL
+);
+
+COMMENT ON TABLE stint._two_phase IS 'Always empty. On Citus, a write to it asks for a two-phase commit.';
+
 CREATE TABLE stint._unindexed_audit (
     last_id bigint NOT NULL
 );
@@ -12340,6 +12401,9 @@ ALTER TABLE ONLY stint._topic_keys
 ALTER TABLE ONLY stint._turns
     ADD CONSTRAINT _turns_pkey PRIMARY KEY (queue, id);
 
+ALTER TABLE ONLY stint._two_phase
+    ADD CONSTRAINT _two_phase_pkey PRIMARY KEY (one);
+
 ALTER TABLE ONLY stint._unindexed_audit
     ADD CONSTRAINT _unindexed_audit_pkey PRIMARY KEY (last_id);
 
@@ -12529,6 +12593,8 @@ REVOKE ALL ON FUNCTION stint._apply_cancellations() FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._apply_grants() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._arm_wait(flow_id bigint, awaits integer, again boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._ask_two_phase() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._await_standby() FROM PUBLIC;
 
@@ -12758,6 +12824,8 @@ REVOKE ALL ON FUNCTION stint._job_of(d stint.dead_letters) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._jobs_with_key(queues text[], of_key text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION stint._join_citus() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION stint._join_lines(queues text[], keys text[], ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._keep_blockers() FROM PUBLIC;
@@ -12767,6 +12835,8 @@ REVOKE ALL ON FUNCTION stint._keep_outcome() FROM PUBLIC;
 REVOKE ALL ON FUNCTION stint._key_holder(queue text, key text, topic text, tenant text, OUT job_id bigint, OUT state text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._key_owner(queue text, key text, topic text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION stint._lacks_two_phase() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION stint._lane(priority integer, tenant text) FROM PUBLIC;
 

@@ -20,6 +20,7 @@ import (
 const (
 	// Ids 1 to 8 fall in shards of both nodes.
 	spreadTablesSQL = `CREATE TABLE near (id bigint, job_id bigint); CREATE TABLE far (LIKE near); SELECT create_distributed_table('far', 'id')`
+	oneShardSQL     = `INSERT INTO far VALUES ($1, $1)`
 	bothNodesSQL    = `INSERT INTO far VALUES (1, $1), (2, $1), (3, $1), (4, $1), (5, $1), (6, $1), (7, $1), (8, $1)`
 )
 
@@ -30,7 +31,9 @@ func compareCitus(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
-	if err := errors.Join(setUpCurrent(ctx, c), c.query(ctx, pauseTicksSQL), c.query(ctx, spreadTablesSQL)); err != nil {
+	// With recovery off, pg_dist_transaction keeps a row for each transaction that a node has prepared.
+	if err := errors.Join(setUpCurrent(ctx, c), c.query(ctx, pauseTicksSQL), c.query(ctx, spreadTablesSQL),
+		c.query(ctx, `ALTER SYSTEM SET citus.recover_2pc_interval = -1`), c.query(ctx, `SELECT pg_reload_conf()`)); err != nil {
 		return err
 	}
 	pool, err := pgxpool.New(ctx, c.url()+"&pool_max_conns=17")
@@ -42,7 +45,8 @@ func compareCitus(ctx context.Context, out io.Writer) (err error) {
 		name string
 		run  func() error
 	}{
-		{"an enqueue's NOTIFY arrives", func() error { return checkNotify(ctx, pool) }},
+		{"an enqueue beside a write to one shard commits in two phases, and its NOTIFY arrives", func() error { return checkNotify(ctx, pool) }},
+		{"so does an acknowledgement", func() error { return checkAcknowledgement(ctx, pool) }},
 		{"at each isolation level, a savepoint and an early COMMIT leave no trace", func() error { return checkHandlers(ctx, pool) }},
 		{"doctor names a transaction that is stuck on a node", func() error { return checkDoctor(ctx, pool, c.nodes[0].URL()) }},
 	} {
@@ -65,21 +69,43 @@ func checkNotify(ctx context.Context, pool *pgxpool.Pool) error {
 	if _, err := listener.Exec(ctx, `LISTEN stint`); err != nil {
 		return err
 	}
-	var twoPhase bool
-	if err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-		ref, err := mail.Enqueue(ctx, tx, payload{})
-		if err == nil {
-			_, err = tx.Exec(ctx, bothNodesSQL, ref.ID)
-		}
-		return err
+	if err := wantPrepared(ctx, pool, func() error {
+		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+			ref, err := mail.Enqueue(ctx, tx, payload{})
+			if err == nil {
+				_, err = tx.Exec(ctx, oneShardSQL, ref.ID)
+			}
+			return err
+		})
 	}); err != nil {
 		return err
 	}
-	if err := pool.QueryRow(ctx, `SELECT count(DISTINCT groupid) = 2 FROM pg_dist_transaction`).Scan(&twoPhase); !twoPhase {
-		return errors.Join(errors.New("the commit was not prepared on both nodes"), err)
-	}
 	_, err = listener.WaitForNotification(ctx)
 	return err
+}
+
+func checkAcknowledgement(ctx context.Context, pool *pgxpool.Pool) error {
+	return wantPrepared(ctx, pool, func() error {
+		_, err := drain(ctx, pool, 1, writer(oneShardSQL))
+		return err
+	})
+}
+
+// wantPrepared fails unless commit has one node prepare one transaction.
+func wantPrepared(ctx context.Context, pool *pgxpool.Pool, commit func() error) error {
+	var prepared int
+	_, err := pool.Exec(ctx, `SELECT recover_prepared_transactions()`)
+	if err = errors.Join(err, commit(), pool.QueryRow(ctx, `SELECT count(*) FROM pg_dist_transaction`).Scan(&prepared)); err == nil && prepared != 1 {
+		err = fmt.Errorf("%d transactions were prepared", prepared)
+	}
+	return err
+}
+
+func writer(sql string) worker.Handler {
+	return worker.Transactional(charges, func(ctx context.Context, tx pgx.Tx, job *worker.Job[payload]) error {
+		_, err := tx.Exec(ctx, sql, job.ID)
+		return err
+	})
 }
 
 // checkHandlers has each job try to commit by itself, and then succeed with a part rolled back.
@@ -97,7 +123,7 @@ func checkHandlers(ctx context.Context, pool *pgxpool.Pool) error {
 		}
 		return err
 	}
-	for _, level := range []pgx.TxIsoLevel{pgx.ReadCommitted, pgx.RepeatableRead, pgx.Serializable} {
+	for i, level := range []pgx.TxIsoLevel{pgx.ReadCommitted, pgx.RepeatableRead, pgx.Serializable} {
 		// One at a time, since the nodes find their conflicts only as they prepare.
 		options := []worker.Option{worker.Isolation(level), worker.Backoff(time.Microsecond, time.Microsecond), worker.Concurrency(1)}
 		if _, err := drain(ctx, pool, jobs, worker.Transactional(charges, handler, options...)); err != nil {
@@ -106,16 +132,16 @@ func checkHandlers(ctx context.Context, pool *pgxpool.Pool) error {
 		var once int
 		err := pool.QueryRow(ctx, `SELECT count(*) FROM (SELECT job_id FROM far GROUP BY 1 HAVING count(*) = 8) AS f
 			JOIN stint.finished_jobs AS j ON j.id = f.job_id AND j.state = 'succeeded' AND j.attempts = 2`).Scan(&once)
-		if once != jobs {
+		if once -= i * jobs; once != jobs {
 			return errors.Join(fmt.Errorf("at %s, %d of %d jobs had their effect once", level, once, jobs), err)
 		}
 	}
 	return nil
 }
 
-// drain times so many jobs of the queue charges, from empty tables.
+// drain times so many jobs of the queue charges.
 func drain(ctx context.Context, pool *pgxpool.Pool, jobs int, handler worker.Handler) (time.Duration, error) {
-	if _, err := pool.Exec(ctx, fmt.Sprintf(`TRUNCATE near, far; SELECT stint.enqueue('charges') FROM generate_series(1, %d)`, jobs)); err != nil {
+	if _, err := pool.Exec(ctx, fmt.Sprintf(`SELECT stint.enqueue('charges') FROM generate_series(1, %d)`, jobs)); err != nil {
 		return 0, err
 	}
 	w, err := worker.New(pool, worker.Config{Logger: new(zerolog.Nop())}, handler)
@@ -146,21 +172,18 @@ func checkDoctor(ctx context.Context, pool *pgxpool.Pool, nodeURL string) (err e
 
 // timeCommits prints the median of five rounds, in each of which the cases take turns.
 func timeCommits(ctx context.Context, out io.Writer, pool *pgxpool.Pool) error {
-	const jobs, rounds = 3000, 5
+	const jobs, rounds = 1500, 5
 	cases := []struct {
 		name, sql string
 		rates     []float64
 	}{
 		{name: "on the coordinator", sql: `INSERT INTO near VALUES ($1, $1)`},
-		{name: "in one shard", sql: `INSERT INTO far VALUES ($1, $1)`},
+		{name: "in one shard", sql: oneShardSQL},
 		{name: "on both nodes", sql: bothNodesSQL},
 	}
 	for i := range rounds * len(cases) {
 		c := &cases[i%len(cases)]
-		took, err := drain(ctx, pool, jobs, worker.Transactional(charges, func(ctx context.Context, tx pgx.Tx, job *worker.Job[payload]) error {
-			_, err := tx.Exec(ctx, c.sql, job.ID)
-			return err
-		}))
+		took, err := drain(ctx, pool, jobs, writer(c.sql))
 		if err != nil {
 			return err
 		}

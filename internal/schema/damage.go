@@ -8,7 +8,7 @@ import (
 
 // Damage is something that a restore or a copy has left wrong, and that a migration repairs.
 type Damage struct {
-	Kind   string // grants, ids or data
+	Kind   string // grants, ids, data or citus
 	Detail string
 }
 

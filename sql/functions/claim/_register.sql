@@ -8,6 +8,10 @@ AS $$
 DECLARE
     now timestamptz := clock_timestamp();
 BEGIN
+    IF stint._lacks_two_phase() THEN
+        RAISE EXCEPTION 'this database has Citus, on which an effect could commit without its job; run "stint migrate"'
+            USING ERRCODE = 'ST400';
+    END IF;
     PERFORM stint._note_guarantees(new_handlers);
     INSERT INTO stint._lease_key SELECT WHERE NOT EXISTS (TABLE stint._lease_key) ON CONFLICT DO NOTHING;
 

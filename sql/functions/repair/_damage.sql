@@ -1,4 +1,4 @@
--- What a restore, a schema-only dump or a cut-over by logical replication leaves wrong.
+-- What a restore, a schema-only dump, a cut-over by logical replication or a move to Citus leaves wrong.
 -- Only a thorough look reports what does no harm yet.
 CREATE OR REPLACE FUNCTION stint._damage(thorough boolean) RETURNS TABLE (kind text, detail text)
 LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -29,7 +29,10 @@ BEGIN
       AND EXISTS (SELECT FROM stint.queues AS q WHERE q.max_depth IS NOT NULL)
     UNION ALL
     SELECT 'data', 'the schema was loaded without the rows that it starts with'
-    WHERE NOT EXISTS (SELECT FROM stint._chores AS c WHERE c.name = 'rescue');
+    WHERE NOT EXISTS (SELECT FROM stint._chores AS c WHERE c.name = 'rescue')
+    UNION ALL
+    SELECT 'citus', 'Citus has not been told to commit a write to one shard together with its job'
+    WHERE stint._lacks_two_phase();
 END
 $$;
 

@@ -44,6 +44,10 @@ BEGIN
         DELETE FROM stint._depths;
     END IF;
 
+    IF 'citus' = ANY (kinds) THEN
+        PERFORM stint._join_citus();
+    END IF;
+
     FOREACH detail IN ARRAY coalesce(details, '{}') LOOP
         RAISE NOTICE 'repaired the stint schema' USING ERRCODE = 'ST200', DETAIL = detail;
     END LOOP;
