@@ -95,9 +95,10 @@ func (d *dashboard) signal(ctx context.Context, r *http.Request) (outcome, error
 	answer, err := store.Queries(d.db).SignalByHand(ctx, db.SignalByHandParams{
 		ID: id, Name: r.FormValue("name"), Payload: strings.TrimSpace(r.FormValue("payload")), Note: d.note(r),
 	})
-	if answer == "not_found" {
+	switch answer {
+	case "not_found":
 		err = refusal{http.StatusNotFound, "There is no such job. Its history may have been removed."}
-	} else if answer == "too_late" {
+	case "too_late":
 		err = refusal{http.StatusConflict, "It is too late for a signal: the flow has ended, or is being undone."}
 	}
 	return outcome{Next: link("job", "id", id), Notice: "The signal was sent."}, err
