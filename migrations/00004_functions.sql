@@ -9855,7 +9855,7 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     -- Small enough for a row of stint._watches to be stored as it is.
-    part_size constant integer := 200;
+    part_size constant integer := 1000;
     regardless boolean := (j._extras ? 'regardless') IS TRUE;
     seen record;
 BEGIN

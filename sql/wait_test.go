@@ -87,10 +87,10 @@ func TestChainMovesOnInEachAcknowledgement(t *testing.T) {
 func TestBatchReleasesItsWaiterAfterTheLastInAnyOrder(t *testing.T) {
 	pool := database(t)
 	w, summary := newWorker(t, pool, "q", transactional), newWorker(t, pool, "summary", transactional)
-	for _, last := range []int{0, 199, 200, 449} {
+	for _, last := range []int{0, 999, 1000, 2249} {
 		for _, together := range []bool{false, true} {
 			tx := testdb.Begin(t, pool)
-			ids := fill(t, tx, 450, `'queue', 'q'`)
+			ids := fill(t, tx, 2250, `'queue', 'q'`)
 			if !together {
 				commit(t, tx)
 				tx = testdb.Begin(t, pool)
@@ -100,12 +100,12 @@ func TestBatchReleasesItsWaiterAfterTheLastInAnyOrder(t *testing.T) {
 			applyNotes(t, pool)
 			expectQuery(t, pool, 3, `SELECT count(*) FROM stint.jobs WHERE _extras IS NOT NULL`)
 
-			leases := expectLeases(t, w.take(450), ids...)
+			leases := expectLeases(t, w.take(2250), ids...)
 			w.acknowledgeMany(leases[last+1:]...)
 			expectSettled(t, pool, waiter, "waiting")
 			w.acknowledgeMany(leases[:last]...)
 			expectSettled(t, pool, waiter, "waiting")
-			expectProgress(t, pool, waiter, "1 running, 449 succeeded")
+			expectProgress(t, pool, waiter, "1 running, 2249 succeeded")
 			w.acknowledge(leases[last])
 			summary.acknowledge(summary.takeOnly(waiter))
 			expectQuery(t, pool, 0, waitRowsSQL)
