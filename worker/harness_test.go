@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -225,8 +224,7 @@ func (r *rig) start(config worker.Config, handlers ...worker.Handler) *probe {
 		close(p.done)
 	}()
 	r.Cleanup(func() {
-		// A stop does not wait for a handler that it has abandoned, which a latch may only just have let go.
-		if err := p.stop(); err != nil && !regexp.MustCompile(`^\d+ handlers ignored their context[^\n]*$`).MatchString(err.Error()) {
+		if err := p.stop(); err != nil {
 			r.Errorf("Run: %v", err)
 		}
 	})
@@ -304,13 +302,15 @@ func (p *probe) expectEvents(id int64, want string) {
 			kinds = append(kinds, string(e.Kind))
 		}
 	}
-	// An ending is reported once it has committed, by when the next attempt may have started.
-	endings := func(kinds []string) []string {
-		return slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return kind == "started" })
-	}
+	// An ending is reported once it has committed, so the next attempt's start may come just before it.
 	wanted := strings.Fields(want)
-	if len(kinds) != len(wanted) || !slices.Equal(endings(kinds), endings(wanted)) || len(kinds) > 0 && kinds[0] != wanted[0] {
-		p.t.Errorf("job %d had the events %q, want %q", id, kinds, want)
+	for i := 1; i+1 < min(len(kinds), len(wanted)); i++ {
+		if kinds[i] == "started" && wanted[i] != "started" && wanted[i+1] == "started" {
+			kinds[i], kinds[i+1] = kinds[i+1], kinds[i]
+		}
+	}
+	if got := strings.Join(kinds, " "); got != want {
+		p.t.Errorf("job %d had the events %q, want %q", id, got, want)
 	}
 }
 

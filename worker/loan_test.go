@@ -3,6 +3,7 @@ package worker_test
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -84,7 +85,7 @@ func TestTimeoutAppliesToDecoding(t *testing.T) {
 	forEach(t, []form{formBatch, formAtMostOnce}, func(r *rig, f form) {
 		l := newLatch(r.T)
 		r.fill("items", 2)
-		r.start(worker.Config{}, r.handler(f, justEffect, worker.Timeout(time.Second), worker.MaxAttempts(1),
+		w := r.start(worker.Config{}, r.handler(f, justEffect, worker.Timeout(time.Second), worker.MaxAttempts(1),
 			worker.Validate(func(payload json.RawMessage) error {
 				if string(payload) == `{"n": 1}` {
 					l.wait()
@@ -96,5 +97,9 @@ func TestTimeoutAppliesToDecoding(t *testing.T) {
 		r.expect("true", `SELECT last_error LIKE '%timed out after 1s while its payload was decoded%' FROM stint.dead_letters`)
 		l.open()
 		r.expectEffects("2")
+		// A stop does not wait for an abandoned batch, which the latch has only just let go.
+		if err := w.stop(); err != nil && (f != formBatch || !strings.HasSuffix(err.Error(), "handlers ignored their context and are still running")) {
+			r.Errorf("Run: %v", err)
+		}
 	})
 }
