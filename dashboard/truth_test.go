@@ -3,9 +3,11 @@ package dashboard_test
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stintq/stint/dashboard"
 	"github.com/stintq/stint/inspect"
@@ -156,12 +158,16 @@ func TestAQueuesPageShowsWhatHoldsIt(t *testing.T) {
 		}
 	}
 
+	var step time.Time // The same one both times, though a new minute may begin in between.
 	past := func() int64 {
 		history, err := inspect.History(t.Context(), s.pool, "mail", inspect.Hour)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return history.Points[len(history.Points)-2].Backlog
+		if step.IsZero() {
+			step = history.Points[len(history.Points)-2].At
+		}
+		return history.Points[slices.IndexFunc(history.Points, func(p inspect.Point) bool { return p.At.Equal(step) })].Backlog
 	}
 	before := past()
 	s.exec(`SELECT stint.cancel(1), stint.continue_bulk(stint.plan_bulk('cancel', '{"queue": "mail"}'))`)
