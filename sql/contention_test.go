@@ -6,8 +6,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stintq/stint/internal/dev/testdb"
+	"github.com/stintq/stint/internal/freshdb"
 )
 
 // gauge counts the jobs that hold a lease, as their workers see it: from after the claim commits
@@ -46,18 +48,19 @@ func TestWorkersAndProducersAllAtOnce(t *testing.T) {
 			for seed := range uint64(5) {
 				all.Go(func() {
 					w, r := newWorker(t, pool, "q", transactional), rand.New(rand.NewPCG(testdb.Seed(), 2+seed))
-					for workSome(w, g, r) || producing.Load() > 0 {
-						w.rescue()
+					// An empty claim is not the end: it may have met a limit, or only parked jobs.
+					for idle := time.Now(); producing.Load() > 0 || hasJobs(w); w.rescue() {
+						if workSome(w, g, r) {
+							idle = time.Now()
+						} else if time.Since(idle) > freshdb.Patience && producing.Load() == 0 {
+							t.Error("jobs are left that no claim takes")
+							return
+						}
 					}
 				})
 			}
 			all.Wait()
-			w := newWorker(t, pool, "q", transactional)
-			for leases := w.take(100); len(leases) > 0; leases = w.take(100) {
-				w.acknowledgeMany(leases...)
-			}
 
-			expectQuery(t, pool, 0, `SELECT count(*) FROM stint.jobs`)
 			limits := map[string]int{"line 0": 1, "line 1": 1, "line 2": 1}
 			if settings != `{}` {
 				limits["queue"], limits["tenant "], limits["tenant 0"], limits["tenant 1"] = 3, 2, 2, 2
@@ -69,6 +72,10 @@ func TestWorkersAndProducersAllAtOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func hasJobs(w worker) bool {
+	return testdb.Value[bool](w.t, w.db, `SELECT EXISTS (SELECT FROM stint.jobs)`)
 }
 
 func produce(t *testing.T, db testdb.DB, r *rand.Rand) {
