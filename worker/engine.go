@@ -137,7 +137,9 @@ func (e *engine) stop(grace time.Duration) (err error) {
 	e.endHooks()
 	deadline := time.Now().Add(flushTimeout)
 	flushed := e.slots.AwaitRecorded(flushTimeout) && e.settler.AwaitIdle(time.Until(deadline))
-	if !flushed {
+	if flushed {
+		e.claimer.GiveBack(e.baseCtx)
+	} else {
 		err = fmt.Errorf("the outcome of %d jobs could not be recorded; other workers will rescue them", e.slots.Held())
 	}
 	if stuck := len(e.slots.Running()); stuck > 0 {

@@ -104,10 +104,16 @@ func (c *Claimer) Run(ctx context.Context, drain bool) (drained bool) {
 		}
 	}
 	c.caller.Rest()
-	if c.readInbox(); len(c.unanswered) > 0 {
-		_ = c.caller.Call(context.WithoutCancel(ctx), c.releaseUnanswered) // Failing that, the leases run out.
-	}
+	c.GiveBack(context.WithoutCancel(ctx))
 	return drained
+}
+
+// GiveBack releases what claims and hand-offs may have leased without our knowing. It is for after Run, when
+// hand-offs that were under way can still lose their answers.
+func (c *Claimer) GiveBack(ctx context.Context) {
+	if c.readInbox(); len(c.unanswered) > 0 {
+		_ = c.caller.Call(ctx, c.releaseUnanswered) // Failing that, the leases run out.
+	}
 }
 
 // step does what is due, and says how long it is until the next thing is.
