@@ -99,7 +99,12 @@ func runDemo(cmd *cobra.Command, config demo.Config, asJSON bool, listener net.L
 		return err
 	}
 	defer func() {
-		if closeErr := d.Close(); closeErr != nil {
+		closeErr := d.Close()
+		// A terminal signals the workers too, and the death of one may have been seen first.
+		if err != nil && cmd.Context().Err() != nil {
+			err = cmd.Context().Err()
+		}
+		if closeErr != nil {
 			// Joined to context.Canceled, this error would be reported as a mere interruption.
 			if err != nil {
 				report(cmd, err)
