@@ -160,6 +160,8 @@ func TestLateSuccessMeetsAReplay(t *testing.T) {
 	id, w := enqueue(t, pool, `'q'`), newWorker(t, pool, "q", atMostOnce)
 	l := w.takeOnly(id)
 	expect(t, "rescue", w.lose(l), "dead")
+	// It soon gives up on a lock, for its worker to call it again. Here one call must outlast the replay.
+	testdb.Exec(t, pool, `ALTER FUNCTION stint._succeed_late SET lock_timeout = 0`)
 
 	tx := testdb.Begin(t, pool)
 	expectQuery(t, tx, "replayed", `SELECT stint.replay($1, force => true)`, id)
