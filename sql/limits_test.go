@@ -44,9 +44,10 @@ func TestNewLimitCountsAClaimThatWasUnderWay(t *testing.T) {
 	underWay := testdb.Begin(t, pool)
 	w.in(underWay).take(1)
 	configure(t, pool, "q", `{"max_running": 2}`)
-	l := w.takeOnly(ids[2])
+	leases, _ := w.claim(10) // A second claim might be late enough to make the recount.
+	expectLeases(t, leases, ids[2])
 	commit(t, underWay)
-	w.acknowledge(l)
+	w.acknowledge(leases[0])
 	testdb.Exec(t, pool, `UPDATE stint._limits SET recount_at = recount_at - interval '1 second'`)
 	w.takeNone()
 }
@@ -97,9 +98,10 @@ func TestQueuesOfAGroupGetItsOnlySlotInTurn(t *testing.T) {
 	b.takeNone()
 	c.takeNone()
 	a.acknowledgeMany(running...)
-	offer("infinity")
-	a.takeNone()
-	c.takeNone()
+	for _, w := range []worker{a, c} {
+		offer("infinity") // Each claim brings it back to the present, and it soon lapses.
+		w.takeNone()
+	}
 	running = b.take(1)
 	expect(t, "jobs of the queue that asked first", len(running), 1)
 
