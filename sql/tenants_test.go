@@ -31,6 +31,13 @@ func rewindTenants(t testing.TB, db testdb.DB, by string) {
 		UPDATE stint._failures SET at = at - '%[1]s'::interval; UPDATE stint.jobs SET run_at = run_at - '%[1]s'::interval`, by))
 }
 
+// putOffTrials keeps a breaker that has just opened from its first trial, which is due in a second.
+// A time over a minute away would count as a clock that was set back.
+func putOffTrials(t testing.TB, db testdb.DB) {
+	t.Helper()
+	testdb.Exec(t, db, `UPDATE stint._failures SET at = at + interval '30 seconds'`)
+}
+
 var failure = verdict{"kind": "error", "error": "down", "charge": "attempt", "delay_us": 0}
 
 func with(v verdict, key string, value any) verdict {
@@ -126,6 +133,11 @@ func TestBreakerOpensTriesInRotationAndCloses(t *testing.T) {
 	w.settle(leases[2], failure)
 	expectQuery(t, pool, true, `SELECT failures = 2 AND opened_at IS NULL FROM stint.tenant_status`)
 	expect(t, "the failure that opens it", w.settle(leases[3], with(failure, "reason", "exhausted")), "waiting")
+	const roomAfter = `SELECT (stint._tenant_room(queue, tenant, '{"break_after": 3, "locked": true, "trials": 1}',
+		opened_at + $1::text::interval) -> 'room')::integer FROM stint.tenant_status`
+	expectQuery(t, pool, 0, roomAfter, "0.9 seconds")
+	expectQuery(t, pool, 1, roomAfter, "1.1 seconds")
+	putOffTrials(t, pool)
 	expectQuery(t, pool, "{breaker_open} 1", `SELECT held_by::text || ' ' || open_breakers FROM stint.queue_status`)
 	expectQuery(t, pool, false, `SELECT stint._busy('{q}')`)
 	w.acknowledge(w.takeOnly(enqueue(t, pool, `'q', tenant => 'up'`)))
@@ -153,6 +165,7 @@ func TestBreakerSparesNoJobForEverAndNoneInDoubt(t *testing.T) {
 	configure(t, pool, "q", `{"break_after": 1, "break_grace": "1 hour"}`)
 	fill(t, pool, 3, `'queue', 'q'`)
 	expect(t, "in doubt", w.settle(w.take(1)[0], with(failure, "reason", "outcome_unknown")), "dead")
+	putOffTrials(t, pool)
 	w.takeNone()
 	rewindTenants(t, pool, "59 minutes")
 	expect(t, "within the grace", w.settle(w.take(5)[0], with(failure, "reason", "exhausted")), "waiting")
@@ -171,6 +184,7 @@ func TestASuccessStartsTheCountAgainAndAResumeCloses(t *testing.T) {
 	w.settle(leases[2], failure)
 	expectQuery(t, pool, true, `SELECT opened_at IS NULL FROM stint.tenant_status`)
 	w.settle(leases[3], failure)
+	putOffTrials(t, pool)
 	w.takeNone()
 	configureTenant(t, pool, "q", "a", `{"paused": false}`)
 	expectTenants(t, w.take(10), "map[a:4]")
@@ -206,7 +220,7 @@ func TestAHeldTenantsBacklogCostsAClaimNothing(t *testing.T) {
 			w.settle(l, failure)
 		}
 	}
-	testdb.Exec(t, pool, `UPDATE stint._failures SET at = at + interval '30 seconds'`)
+	putOffTrials(t, pool)
 	w.work(enqueue(t, pool, `'q', tenant => 'well'`))
 	w.in(m).takeOnly(enqueue(t, pool, `'q', tenant => 'well'`))
 	if m.most > 2*few {
