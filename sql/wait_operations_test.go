@@ -19,6 +19,7 @@ func TestResultsLastAsLongAsTheWaiter(t *testing.T) {
 	testdb.Exec(t, pool, `TRUNCATE stint.finished_jobs`)
 	w.acknowledge(leases[2])
 	forgetHistory(t, pool, "q")
+	applyNotes(t, pool)
 	l := summary.takeOnly(waiter)
 	const results = `SELECT string_agg(state || ' ' || coalesce(result::text, 'none'), ', ' ORDER BY blocker_id) FROM stint.blockers`
 	expectQuery(t, pool, `succeeded "done", succeeded "done", succeeded "done"`, results)

@@ -107,6 +107,7 @@ func TestBatchReleasesItsWaiterAfterTheLastInAnyOrder(t *testing.T) {
 			expectSettled(t, pool, waiter, "waiting")
 			expectProgress(t, pool, waiter, "1 running, 2249 succeeded")
 			w.acknowledge(leases[last])
+			applyNotes(t, pool)
 			summary.acknowledge(summary.takeOnly(waiter))
 			expectQuery(t, pool, 0, waitRowsSQL)
 		}
