@@ -132,6 +132,7 @@ func TestCallersSearchPathIsIgnored(t *testing.T) {
 	conn, err := testdb.Connect(t, testdb.Role(t, owner.Config().ConnString(), "worker")).Acquire(t.Context())
 	expect(t, "acquire", err, nil)
 	defer conn.Release()
+	defer testdb.Exec(t, conn, `DISCARD TEMP`) // The session would drop these as it ends, while its role is being dropped.
 	testdb.Exec(t, conn, `CREATE TEMP TABLE jobs (); CREATE TYPE pg_temp.timestamptz AS (); SET search_path = app, pg_catalog; SET stint.notify = on`)
 
 	configure(t, conn, "q", `{"max_running": 5, "max_depth": 5}`)

@@ -22,6 +22,8 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
+	// A rescue reads the advisory locks of every database, and other packages' tests lock small numbers.
+	serial.Store(1 << 20)
 	testdb.Main(m)
 }
 
