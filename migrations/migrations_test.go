@@ -106,9 +106,9 @@ func TestEightFirstMigrationsAtOnce(t *testing.T) {
 	databaseURL := withParameter(t, testdb.Empty(t), "default_transaction_isolation", "serializable")
 	pool, observer := testdb.Connect(t, databaseURL), testdb.Connect(t, databaseURL)
 
-	// An uncommitted schema of the same name holds them all at the start.
+	// A migration that has begun holds them all at the start, where they wait with no timeout.
 	gate := testdb.Begin(t, observer)
-	testdb.Exec(t, gate, `CREATE SCHEMA stint`)
+	testdb.Exec(t, gate, schema.Prepare)
 	var wg sync.WaitGroup
 	for range 8 {
 		wg.Go(func() {

@@ -264,6 +264,7 @@ func TestRepairWaitsForAnOpenEnqueueOfAReusedID(t *testing.T) {
 	pool := testdb.New(t)
 	testdb.Exec(t, pool, `SELECT stint.cancel(stint.enqueue('old')) FROM generate_series(1, 3)`)
 	testdb.Exec(t, pool, rewind)
+	testdb.Exec(t, pool, `ALTER FUNCTION stint._repair SET lock_timeout = 0`) // or it gives up after two seconds
 	producer := testdb.Begin(t, pool)
 	testdb.Exec(t, producer, `SELECT stint.enqueue('new')`)
 	done := make(chan error)
