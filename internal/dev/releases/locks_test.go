@@ -38,6 +38,17 @@ func run(t *testing.T, tx pgx.Tx, script string) {
 	check(t, err)
 }
 
+// startBlockedMigration returns once the migration waits for a lock. It does so for only two seconds,
+// which a slow machine may miss, and its idle session then shows that it has given up.
+func startBlockedMigration(t *testing.T, d database) <-chan error {
+	t.Helper()
+	pool, migrated := testdb.Connect(t, d.owner.Config().ConnString()), make(chan error, 1)
+	go func() { migrated <- migrations.Up(t.Context(), pool) }()
+	testdb.Await(t, d.owner, `SELECT EXISTS (SELECT FROM pg_stat_activity
+		WHERE datname = current_database() AND (wait_event_type = 'Lock' OR query = 'rollback'))`)
+	return migrated
+}
+
 const relationIDs = `SELECT array_agg(oid) FROM pg_class WHERE relnamespace = 'stint'::regnamespace AND relkind IN ('r', 'v')`
 
 func TestMigrationTakesEveryLockFirst(t *testing.T) {
@@ -80,9 +91,7 @@ func TestMigrationDeadlocksWithNobody(t *testing.T) {
 				}
 				tx := testdb.Begin(t, d.owner)
 				testdb.Exec(t, tx, steps[0])
-				migrated := make(chan error, 1)
-				go func() { migrated <- migrations.Up(t.Context(), d.owner) }()
-				testdb.AwaitBlocked(t, d.owner)
+				migrated := startBlockedMigration(t, d)
 				testdb.Exec(t, tx, steps[1])
 				check(t, tx.Commit(t.Context()))
 				// On a slow machine it may have given up, which a deadlock's error does not say.
@@ -103,9 +112,7 @@ func TestMigrationThatGivesUpLetsProducersThroughMeanwhile(t *testing.T) {
 			return
 		}
 		testdb.Exec(t, testdb.Begin(t, d.owner), `SELECT FROM stint.all_jobs`)
-		migrated := make(chan error, 1)
-		go func() { migrated <- migrations.Up(t.Context(), d.owner) }()
-		testdb.AwaitBlocked(t, d.owner)
+		migrated := startBlockedMigration(t, d)
 		testdb.Exec(t, d.as["producer"], `SET LOCAL lock_timeout = '1500ms'; SELECT stint.enqueue('mail')`)
 		if err := <-migrated; err == nil || !strings.Contains(err.Error(), "nothing was changed") {
 			t.Errorf("the migration gave %v", err)
