@@ -43,14 +43,24 @@ func TestNoFloorHidesAJobThatJoinsItsLine(t *testing.T) {
 }
 
 func TestNoFloorIsRaisedOverAJobThatHasYetToCommit(t *testing.T) {
-	for name, add := range map[string]func(testdb.DB) int64{
-		"enqueue":      func(db testdb.DB) int64 { return enqueue(t, db, inLine) },
-		"enqueue_many": func(db testdb.DB) int64 { return fill(t, db, 1, manyInLine)[0] },
+	// Each adds a job to the line. Another of that line has ended.
+	for name, add := range map[string]func(t *testing.T, db testdb.DB, ended int64) int64{
+		"enqueue":      func(t *testing.T, db testdb.DB, _ int64) int64 { return enqueue(t, db, inLine) },
+		"enqueue_many": func(t *testing.T, db testdb.DB, _ int64) int64 { return fill(t, db, 1, manyInLine)[0] },
+		"after a job that has ended": func(t *testing.T, db testdb.DB, ended int64) int64 {
+			return enqueue(t, db, inLine+`, `+after(regardless, ended))
+		},
+		"rerun": func(t *testing.T, db testdb.DB, ended int64) int64 {
+			testdb.Exec(t, db, `SELECT stint._rerun(ARRAY[$1::bigint])`, ended)
+			return testdb.Value[int64](t, db, `SELECT id FROM stint.jobs`)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pool := database(t)
+			ended := enqueue(t, pool, inLine)
+			testdb.Exec(t, pool, cancelSQL, ended)
 			producer := testdb.Begin(t, pool)
-			earlier := add(producer)
+			earlier := add(t, producer, ended)
 			enqueue(t, pool, inLine)
 			raiseFloors(t, pool)
 			commit(t, producer)
