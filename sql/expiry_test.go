@@ -99,3 +99,10 @@ func TestBadOptionsAreRefusedEverywhere(t *testing.T) {
 		}
 	}
 }
+
+func TestExpiryGoesOnThoughAStallHasUsedUpItsTime(t *testing.T) {
+	pool := database(t)
+	enqueue(t, pool, `'q', `+inAnHour)
+	outlive(t, pool)
+	expectQuery(t, pool, 1, `SELECT stint._expire_due('0')`)
+}

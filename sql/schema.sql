@@ -3460,7 +3460,7 @@ DECLARE
     total integer := 0;
 BEGIN
     OPEN due;
-    WHILE clock_timestamp() < now + budget LOOP
+    LOOP
         batch := '{}';
         WHILE cardinality(batch) < 500 LOOP
             FETCH due INTO next_id;
@@ -3483,6 +3483,7 @@ BEGIN
             WHERE l.job_id = ANY (batch) AND (l.expires_at <= now) IS TRUE
               AND (SELECT j.options ? 'expires_at' FROM stint._live_jobs AS j WHERE j.id = l.job_id) IS NOT TRUE
             FOR UPDATE SKIP LOCKED));
+        EXIT WHEN clock_timestamp() >= now + budget;
     END LOOP;
     CLOSE due;
 
