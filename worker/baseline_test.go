@@ -155,11 +155,11 @@ func TestHandlersTextIsUnchangedByClientEncoding(t *testing.T) {
 
 func TestStricterStatementTimeoutStays(t *testing.T) {
 	forEach(t, []form{formTx, formSQL}, func(r *rig, f form) {
-		r.poolWith("statement_timeout=1500")
+		r.poolWith("statement_timeout=60000")
 		r.enqueue(1)
 		r.drain(worker.Config{}, r.handler(f, func(ctx context.Context, job formJob) error {
 			return job.exec(ctx, `INSERT INTO effects SELECT setting::integer FROM pg_settings WHERE name = 'statement_timeout'`)
 		}))
-		r.expectEffects("1500")
+		r.expectEffects("60000")
 	})
 }
