@@ -83,6 +83,8 @@ func TestRenewalsAndCheckpointsNeverConflictWithAnIsolatedHandler(t *testing.T) 
 		return err
 	}
 	const levelSQL = `SELECT current_setting('transaction_isolation')`
+	// So short a lease may run out before its handler has locked the job. Until then nobody may rescue.
+	rescuing := r.begin(`SELECT pg_advisory_xact_lock(1937008947, 0)`)
 	p := r.start(worker.Config{Lease: 300 * time.Millisecond},
 		worker.Transactional(items, func(ctx context.Context, tx pgx.Tx, job *worker.Job[item]) error {
 			var level string
@@ -94,6 +96,8 @@ func TestRenewalsAndCheckpointsNeverConflictWithAnIsolatedHandler(t *testing.T) 
 			err := tx.QueryRowContext(ctx, levelSQL).Scan(&level)
 			return work(ctx, job, level, err)
 		}, worker.Isolation(pgx.Serializable)))
+	held.awaitReached(t, 2)
+	r.commit(rescuing)
 	r.await(`SELECT count(*) = 2 FROM stint.jobs WHERE leased_until < now() - interval '600 ms'
 		AND stint._get(id) @> '{"checkpoint": "half", "progress": {"done": 1, "total": 2}}'`)
 	held.open()
