@@ -68,7 +68,9 @@ func TestJobThatKillsItsProcess(t *testing.T) {
 		r.expectJob(killer, f.pick("dead crashed crashes=5", "dead crashed crashes=5 duplicate", "dead outcome_unknown attempts=1 duplicate"))
 		r.expect(f.pick("0", "5", "1"), `SELECT count(*) FROM effects WHERE n = 0`)
 		if f == formAtMostOnce {
-			r.expect("true", `SELECT count(*) < 20 AND bool_and(reason = 'outcome_unknown') FROM stint.dead_letters`)
+			// Any number may have run and not been recorded, but only the three other slots had jobs that were yet to.
+			r.expect("true", `SELECT count(*) FILTER (WHERE (payload -> 'n')::integer NOT IN (SELECT n FROM effects)) <= 3
+				AND bool_and(reason = 'outcome_unknown') FROM stint.dead_letters`)
 		} else {
 			r.expect("50 50", `SELECT count(*) || ' ' || (SELECT count(DISTINCT n) FROM effects WHERE n > 0) FROM stint.finished_jobs WHERE attempts = 1`)
 		}
