@@ -90,12 +90,12 @@ func TestWorkerOutlastsADatabaseCrash(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.db.Reset()
+	r.await(`SELECT (` + listeners + `) = 1`)
 	r.enqueue(4)
 	// The leases last longer than this waits: the worker releases its own jobs.
 	r.await(`SELECT count(*) = 5 FROM stint.finished_jobs`)
 	r.expectEffects("1 2 3 4")
 	r.expectJob(4, "succeeded attempts=1")
-	r.await(`SELECT (` + listeners + `) = 1`)
 }
 
 func TestPoolFullOfDeadConnectionsCostsAJobOneCrash(t *testing.T) {
