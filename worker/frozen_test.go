@@ -22,8 +22,10 @@ type freezingConn struct {
 	*freezer
 }
 
+func (f *freezer) frozen() bool { return f.read.Load() > 100_000 }
+
 func (f *freezer) wait() {
-	if f.read.Load() > 100_000 {
+	if f.frozen() {
 		<-f.thawed
 	}
 }
@@ -41,7 +43,7 @@ func (c freezingConn) Write(p []byte) (int, error) {
 }
 
 // startFreezing starts a worker that stays frozen until the test ends.
-func (r *rig) startFreezing(url string, lease time.Duration) {
+func (r *rig) startFreezing(url string, lease time.Duration) *freezer {
 	r.Helper()
 	f := &freezer{thawed: r.Context().Done()}
 	config := testdb.Connect(r, url).Config()
@@ -53,24 +55,26 @@ func (r *rig) startFreezing(url string, lease time.Duration) {
 	r.poolFrom(config)
 	r.start(worker.Config{Lease: lease}, r.handler(formAtMostOnce, justEffect))
 	r.pool = r.db
+	return f
 }
-
-const blockedWriters = `FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'ClientWrite'`
 
 func TestJobsGoOnWhenAWorkerFreezesInMidClaim(t *testing.T) {
 	t.Parallel()
-	for name, freeze := range map[string]func(r *rig){
-		"the server ends it": func(r *rig) { r.startFreezing(testdb.Role(r, r.url, "worker"), shortLease) },
+	for name, freeze := range map[string]func(r *rig) *freezer{
+		"the server ends it": func(r *rig) *freezer { return r.startFreezing(testdb.Role(r, r.url, "worker"), shortLease) },
 		// Its own timeout is far off, as if it were on a Unix socket.
-		"another worker ends it": func(r *rig) { r.startFreezing(r.url, time.Hour) },
+		"another worker ends it": func(r *rig) *freezer { return r.startFreezing(r.url, time.Hour) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.exec(`SELECT stint.configure_queue('items', '{"max_running": 20}');
 				SELECT stint.enqueue('items', jsonb_build_object('n', n, 'pad', repeat('x', 500000))) FROM generate_series(1, 20) AS n`)
-			freeze(r)
-			r.await(`SELECT count(*) = 1 ` + blockedWriters)
-			r.start(worker.Config{Lease: shortLease}, r.handler(formAtMostOnce, justEffect))
+			if !eventually(freeze(r).frozen) {
+				t.Fatal("the worker never read its claim")
+			}
+			// A short lease makes a worker quick to end frozen sessions, but might not last through so large a claim.
+			r.start(worker.Config{Lease: shortLease}, bystander)
+			r.start(worker.Config{}, r.handler(formAtMostOnce, justEffect))
 			r.expectUnharmed(20)
 		})
 	}
