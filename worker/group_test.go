@@ -61,7 +61,8 @@ func TestQueuesOfAGroupTakeTurns(t *testing.T) {
 					time.Sleep(40 * time.Millisecond)
 					return nil
 				}))
-				r.await(`SELECT count(DISTINCT q) = 3 FROM stint.workers, unnest(queues) AS q`)
+				// A worker that has registered may still be a long way from its first claim.
+				r.await(`SELECT count(DISTINCT queue) = 3 FROM stint.finished_jobs`)
 				from, shares := len(started.read()), map[string]int{}
 				for _, e := range started.await(t, from+36)[from : from+36] {
 					shares[e.Queue]++
