@@ -120,10 +120,11 @@ func (s *Slots) Admit(claimed []job.Info, noPrefetch map[*job.Queue]bool) {
 		s.activate(l.queue)
 	}
 	for tried, forbidden := range noPrefetch {
-		// The slots that were kept for these jobs are theirs, whoever else is waiting.
+		// The slots that were kept for these jobs are theirs, whoever else is waiting. A queue that fills them
+		// all probably has more jobs, so it goes on contesting slots until the next Demand.
 		q := s.queues[tried]
-		q.noPrefetch, q.waiting = forbidden, false
 		kept := q.reserved
+		q.noPrefetch, q.waiting = forbidden, kept > 0 && len(q.buffer) >= kept
 		s.unreserve(q)
 		for ; kept > 0 && len(q.buffer) > 0 && !s.closed; kept-- {
 			s.fillSlot(q)
