@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,8 +22,12 @@ import (
 	"github.com/stintq/stint/jobs"
 )
 
-// flushTimeout is how long a stopping worker keeps trying to record outcomes.
-const flushTimeout = 5 * time.Second
+const (
+	// flushTimeout is how long a stopping worker keeps trying to record outcomes.
+	flushTimeout = 5 * time.Second
+	// signOffTime is how much longer it has for the rest of what it tells the database.
+	signOffTime = 2 * time.Second
+)
 
 // An engine is one call of Run or Drain. A job goes from the claimer to the slots, is run by the executor,
 // and has its outcome recorded by the settler. The parts know each other only as they are wired here.
@@ -137,18 +142,20 @@ func (e *engine) stop(grace time.Duration) (err error) {
 	e.endHooks()
 	deadline := time.Now().Add(flushTimeout)
 	flushed := e.slots.AwaitRecorded(flushTimeout) && e.settler.AwaitIdle(time.Until(deadline))
+	ctx, cancel := context.WithDeadline(e.baseCtx, deadline.Add(signOffTime))
+	defer cancel()
 	if flushed {
-		e.claimer.GiveBack(e.baseCtx)
+		e.claimer.GiveBack(ctx)
 	} else {
 		err = fmt.Errorf("the outcome of %d jobs could not be recorded; other workers will rescue them", e.slots.Held())
 	}
-	if stuck := len(e.slots.Running()); stuck > 0 {
-		err = errors.Join(err, fmt.Errorf("%d handlers ignored their context and are still running", stuck))
+	if stuck := slices.DeleteFunc(e.slots.Running(), func(t job.Task) bool { return !t.InHandler() }); len(stuck) > 0 {
+		err = errors.Join(err, fmt.Errorf("%d handlers ignored their context and are still running", len(stuck)))
 	}
 
 	e.endRun()
 	e.loops.Wait()
-	e.keeper.Stop(e.baseCtx, flushed)
+	e.keeper.Stop(ctx, flushed)
 	e.pools.Close()
 	e.log.Info().Msg("worker stopped")
 	return err

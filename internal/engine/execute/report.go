@@ -15,6 +15,9 @@ const (
 	// reportEvery is how often a task's progress and log are stored, if they have changed.
 	reportEvery = 500 * time.Millisecond
 
+	// A save may take a quarter of the time that its job has left, within these bounds. The job's ending waits for it.
+	minSaveTime, maxSaveTime = job.AbandonAfter / 2, 5 * time.Second
+
 	maxLogBytes = 64 << 10
 	logCutMark  = "[earlier lines are cut]\n"
 )
@@ -26,7 +29,7 @@ type report struct {
 	saving sync.Mutex
 
 	mu       sync.Mutex
-	progress map[*job.Attempt][2]int64 // done and total, if they are yet to be stored
+	progress map[int64][2]int64 // done and total by job, if they are yet to be stored
 	log      []byte
 	cut      bool
 	logged   bool        // log is yet to be stored
@@ -38,7 +41,7 @@ type report struct {
 
 func (t *Task) reporter() *report {
 	if t.report.Load() == nil {
-		t.report.CompareAndSwap(nil, &report{task: t, progress: map[*job.Attempt][2]int64{}})
+		t.report.CompareAndSwap(nil, &report{task: t, progress: map[int64][2]int64{}})
 	}
 	return t.report.Load()
 }
@@ -51,7 +54,7 @@ func (t *Task) SetProgress(a *job.Attempt, done, total int64) error {
 	if r.lost {
 		return job.ErrLeaseLost
 	}
-	r.progress[a] = [2]int64{done, total}
+	r.progress[a.ID] = [2]int64{done, total}
 	r.saveSoon()
 	return nil
 }
@@ -93,15 +96,35 @@ func (r *report) close() {
 func (r *report) save() {
 	r.saving.Lock()
 	defer r.saving.Unlock()
-	ctx, cancel := context.WithTimeout(r.task.executor.BaseCtx, job.AbandonAfter/2)
-	defer cancel()
-	for _, params := range r.take() {
-		err := r.task.executor.SaveReport(ctx, params)
-		r.mu.Lock()
-		// A report is no reason to fail a job. A log that could not be stored goes with the next save.
-		r.lost, r.logged = r.lost || errors.Is(err, job.ErrLeaseLost), r.logged || err != nil && params.Log != ""
-		r.mu.Unlock()
+	changed := r.take()
+	if len(changed) == 0 {
+		return
 	}
+	limit := min(max(time.Until(r.task.deadline)/4, minSaveTime), maxSaveTime)
+	ctx, cancel := context.WithTimeout(r.task.executor.BaseCtx, limit)
+	defer cancel()
+	// A task that is interrupted must return before it is abandoned.
+	stop := context.AfterFunc(r.task.context(), func() { time.AfterFunc(minSaveTime, cancel) })
+	defer stop()
+	for _, params := range changed {
+		if err := r.task.executor.SaveReport(ctx, params); err != nil {
+			r.putBack(params, err)
+		}
+	}
+}
+
+// putBack keeps what could not be stored for another try. A report is no reason to fail a job.
+func (r *report) putBack(params db.ReportParams, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lost = r.lost || errors.Is(err, job.ErrLeaseLost); r.lost {
+		return
+	}
+	if _, newer := r.progress[params.ID]; !newer && params.Done >= 0 {
+		r.progress[params.ID] = [2]int64{params.Done, params.Total}
+	}
+	r.logged = r.logged || params.Log != ""
+	r.saveSoon()
 }
 
 // take returns what has changed. Each job of a batch gets the batch's log.
@@ -116,7 +139,7 @@ func (r *report) take() (changed []db.ReportParams) {
 		}
 	}
 	for _, a := range r.task.Attempts {
-		if progress, ok := r.progress[a]; ok {
+		if progress, ok := r.progress[a.ID]; ok {
 			changed = append(changed, db.ReportParams{ID: a.ID, Token: a.Token, Done: progress[0], Total: progress[1], Log: log})
 		} else if log != "" {
 			changed = append(changed, db.ReportParams{ID: a.ID, Token: a.Token, Done: -1, Log: log})

@@ -49,6 +49,8 @@ type Task struct {
 	// failure is how it went, as far as the goroutine that runs it knows.
 	failure job.Failure
 	report  atomic.Pointer[report]
+	// calls counts the calls of users' code that are under way.
+	calls atomic.Int32
 
 	mu          sync.Mutex
 	ctx         context.Context
@@ -230,9 +232,14 @@ func (t *Task) callHandler(ctx context.Context) error {
 	return err
 }
 
+// InHandler implements [job.Task].
+func (t *Task) InHandler() bool { return t.calls.Load() > 0 }
+
 // protect calls users' code.
 func (t *Task) protect(fn func() error) (f job.Failure) {
+	t.calls.Add(1)
 	defer func() {
+		t.calls.Add(-1)
 		if v := recover(); v != nil {
 			f = job.Fail(job.CausePanic, fmt.Errorf("panic: %v\n\n%s", v, debug.Stack()))
 		}

@@ -186,4 +186,6 @@ type Task interface {
 	Run()
 	// Interrupt ends the handler's context and its transaction. Only the first cause counts. It does not block.
 	Interrupt(Cause)
+	// InHandler reports whether it is in users' code just now, and not only cleaning up after that.
+	InHandler() bool
 }

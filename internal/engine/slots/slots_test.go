@@ -8,12 +8,12 @@ import (
 	"github.com/stintq/stint/internal/engine/job"
 )
 
-// A rig is one slot for one queue, with stand-ins for the other parts.
+// A rig is one slot for a queue and one of a worse rank, with stand-ins for the other parts.
 type rig struct {
 	*Slots
-	queue   job.Queue
-	started chan []*job.Attempt
-	settled chan job.Ending
+	queue, lesser job.Queue
+	started       chan []*job.Attempt
+	settled       chan job.Ending
 }
 
 type idleClaimer struct{}
@@ -28,14 +28,17 @@ type taskFunc func()
 
 func (f taskFunc) Run()              { f() }
 func (taskFunc) Interrupt(job.Cause) {}
+func (taskFunc) InHandler() bool     { return true }
 
 // newRig's tasks each last until the test receives their attempts from started.
 func newRig(t *testing.T, batchSize int) *rig {
 	t.Parallel()
 	r := &rig{queue: job.DefaultQueue, started: make(chan []*job.Attempt), settled: make(chan job.Ending, 10)}
 	r.queue.BatchSize = batchSize
+	r.lesser = r.queue
+	r.lesser.Rank++
 	r.Slots = New(Config{
-		Queues: []*job.Queue{&r.queue}, Concurrency: 1, Lease: time.Hour, Claimer: idleClaimer{},
+		Queues: []*job.Queue{&r.queue, &r.lesser}, Concurrency: 1, Lease: time.Hour, Claimer: idleClaimer{},
 		NewTask: func(attempts []*job.Attempt, _ time.Time) job.Task {
 			attempts = slices.Clone(attempts)
 			return taskFunc(func() { r.started <- attempts })
@@ -65,6 +68,22 @@ func TestALateOutcomeLeavesANewerClaimOfItsJobHeld(t *testing.T) {
 	}
 	if r.Recorded(second...); r.Held() != 0 {
 		t.Errorf("%d jobs are held after both are, want 0", r.Held())
+	}
+}
+
+func TestASlotThatComesFreeBeforeTheNextDemandGoesByRank(t *testing.T) {
+	r := newRig(t, 1)
+	r.queue.Guarantee, r.lesser.Guarantee = job.AtMostOnce, job.AtMostOnce
+	due := []*job.Queue{&r.queue, &r.lesser}
+	r.Demand(due)
+	r.Admit([]job.Info{r.claimed(1, 1)}, map[*job.Queue]bool{&r.queue: false})
+	<-r.started
+	if !r.changed.Await(time.Minute, &r.mu, func() bool { return len(r.tasks) == 0 }) {
+		t.Fatal("the slot stayed in use")
+	}
+
+	if asked := r.Demand(due).Queues; len(asked) != 1 || asked[0].Queue != &r.queue {
+		t.Errorf("the claim asks for %+v, want the queue of the better rank", asked)
 	}
 }
 

@@ -118,16 +118,11 @@ func (k *Keeper) Run(ctx context.Context) {
 }
 
 // Stop follows Run. It stores the last statistics and, if the worker holds no job, removes its row.
-// It gives up on each after a second.
 func (k *Keeper) Stop(ctx context.Context, deregister bool) {
-	flushCtx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if err := k.flushStatistics(flushCtx); err != nil {
+	if err := k.flushStatistics(ctx); err != nil {
 		k.Log.Warn().Err(err).Msg("the last statistics are lost")
 	}
 	if deregister {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
 		_ = k.queries.Deregister(ctx, k.WorkerID) // Another worker removes the row once it expires.
 	}
 }
