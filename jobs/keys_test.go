@@ -14,6 +14,10 @@ import (
 	"github.com/stintq/stint/jobs"
 )
 
+// failIfBlocked is for transactions that one goroutine drives, so that a wait for another of them would never end.
+// It leaves time for the lock that a commit takes to notify, which all of the server's databases share.
+const failIfBlocked = `SET LOCAL lock_timeout = '20s'`
+
 func keyedItems(keys ...string) []jobs.Item[any] {
 	items := make([]jobs.Item[any], len(keys))
 	for i, key := range keys {
@@ -74,7 +78,7 @@ func TestAnOpenRepeatDoesNotKeepAWorkerFromFinishing(t *testing.T) {
 	first := must(anything.EnqueueMany(ctx, pool, keyedItems("A", "B")))
 	one, other, worker := testdb.Begin(t, pool), testdb.Begin(t, pool), testdb.Begin(t, pool)
 	for _, tx := range []testdb.DB{one, other, worker} {
-		testdb.Exec(t, tx, `SET LOCAL lock_timeout = '1ms'`)
+		testdb.Exec(t, tx, failIfBlocked)
 	}
 	must(anything.EnqueueMany(ctx, one, keyedItems("A", "B")))
 	wantEqual(t, testdb.Succeed(t, worker, "q", "1"), 2)
@@ -95,7 +99,7 @@ func TestFirstUsesOfQueuesDoNotWaitForEachOther(t *testing.T) {
 			tx    testdb.DB
 			queue jobs.Queue[any]
 		}{{one, a}, {other, b}, {one, b}, {other, a}} {
-			testdb.Exec(t, step.tx, `SET LOCAL lock_timeout = '1ms'`)
+			testdb.Exec(t, step.tx, failIfBlocked)
 			_, err := enqueue(ctx, step.queue, step.tx, nil)
 			wantErr(t, err, nil)
 		}
