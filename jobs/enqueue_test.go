@@ -115,10 +115,10 @@ func TestDelayCountsFromTheCallNotFromTheTransactionsStart(t *testing.T) {
 	t.Parallel()
 	bothWays(t, func(t *testing.T, enqueue enqueuer) {
 		tx := testdb.Begin(t, testdb.New(t))
-		before := testdb.Value[time.Time](t, tx, `SELECT clock_timestamp() FROM pg_sleep(3)`)
-		ref := must(enqueue(t.Context(), anything, tx, nil, jobs.Delay(2*time.Second)))
+		before := testdb.Value[time.Time](t, tx, `SELECT clock_timestamp() FROM pg_sleep(0.1)`)
+		ref := must(enqueue(t.Context(), anything, tx, nil, jobs.Delay(time.Hour)))
 		job := must(jobs.Get(t.Context(), tx, ref.ID))
-		if ref.State != jobs.StateScheduled || job.RunAt.Sub(before) < 2*time.Second || job.RunAt.Sub(job.CreatedAt) > 2*time.Second {
+		if ref.State != jobs.StateScheduled || job.RunAt.Sub(before) < time.Hour || job.RunAt.Sub(job.CreatedAt) > time.Hour {
 			t.Errorf("enqueued after %v, the job is %s for %v", before, ref.State, job.RunAt)
 		}
 	})
