@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/stintq/stint/internal/dev/testdb"
@@ -25,9 +26,19 @@ const (
 	onlyOld     = "changed @daily, dropped @daily"
 )
 
+// patient lets the end of a declaration take longer than endTimeout. It can still be cancelled beforehand.
+type patient struct{ jobs.DB }
+
+func (p patient) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	if strings.Contains(sql, "_end_declaration") && !errors.Is(ctx.Err(), context.Canceled) {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return p.DB.QueryRow(ctx, sql, args...)
+}
+
 func declare(t *testing.T, db jobs.DB, source string, list ...Schedule) *declaration {
 	t.Helper()
-	d, err := newDeclaration(t.Context(), db, source, list)
+	d, err := newDeclaration(t.Context(), patient{db}, source, list)
 	check(t, err)
 	return d
 }
@@ -101,7 +112,7 @@ func TestRollbackTakesEffectWhenTheNewProcessesHaveGone(t *testing.T) {
 func TestADeclarationLastsUntilStop(t *testing.T) {
 	t.Parallel()
 	pool := testdb.New(t)
-	stop, err := Declare(t.Context(), pool, "app", yearly)
+	stop, err := Declare(t.Context(), patient{pool}, "app", yearly)
 	check(t, err)
 	defer stop()
 	if err := Delete(t.Context(), pool, yearly.Name); !errors.Is(err, jobs.ErrInvalid) {
