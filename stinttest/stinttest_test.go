@@ -129,12 +129,14 @@ func TestOnSuccessTimeoutsAndBadPayloads(t *testing.T) {
 	t.Parallel()
 	pool := testdb.New(t)
 	send := worker.AtLeastOnce(charges, func(ctx context.Context, job *worker.Job[charge]) error {
-		if job.Payload.Cents == 0 {
-			<-ctx.Done()
-		}
 		job.OnSuccess(func(ctx context.Context, tx pgx.Tx) error { return book(ctx, tx, job) })
 		return ctx.Err()
-	}, worker.Timeout(2*time.Second))
+	})
+	hang := worker.AtLeastOnce(charges, func(ctx context.Context, job *worker.Job[charge]) error {
+		<-ctx.Done()
+		job.OnSuccess(func(ctx context.Context, tx pgx.Tx) error { return book(ctx, tx, job) })
+		return ctx.Err()
+	}, worker.Timeout(10*time.Millisecond))
 
 	if got := stinttest.Run(t, pool, send, charge{9}); got.Kind != worker.EventSucceeded {
 		t.Errorf("a success gave %+v", got)
@@ -143,7 +145,7 @@ func TestOnSuccessTimeoutsAndBadPayloads(t *testing.T) {
 	if got := stinttest.Run(t, nil, send, charge{9}); got.Reason != jobs.ReasonUnrecorded || !strings.Contains(got.Err.Error(), "needs a pool") {
 		t.Errorf("OnSuccess with no pool gave %+v", got)
 	}
-	if got := stinttest.Run(t, pool, send, charge{0}); got.Kind != worker.EventRetried || !errors.Is(got.Err, context.DeadlineExceeded) {
+	if got := stinttest.Run(t, pool, hang, charge{0}); got.Kind != worker.EventRetried || !errors.Is(got.Err, context.DeadlineExceeded) {
 		t.Errorf("a timeout gave %+v", got)
 	}
 	if got := stinttest.Run(t, pool, send, "nine"); got.Reason != jobs.ReasonUndecodable {
