@@ -83,7 +83,7 @@ func TestAnOutsideStepKeepsItsKeyAndItsResult(t *testing.T) {
 			return errors.New("what follows fails")
 		}
 		return err
-	}, worker.MaxAttempts(2)), "order")
+	}, worker.MaxAttempts(2), worker.Backoff(time.Hour, time.Hour)), "order")
 	// Three failures in all, with a further step on record before each.
 	for range 3 {
 		s.wantState(run.ID, "scheduled")
