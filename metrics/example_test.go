@@ -6,6 +6,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -23,7 +24,7 @@ func ExampleNewCollector() {
 		log.Panic(err)
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(metrics.NewCollector(pool, metrics.Config{}))
+	registry.MustRegister(metrics.NewCollector(pool, metrics.Config{Timeout: time.Minute}))
 
 	families, err := registry.Gather()
 	if err != nil {
