@@ -30,7 +30,7 @@ func hang(ctx context.Context, _ *job) error {
 func (s *system) newWorker(handler worker.Handler) *worker.Worker {
 	s.t.Helper()
 	quiet := zerolog.Nop()
-	w, err := worker.New(s.pool, worker.Config{Logger: &quiet, ShutdownGrace: time.Millisecond}, handler)
+	w, err := worker.New(s.pool, worker.Config{Logger: &quiet, ShutdownGrace: time.Millisecond, OnEvent: s.onEvent}, handler)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -123,7 +123,21 @@ func TestDoctorFindsWhatIsWrongWithAQueue(t *testing.T) {
 			s.enqueue("charges", 2, ``)
 			s.claim("charges", 2)
 			s.exec(`UPDATE stint.jobs SET leased_until = now(); UPDATE stint.workers SET expires_at = now()`)
-			s.drain(worker.AtLeastOnce(charges, succeed))
+			// The jobs can be claimed before the rescue's answer comes, which the drain must not end without.
+			rescued := make(chan struct{}, 2)
+			s.onEvent = func(e worker.Event) {
+				if e.Kind == worker.EventRescued {
+					rescued <- struct{}{}
+				}
+			}
+			s.drain(worker.AtLeastOnce(charges, func(ctx context.Context, _ *job) error {
+				select {
+				case <-rescued:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}))
 		}, "leases_lost possible_duplicates", "2 leases in the last hour"},
 
 		{"possible duplicate", func(s *system) {

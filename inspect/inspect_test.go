@@ -11,6 +11,7 @@ import (
 
 	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/statistics"
+	"github.com/stintq/stint/worker"
 )
 
 // system is a database, with its owner's pool to cause things and a reader's to look at them.
@@ -18,6 +19,8 @@ type system struct {
 	t      *testing.T
 	pool   *pgxpool.Pool
 	reader *pgxpool.Pool // every transaction is read-only
+	// onEvent, if set, is given to its workers.
+	onEvent func(worker.Event)
 }
 
 func newSystem(t *testing.T) *system {
@@ -37,7 +40,7 @@ func systemAt(t *testing.T, databaseURL string) *system {
 		t.Fatal(err)
 	}
 	t.Cleanup(reader.Close)
-	return &system{t, testdb.Connect(t, databaseURL), reader}
+	return &system{t: t, pool: testdb.Connect(t, databaseURL), reader: reader}
 }
 
 func (s *system) exec(sql string, args ...any) {
