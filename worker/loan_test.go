@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/stintq/stint/internal/correlation"
+	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )
 
@@ -42,6 +43,15 @@ func TestIdleSessionTimeoutChargesNoJob(t *testing.T) {
 	forEach(t, []form{formTx, formSQL}, func(r *rig, f form) {
 		// The pool does not check a connection that has been idle for under a second.
 		r.poolWith("idle_session_timeout=500")
+		// Only jobs' sessions get it. It would fail a worker's start if that paused before turning it off.
+		config := r.pool.Config()
+		config.BeforeConnect = func(ctx context.Context, config *pgx.ConnConfig) error {
+			if ctx.Value(correlation.Key{}) == nil {
+				delete(config.RuntimeParams, "idle_session_timeout")
+			}
+			return nil
+		}
+		r.poolFrom(config)
 		r.start(worker.Config{}, r.handler(f, func(ctx context.Context, job formJob) error {
 			return job.exec(ctx, `INSERT INTO effects SELECT pg_backend_pid() WHERE $1`, true)
 		}))
@@ -84,8 +94,10 @@ func TestOnSuccessWaitsForAConnection(t *testing.T) {
 func TestTimeoutAppliesToDecoding(t *testing.T) {
 	forEach(t, []form{formBatch, formAtMostOnce}, func(r *rig, f form) {
 		l := newLatch(r.T)
-		r.fill("items", 2)
-		w := r.start(worker.Config{}, r.handler(f, justEffect, worker.Timeout(time.Second), worker.MaxAttempts(1),
+		r.enqueue(1, jobs.MaxAttempts(1))
+		r.enqueue(2)
+		effect := func(ctx context.Context, job formJob) error { return job.effect(context.WithoutCancel(ctx)) }
+		w := r.start(worker.Config{}, r.handler(f, effect, worker.Timeout(time.Second), atOnce,
 			worker.Validate(func(payload json.RawMessage) error {
 				if string(payload) == `{"n": 1}` {
 					l.wait()
@@ -93,7 +105,10 @@ func TestTimeoutAppliesToDecoding(t *testing.T) {
 				return nil
 			})))
 		r.awaitJob(1, "dead exhausted attempts=1")
-		r.awaitJob(2, "succeeded attempts=1")
+		r.await(`SELECT state = 'succeeded' FROM stint.all_jobs WHERE id = 2`)
+		// On a slow machine the second job's own effect may time out, but it is not charged for the first's decoding.
+		r.expect("1", `SELECT attempts - (SELECT count(*) FROM jsonb_array_elements(errors) AS e
+			WHERE e ->> 'kind' = 'timeout' AND e ->> 'error' NOT LIKE '%decoded%' AND $1) FROM stint.all_jobs WHERE id = 2`, f == formBatch)
 		r.expect("true", `SELECT last_error LIKE '%timed out after 1s while its payload was decoded%' FROM stint.dead_letters`)
 		l.open()
 		r.expectEffects("2")
