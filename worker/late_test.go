@@ -151,7 +151,7 @@ func TestUnrecorded(t *testing.T) {
 				job.OnSuccess(func(ctx context.Context, tx pgx.Tx) error {
 					return errors.Join(writeEffect(ctx, tx), c.then(ctx, tx, l))
 				})
-				return job.effect(ctx)
+				return job.effect(context.WithoutCancel(ctx)) // The timeout is for the function that hangs.
 			}, atOnce, worker.Timeout(2*time.Second)))
 			r.awaitJob(id, "dead unrecorded attempts=1 duplicate")
 			l.open()
