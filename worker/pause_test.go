@@ -44,6 +44,9 @@ func TestPauseStopsPrefetchedJobsToo(t *testing.T) {
 			if err := jobs.Pause(t.Context(), r.db, "items"); err != nil {
 				t.Fatal(err)
 			}
+			// A claim that began before the pause may yet lease more.
+			r.await(`SELECT NOT EXISTS (SELECT FROM pg_stat_activity
+				WHERE datname = current_database() AND state = 'active' AND query ~ 'stint[.]_claim')`)
 			r.await(`SELECT (` + leasedItems + `) = 1`)
 			l.open()
 			r.letClaim()
