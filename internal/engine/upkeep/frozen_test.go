@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/internal/engine/conn"
+	"github.com/stintq/stint/internal/freshdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
@@ -37,10 +39,17 @@ func TestOnlyAWorkersBlockedSessionsAreEnded(t *testing.T) {
 		WHERE datname = current_database() AND wait_event = 'ClientWrite')`
 	testdb.Await(t, db, `SELECT $1 = `+blocked, pids)
 
-	for _, listeners := range []time.Duration{time.Hour, 0} {
-		testdb.Await(t, db, `SELECT $1 = `+blocked, pids)
-		if err := k.endFrozen(t.Context(), 0, listeners); err != nil {
-			t.Fatal(err)
+	if err := k.endFrozen(t.Context(), 0, time.Hour); err != nil {
+		t.Fatal(err)
+	}
+	testdb.Await(t, db, `SELECT $1 = `+blocked, pids)
+
+	// A notification in any database wakes a listener for a moment, in which one round may miss it.
+	ctx, cancel := context.WithTimeout(t.Context(), freshdb.Patience)
+	defer cancel()
+	for testdb.Value[bool](t, db, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1)`, pids[0]) {
+		if err := k.endFrozen(ctx, 0, 0); err != nil {
+			t.Fatalf("the worker's listener is still there: %v", err)
 		}
 	}
 	testdb.Await(t, db, `SELECT $1 = `+blocked, pids[1:])
