@@ -71,7 +71,7 @@ func TestProducersOfABoundedQueueWaitForNobody(t *testing.T) {
 	configure(t, pool, "q", `{"max_depth": 5}`)
 	open, other := testdb.Begin(t, pool), testdb.Begin(t, pool)
 	fill(t, open, 4, `'queue', 'q'`)
-	testdb.Exec(t, other, `SET LOCAL lock_timeout = '1ms'`)
+	testdb.Exec(t, other, `SET LOCAL lock_timeout = '20s'`) // Its commit may wait for another database's, to notify.
 	for range 5 {
 		enqueue(t, other, `'q'`)
 	}

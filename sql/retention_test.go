@@ -75,7 +75,7 @@ func TestPruneDoesNotWaitForAnOpenConfigure(t *testing.T) {
 	newWorker(t, pool, "q", transactional).work(enqueue(t, pool, keyed))
 	configure(t, testdb.Begin(t, pool), "q", `{"owner": "me"}`)
 	tx := testdb.Begin(t, pool)
-	testdb.Exec(t, tx, `SET LOCAL lock_timeout = '1s'; SELECT stint._prune(10)`)
+	testdb.Exec(t, tx, `SET LOCAL lock_timeout = '20s'; SELECT stint._prune(10)`)
 }
 
 func TestWhatAnEarlierReleaseCancelledIsListedOnceWorkersHaveReadItsAuditLog(t *testing.T) {

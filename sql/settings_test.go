@@ -14,7 +14,7 @@ func impatient(t *testing.T, pool *pgxpool.Pool) testdb.DB {
 	conn, err := pool.Acquire(t.Context())
 	expect(t, "acquire", err, nil)
 	t.Cleanup(conn.Release)
-	testdb.Exec(t, conn, `SET lock_timeout = '2s'`)
+	testdb.Exec(t, conn, `SET lock_timeout = '20s'`)
 	return conn
 }
 

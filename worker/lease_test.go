@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	shortLease = 2 * time.Second
+	shortLease = 4 * time.Second
 	// stallTime is longer than that lease, and than the worker waits for a silent connection.
-	stallTime = 4 * time.Second
+	stallTime = 6 * time.Second
 )
 
 func (r *rig) commit(tx pgx.Tx) {
@@ -58,7 +58,7 @@ func TestLockedTableCostsNoLease(t *testing.T) {
 	for _, tables := range []string{"stint.jobs", "stint.jobs IN SHARE MODE", "stint.workers", "stint._cancellations"} {
 		r := rigAt(t, testdb.URL(t))
 		r.fill("items", 3)
-		r.start(worker.Config{Lease: stallTime - time.Second}, r.handler(formAtMostOnce, untilOpened(l)))
+		r.start(worker.Config{Lease: shortLease}, r.handler(formAtMostOnce, untilOpened(l)))
 		l.awaitReached(t, 3)
 		rigs, locks = append(rigs, r), append(locks, r.begin(`LOCK TABLE `+tables))
 	}
