@@ -26,9 +26,9 @@ const (
 func (s *Slots) Demand(due []*job.Queue) job.Demand {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reserveFor(due)
-
 	now := time.Now()
+	s.reserveFor(due, now)
+
 	if elapsed := float64(now.Sub(s.pacedAt)) / float64(prefetchTime); elapsed > 0 {
 		faded := math.Exp(-elapsed)
 		s.pace = s.pace*faded + float64(s.finished)*(1-faded)/elapsed
@@ -100,13 +100,14 @@ func (s *Slots) patience(due []*job.Queue) time.Duration {
 	return 0
 }
 
-func (s *Slots) reserveFor(due []*job.Queue) {
+func (s *Slots) reserveFor(due []*job.Queue, now time.Time) {
 	for _, q := range s.active {
 		q.waiting = false
 	}
 	for _, settings := range due {
 		q := s.queues[settings]
-		if q.waiting = s.prefetch(q) == 0; q.waiting {
+		// The worker may have stepped back from the queue since the claimer listed it.
+		if q.waiting = s.prefetch(q) == 0 && !now.Before(s.RetryAt(settings)); q.waiting {
 			s.activate(q)
 		}
 	}

@@ -87,6 +87,14 @@ func TestASlotThatComesFreeBeforeTheNextDemandGoesByRank(t *testing.T) {
 	}
 }
 
+func TestNothingIsClaimedOfAQueueThatTheWorkerHasJustSteppedBackFrom(t *testing.T) {
+	r := newRig(t, 1)
+	r.RetryAt = func(*job.Queue) time.Time { return time.Now().Add(time.Hour) }
+	if asked := r.Demand([]*job.Queue{&r.queue}).Queues; len(asked) > 0 {
+		t.Errorf("the claim asks for %+v", asked)
+	}
+}
+
 func TestAJobThatHasExpiredIsGivenBackUnstarted(t *testing.T) {
 	r := newRig(t, 4)
 	// The database's clock is years behind this worker's, and the claim was sent a minute ago.
