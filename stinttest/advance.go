@@ -56,7 +56,9 @@ func advance(ctx context.Context, pool *pgxpool.Pool, d time.Duration) error {
 		return eachNextTick(ctx, tx, database, func(next nextTick) { leads.Store(next, lead[next.schedule]) })
 	})
 	for changed := 1; err == nil && changed > 0; {
-		err = pool.QueryRow(ctx, `SELECT stint._expire_due('1 minute') + stint._prune(10000)`).Scan(&changed)
+		// It waits for the lock of stint._prune, which would do nothing while a worker has that.
+		err = pool.QueryRow(ctx, `SELECT stint._expire_due('1 minute') + stint._prune(10000)
+			FROM pg_advisory_xact_lock(1937008947, 1)`).Scan(&changed)
 	}
 	return err
 }
