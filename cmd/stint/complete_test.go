@@ -1,11 +1,14 @@
 package main
 
 import (
+	"io"
 	"net"
 	"os/exec"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stintq/stint/internal/dev/testdb"
@@ -33,6 +36,34 @@ func TestCompletionOffersTheChoicesThatHelpNames(t *testing.T) {
 	}
 	if len(seen) < len(flagChoices) {
 		t.Errorf("flagChoices has flags that no command has; those in use are %v", seen)
+	}
+}
+
+func TestCompletionOffersTheQueuesThatNoShellWouldExpandOrSplit(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	testdb.Exec(t, pool, `SELECT stint.enqueue(name, '{}') FROM unnest(ARRAY['charges', 'mail.reset', 'm$HOME', 'm n', '--all']) AS name`)
+	for line, want := range map[string]string{
+		"enqueue ":                "charges\nmail.reset\n",
+		"enqueue charges ":        "",
+		"status charges m":        "mail.reset\n",
+		"queue move mail.reset c": "charges\n",
+		"subscribe ":              "",
+		"subscribe order.paid c":  "charges\n",
+		"replay --queue c":        "charges\n",
+	} {
+		// A bubble's clock stands still during I/O, so the second that the database has to answer never ends.
+		synctest.Test(t, func(t *testing.T) {
+			var out strings.Builder
+			root := newRoot()
+			addCompletions(root)
+			root.SetOut(&out)
+			root.SetErr(io.Discard)
+			root.SetArgs(append([]string{"__complete", "--database-url=" + pool.Config().ConnString()}, strings.Split(line, " ")...))
+			if err := root.ExecuteContext(t.Context()); err != nil || out.String() != want+":4\n" {
+				t.Errorf("%q gave %q and %v, want %q", line, &out, err, want)
+			}
+		})
 	}
 }
 
