@@ -100,6 +100,21 @@ func (r *demoRun) scratchURL() string {
 	return u.String()
 }
 
+// keepAPaymentForTheKill puts a payment off until the demo has locked the ledger, so that the workers
+// cannot pay them all first.
+func (r *demoRun) keepAPaymentForTheKill() {
+	r.t.Helper()
+	shop := testdb.Connect(r.t, r.scratchURL())
+	defer shop.Close()
+	testdb.Await(r.t, shop, `UPDATE stint.jobs SET run_at = now() + interval '1 hour'
+		WHERE id = (SELECT max(id) FROM stint.jobs WHERE leased_until IS NULL) AND leased_until IS NULL RETURNING true`)
+	r.read("Started worker B")
+	testdb.Await(r.t, shop, `SELECT EXISTS (SELECT FROM stint.all_jobs WHERE crashes > 0) OR EXISTS (SELECT FROM pg_locks
+		WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+		  AND relation = 'ledger'::regclass AND mode = 'ShareLock' AND granted)`)
+	testdb.Exec(r.t, shop, `UPDATE stint.jobs SET run_at = now() WHERE run_at > now() + interval '30 minutes'`)
+}
+
 func TestDemoTouchesNoRealJob(t *testing.T) {
 	t.Parallel()
 	owner := testdb.New(t)
@@ -111,6 +126,7 @@ func TestDemoTouchesNoRealJob(t *testing.T) {
 	testdb.Exec(t, owner, "ALTER ROLE "+testdb.Connect(t, server).Config().ConnConfig.User+" CREATEDB")
 
 	r := newDemoRun(t, server, "--payments", "2000", "--json").start()
+	r.keepAPaymentForTheKill()
 	r.finish(0)
 	r.read(`Of 2,200 transactions, 100 rolled back and 100 repeated an order.\n +That left 2,000 jobs. 12 are poisoned`)
 	r.read(`Killed worker [AB] with SIGKILL, in mid-transaction(?s:.*)rescued its [1-9]`)
