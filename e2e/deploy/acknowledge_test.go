@@ -44,13 +44,21 @@ type request struct {
 
 func newDesk(t *testing.T, config worker.Config, options ...worker.Option) *desk {
 	t.Parallel()
-	d := &desk{T: t, url: testdb.URL(t), requests: make(chan *request, 100)}
+	d := &desk{T: t, url: testdb.URL(t)}
 	d.pool = testdb.Connect(t, withParameter(t, d.url, "pool_max_conns", "10"))
 	testdb.Exec(t, d.pool, `CREATE TABLE ledger (account text, cents bigint); GRANT INSERT ON ledger TO PUBLIC`)
+	d.work(config, options...)
+	return d
+}
+
+// work starts a worker, and from then on the desk gets that worker's requests alone.
+func (d *desk) work(config worker.Config, options ...worker.Option) {
+	requests := make(chan *request, 100)
+	d.requests = requests
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		in := &request{r.Header.Get("Stint-Lease"), make(chan int, 1)}
-		d.requests <- in
+		requests <- in
 		select {
 		case status := <-in.status:
 			if status == 0 {
@@ -60,11 +68,10 @@ func newDesk(t *testing.T, config worker.Config, options ...worker.Option) *desk
 		case <-r.Context().Done():
 		}
 	}))
-	t.Cleanup(server.Close)
+	d.Cleanup(server.Close)
 	config.ShutdownGrace = time.Millisecond
-	h := &handler.HTTP{URL: parseURL(t, server.URL), Guarantee: "transactional"}
-	d.worker = startWorker(t, d.pool, config, h.Handler("q", append(options, worker.Backoff(time.Millisecond, time.Millisecond))...))
-	return d
+	h := &handler.HTTP{URL: parseURL(d.T, server.URL), Guarantee: "transactional"}
+	d.worker = startWorker(d.T, d.pool, config, h.Handler("q", append(options, worker.Backoff(time.Millisecond, time.Millisecond))...))
 }
 
 func (d *desk) next() *request {
@@ -136,7 +143,11 @@ func TestEachEndingFencesAnOpenTransaction(t *testing.T) {
 		want string
 	}{
 		"a failure": {func(_ *desk, r *request) { r.status <- 500 }, "1 succeeded f"},
-		"a timeout": {func(*desk, *request) {}, "1 succeeded f"},
+		"a timeout": {func(d *desk, _ *request) {
+			testdb.Await(d, d.pool, `SELECT errors::text LIKE '%timed out%' FROM stint.jobs`)
+			d.worker.stop()
+			d.work(worker.Config{}) // The attempt that commits must not time out too.
+		}, "1 succeeded f"},
 		"a lost lease": {func(d *desk, _ *request) {
 			testdb.Exec(d, d.pool, `SELECT stint._rescue_job(id, _lease_token, leased_until) FROM stint.jobs`)
 		}, "1 succeeded f"},
@@ -151,7 +162,7 @@ func TestEachEndingFencesAnOpenTransaction(t *testing.T) {
 				timeout = time.Second
 			}
 			d := newDesk(t, worker.Config{}, worker.Timeout(timeout))
-			first, stale := d.start(), d.write()
+			first, stale, log := d.start(), d.write(), &d.worker.log
 			c.end(d, first)
 			var second *request
 			if strings.Contains(c.want, "succeeded") {
@@ -167,7 +178,7 @@ func TestEachEndingFencesAnOpenTransaction(t *testing.T) {
 			if name == "a bare 200" {
 				expect(t, d.pool, "outcome_unknown t", `SELECT concat_ws(' ', reason, last_error LIKE '%SELECT stint.acknowledge($1)%') FROM stint.dead_letters`)
 			}
-			if kept := testdb.Value[string](t, d.pool, `SELECT j::text FROM stint.all_jobs AS j`) + d.worker.log.String(); strings.Contains(kept, first.lease) {
+			if kept := testdb.Value[string](t, d.pool, `SELECT j::text FROM stint.all_jobs AS j`) + log.String(); strings.Contains(kept, first.lease) {
 				t.Errorf("the lease is in %s", kept)
 			}
 		})
