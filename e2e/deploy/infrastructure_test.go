@@ -125,7 +125,7 @@ func TestDelaysAndLeasesFollowTheDatabasesClock(t *testing.T) {
 			if off := time.Until(testdb.Value[time.Time](t, pool, `SELECT now()`)); off.Round(time.Minute) != offset {
 				t.Fatalf("the server's clock is off by %v", off)
 			}
-			const lease = 3 * time.Second
+			const lease = 5 * time.Second
 			for range 2 { // Each would rescue the other's job if it misjudged the lease.
 				startWorker(t, testdb.Connect(t, url), worker.Config{Lease: lease},
 					worker.AtLeastOnce(atLeast, func(ctx context.Context, _ *worker.Job[order]) error {

@@ -12,14 +12,14 @@ import (
 func TestLockedTableAndLatin1CostNothingThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	url := testdb.URL(t)
-	witness := testdb.Connect(t, url+"&client_encoding=UTF8")
+	witness := testdb.Connect(t, url+"&client_encoding=UTF8&lock_timeout=0")
 	setDefaults(t, url, `client_encoding = LATIN1`, `DateStyle = German`, `lock_timeout = '1s'`)
 	const text = "é €"
 	enqueue(t, witness, atLeast, order{Text: text})
 
 	started, unlocked := make(chan struct{}, 10), make(chan struct{})
 	pool := testdb.Connect(t, withParameter(t, pgBouncer(t, url, "transaction", 8), execMode, "exec"))
-	startWorker(t, pool, worker.Config{Lease: 2 * time.Second}, worker.AtLeastOnce(atLeast, func(ctx context.Context, job *worker.Job[order]) error {
+	startWorker(t, pool, worker.Config{Lease: 3500 * time.Millisecond}, worker.AtLeastOnce(atLeast, func(ctx context.Context, job *worker.Job[order]) error {
 		started <- struct{}{}
 		select {
 		case <-unlocked:
@@ -32,7 +32,7 @@ func TestLockedTableAndLatin1CostNothingThroughPgBouncer(t *testing.T) {
 
 	tx := testdb.Begin(t, witness)
 	testdb.Exec(t, tx, `LOCK stint.jobs`)
-	testdb.Exec(t, tx, `SELECT pg_sleep(4)`) // longer than the worker waits for a silent connection
+	testdb.Exec(t, tx, `SELECT pg_sleep(4)`) // longer than the lease, and than the worker waits for a silent connection
 	check(t, tx.Commit(t.Context()))
 	close(unlocked)
 	awaitEmpty(t, witness)
