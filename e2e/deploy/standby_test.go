@@ -18,6 +18,7 @@ func TestRepeatedEnqueueWaitsForTheSynchronousStandby(t *testing.T) {
 	testdb.Exec(t, pool, `ALTER SYSTEM SET synchronous_commit = on`)
 	testdb.Exec(t, pool, `SELECT pg_reload_conf()`)
 	testdb.Await(t, pool, `SELECT current_setting('synchronous_standby_names') = 'away'`)
+	pool.Reset()                       // The server takes a new connection only once it has signalled all of its processes.
 	testdb.Exec(t, pool, `CHECKPOINT`) // It is the checkpointer that passes the setting on.
 
 	for _, repeat := range []string{
