@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,6 +33,8 @@ type browser struct {
 	t    *testing.T
 	ctx  context.Context
 	home string
+	// answers is locked while the slow proxy is to hold every answer back.
+	answers sync.RWMutex
 }
 
 func newBrowser(t *testing.T, pool *pgxpool.Pool) *browser {
@@ -60,7 +63,7 @@ func newBrowser(t *testing.T, pool *pgxpool.Pool) *browser {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
-	return &browser{t, ctx, server.URL + prefix}
+	return &browser{t: t, ctx: ctx, home: server.URL + prefix}
 }
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -134,6 +137,8 @@ func (b *browser) behindSlowProxy() <-chan struct{} {
 			posted <- struct{}{}
 		}
 		time.Sleep(150 * time.Millisecond)
+		b.answers.RLock()
+		defer b.answers.RUnlock()
 		maps.Copy(w.Header(), whole.Header())
 		w.WriteHeader(whole.Code)
 		_, _ = whole.Body.WriteTo(w)

@@ -31,6 +31,8 @@ func TestADoubleClickOverASlowLinkActsOnce(t *testing.T) {
 			<-posted
 		}
 		x, y := b.place(text)
+		b.answers.Lock()
+		defer b.answers.Unlock()
 		b.do(chromedp.MouseClickXY(x, y))
 		<-posted
 		b.do(chromedp.MouseClickXY(x, y))
