@@ -144,7 +144,10 @@ func (h *harness) hire(nodes *[]*node, kind string, count int, provider string) 
 
 func (h *harness) launch(n *node) (err error) {
 	var p *process
-	if n.busy.Store(false); n.role.Kind == "worker" {
+	// A new process prints no pulse until one of these changes.
+	n.busy.Store(false)
+	n.succeeded.Store(0)
+	if n.role.Kind == "worker" {
 		p, err = spawn(n.program, n.role, h.log, func(line pulse) {
 			n.busy.Store(line.Busy)
 			n.succeeded.Store(line.Succeeded)
