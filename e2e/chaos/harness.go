@@ -194,7 +194,8 @@ func (h *harness) round(random *rand.Rand) []fault {
 	return append(first, rest...)
 }
 
-// injectAll goes on until there have been both enough faults and enough jobs.
+// injectAll goes on until there have been both enough faults and enough jobs, and a while longer
+// if all have missed the breakage.
 func (h *harness) injectAll(ctx context.Context) error {
 	random := rand.New(rand.NewPCG(h.Seed, 0))
 	group, ctx := errgroup.WithContext(ctx)
@@ -204,7 +205,7 @@ func (h *harness) injectAll(ctx context.Context) error {
 	if h.Upgrade {
 		group.Go(func() error { return h.inject(ctx, upgradeFault, nil) })
 	}
-	for i := 0; i < h.Faults || h.committed.Load() < int64(h.Jobs); i++ {
+	for i := 0; i < h.Faults || h.committed.Load() < int64(h.Jobs) || i < 10*h.Faults && h.missedBreakage(ctx); i++ {
 		if !pause(ctx, max(time.Until(began.Add(gap*time.Duration(i)+between(random, 0, gap))), gap/4)) {
 			return errors.Join(group.Wait(), ctx.Err())
 		}
@@ -221,6 +222,15 @@ func (h *harness) injectAll(ctx context.Context) error {
 		}
 	}
 	return group.Wait()
+}
+
+// missedBreakage reports whether a breakage that shows only when a fault strikes in mid-job has yet to repeat an effect.
+func (h *harness) missedBreakage(ctx context.Context) bool {
+	if h.Break != breakFence && h.Break != breakAcknowledgement {
+		return false
+	}
+	var repeated bool
+	return h.cluster.query(ctx, `SELECT count(*) > count(DISTINCT job_id) FROM ledger`, &repeated) != nil || !repeated
 }
 
 func (h *harness) inject(ctx context.Context, f fault, random *rand.Rand) error {

@@ -177,6 +177,9 @@ func (p *producer) newLot(product product) lot {
 		}
 		l.items = append(l.items, item)
 	}
+	if l.queue == parts && p.Options.Break == breakWait {
+		l.items[0].Payload.Millis = 500 // A waiter is seen to be early only while a blocker still runs.
+	}
 	return l
 }
 
