@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -62,24 +63,19 @@ func (c *Command) run(ctx context.Context, j *job, lease string) error {
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
 	cmd.Env = slices.Concat(c.Env, []string{"PWD=" + c.Dir, "STINT_LEASE=" + lease}, environment(j))
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(j.Payload), stdout, stderr
-	cmd.WaitDelay = killAfter
+	cmd.Stdin, cmd.WaitDelay = bytes.NewReader(j.Payload), killAfter
 
 	if err := c.CheckInterpreter(); err != nil {
 		return startFailure(ctx, err)
 	}
-	group, err := startInGroup(cmd)
-	if err != nil {
+	signalled, err := runInGroup(ctx, cmd, stdout, stderr)
+	if cmd.Process == nil {
 		return startFailure(ctx, err)
 	}
-	err = children.wait(cmd)
-	succeeded := err == nil || errors.Is(err, exec.ErrWaitDelay)
-	signalled := !succeeded && ctx.Err() == nil && group.signalled()
-	group.kill()
 	if len(stderr.kept) > 0 {
 		_, _ = io.WriteString(logs.Kept(ctx), c.Secrets.Hide(string(stderr.kept))) // It cannot fail.
 	}
-	if succeeded {
+	if err == nil {
 		setResult(j, stdout.kept, c.Secrets)
 		return nil
 	}
@@ -104,6 +100,38 @@ func (c *Command) run(ctx context.Context, j *job, lease string) error {
 		return worker.NotSent(err)
 	}
 	return err
+}
+
+// runInGroup runs cmd, and ends whatever that has started. signalled says that it failed because it was asked to stop.
+func runInGroup(ctx context.Context, cmd *exec.Cmd, stdout, stderr io.Writer) (signalled bool, err error) {
+	var outputs []*output
+	for _, to := range []io.Writer{stdout, stderr} {
+		o, err := newOutput(to)
+		if err != nil {
+			return false, err
+		}
+		defer o.close()
+		outputs = append(outputs, o)
+	}
+	cmd.Stdout, cmd.Stderr = outputs[0].write, outputs[1].write
+	group, err := startInGroup(cmd)
+	if err != nil {
+		return false, err
+	}
+	defer group.kill()
+
+	// Its children have killAfter from its exit, or from when they were all asked to exit.
+	late := make(chan struct{})
+	countDown := sync.OnceFunc(func() { time.AfterFunc(killAfter, func() { close(late) }) })
+	defer context.AfterFunc(ctx, countDown)()
+	if err = children.wait(cmd); errors.Is(err, exec.ErrWaitDelay) { // A child has kept its input open, unread.
+		err = nil
+	}
+	countDown()
+	for _, o := range outputs {
+		o.await(late)
+	}
+	return err != nil && ctx.Err() == nil && group.signalled(), err
 }
 
 // startFailure says whose fault it is that a program did not start. All that a job adds to the start
@@ -147,24 +175,4 @@ func environment(j *job) []string {
 		"STINT_METADATA=" + string(j.Metadata),
 		"STINT_TICK=" + tickOf(j),
 	}
-}
-
-// head keeps the first bytes written to it. It takes the rest too, or the program would block.
-type head struct {
-	kept  []byte
-	limit int
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	h.kept = append(h.kept, p[:min(len(p), h.limit-len(h.kept))]...)
-	return len(p), nil
-}
-
-// tail keeps the last bytes written to it.
-type tail head
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.kept = append(t.kept, p...)
-	t.kept = t.kept[max(len(t.kept)-t.limit, 0):]
-	return len(p), nil
 }

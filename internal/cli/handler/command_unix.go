@@ -93,3 +93,19 @@ func (g *group) kill() {
 	_ = children.wait(g.watcher)
 	_ = g.output.Close()
 }
+
+// takeRest ends the copying, and makes one last read, which does not wait and is as large as a pipe can be.
+func (o *output) takeRest() {
+	raw, err := o.read.SyscallConn()
+	if err != nil || o.read.SetReadDeadline(time.Now()) != nil {
+		return
+	}
+	if <-o.ended; !o.cut {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		rest := make([]byte, 1<<20)
+		n, _ := syscall.Read(int(fd), rest) // It fails if the pipe is empty.
+		_, _ = o.to.Write(rest[:max(n, 0)])
+	})
+}

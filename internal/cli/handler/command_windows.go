@@ -18,3 +18,6 @@ func startInGroup(cmd *exec.Cmd) (*group, error) {
 func (*group) signalled() bool { return false }
 
 func (*group) kill() {}
+
+// takeRest does nothing: a pipe of Windows cannot be read without waiting.
+func (*output) takeRest() {}
