@@ -65,9 +65,10 @@ func (r *rig) loseHandOff(f form) (w *probe, l *latch, next int64) {
 		}}, err
 	}
 	r.poolFrom(config)
-	// Hand-offs begin when the handler has proved quick.
-	r.exec(`SELECT count(stint.enqueue('items', jsonb_build_object('n', i), ordering_key => $1))
-		FROM generate_series(1, 200) AS i`, doubtfulKey)
+	// Hand-offs begin when the handler has proved quick, which on a busy machine takes many jobs.
+	r.exec(`SELECT count(*) FROM stint.enqueue_many((
+		SELECT jsonb_agg(jsonb_build_object('queue', 'items', 'payload', jsonb_build_object('n', i), 'ordering_key', $1::text) ORDER BY i)
+		FROM generate_series(1, 1000) AS i))`, doubtfulKey)
 	w = r.start(worker.Config{Lease: 10 * time.Minute}, r.handler(f, justEffect))
 	within(r.T, l.reached)
 	return w, l, testdb.Value[int64](r, r.db, `SELECT id FROM stint.all_jobs WHERE state = 'running'`)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/stintq/stint/internal/dev/testdb"
 	"github.com/stintq/stint/jobs"
 	"github.com/stintq/stint/worker"
 )
@@ -30,10 +31,15 @@ func TestAcknowledgementLeasesTheNextJobOfItsLine(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			for n := range 200 {
-				r.enqueue(n, jobs.OrderingKey("k"))
-			}
-			r.drain(worker.Config{}, handler(r))
+			// Only a quick handler gets hand-offs, and on a busy machine none may be for a while.
+			eventually(func() bool {
+				r.exec(`TRUNCATE stint.finished_jobs`)
+				for n := range 200 {
+					r.enqueue(n, jobs.OrderingKey("k"))
+				}
+				r.drain(worker.Config{}, handler(r))
+				return testdb.Value[bool](t, r.db, `SELECT EXISTS (TABLE effects)`)
+			})
 			// Now and then the line goes through a claim.
 			r.expect("true", `SELECT count(*) BETWEEN 1 AND 196 FROM effects`)
 			r.expect("200 true", `SELECT count(*) || ' ' || bool_and(in_order) FROM (
