@@ -25,8 +25,8 @@ const (
 // A report is the progress and the log of a running task. Any goroutine may add to it, and none waits for the database.
 type report struct {
 	task *Task
-	// saving is held while it is stored, so that an older state never follows a newer.
-	saving sync.Mutex
+	// saving is full while it is stored, so that an older state never follows a newer.
+	saving chan struct{}
 
 	mu       sync.Mutex
 	progress map[int64][2]int64 // done and total by job, if they are yet to be stored
@@ -41,7 +41,7 @@ type report struct {
 
 func (t *Task) reporter() *report {
 	if t.report.Load() == nil {
-		t.report.CompareAndSwap(nil, &report{task: t, progress: map[int64][2]int64{}})
+		t.report.CompareAndSwap(nil, &report{task: t, saving: make(chan struct{}, 1), progress: map[int64][2]int64{}})
 	}
 	return t.report.Load()
 }
@@ -73,7 +73,7 @@ func (r *report) Write(text []byte) (int, error) {
 // saveSoon needs r.mu. A job that ends at once stores no progress.
 func (r *report) saveSoon() {
 	if r.timer == nil && !r.closed {
-		r.timer = time.AfterFunc(max(reportEvery-time.Since(r.savedAt), reportEvery/10), r.save)
+		r.timer = time.AfterFunc(max(reportEvery-time.Since(r.savedAt), reportEvery/10), func() { r.save(true) })
 	}
 }
 
@@ -81,8 +81,11 @@ func (r *report) saveSoon() {
 func (r *report) flush() {
 	r.mu.Lock()
 	clear(r.progress)
+	hasLog := len(r.log) > 0
 	r.mu.Unlock()
-	r.save()
+	if hasLog {
+		r.save(false)
+	}
 }
 
 func (r *report) close() {
@@ -93,20 +96,18 @@ func (r *report) close() {
 	}
 }
 
-func (r *report) save() {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	changed := r.take()
-	if len(changed) == 0 {
-		return
-	}
+// save counts its wait for another against its time, so a job's ending never waits for the time of both.
+func (r *report) save(withProgress bool) {
 	limit := min(max(time.Until(r.task.deadline)/4, minSaveTime), maxSaveTime)
 	ctx, cancel := context.WithTimeout(r.task.executor.BaseCtx, limit)
 	defer cancel()
 	// A task that is interrupted must return before it is abandoned.
 	stop := context.AfterFunc(r.task.context(), func() { time.AfterFunc(minSaveTime, cancel) })
 	defer stop()
-	for _, params := range changed {
+
+	r.saving <- struct{}{}
+	defer func() { <-r.saving }()
+	for _, params := range r.take(withProgress) {
 		if err := r.task.executor.SaveReport(ctx, params); err != nil {
 			r.putBack(params, err)
 		}
@@ -115,6 +116,7 @@ func (r *report) save() {
 
 // putBack keeps what could not be stored for another try. A report is no reason to fail a job.
 func (r *report) putBack(params db.ReportParams, err error) {
+	running := r.task.context().Err() == nil
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.lost = r.lost || errors.Is(err, job.ErrLeaseLost); r.lost {
@@ -123,12 +125,13 @@ func (r *report) putBack(params db.ReportParams, err error) {
 	if _, newer := r.progress[params.ID]; !newer && params.Done >= 0 {
 		r.progress[params.ID] = [2]int64{params.Done, params.Total}
 	}
-	r.logged = r.logged || params.Log != ""
-	r.saveSoon()
+	if r.logged = r.logged || params.Log != ""; running {
+		r.saveSoon()
+	}
 }
 
 // take returns what has changed. Each job of a batch gets the batch's log.
-func (r *report) take() (changed []db.ReportParams) {
+func (r *report) take(withProgress bool) (changed []db.ReportParams) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var log string
@@ -139,7 +142,7 @@ func (r *report) take() (changed []db.ReportParams) {
 		}
 	}
 	for _, a := range r.task.Attempts {
-		if progress, ok := r.progress[a.ID]; ok {
+		if progress, ok := r.progress[a.ID]; ok && withProgress {
 			changed = append(changed, db.ReportParams{ID: a.ID, Token: a.Token, Done: progress[0], Total: progress[1], Log: log})
 		} else if log != "" {
 			changed = append(changed, db.ReportParams{ID: a.ID, Token: a.Token, Done: -1, Log: log})

@@ -79,6 +79,46 @@ func TestASlowSaveKeepsTheLogUnlessThatWouldFailTheJob(t *testing.T) {
 	}
 }
 
+// stuckSave never stores anything. It sends each call's context.
+func stuckSave(calls chan<- context.Context) func(context.Context, db.ReportParams) error {
+	return func(ctx context.Context, _ db.ReportParams) error {
+		calls <- ctx
+		<-ctx.Done()
+		return ctx.Err()
+	}
+}
+
+func TestAnEndingDoesNotWaitForProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		calls := make(chan context.Context, 10)
+		var saving context.Context
+		runReporting(t, time.Minute, stuckSave(calls), func(task *Task) {
+			_ = task.SetProgress(task.Attempts[0], 3, 10)
+			saving = <-calls
+		})
+		if saving.Err() != nil {
+			t.Error("the job ended only when its save had")
+		}
+		<-saving.Done()
+	})
+}
+
+func TestAStuckSaveDoesNotHaveAnInterruptedHandlerAbandoned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		calls := make(chan context.Context, 10)
+		var interruptedAt time.Time
+		e := runReporting(t, time.Minute, stuckSave(calls), func(task *Task) {
+			_, _ = task.reporter().Write([]byte("a line\n"))
+			<-calls
+			interruptedAt = time.Now()
+			task.Interrupt(job.CauseStop)
+		})
+		if took := time.Since(interruptedAt); e.Cause != "" || took >= job.AbandonAfter {
+			t.Errorf("the job ended after %v with %+v", took, e.Failure)
+		}
+	})
+}
+
 func TestATaskThatOnlyCleansUpIsNotInItsHandler(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var task *Task
