@@ -87,6 +87,15 @@ func TestASlotThatComesFreeBeforeTheNextDemandGoesByRank(t *testing.T) {
 	}
 }
 
+func TestCloseFreesWhatIsKeptForAClaim(t *testing.T) {
+	r := newRig(t, 1)
+	r.Demand([]*job.Queue{&r.queue})
+	kept := r.queues[&r.queue].reserved
+	if r.Close(); kept != 1 || r.free != 1 {
+		t.Errorf("%d slots were kept, and %d are free after Close", kept, r.free)
+	}
+}
+
 func TestNothingIsClaimedOfAQueueThatTheWorkerHasJustSteppedBackFrom(t *testing.T) {
 	r := newRig(t, 1)
 	r.RetryAt = func(*job.Queue) time.Time { return time.Now().Add(time.Hour) }

@@ -16,6 +16,8 @@ func (s *Slots) Close() {
 	}
 	s.idle = nil
 	s.giveBack(time.Time{})
+	// A task that has lent its connection may be waiting for one that is kept for a claim.
+	s.reserveFor(nil, time.Now())
 }
 
 // Stop closes the slots, waits up to grace for running handlers, and then interrupts them and waits briefly again.
