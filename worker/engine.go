@@ -142,18 +142,18 @@ func (e *engine) stop(grace time.Duration) (err error) {
 	e.endHooks()
 	deadline := time.Now().Add(flushTimeout)
 	flushed := e.slots.AwaitRecorded(flushTimeout) && e.settler.AwaitIdle(time.Until(deadline))
-	ctx, cancel := context.WithDeadline(e.baseCtx, deadline.Add(signOffTime))
-	defer cancel()
-	if flushed {
-		e.claimer.GiveBack(ctx)
-	} else {
+	if !flushed {
 		err = fmt.Errorf("the outcome of %d jobs could not be recorded; other workers will rescue them", e.slots.Held())
 	}
 	if stuck := slices.DeleteFunc(e.slots.Running(), func(t job.Task) bool { return !t.InHandler() }); len(stuck) > 0 {
 		err = errors.Join(err, fmt.Errorf("%d handlers ignored their context and are still running", len(stuck)))
 	}
 
-	e.endRun()
+	ctx, cancel := context.WithDeadline(e.baseCtx, deadline.Add(signOffTime))
+	defer cancel()
+	if e.endRun(); flushed {
+		e.claimer.GiveBack(ctx)
+	}
 	e.loops.Wait()
 	e.keeper.Stop(ctx, flushed)
 	e.pools.Close()
