@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -135,4 +136,21 @@ func TestAdvanceKeepsASchedulesRhythm(t *testing.T) {
 	}
 	stinttest.Advance(t, pool, 15*day)
 	wantJobs(17, 3)
+}
+
+func TestAdvancePrunesThoughAWorkerIsPruning(t *testing.T) {
+	t.Parallel()
+	pool := testdb.New(t)
+	pruning := testdb.Begin(t, pool)
+	testdb.Exec(t, pruning, `SELECT stint._prune(1)`)
+	testdb.Exec(t, pool, `SELECT stint.cancel($1)`, remind(t, pool))
+	var advancing sync.WaitGroup
+	advancing.Go(func() { stinttest.Advance(t, pool, 2*day) })
+	testdb.Await(t, pool, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory')`)
+	if err := pruning.Commit(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if advancing.Wait(); testdb.Value[bool](t, pool, `SELECT EXISTS (TABLE stint.all_jobs)`) {
+		t.Error("the job's history is still there")
+	}
 }
