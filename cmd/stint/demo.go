@@ -98,10 +98,11 @@ func runDemo(cmd *cobra.Command, config demo.Config, asJSON bool, listener net.L
 	if err != nil {
 		return err
 	}
+	var runErr error
 	defer func() {
 		closeErr := d.Close()
 		// A terminal signals the workers too, and the death of one may have been seen first.
-		if err != nil && cmd.Context().Err() != nil {
+		if runErr != nil && cmd.Context().Err() != nil {
 			err = cmd.Context().Err()
 		}
 		if closeErr != nil {
@@ -113,8 +114,8 @@ func runDemo(cmd *cobra.Command, config demo.Config, asJSON bool, listener net.L
 		}
 	}()
 
-	audit, err := d.Run(ctx)
-	if err == nil && asJSON {
+	audit, runErr := d.Run(ctx)
+	if err = runErr; err == nil && asJSON {
 		err = printJSON(cmd, audit)
 	}
 	if err == nil && !audit.Passed {

@@ -120,7 +120,7 @@ func runInGroup(ctx context.Context, cmd *exec.Cmd, stdout, stderr io.Writer) (s
 	}
 	defer group.kill()
 
-	// Its children have killAfter from its exit, or from when they were all asked to exit.
+	// Its children have killAfter from when it has been waited for, or from when they were all asked to exit.
 	late := make(chan struct{})
 	countDown := sync.OnceFunc(func() { time.AfterFunc(killAfter, func() { close(late) }) })
 	defer context.AfterFunc(ctx, countDown)()
