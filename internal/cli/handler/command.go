@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
+	"github.com/stintq/stint/internal/engine/conn"
 	"github.com/stintq/stint/internal/jsonb"
 	"github.com/stintq/stint/internal/logs"
 	"github.com/stintq/stint/internal/secret"
@@ -121,15 +121,16 @@ func runInGroup(ctx context.Context, cmd *exec.Cmd, stdout, stderr io.Writer) (s
 	defer group.kill()
 
 	// Its children have killAfter from when it has been waited for, or from when they were all asked to exit.
-	late := make(chan struct{})
-	countDown := sync.OnceFunc(func() { time.AfterFunc(killAfter, func() { close(late) }) })
-	defer context.AfterFunc(ctx, countDown)()
+	late, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	stop := conn.AfterEnd(ctx, killAfter, giveUp)
+	defer stop()
 	if err = children.wait(cmd); errors.Is(err, exec.ErrWaitDelay) { // A child has kept its input open, unread.
 		err = nil
 	}
-	countDown()
+	time.AfterFunc(killAfter, giveUp)
 	for _, o := range outputs {
-		o.await(late)
+		o.await(late.Done())
 	}
 	return err != nil && ctx.Err() == nil && group.signalled(), err
 }

@@ -50,6 +50,12 @@ func Sleep(ctx context.Context, d time.Duration, s Signal) bool {
 	return ctx.Err() == nil
 }
 
+// AfterEnd calls f when ctx has been over for d, unless stop is called before ctx ends.
+func AfterEnd(ctx context.Context, d time.Duration, f func()) (stop func()) {
+	unregister := context.AfterFunc(ctx, func() { time.AfterFunc(d, f) })
+	return func() { unregister() }
+}
+
 // A Moment is when something last happened, for any goroutine to mark or ask about.
 type Moment struct{ at atomic.Pointer[time.Time] }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stintq/stint/db"
+	"github.com/stintq/stint/internal/engine/conn"
 	"github.com/stintq/stint/internal/engine/job"
 )
 
@@ -102,7 +103,7 @@ func (r *report) save(withProgress bool) {
 	ctx, cancel := context.WithTimeout(r.task.executor.BaseCtx, limit)
 	defer cancel()
 	// A task that is interrupted must return before it is abandoned.
-	stop := context.AfterFunc(r.task.context(), func() { time.AfterFunc(minSaveTime, cancel) })
+	stop := conn.AfterEnd(r.task.context(), minSaveTime, cancel)
 	defer stop()
 
 	r.saving <- struct{}{}

@@ -195,7 +195,7 @@ func (k *Keeper) rescue(ctx context.Context) error {
 	// Only the answer tells of the jobs that it makes dead letters, so a stop waits a little for that.
 	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
+	stop := conn.AfterEnd(ctx, time.Second, cancel)
 	defer stop()
 	rescued, err := k.queries.Rescue(lingering, k.WorkerID)
 	if len(rescued) == 0 {
