@@ -48,11 +48,7 @@ func TestWhatAJobCosts(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			config := testdb.New(t).Config()
 			var writes atomic.Int64
-			dial := config.ConnConfig.DialFunc
-			config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-				conn, err := dial(ctx, network, address)
-				return countingConn{conn, &writes}, err
-			}
+			wrapConns(config, func(conn net.Conn) net.Conn { return countingConn{conn, &writes} })
 			pool, err := pgxpool.NewWithConfig(t.Context(), config)
 			if err != nil {
 				t.Fatal(err)

@@ -1,7 +1,6 @@
 package worker_test
 
 import (
-	"context"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -47,11 +46,7 @@ func (r *rig) startFreezing(url string, lease time.Duration) *freezer {
 	r.Helper()
 	f := &freezer{thawed: r.Context().Done()}
 	config := testdb.Connect(r, url).Config()
-	dial := config.ConnConfig.DialFunc
-	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		return freezingConn{conn, f}, err
-	}
+	wrapConns(config, func(conn net.Conn) net.Conn { return freezingConn{conn, f} })
 	r.poolFrom(config)
 	r.start(worker.Config{Lease: lease}, r.handler(formAtMostOnce, justEffect))
 	r.pool = r.db

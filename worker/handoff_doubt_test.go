@@ -2,7 +2,6 @@ package worker_test
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net"
 	"sync/atomic"
@@ -54,16 +53,15 @@ func (r *rig) loseHandOff(f form) (w *probe, l *latch, next int64) {
 	var done atomic.Bool
 	config := r.pool.Config()
 	config.ConnConfig.TLSConfig, config.ConnConfig.Fallbacks = nil, nil
-	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	wrapConns(config, func(conn net.Conn) net.Conn {
 		return &handOffCutter{Conn: conn, cut: func() bool {
 			if done.Swap(true) {
 				return false
 			}
 			l.wait()
 			return true
-		}}, err
-	}
+		}}
+	})
 	r.poolFrom(config)
 	// Hand-offs begin when the handler has proved quick, which on a busy machine takes many jobs.
 	r.exec(`SELECT count(*) FROM stint.enqueue_many((

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -97,6 +98,18 @@ func (r *rig) poolFrom(config *pgxpool.Config) {
 	}
 	r.Cleanup(pool.Close)
 	r.pool = pool
+}
+
+// wrapConns has each connection that is made from config go through wrap.
+func wrapConns(config *pgxpool.Config, wrap func(net.Conn) net.Conn) {
+	dial := config.ConnConfig.DialFunc
+	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return wrap(conn), nil
+	}
 }
 
 func (r *rig) exec(sql string, args ...any) {

@@ -34,13 +34,7 @@ func (r *rig) forgetfulPool() (silence func(pidsSQL string)) {
 	config := r.pool.Config()
 	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return true }
 	config.ConnConfig.TLSConfig, config.ConnConfig.Fallbacks = nil, nil
-	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return &forgetfulConn{TCPConn: conn.(*net.TCPConn)}, nil
-	}
+	wrapConns(config, func(conn net.Conn) net.Conn { return &forgetfulConn{TCPConn: conn.(*net.TCPConn)} })
 	config.ConnConfig.AfterConnect = func(_ context.Context, conn *pgconn.PgConn) error {
 		sockets.Store(conn.PID(), conn.Conn())
 		return nil
